@@ -1,0 +1,3 @@
+"""Names the cause of DynamoDB throttling."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""DynamoDB's arithmetic: units, limits, burst credit, auto scaling and prices."""

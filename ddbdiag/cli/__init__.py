@@ -1,0 +1,59 @@
+"""The `ddbdiag` command. Modules here import heavy libraries only inside a command, to keep `--help` quick."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+
+import click
+
+from ddbdiag import __version__
+from ddbdiag.errors import CannotRun, suggestion
+
+COMMANDS = ("demo", "diagnose", "explain", "cron", "audit", "capacity", "rules", "iam-policy")
+INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    """Each command is the attribute `command` of the module with its name."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in COMMANDS:
+            command: click.Command = import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
+            return command
+        if not ctx.resilient_parsing:
+            ctx.fail(f"No such command {cmd_name!r}.{suggestion(cmd_name, COMMANDS)}")
+        return None
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except CannotRun as error:
+            click.echo(f"ddbdiag: {' '.join(str(error).split())}", err=True)
+            ctx.exit(error.exit_status)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="ddbdiag")
+def ddbdiag() -> None:
+    """Find out why a DynamoDB table is throttled, and what to do about it. It only reads from AWS.
+
+    \b
+    Example:
+      ddbdiag diagnose --region us-east-1 --since 3h
+    """
+
+
+def main() -> None:
+    def interrupted(*_: object) -> None:
+        # Worker threads may be waiting on AWS, and every file is written whole, so leave at once.
+        os.write(sys.stderr.fileno(), b"\x1b[?25h\nInterrupted.\n" if sys.stderr.isatty() else b"Interrupted.\n")
+        os._exit(INTERRUPTED)
+
+    signal.signal(signal.SIGINT, interrupted)
+    # Nothing here multiplies matrices, and starting a thread for each core slows the import of numpy.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    ddbdiag()

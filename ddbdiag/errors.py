@@ -1,0 +1,23 @@
+"""Failures that a user can act on. The command line prints each as one line."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class CannotRun(Exception):
+    """Nothing could be done; the message says why and what to do."""
+
+    exit_status = 1
+
+
+class BadUsage(CannotRun):
+    """An option, the config file or a rule is wrong."""
+
+    exit_status = 2
+
+
+def suggestion(wrong: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the nearest valid names, with a leading space; empty if none is near."""
+    by_folded = {name.casefold(): name for name in valid}
+    near = get_close_matches(wrong.casefold(), by_folded, cutoff=0.6)
+    return f" Did you mean {' or '.join(by_folded[name] for name in near)}?" if near else ""

@@ -1,0 +1,39 @@
+"""Numbers, spans and lists as a tired reader wants them."""
+
+from collections.abc import Sequence
+
+
+def number(value: float) -> str:
+    """Whole from ten upwards, otherwise two significant digits."""
+    return f"{value:,.0f}" if abs(value) >= 10 else f"{round(value, 3):.2g}"
+
+
+def percent(share: float) -> str:
+    if 0 < share < 0.001:
+        return "under 0.1%"
+    return f"{number(100 * share)}%"
+
+
+def dollars(amount: float) -> str:
+    if 0 < abs(amount) < 0.005:
+        return f"${amount:.4f}"
+    return f"${amount:,.0f}" if abs(amount) >= 100 else f"${amount:,.2f}"
+
+
+def counted(count: float, noun: str, plural: str = "") -> str:
+    text = number(count)
+    return f"{text} {noun if text == '1' else plural or noun + 's'}"
+
+
+def duration(minutes: float) -> str:
+    if minutes < 1:
+        return counted(round(minutes * 60), "second")
+    if minutes < 120:
+        return counted(round(minutes), "minute")
+    if minutes < 48 * 60:
+        return counted(round(minutes / 60, 1), "hour")
+    return counted(round(minutes / 1440, 1), "day")
+
+
+def listed(items: Sequence[str], joint: str = "and") -> str:
+    return f"{', '.join(items[:-1])} {joint} {items[-1]}" if len(items) > 1 else "".join(items)
