@@ -142,6 +142,7 @@ class Contributor(Struct):
 
 
 class KeyRanking(Struct):
+    rule: str
     ranks: Literal["throttled", "accessed"]
     period: Period
     contributors: list[Contributor]
@@ -152,7 +153,6 @@ class Insights(Struct):
 
     index: str | None
     enabled: bool
-    rules: list[str] = []
     rankings: list[KeyRanking] = []
 
 

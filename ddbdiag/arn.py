@@ -1,0 +1,26 @@
+"""The names by which AWS knows a table or an index."""
+
+import re
+from typing import NamedTuple
+
+_TABLE_ARN = re.compile(r"arn:[a-z-]+:dynamodb:([^:]+):([^:]+):table/([^/]+)(?:/.*)?")
+
+
+class TableArn(NamedTuple):
+    region: str
+    account: str
+    table: str
+
+
+def parse(text: str) -> TableArn | None:
+    """The table that the ARN of a table, an index or a stream belongs to."""
+    found = _TABLE_ARN.fullmatch(text)
+    return TableArn(*found.groups()) if found else None
+
+
+def resource_id(table: str, index: str | None) -> str:
+    return f"table/{table}" + (f"/index/{index}" if index else "")
+
+
+def table_arn(partition: str, region: str, account: str, table: str) -> str:
+    return f"arn:{partition}:dynamodb:{region}:{account}:{resource_id(table, None)}"

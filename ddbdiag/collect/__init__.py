@@ -1,0 +1,1 @@
+"""The only reader of AWS. `fleet.collect` turns accounts and Regions into a snapshot."""

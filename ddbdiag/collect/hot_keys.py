@@ -1,0 +1,90 @@
+"""The busiest partition keys, from Contributor Insights. They are an extra: a failure is a note, not a gap."""
+
+import time
+from collections import Counter
+
+from ddbdiag.capacity.limits import AWS_LIMIT_NAMES, OPERATIONS, throttle_metric
+from ddbdiag.collect.client import Reply, Unreadable
+from ddbdiag.collect.reader import Reader
+from ddbdiag.snapshot import Contributor, Insights, KeyRanking, Stretch, Table
+from ddbdiag.window import DAY, HOUR, MINUTE, ceil
+
+MOST_RESOURCES, MOST_STRETCHES, TOP_KEYS = 20, 3, 10
+DESCRIBES_A_SECOND = 5
+KEPT_SECONDS = 15 * DAY - HOUR
+
+
+def read_hot_keys(reader: Reader, tables: list[Table], show_keys: bool) -> None:
+    """Fill in `insights` where a partition may be what throttled, the worst first."""
+    suspects = [
+        (events, table, index)
+        for table in tables
+        if table.settings
+        for index, events in _partition_events(table).items()
+        if table.settings.resource(index)
+    ]
+    suspects.sort(key=lambda suspect: -suspect[0])
+    if len(suspects) > MOST_RESOURCES:
+        reader.note(f"Hot keys were read for the {MOST_RESOURCES} worst resources only; use --table for another.")
+
+    def read(rank: int, table: Table, index: str | None) -> None:
+        time.sleep(rank // DESCRIBES_A_SECOND)
+        try:
+            table.insights.append(_insights(reader, table, index, show_keys))
+        except Unreadable as error:
+            reader.note(f"Hot keys were not read: {error}.")
+
+    with reader.workers() as pool:
+        jobs = [
+            pool.submit(read, rank, table, index) for rank, (_, table, index) in enumerate(suspects[:MOST_RESOURCES])
+        ]
+    for job in jobs:
+        job.result()
+
+
+def _partition_events(table: Table) -> Counter[str | None]:
+    """Throttle events by resource, less those that AWS puts down to another limit."""
+    signs = {throttle_metric(way): 1 for way in OPERATIONS}
+    signs |= {
+        throttle_metric(way, limit): -1 for way in OPERATIONS for limit in AWS_LIMIT_NAMES if limit != "key-range"
+    }
+    rest, total = Counter[str | None](), Counter[str | None]()
+    for series in (series for stretch in table.stretches for series in stretch.series if series.metric in signs):
+        events = round(sum(filter(None, series.values)))
+        rest[series.index] += signs[series.metric] * events
+        total[series.index] += events * (signs[series.metric] > 0)
+    return Counter({index: events for index, events in rest.items() if events > 0.02 * total[index]})
+
+
+def _insights(reader: Reader, table: Table, index: str | None, show_keys: bool) -> Insights:
+    names = {"TableName": table.name} | ({"IndexName": index} if index else {})
+    described = reader.client("dynamodb").call("DescribeContributorInsights", **names)
+    if described.get("ContributorInsightsStatus") != "ENABLED":
+        return Insights(index, enabled=False)
+    insights = Insights(index, enabled=True)
+    stretches = [stretch for stretch in table.stretches if stretch.end > reader.now - KEPT_SECONDS]
+    for rule in described.get("ContributorInsightsRuleList", ()):
+        if rule.removeprefix("DynamoDBContributorInsights-").startswith(("PKT", "PKC")):
+            insights.rankings += [_ranking(reader, rule, stretch, show_keys) for stretch in stretches[-MOST_STRETCHES:]]
+    return insights
+
+
+def _ranking(reader: Reader, rule: str, stretch: Stretch, show_keys: bool) -> KeyRanking:
+    end = ceil(stretch.end, MINUTE)
+    start = ceil(max(stretch.start, end - DAY, reader.now - KEPT_SECONDS), MINUTE)
+    period = MINUTE if end - start <= 6 * HOUR else 5 * MINUTE
+    reader.account.meter.charge(1)
+    report = reader.client("cloudwatch").call(
+        "GetInsightRuleReport", RuleName=rule, StartTime=start, EndTime=end, Period=period, MaxContributorCount=TOP_KEYS
+    )
+    return KeyRanking(
+        rule=rule,
+        ranks="throttled" if rule.startswith("DynamoDBContributorInsights-PKT") else "accessed",
+        period=period,
+        contributors=[_contributor(row, show_keys) for row in report.get("Contributors", ())],
+    )
+
+
+def _contributor(row: Reply, show_keys: bool) -> Contributor:
+    points = [(int(point["Timestamp"]), point["ApproximateValue"]) for point in row.get("Datapoints", ())]
+    return Contributor(" / ".join(row.get("Keys", ())) if show_keys else None, points)

@@ -1,0 +1,149 @@
+"""GetMetricData, made safe: requests of one page, every status checked, and failed series asked for again."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from ddbdiag.collect.client import Reply, Unreadable
+from ddbdiag.collect.reader import Reader
+from ddbdiag.metric_names import NAMESPACE, api_dimensions
+from ddbdiag.snapshot import Series
+from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
+
+MOST_QUERIES, MOST_SLOTS, MOST_PAGES = 500, 100_800, 1_000
+ATTEMPTS = 4
+RETENTION_TIERS = ((63 * DAY, HOUR), (15 * DAY, 5 * MINUTE))  # beyond this age, only this period is kept
+
+
+class Query(NamedTuple):
+    table: str | None
+    metric: str
+    statistic: str
+    window: Window
+    period: int
+    index_name: str | None = None
+    api: str | None = None
+
+    @property
+    def slots(self) -> int:
+        return ceil(self.window.end - self.window.start, self.period) // self.period
+
+
+class Answer(NamedTuple):
+    """`failure` says why the series is unread or only partly read."""
+
+    query: Query
+    series: Series
+    failure: str | None
+
+
+def finest_pieces(window: Window, now: int) -> Iterator[tuple[Window, int]]:
+    """The window cut at CloudWatch's retention tiers, since too fine a period gives no data and no error."""
+    start, end = window.start, ceil(window.end, MINUTE)
+    for age, period in (*RETENTION_TIERS, (-DAY, MINUTE)):
+        edge = min(end, ceil(now - age, HOUR) + HOUR)  # the margin outlasts any run
+        if start < edge:
+            yield Window(floor(start, period), edge), period
+            start = edge
+
+
+def coarse(window: Window, period: int, now: int) -> tuple[Window, int]:
+    """The whole window in one piece, at `period` or the next that its oldest tier allows."""
+    period = ceil(period, next(finest_pieces(window, now))[1])
+    return Window(floor(window.start, min(period, HOUR)), ceil(window.end, MINUTE)), period
+
+
+def read(reader: Reader, queries: Iterable[Query], shrink: Callable[[Answer], Answer] | None = None) -> list[Answer]:
+    """An answer for every query, the earliest asked first. `shrink` sees each as it arrives, to bound memory."""
+
+    def read_batch(batch: list[Query]) -> list[Answer]:
+        answers = _read_batch(reader, batch, ATTEMPTS)
+        return list(map(shrink, answers)) if shrink else answers
+
+    with reader.workers() as pool:
+        return [answer for answers in pool.map(read_batch, _batches(queries)) for answer in answers]
+
+
+def _batches(queries: Iterable[Query]) -> Iterator[list[Query]]:
+    """Requests that fit one page, since each further page may be billed again."""
+    by_window: dict[Window, list[Query]] = defaultdict(list)
+    for query in queries:
+        by_window[query.window].append(query)
+    for alike in by_window.values():
+        size = max(1, min(MOST_QUERIES, MOST_SLOTS // max(query.slots for query in alike)))
+        yield from (alike[first : first + size] for first in range(0, len(alike), size))
+
+
+def _read_batch(reader: Reader, batch: list[Query], attempts: int) -> list[Answer]:
+    points: list[dict[float, float]] = [{} for _ in batch]
+    try:
+        failures = _follow_pages(reader, batch, points)
+    except Unreadable as error:
+        failures, attempts = [str(error)] * len(batch), 1
+    answers, again = [], []
+    for query, found, failure in zip(batch, points, failures, strict=True):
+        if failure and attempts > 1 and "Forbidden" not in failure:
+            again.append(query)
+        else:
+            answers.append(Answer(query, _series(query, found, unread=bool(failure)), failure))
+    if again:
+        time.sleep(0.1 * (ATTEMPTS - attempts))
+        # In halves, because a reply may have been cut short for its size.
+        for half in filter(None, (again[: len(again) // 2], again[len(again) // 2 :])):
+            answers += _read_batch(reader, half, attempts - 1)
+    return answers
+
+
+def _follow_pages(reader: Reader, batch: list[Query], points: list[dict[float, float]]) -> list[str | None]:
+    """Fill `points`, and say for each query why it did not complete."""
+    start, end = batch[0].window
+    numbers = {f"m{number}": number for number in range(len(batch))}
+    request: Reply = {"StartTime": start, "EndTime": end, "MetricDataQueries": list(map(_wire, numbers, batch))}
+    metrics = len({(query.table, query.metric, query.index_name, query.api) for query in batch})
+    statuses, troubles = ["no result"] * len(batch), dict[int, str]()
+    reader.pacer.wait(sum(query.slots for query in batch), reader.now - start)
+    for _ in range(MOST_PAGES):
+        reader.account.meter.charge(len(batch), metrics)
+        reply = reader.client("cloudwatch").call("GetMetricData", **request)
+        for message in reply.get("Messages") or ():
+            troubles |= dict.fromkeys(range(len(batch)), message.get("Code", "a warning"))
+        for result in reply.get("MetricDataResults") or ():
+            if (number := numbers.get(result.get("Id"))) is None:
+                continue
+            times, values = result.get("Timestamps") or (), result.get("Values") or ()
+            points[number].update(zip(times, values, strict=False))
+            statuses[number] = (
+                result.get("StatusCode", "no status") if len(times) == len(values) else "a damaged result"
+            )
+            if statuses[number] not in ("Complete", "PartialData"):
+                troubles[number] = statuses[number]
+            for message in result.get("Messages") or ():
+                troubles.setdefault(number, message.get("Code", "a warning"))
+        if not reply.get("NextToken"):
+            outcomes = [troubles.get(number, status) for number, status in enumerate(statuses)]
+            return [None if said == "Complete" else f"cloudwatch:GetMetricData gave {said}" for said in outcomes]
+        request["NextToken"] = reply["NextToken"]
+    raise Unreadable("cloudwatch:GetMetricData never reached its last page")
+
+
+def _wire(query_id: str, query: Query) -> Reply:
+    dimensions = {"TableName": query.table, "GlobalSecondaryIndexName": query.index_name}
+    if query.api:
+        dimensions |= api_dimensions(query.api)
+    metric = {
+        "Namespace": NAMESPACE,
+        "MetricName": query.metric,
+        "Dimensions": [{"Name": name, "Value": value} for name, value in dimensions.items() if value],
+    }
+    return {"Id": query_id, "MetricStat": {"Metric": metric, "Period": query.period, "Stat": query.statistic}}
+
+
+def _series(query: Query, points: dict[float, float], unread: bool) -> Series:
+    (start, end), period = query.window, query.period
+    series = Series(query.metric, query.statistic, start, end, period, query.index_name, query.api, unread=unread)
+    if points:
+        by_slot = {max(0, int(at - start) // period): value for at, value in points.items()}
+        series.first = start + min(by_slot) * period
+        series.values = list(map(by_slot.get, range(min(by_slot), max(by_slot) + 1)))
+    return series

@@ -1,0 +1,133 @@
+"""Finding what throttled with coarse sums, then reading the minutes around it and nothing else."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ddbdiag import metric_names as names
+from ddbdiag.capacity.limits import AWS_LIMIT_NAMES, OPERATIONS, throttle_metric
+from ddbdiag.collect import metrics
+from ddbdiag.collect.hot_keys import read_hot_keys
+from ddbdiag.collect.inventory import Lanes, lanes_of
+from ddbdiag.collect.metrics import Query
+from ddbdiag.collect.reader import Reader
+from ddbdiag.collect.scaling import read_scaling
+from ddbdiag.snapshot import Lane, Series, Stretch, Table
+from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
+
+HISTORY_SECONDS, HISTORY_PERIOD = 14 * DAY, 10 * MINUTE
+LEAD_UP_SECONDS, AFTERMATH_SECONDS = HOUR, 30 * MINUTE
+MOST_LOOK_BACK_SECONDS = 6 * HOUR  # for the start of an incident that the window cuts
+SWEEP_SLOTS = 4
+
+
+def sweep(reader: Reader, lanes: Lanes, window: Window) -> Lanes:
+    """The lanes that throttled. Only naming each series is sure to find a first throttle that is a minute old."""
+    first = next(metrics.finest_pieces(window, reader.now))[0].start
+    span = Window(first, ceil(window.end, MINUTE))
+    period = min(DAY, ceil((span.end - span.start) / SWEEP_SLOTS, HOUR))
+    queries = (
+        Query(table, throttle_metric(lane.operation), "Sum", span, period, lane.index_name)
+        for table, own in lanes.items()
+        for lane in own
+    )
+    throttled: Lanes = defaultdict(set)
+    for query, series, failure in metrics.read(reader, queries):
+        if failure:
+            reader.gap("the throttle metrics", failure, query.table)
+        if query.table and any(series.values):
+            throttled[query.table].add(_lane(series))
+    return dict(throttled)
+
+
+def read_detail(reader: Reader, tables: list[Table], throttled: Lanes, window: Window, show_keys: bool) -> list[Series]:
+    """Fill in all that is needed to judge these tables, the first of them first. Returns the Region's quotas."""
+    if not tables:
+        return []
+    by_name = {table.name: table for table in tables}
+    earliest = window.start - MOST_LOOK_BACK_SECONDS - LEAD_UP_SECONDS
+    with reader.workers() as pool:
+        scaling = pool.submit(read_scaling, reader, tables, earliest)
+        quotas = pool.submit(read_quotas, reader, window)
+        history = (query for table in tables for query in _history(table, throttled[table.name], window, reader.now))
+        for query, series, failure in metrics.read(reader, history):
+            by_name[query.table or ""].history.append(series)
+            if failure:
+                reader.note(f"Earlier days were not read, so repeats may go unmarked: {failure}.")
+        owners: dict[Query, Stretch] = {}
+        for table in tables:
+            for stretch, lanes in _stretches(table, window):
+                table.stretches.append(stretch)
+                owners |= dict.fromkeys(_minutes(table, lanes, stretch, reader.now), stretch)
+        for query, series, failure in metrics.read(reader, owners):
+            owners[query].series.append(series)
+            if failure:
+                reader.gap("the minute-by-minute metrics", failure, query.table)
+        read_hot_keys(reader, tables, show_keys)
+        scaling.result()
+        return quotas.result()
+
+
+def read_quotas(reader: Reader, window: Window) -> list[Series]:
+    """From metrics, which give the quota as it was. DescribeLimits allows only one call a minute."""
+    span = metrics.coarse(Window(window.start - HOUR, reader.now), HOUR, reader.now)
+    kinds = (names.table_quota, names.account_quota)
+    answers = metrics.read(reader, [Query(None, kind(way), "Maximum", *span) for kind in kinds for way in OPERATIONS])
+    for failure in {answer.failure for answer in answers if answer.failure}:
+        reader.note(f"The quotas were not read, so AWS's defaults are assumed: {failure}.")
+    return [answer.series for answer in answers]
+
+
+def _lane(series: Series) -> Lane:
+    return Lane(series.index, "read" if series.metric.startswith("Read") else "write")
+
+
+def _history(table: Table, throttled: set[Lane], window: Window, now: int) -> Iterator[Query]:
+    start = min(window.start - MOST_LOOK_BACK_SECONDS, window.end - HISTORY_SECONDS)
+    span = metrics.coarse(Window(start, window.end), HISTORY_PERIOD, now)
+    for lane in throttled:
+        yield Query(table.name, throttle_metric(lane.operation), "Sum", *span, lane.index_name)
+    if table.settings and not table.settings.on_demand:  # a day of all its traffic prices a switch of mode
+        day = metrics.coarse(Window(now - DAY - HOUR, floor(now, HOUR)), HOUR, now)
+        yield from (Query(table.name, names.consumed(way), "Sum", *day, index) for index, way in lanes_of(table))
+
+
+def _stretches(table: Table, window: Window) -> list[tuple[Stretch, set[Lane]]]:
+    """Spans that hold each run of throttling with its lead-up, and the lanes that throttled in each."""
+    slots: list[tuple[int, int, Lane]] = []
+    for series in (series for series in table.history if series.metric.endswith("ThrottleEvents")):
+        own = [(at, at + series.period, _lane(series)) for at, _ in series.points()]
+        unsure = series.unread or not any(end > window.start for _, end, _ in own)
+        slots += [(floor(window.start, series.period), window.end, _lane(series))] if unsure else own
+    stretches: list[tuple[Stretch, set[Lane]]] = []
+    for start, end, lane in sorted(slots, key=lambda slot: slot[0]):
+        if end <= window.start - MOST_LOOK_BACK_SECONDS:
+            continue
+        start, end = start - LEAD_UP_SECONDS, min(end + AFTERMATH_SECONDS, ceil(window.end, MINUTE))
+        if not stretches or start > stretches[-1][0].end:
+            stretches.append((Stretch(start, end), set()))
+        stretch, lanes = stretches[-1]
+        stretch.end = max(stretch.end, end)
+        lanes.add(lane)
+    return [(stretch, lanes) for stretch, lanes in stretches if stretch.end > window.start]
+
+
+def _minutes(table: Table, throttled: set[Lane], stretch: Stretch, now: int) -> Iterator[Query]:
+    wanted: list[tuple[str, str, str | None, str | None]] = []  # metric, statistic, index, API
+    lanes = set(throttled)
+    if any(lane.operation == "write" for lane in throttled):
+        # A write passes through the table and every index, and an index being built may show no events of its own.
+        resources = table.settings.resources if table.settings else []
+        lanes |= {Lane(None, "write"), *(Lane(part.index, "write") for part in resources if part.backfilling)}
+        bystanders = [part.index for part in resources if Lane(part.index, "write") not in lanes]
+        wanted += [(names.consumed("write"), "Sum", index, None) for index in bystanders]
+        indexes = {part.index for part in resources} | {lane.index_name for lane in lanes}
+        wanted += [(names.BACKFILL_PROGRESS, "Maximum", index, None) for index in indexes if index]
+        wanted.append((names.consumed("write"), "Sum", None, names.REPLICATION))
+    for index, way in lanes:
+        wanted += [(names.consumed(way), statistic, index, None) for statistic in ("Sum", "Average", "Maximum")]
+        wanted += [(throttle_metric(way, limit), "Sum", index, None) for limit in (None, *AWS_LIMIT_NAMES)]
+        wanted += [(gauge(way), "Minimum", index, None) for gauge in (names.provisioned, names.maximum)]
+    for api in (api for way in {lane.operation for lane in lanes} for api in names.APIS[way]):
+        wanted += [(names.THROTTLED_CALLS, "Sum", None, api), (names.SUCCESSFUL_CALLS, "SampleCount", None, api)]
+    for piece, period in metrics.finest_pieces(Window(stretch.start, stretch.end), now):
+        yield from (Query(table.name, metric, stat, piece, period, index, api) for metric, stat, index, api in wanted)

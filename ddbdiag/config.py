@@ -1,0 +1,86 @@
+"""Every setting of a run: the config file's keys, which options on the command line replace."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct, field
+
+from ddbdiag import toml_file
+from ddbdiag.capacity.prices import Prices, TableClass
+from ddbdiag.diagnosis import Severity
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Count = Annotated[int, Meta(ge=0)]
+
+REGION = re.compile(r"[a-z]{2,4}(-[a-z]+)+-\d{1,2}")
+ROLE_ARN = re.compile(r"arn:[a-z-]+:iam::\d{12}:role/[!-~]+")
+ROLE_NAME = re.compile(r"[\w+=,.@/-]+", re.ASCII)
+
+
+class SeverityLevels(Struct):
+    """The least share of attempts and count of events, in the worst five minutes, for each severity."""
+
+    critical_share: Share = 0.05
+    critical_events: Count = 100
+    warning_share: Share = 0.01
+    warning_events: Count = 20
+
+
+class Config(Struct, kw_only=True):
+    regions: list[str] = []
+    all_regions: bool = False
+    profile: str | None = None
+    role_arns: list[str] = []
+    external_id: str | None = None
+    organization_role: str | None = None
+    tables: list[str] = []
+    exclude: list[str] = []
+    since: str | None = None
+    timezone: str = "UTC"
+    out: str | None = None
+    show_keys: bool = False
+    fail_on: Severity | None = None
+    max_cost: Annotated[float, Meta(ge=0)] = 5.0
+    sdk_attempts: Annotated[int, Meta(ge=1, le=50)] | None = None
+    rules: str | None = None
+    disabled_rules: list[str] = []
+    thresholds: dict[str, dict[str, float]] = {}
+    severity: SeverityLevels = field(default_factory=SeverityLevels)
+    prices: dict[str, dict[TableClass, Prices]] = {}
+
+    def __post_init__(self) -> None:
+        self.regions = [region.lower() for region in _split(self.regions)]
+        self.tables, self.exclude = _split(self.tables), _split(self.exclude)
+        self.prices = {region.lower(): prices for region, prices in self.prices.items()}
+        _require([*self.regions, *self.prices], REGION, "a Region such as us-east-1")
+        _require(self.role_arns, ROLE_ARN, "a role ARN such as arn:aws:iam::111122223333:role/ddbdiag")
+        _require([self.organization_role] if self.organization_role else [], ROLE_NAME, "a role's name")
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.out or "reports").expanduser()
+
+
+def _split(values: list[str]) -> list[str]:
+    """No Region, table or account id holds a comma, so "a, b" can only mean two."""
+    parts = [part.strip() for value in values for part in value.split(",") if part.strip()]
+    if values and not parts:
+        raise ValueError("A Region, table or exclusion is empty")
+    return list(dict.fromkeys(parts))
+
+
+def _require(values: list[str], pattern: re.Pattern[str], kind: str) -> None:
+    for value in values:
+        if not pattern.fullmatch(value):
+            raise ValueError(f"{value!r} is not {kind}")
+
+
+def load(path: Path) -> Config:
+    """Read a config file. Its folders are relative to the file, since cron's working folder is anyone's guess."""
+    config = toml_file.load(path, Config)
+    if config.out:
+        config.out = str(path.parent / Path(config.out).expanduser())
+    if config.rules:
+        config.rules = str(path.parent / Path(config.rules).expanduser())
+    return config

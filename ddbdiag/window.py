@@ -1,0 +1,82 @@
+"""The span of time to look at, from what the user typed."""
+
+import re
+from datetime import UTC, datetime, tzinfo
+from typing import NamedTuple
+from zoneinfo import ZoneInfo, available_timezones
+
+from ddbdiag.errors import BadUsage, suggestion
+
+MINUTE, HOUR, DAY = 60, 3600, 86400
+RETENTION_DAYS = 455
+
+_UNIT_SECONDS = {
+    name: seconds
+    for seconds, names in {
+        1: "s sec secs second seconds",
+        MINUTE: "m min mins minute minutes",
+        HOUR: "h hr hrs hour hours",
+        DAY: "d day days",
+        7 * DAY: "w week weeks",
+    }.items()
+    for name in names.split()
+}
+_AMOUNT = re.compile(r"(\d{1,9}(?:\.\d+)?)\s*([a-z]+)\s*")
+
+
+class Window(NamedTuple):
+    start: int
+    end: int
+
+
+def floor(second: float, period: int) -> int:
+    return int(second // period * period)
+
+
+def ceil(second: float, period: int) -> int:
+    return -floor(-second, period)
+
+
+def parse_duration(text: str) -> int:
+    """Seconds in "3h", "90 minutes" or "1h30m"."""
+    typed = text.strip().lower().removesuffix("ago")
+    amounts = _AMOUNT.findall(typed)
+    if not amounts or _AMOUNT.sub("", typed) or any(unit not in _UNIT_SECONDS for _, unit in amounts):
+        raise BadUsage(f"{text!r} is not a length of time. Give a number and a unit, such as 90m, 3h or 7d.")
+    return round(sum(float(amount) * _UNIT_SECONDS[unit] for amount, unit in amounts))
+
+
+def parse_zone(name: str) -> tzinfo:
+    if name.strip().upper() in ("UTC", "Z"):
+        return UTC
+    known = {zone.lower(): zone for zone in available_timezones()}
+    if found := known.get(name.strip().lower().replace(" ", "_")):
+        return ZoneInfo(found)
+    raise BadUsage(f"Unknown time zone {name!r}.{suggestion(name, known.values()) or ' Use a name like Europe/Paris.'}")
+
+
+def parse_time(text: str, zone: tzinfo) -> int:
+    """An ISO date and time, read in `zone` unless it has its own offset."""
+    typed = re.sub(r"\s*(UTC|GMT)$", "Z", " ".join(text.upper().split())).replace("/", "-")
+    try:
+        at = datetime.fromisoformat(re.sub(r"\b(\d)(?=[-:T ]|$)", r"0\1", typed))
+    except ValueError:
+        raise BadUsage(f"{text!r} is not a time. Write the year first, as in 2027-01-04 03:15.") from None
+    if at.tzinfo is None:
+        at = at.replace(tzinfo=zone)
+        if at.utcoffset() != at.replace(fold=1).utcoffset():
+            raise BadUsage(f"The clocks change at {text!r} in {zone}, so it is unclear. Add an offset such as +01:00.")
+    return int(at.timestamp())
+
+
+def choose(now: int, since: str, start: str | None, end: str | None, zone: tzinfo) -> Window:
+    """`start` wins over `since`, which counts back from the end."""
+    last = parse_time(end, zone) if end else now
+    first = parse_time(start, zone) if start else last - parse_duration(since)
+    if first >= now:
+        raise BadUsage(f"The window is empty or starts in the future; it is now {datetime.fromtimestamp(now, zone)}.")
+    if first >= last:
+        raise BadUsage("The window is backwards or empty: --start must be before --end.")
+    if now - first > RETENTION_DAYS * DAY:
+        raise BadUsage(f"The window starts over {RETENTION_DAYS} days ago, and CloudWatch keeps nothing that old.")
+    return Window(floor(first, MINUTE), min(last, now))
