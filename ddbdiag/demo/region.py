@@ -1,0 +1,85 @@
+"""One Region of one account at one moment."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ddbdiag.capacity.limits import DEFAULT_ACCOUNT_QUOTA, DEFAULT_TABLE_QUOTA
+from ddbdiag.demo.series import Catalogue, Dimensions, Recording, Series, gauge
+from ddbdiag.demo.spec import FOREVER, Table
+
+PARTITIONS = {"cn-": "aws-cn", "us-gov-": "aws-us-gov"}
+
+
+def partition_of(region: str) -> str:
+    return next((name for prefix, name in PARTITIONS.items() if region.startswith(prefix)), "aws")
+
+
+@dataclass(frozen=True)
+class Lags:
+    """Minutes until a datapoint is published, and further minutes until each index knows of a new series."""
+
+    publish: int = 2
+    insights: int = 3
+    listing: int = 15
+
+
+@dataclass
+class Region:
+    """`origin` is the epoch second of minute zero, and `until` is the minute that the clock is in."""
+
+    account: str
+    name: str
+    specs: Iterable[Table]
+    origin: int
+    until: int
+    lags: Lags
+    listings: dict[str, list[dict[str, object]]] = field(default_factory=dict)
+
+    @cached_property
+    def tables(self) -> dict[str, Recording]:
+        return {spec.name: Recording(spec, self.origin, self.until) for spec in self.specs}
+
+    @cached_property
+    def table_names(self) -> list[str]:
+        return sorted(name for name, table in self.tables.items() if table.exists)
+
+    @cached_property
+    def quotas(self) -> Catalogue:
+        table = max((spec.quota for spec in self.specs), default=DEFAULT_TABLE_QUOTA)
+        levels = {"AccountMaxTableLevel": table, "AccountMax": max(table, DEFAULT_ACCOUNT_QUOTA)}
+        return {
+            (prefix + direction, frozenset()): gauge([(-FOREVER, level)], self.origin)
+            for prefix, level in levels.items()
+            for direction in ("Reads", "Writes")
+        }
+
+    @property
+    def published(self) -> int:
+        """The first minute that CloudWatch does not have yet."""
+        return self.until - self.lags.publish
+
+    def epoch(self, minute: int) -> int:
+        return self.origin + 60 * minute
+
+    def minute(self, epoch: float) -> int:
+        return int((epoch - self.origin) // 60)
+
+    def arn(self, service: str, resource: str) -> str:
+        return f"arn:{partition_of(self.name)}:{service}:{self.name}:{self.account}:{resource}"
+
+    def find(self, metric: str, dimensions: dict[str, str]) -> Series | None:
+        table = self.tables.get(dimensions.get("TableName", ""))
+        catalogue = table.catalogue(metric) if table else self.quotas
+        return catalogue.get((metric, frozenset(dimensions.items()))) if catalogue else None
+
+    def indexed(self, metric: str | None, since: int, lag: int) -> list[tuple[str, Dimensions, Series]]:
+        """The series that an index knows: those with data since a minute, and older than its lag."""
+        parts = [metric] if metric else ["Throttle", "Consumed"]
+        catalogues = [self.quotas, *(table.catalogue(part) for table in self.tables.values() for part in parts)]
+        return [
+            (name, dimensions, series)
+            for catalogue in catalogues
+            for (name, dimensions), series in catalogue.items()
+            if metric in (None, name) and series.last > since and series.first < self.published - lag
+        ]
