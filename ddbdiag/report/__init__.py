@@ -1,0 +1,1 @@
+"""The formats of a report. They lay out what was concluded and decide nothing."""

@@ -1,0 +1,155 @@
+"""The terminal summary: what to do first, and what else there is."""
+
+from datetime import tzinfo
+from io import StringIO
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ddbdiag.diagnosis import Audit, Diagnosis, Finding, Incident, Outcome, Remedy
+from ddbdiag.report import phrases
+from ddbdiag.report.clock import Clock
+from ddbdiag.report.verdict import State, verdict
+
+MOST_ROWS = 15
+MOST_GAPS = 5
+_WIDEST_PROSE = 110
+_LABEL_WIDTH = 9
+_STATE_STYLES: dict[State, str] = {
+    "throttling": "red",
+    "ended": "yellow",
+    "at-risk": "yellow",
+    "minor": "blue",
+    "clear": "green",
+    "unseen": "magenta",
+    "empty": "default",
+}
+_SEVERITY_STYLES = {"critical": "bold red", "warning": "yellow", "info": "blue"}
+# The rest of a remedy's terms are in the report.
+_TERMS = ("Caution", "Takes", "Cost", "Reverted by")
+
+
+class _Screen:
+    """Everything goes through `Text`, so that no outside string is read as rich's markup."""
+
+    def __init__(self, width: int, colour: bool) -> None:
+        self.written = StringIO()
+        self.console = Console(
+            file=self.written,
+            width=max(width, 40),
+            height=25,
+            force_terminal=colour,
+            color_system="standard" if colour else None,
+            legacy_windows=False,
+        )
+
+    def say(self, text: str, style: str = "", label: str = "", label_style: str = "bold") -> None:
+        """A paragraph; with a label, it hangs beside it."""
+        if not text:
+            return
+        indent = _LABEL_WIDTH if label else 0
+        lines = _plain(text, style).wrap(self.console, min(self.console.width, _WIDEST_PROSE) - indent)
+        for position, line in enumerate(lines):
+            line.rstrip()
+            self.console.print(Text.assemble((("" if position else label).ljust(indent), label_style), line))
+
+    def command(self, command: str) -> None:
+        self.console.print(_plain(f"  {command}", "cyan"), soft_wrap=True)
+
+    def blank(self) -> None:
+        self.console.line()
+
+
+def render(outcome: Diagnosis | Audit, zone: tzinfo, *, width: int, colour: bool) -> str:
+    """The text ends with a newline."""
+    screen, clock = _Screen(width, colour), Clock(zone)
+    said = verdict(outcome, clock)
+    screen.say(said.title, f"bold {_STATE_STYLES[said.state]}")
+    screen.say(said.detail)
+    screen.say(f"{phrases.places(outcome)}, {clock.span(outcome.start, outcome.end)}", "dim")
+    screen.say(said.simulated, "italic")
+    groups = phrases.grouped(phrases.findings(outcome))
+    if groups:
+        screen.blank()
+        _finding(screen, outcome, groups[0], clock)
+    if groups[1:]:
+        screen.blank()
+        screen.console.print(_table(outcome, groups[1 : MOST_ROWS + 1]))
+        screen.say(_more(sum(map(len, groups[MOST_ROWS + 1 :]))), "dim")
+    if said.warning:
+        screen.blank()
+        screen.say(said.warning, "bold magenta")
+    for gap in outcome.gaps[:MOST_GAPS]:
+        screen.say(phrases.gap_sentence(gap), label="Unread")
+    screen.say(_more(len(outcome.gaps[MOST_GAPS:])), "dim")
+    screen.blank()
+    for note in outcome.notes[:MOST_GAPS]:
+        screen.say(note, label="Note")
+    screen.say(_more(len(outcome.notes[MOST_GAPS:])), "dim")
+    screen.say(phrases.usage(outcome), "dim")
+    return "".join(f"{line.rstrip()}\n" for line in screen.written.getvalue().splitlines())
+
+
+def _finding(screen: _Screen, outcome: Outcome, group: list[Finding], clock: Clock) -> None:
+    finding = group[0]
+    where = ", ".join(filter(None, (phrases.resource(finding), phrases.whereabouts(outcome, [finding]))))
+    screen.say(f"{finding.title}: {where}", "bold", finding.severity, _SEVERITY_STYLES[finding.severity])
+    screen.say(finding.headline, label=" ")
+    if isinstance(finding, Incident):
+        when = f"{clock.span(finding.start, finding.end)}, {phrases.status(outcome, finding)}."
+        related = f" One of {len(group):,} related incidents. {finding.story or ''}" * (len(group) > 1)
+        screen.say(when + related, label="When")
+        screen.say(f"{'; '.join(map(' '.join, phrases.figures(finding)))}. Events include retries.", label="Size")
+        screen.say(f"{phrases.certainty(finding)}. {finding.doubt or ''}", label="Cause")
+        for factor in finding.factor_details:
+            screen.say(factor.text, label="Also")
+    account = phrases.account(phrases.place_of(outcome, finding))
+    source = f"For account {account}, from settings read at {clock.at(finding.settings_read_at)}:"
+    for position, remedy in enumerate(phrases.first_steps(finding)):
+        screen.blank()
+        _remedy(screen, "Next" if position else "Do", remedy, source)
+    screen.say(finding.avoid, label="Avoid", label_style="bold red")
+
+
+def _remedy(screen: _Screen, label: str, remedy: Remedy, source: str) -> None:
+    screen.say(remedy.title, "bold", label, "bold green")
+    screen.say(remedy.detail, label=" ")
+    if remedy.commands:
+        screen.say(source, "dim", label=" ")
+        screen.blank()
+        for command in remedy.commands:
+            screen.command(command)
+        screen.blank()
+    for term, text in phrases.terms(remedy):
+        if term in _TERMS:
+            screen.say(text, label=term.replace("Reverted by", "Reverts"))
+
+
+def _table(outcome: Outcome, groups: list[list[Finding]]) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    audit = isinstance(outcome, Audit)
+    table.add_column("Also", overflow="fold")
+    table.add_column("Resource", overflow="fold")
+    table.add_column("Finding" if audit else "Cause", overflow="fold")
+    table.add_column("Peak use" if audit else "Events", justify="right", no_wrap=True)
+    for group in groups:
+        finding = group[0]
+        name = " ".join([finding.table + (f"/{finding.index}" if finding.index else ""), f"{finding.operation}s"])
+        table.add_row(
+            Text.assemble(
+                (finding.severity, _SEVERITY_STYLES[finding.severity]), " ", phrases.status(outcome, finding)
+            ),
+            _plain(f"{name} {phrases.whereabouts(outcome, group)}".strip()),
+            _plain(finding.title + f" ×{len(group)}" * (len(group) > 1)),
+            phrases.size(group),
+        )
+    return table
+
+
+def _more(count: int) -> str:
+    return f"and {count:,} more in the report" if count else ""
+
+
+def _plain(outside: str, style: str = "") -> Text:
+    return Text(phrases.printable(outside), style)

@@ -1,0 +1,128 @@
+"""Small outcomes to lay out."""
+
+from datetime import UTC, datetime, timedelta
+from random import Random
+
+from ddbdiag import diagnosis as d
+from ddbdiag.snapshot import Gap, Place, Usage
+
+NOW = datetime(2026, 3, 10, 3, 15, tzinfo=UTC)
+PLACE = Place(account="111122223333", region="eu-west-1", account_name="shop-prod", table_count=12)
+GAP = Gap("111122223333", "eu-west-1", None, "Throttle metrics", "Access denied: allow cloudwatch:GetMetricData.")
+COMMAND = (
+    "aws dynamodb update-table --region eu-west-1 --table-name orders --global-secondary-index-updates "
+    """'[{"Update":{"IndexName":"by-status","ProvisionedThroughput":{"ReadCapacityUnits":50,"WriteCapacityUnits":240}}}]'"""
+)
+
+
+def ago(minutes):
+    return NOW - timedelta(minutes=minutes)
+
+
+def chart(*traces, start=None, step_seconds=60):
+    return d.Chart(start or ago(120), step_seconds, [d.Panel("Index by-status", "write units a second", list(traces))])
+
+
+def busy_chart(steps=120):
+    random = Random(steps)
+    wanted = [random.uniform(40, 60) * (1 if step < steps * 0.7 else 3) for step in range(steps - 2)]
+    return chart(
+        d.Trace("Consumed", "consumed", [min(value, 100) for value in wanted] + [None, None]),
+        d.Trace("Provisioned", "limit", [200] * (steps // 2) + [100] * (steps // 2)),
+        d.Trace("With the fix", "fix", [240] * steps),
+        d.Trace("Provisioned capacity", "throttles", [round(max(value - 100, 0) * 60) for value in wanted]),
+    )
+
+
+def remedy(**changes):
+    fields = {
+        "id": "raise-capacity",
+        "title": "Raise the index to 240 write units",
+        "when": "now",
+        "detail": "That covers the estimated peak with a third to spare.",
+        "commands": [COMMAND],
+        "undo": [COMMAND.replace("240", "100")],
+        "cautions": ["Lowering it again counts against the day's decreases."],
+        "takes": "A few minutes.",
+        "reverted_by": "The next Terraform apply, unless the code changes too.",
+        "terraform": ["write_capacity = 240"],
+        "verify": "WriteThrottleEvents on the index should fall to zero.",
+        "cost": d.Cost("$0.09 more an hour at list prices."),
+        "replay": d.Replay("On the same traffic, nothing would have been refused.", True, 0),
+    }
+    return d.Remedy(**fields | changes)
+
+
+def _finding():
+    return {
+        "id": "orders-1",
+        "account": PLACE.account,
+        "region": PLACE.region,
+        "table": "orders",
+        "index": "by-status",
+        "operation": "write",
+        "severity": "critical",
+        "cause": "under-provisioned",
+        "title": "Too little capacity",
+        "headline": "Writes to orders are refused because its index allows 100 units a second and needs about 180.",
+        "explanation": "Demand has stayed above a fixed capacity, and the burst credit is spent.",
+        "avoid": "Do not raise the table's capacity: it is at 8% of its own limit.",
+        "evidence": ["Consumption sat at the limit for 34 minutes.", "The table itself had room."],
+        "checks": [
+            d.Check("hot-partition", "Hot partition", "ruled-out", "No partition throttles.", [
+                d.Condition("key_range_events > 0", False, "key_range_events = 0"),
+            ]),
+        ],
+        "remedies": [remedy(), remedy(id="slow", title="Pace the writer", when="lasting", commands=[], undo=[])],
+        "settings": {"Capacity mode": "provisioned", "Write capacity": "100"},
+        "settings_read_at": NOW,
+        "events": [d.Event(ago(60), "setting", "Capacity went from 200 to 100.")],
+        "chart": busy_chart(),
+    }  # fmt: skip
+
+
+def incident(**changes):
+    fields = _finding() | {
+        "start": ago(36),
+        "end": ago(2),
+        "ongoing": True,
+        "throttle_events": 98_400,
+        "throttled_requests": 41_000,
+        "throttled_share": 0.38,
+        "reason": "IndexWriteProvisionedThroughputExceeded",
+        "confidence": "confirmed",
+        "inferred": False,
+        "api_calls": [d.ApiCalls("PutItem", 204_000, 41_000)],
+        "group": changes.get("id", "orders-1"),
+    }
+    return d.Incident(**fields | changes)
+
+
+def risk(**changes):
+    return d.Risk(**_finding() | {"peak_utilization": 0.93} | changes)
+
+
+def _outcome(changes):
+    return {
+        "complete": not changes.get("gaps"),
+        "generated_at": NOW,
+        "start": ago(180),
+        "end": NOW,
+        "newest_data": ago(2),
+        "places": [PLACE],
+        "gaps": [],
+        "notes": [],
+        "usage": Usage(14, 220, 0.0022),
+    } | changes
+
+
+def diagnosis(*incidents, **changes):
+    return d.Diagnosis(incidents=list(incidents), **_outcome(changes))
+
+
+def use(table="orders", share=0.93):
+    return d.ResourceUse(PLACE.account, PLACE.region, table, None, "write", "provisioned", 100, 93, 60, share, 0.4)
+
+
+def audit(*risks, **changes):
+    return d.Audit(risks=list(risks), **_outcome({"resources": [use()]} | changes))
