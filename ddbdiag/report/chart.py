@@ -80,7 +80,7 @@ def nearest_events(finding: Finding) -> list[Event]:
 def draw(chart: Chart, numbered: Sequence[Event]) -> Drawing:
     steps = max((len(trace.values) for panel in chart.panels for trace in panel.traces), default=0)
     end = chart.start + timedelta(seconds=steps * chart.step_seconds)
-    plots = []
+    plots: list[Plot] = []
     for panel in chart.panels:
         levels = [trace for trace in panel.traces if trace.role != "throttles"]
         throttles = [trace for trace in panel.traces if trace.role == "throttles"]

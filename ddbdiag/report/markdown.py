@@ -13,7 +13,8 @@ IN_FULL = 3
 MOST_LISTED = 30
 
 # An underscore inside a word is no markup, and table names are full of them.
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=^\d)[.)](?= )")
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]")
+_LIST_NUMBER = re.compile(r"^\d+(?=[.)] )")
 
 
 def render(outcome: Diagnosis | Audit, zone: tzinfo) -> str:
@@ -96,4 +97,5 @@ def _fenced(commands: list[str]) -> str:
 
 
 def _text(outside: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", phrases.printable(outside).strip())
+    escaped = _MARKUP.sub(r"\\\g<0>", phrases.printable(outside).strip())
+    return _LIST_NUMBER.sub(r"\g<0>\\", escaped)

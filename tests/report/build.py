@@ -126,3 +126,31 @@ def use(table="orders", share=0.93):
 
 def audit(*risks, **changes):
     return d.Audit(risks=list(risks), **_outcome({"resources": [use()]} | changes))
+
+
+def saturated(text):
+    """A diagnosis with `text` wherever words from outside can stand."""
+    names = dict.fromkeys(("table", "index", "title", "headline", "explanation", "avoid", "doubt", "story"), text)
+    words = dict.fromkeys(("title", "detail", "undo_note", "takes", "reverted_by", "verify"), text)
+    lines = {name: [text] for name in ("commands", "undo", "cautions", "terraform", "cloudformation")}
+    fields = names | {
+        "evidence": [text],
+        "checks": [d.Check(text, text, "matched", text, [d.Condition(text, None, text)])],
+        "remedies": [remedy(**words, **lines, cost=d.Cost(text), replay=d.Replay(text))],
+        "demand": d.Demand(1, 2, 3, text),
+        "replay_today": d.Replay(text),
+        "settings": {text: text},
+        "events": [d.Event(ago(minutes), "setting", text) for minutes in range(10, 80, 10)],
+        "chart": d.Chart(ago(60), 60, [d.Panel(text, text, [d.Trace(text, "consumed", [1.0] * 60)])]),
+        "factor_details": [d.Factor(text, text, text)],
+        "phases": [d.Phase(text, text, text, ago(30), ago(20), 5)],
+        "recurrence": d.Recurrence(3, 60, ago(-20)),
+        "hot_keys": d.HotKeys(text, [d.HotKey("key 1", text, 0.9)], text),
+        "api_calls": [d.ApiCalls(text, 1, 1)],
+    }
+    return diagnosis(
+        *(incident(**fields, id=f"{text}{rank}", group=group) for rank, group in enumerate("aabcd")),
+        places=[Place(account=PLACE.account, region=PLACE.region, account_name=text, table_count=1)],
+        gaps=[Gap(None, None, text, text, text)],
+        notes=[text],
+    )

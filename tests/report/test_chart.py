@@ -1,0 +1,52 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ddbdiag.diagnosis import Event, Trace
+from ddbdiag.report.chart import draw, nearest_events
+from tests.report.build import ago, chart, incident
+
+
+def heights(path, steps):
+    """Follow a path as a browser would, and note its height over each step."""
+    drawn, x, y = [None] * steps, 0, 0
+    for move, arguments in re.findall("([MVh])([^MVh]+)", path):
+        if move == "M":
+            x, y = map(float, arguments.split())
+        elif move == "V":
+            y = float(arguments)
+        else:
+            drawn[int(x) : int(x) + int(arguments)] = [y] * int(arguments)
+            x += int(arguments)
+    return drawn
+
+
+@given(st.lists(st.none() | st.just(0.0) | st.floats(0.001, 1e7), min_size=1, max_size=50))
+def test_every_value_is_drawn_in_view_and_every_gap_is_left_open(values):
+    (plot,) = draw(chart(Trace("Consumed", "consumed", values)), []).plots
+    assert heights(plot.lines[0].path, len(values)) == [value and pytest.approx(value, rel=0.006) for value in values]
+    assert [shade is not None for shade in heights(plot.gaps, len(values))] == [value is None for value in values]
+    assert plot.top > max(value or 0 for value in values)
+
+
+def test_throttles_are_stacked_in_a_strip_beneath():
+    traces = Trace("Used", "consumed", [1, 1]), Trace("A", "throttles", [5, 0]), Trace("B", "throttles", [7, 2])
+    main, strip = draw(chart(*traces), []).plots
+    assert (main.kind, strip.kind) == ("main", "strip")
+    assert [heights(line.path, 2) for line in strip.lines] == [[5, 0], [12, 2]]
+    assert strip.top > 12
+
+
+def test_a_distant_reference_does_not_flatten_the_traffic():
+    (plot,) = draw(chart(Trace("Used", "consumed", [90]), Trace("Quota", "reference", [40_000])), []).plots
+    assert plot.top == 100
+    assert plot.lines[1].summary == "40,000, above the chart"
+
+
+def test_the_changes_nearest_the_start_are_numbered_and_close_marks_share_a_label():
+    crowded = incident(events=[Event(ago(minutes), "scaling", "") for minutes in (115, 110, 60, 38, 37, 36, 10)])
+    numbered = nearest_events(crowded)
+    assert [event.at for event in numbered] == [ago(minutes) for minutes in (60, 38, 37, 36, 10)]
+    assert [label for _, label in draw(crowded.chart, numbered).marks] == ["1", "2–4", "5"]

@@ -1,0 +1,76 @@
+import re
+from datetime import UTC
+from html import unescape
+
+import pytest
+
+from ddbdiag.report import html
+from ddbdiag.snapshot import Place
+from tests.report.build import COMMAND, PLACE, audit, busy_chart, diagnosis, incident, remedy, risk, use
+
+
+def many(count):
+    day = busy_chart(360)
+    return diagnosis(
+        *(incident(id=f"i{rank}", chart=day, remedies=[remedy(commands=[f"aws fix {rank};"])]) for rank in range(count))
+    )
+
+
+def articles(page):
+    return re.findall('<article id="([^"]+)"', page)
+
+
+def test_a_hundred_incidents_have_full_detail_in_under_3_mb():
+    page = html.render(many(100), UTC)
+    assert page.count("<figure") == 100
+    assert len(page.encode()) < 3_000_000
+
+
+def test_a_thousand_incidents_each_keep_a_link_and_their_command():
+    page = html.render(many(1000), UTC)
+    assert articles(page) == [f"i{rank}" for rank in range(1000)]
+    assert all(f"aws fix {rank};" in page for rank in range(1000))
+    assert len(page.encode()) < 5_000_000
+
+
+def test_a_group_is_shown_together_and_its_repeats_do_not_use_up_the_detail():
+    repeats = [incident(id=f"a{rank}", group="a") for rank in range(400)]
+    page = html.render(diagnosis(repeats[0], incident(id="b"), *repeats[1:]), UTC)
+    assert articles(page) == [*(repeat.id for repeat in repeats), "b"]
+    assert '<article id="a399" class="card compact">' in page
+    assert '<article id="b" class="card">' in page
+
+
+@pytest.mark.parametrize(
+    ("partition", "hosts"),
+    [
+        ("aws", {"console.aws.amazon.com"}),
+        ("aws-cn", {"console.amazonaws.cn"}),
+        ("aws-us-gov", {"console.amazonaws-us-gov.com"}),
+        ("aws-iso", set()),
+    ],
+)
+def test_console_links_follow_the_partition(partition, hosts):
+    place = Place(account=PLACE.account, region=PLACE.region, partition=partition)
+    assert set(re.findall('href="https://([^/]+)', html.render(diagnosis(incident(), places=[place]), UTC))) == hosts
+
+
+def test_the_cloudwatch_link_names_the_index_and_the_time():
+    page = unescape(html.render(diagnosis(incident()), UTC))
+    assert "~'AWS*2fDynamoDB~'WriteThrottleEvents~'TableName~'orders~'GlobalSecondaryIndexName~'by-status~" in page
+    assert "~start~'2026-03-10T02*3a09*3a00.000Z" in page
+
+
+def test_a_finding_with_nothing_optional_still_renders():
+    bare = incident(chart=None, remedies=[], checks=[], events=[], throttled_requests=None, throttled_share=None)
+    page = html.render(diagnosis(bare, newest_data=None), UTC)
+    assert bare.headline in page
+    assert "None" not in page
+
+
+def test_an_audit_lists_the_fullest_resources_and_counts_the_rest():
+    resources = [use("unlimited", None), *(use(f"t{rank}", rank / 1000) for rank in range(400))]
+    page = unescape(html.render(audit(risk(), resources=resources), UTC))
+    assert COMMAND in page
+    assert re.findall(r"<b>t(\d+)</b>", page) == [str(rank) for rank in range(399, 99, -1)]
+    assert "lists all 401" in page

@@ -1,0 +1,63 @@
+import re
+from datetime import UTC
+
+import pytest
+from markdown_it import MarkdownIt
+
+from ddbdiag.report import markdown, text
+from tests.report.build import COMMAND, audit, diagnosis, incident, remedy, risk, saturated
+
+QUESTION = remedy(title="Ask who set the maximum", commands=[], undo=[])
+
+
+def terminal(outcome, width=80, colour=False):
+    return text.render(outcome, UTC, width=width, colour=colour)
+
+
+@pytest.mark.parametrize("width", [40, 80, 200])
+def test_only_commands_outrun_the_terminal_and_they_stay_whole(width):
+    lines = terminal(diagnosis(incident(), incident(id="2", table="t" * 255)), width).splitlines()
+    assert [line.strip() for line in lines if len(line) > width] == [COMMAND]
+
+
+def test_colour_is_only_there_when_asked_for():
+    outcome = diagnosis(incident(), incident(id="2"))
+    coloured, plain = terminal(outcome, colour=True), terminal(outcome)
+    assert "\x1b[" in coloured
+    assert re.sub(r"\x1b\[[\d;]*m", "", coloured).split() == plain.split()
+
+
+def test_outside_text_cannot_steer_the_terminal():
+    written = terminal(saturated("[bold]a\x1b]0;b\x07\x9bc\u202e:smile:"), width=300)
+    assert not re.search("[\x1b\x07\x9b\u202e]", written)
+    assert r"[bold]a\x1b]0;b\x07\x9bc\u202e:smile:" in written
+
+
+@pytest.mark.parametrize("render", [terminal, lambda outcome: markdown.render(outcome, UTC)])
+@pytest.mark.parametrize(("severity", "shown"), [("critical", True), ("info", False)])
+def test_a_question_is_followed_by_the_next_command_unless_the_incident_is_minor(render, severity, shown):
+    written = render(diagnosis(incident(severity=severity, remedies=[QUESTION, remedy()])))
+    assert QUESTION.title in written
+    assert (COMMAND in written) == shown
+
+
+def test_long_lists_are_cut_and_say_by_how_much():
+    outcome = diagnosis(*(incident(id=str(rank)) for rank in range(50)))
+    assert "and 34 more in the report" in terminal(outcome)
+    assert "and 17 more in the HTML report" in markdown.render(outcome, UTC)
+
+
+@pytest.mark.parametrize("outcome", [diagnosis(incident()), audit(risk())])
+def test_markdown_has_the_command_its_undo_and_its_account(outcome):
+    written = markdown.render(outcome, UTC)
+    fenced = [token.content for token in MarkdownIt().parse(written) if token.type == "fence"]
+    assert fenced == [f"{COMMAND}\n", f"{remedy().undo[0]}\n"]
+    assert "For account 111122223333 (shop-prod), from settings read at 10 Mar 03:15 UTC" in written
+
+
+@pytest.mark.parametrize("outside", ["<img src=x> [a](b) `c` _d_ &lt;", "x\n```\n# y", "# y", "12. y", "a_b __c__"])
+def test_outside_text_makes_no_markdown(outside):
+    def structure(words):
+        return re.findall(r"</?\w+", MarkdownIt().render(markdown.render(saturated(words), UTC)))
+
+    assert structure(outside) == structure("plain")

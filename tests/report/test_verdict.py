@@ -1,0 +1,66 @@
+from datetime import UTC
+
+import pytest
+
+from ddbdiag.report import html, markdown, text
+from ddbdiag.report.clock import Clock
+from ddbdiag.report.verdict import verdict
+from ddbdiag.snapshot import Place
+from tests.report.build import GAP, ago, audit, diagnosis, incident, risk
+
+NO_TABLES = Place(account="111122223333", region="eu-west-1", table_count=0)
+ENDED = incident(id="ended", ongoing=False, end=ago(30))
+MINOR = incident(id="minor", severity="info")
+
+
+def every_format(outcome):
+    return [
+        html.render(outcome, UTC),
+        markdown.render(outcome, UTC),
+        text.render(outcome, UTC, width=200, colour=False),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("outcome", "state", "title"),
+    [
+        (diagnosis(incident(), ENDED), "throttling", "Throttling now"),
+        (diagnosis(ENDED), "ended", "Throttling has ended"),
+        (diagnosis(MINOR, ENDED), "ended", "The worst has ended; minor throttling remains"),
+        (diagnosis(MINOR), "minor", "Only minor throttling"),
+        (diagnosis(), "clear", "No throttling"),
+        (diagnosis(places=[NO_TABLES]), "empty", "No tables in 111122223333 eu-west-1"),
+        (diagnosis(gaps=[GAP]), "unseen", "Could not see everything"),
+        (diagnosis(ENDED, gaps=[GAP]), "ended", "Throttling has ended in what could be read"),
+        (diagnosis(MINOR, gaps=[GAP]), "minor", "Only minor throttling in what could be read"),
+        (audit(risk(), risk(severity="info"), expect=2.5), "at-risk", "1 risk of throttling at 2.5× the peak"),
+        (audit(risk(severity="info")), "minor", "No urgent risk"),
+        (audit(), "clear", "No risk of throttling found"),
+        (audit(gaps=[GAP]), "unseen", "Could not see everything"),
+    ],
+)
+def test_every_format_gives_the_same_verdict(outcome, state, title):
+    assert verdict(outcome, Clock(UTC))[:2] == (state, title)
+    for written in every_format(outcome):
+        assert title in written
+
+
+@pytest.mark.parametrize("changes", [{}, {"places": [NO_TABLES]}, {"places": []}])
+def test_a_failed_call_is_never_an_all_clear(changes):
+    for written in every_format(diagnosis(gaps=[GAP], **changes)):
+        assert "no throttling" not in written.lower()
+        assert "No tables" not in written
+        assert "cloudwatch:GetMetricData" in written
+
+
+def test_a_past_window_does_not_speak_of_now():
+    outcome = diagnosis(incident(), generated_at=ago(-600))
+    for written in every_format(outcome):
+        assert "Throttling now" not in written
+        assert "still going when the window ended" in written
+        assert "10 hours before this report" in written
+
+
+def test_only_a_simulation_says_that_it_is_one():
+    assert all("Simulated account" in written for written in every_format(diagnosis(simulated=True)))
+    assert not any("Simulated account" in written for written in every_format(diagnosis()))
