@@ -176,5 +176,5 @@ def session(cloud: Cloud) -> botocore.session.Session:
     }
     isolated = botocore.session.Session(session_vars=variables)
     isolated.set_credentials("AKIASIMULATED", "simulated")
-    isolated.register("before-send", cloud.before_send)
+    isolated.register("before-send", cloud.before_send)  # type: ignore[arg-type]
     return isolated

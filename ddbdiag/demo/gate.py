@@ -27,7 +27,7 @@ class Activity(NamedTuple):
 
 
 class Gate:
-    """`rate` is the usual traffic, which applies in every minute that `consumed` lacks."""
+    """`rate` is the usual traffic. In a minute that `consumed` lacks, `admitted_rate` of it passed."""
 
     def __init__(self, table: Table, index: Index | None, operation: Operation) -> None:
         self.index, self.operation, self.quota = index, operation, table.quota
@@ -41,11 +41,12 @@ class Gate:
         self.partition = lane.partition or limits.PARTITION_UNITS[operation]
         self.hot_share = index.hot_share if index and follows_table else 0
         self.on_demand, self.scaling = table.on_demand, lane.scaling
-        self.capacity = lane.capacity or max(5, math.ceil(self.peak * (1.5 if lane.scaling else 2)))
+        percent_used = (lane.scaling.target or limits.USUAL_SCALING_TARGET) if lane.scaling else 50
+        self.capacity = lane.capacity or max(5, math.ceil(100 * self.peak / percent_used))
         if self.scaling and not self.on_demand:
             self.capacity = min(max(self.capacity, self.scaling.minimum), self.scaling.maximum)
         reached = max(limits.NEW_TABLE_WARM_UNITS[operation], min(self.quota, math.ceil(2 * self.peak)))
-        self.warm = lane.warm or (reached if self.on_demand else self.capacity)
+        self.warm = lane.warm or (max(reached, lane.capacity or 0) if self.on_demand else self.capacity)
         self.credit, self.backlog = math.inf, 0.0
         self.minutes_over = 0
         self.recent_lows: list[float] = []
@@ -59,6 +60,7 @@ class Gate:
         self.refused: ByMinute = {}
         self.events: defaultdict[Limit | None, ByMinute] = defaultdict(dict)
         self._settle(-FOREVER)
+        self.admitted_rate = min(self.rate, self.sustained)
 
     def _settle(self, minute: int) -> None:
         """Work out the limits after any setting has moved."""

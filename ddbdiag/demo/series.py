@@ -131,7 +131,7 @@ class Recording:
 
     def _consumed(self, gate: Gate, share: float, low: int, high: int) -> Points:
         minutes, shape = _usual(gate.daily, pattern(self.spec, gate.operation), low, high)
-        units = shape * min(gate.rate, gate.sustained if gate.restless and not gate.history[1:] else gate.rate)
+        units = shape * gate.admitted_rate
         if gate.consumed:
             simulated, values = _between(*_arrays(gate.consumed), low, high)
             units[simulated - low] = values
