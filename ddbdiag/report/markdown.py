@@ -25,7 +25,7 @@ def render(outcome: Diagnosis | Audit, zone: tzinfo) -> str:
         said.simulated and f"**{said.simulated}**",
         _text(f"{phrases.places(outcome)}, {clock.span(outcome.start, outcome.end)}. {said.detail}"),
         said.warning and f"**{said.warning}**",
-        _bullets([_text(phrases.gap_sentence(gap)) for gap in outcome.gaps]),
+        _bullets([_text(gap) for gap in phrases.gaps(outcome)]),
     ]
     groups = phrases.grouped(phrases.findings(outcome))
     for group in groups[:IN_FULL]:

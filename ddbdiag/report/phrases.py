@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from ddbdiag.diagnosis import Audit, Check, Demand, Diagnosis, Finding, Incident, Outcome, Remedy, Risk
-from ddbdiag.snapshot import Gap, Place
+from ddbdiag.snapshot import Place
 from ddbdiag.words import counted, dollars, duration, listed, number, percent
 
 RETRIES = "Throttle events include retries. CloudWatch cannot see how many requests failed in the end."
 # A window that ends longer ago than this is about the past.
 _PRESENT = timedelta(minutes=15)
-_MOST_PLACES_NAMED = 3
+_MOST_NAMED = 3
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
@@ -53,7 +53,7 @@ def account(place: Place) -> str:
 def places(outcome: Outcome, named: bool = True) -> str:
     accounts = list(dict.fromkeys(account(place) if named else place.account for place in outcome.places))
     regions = list(dict.fromkeys(place.region for place in outcome.places))
-    if len(accounts) == 1 and len(regions) <= _MOST_PLACES_NAMED:
+    if len(accounts) == 1 and len(regions) <= _MOST_NAMED:
         return f"{accounts[0]} {listed(regions)}"
     who = accounts[0] if len(accounts) == 1 else counted(len(accounts), "account")
     return f"{who}, {regions[0] if len(regions) == 1 else counted(len(regions), 'Region')}"
@@ -151,13 +151,19 @@ def terms(remedy: Remedy) -> list[tuple[str, str]]:
     return [(label, text) for label, text in labelled if text]
 
 
-def gap_scope(gap: Gap) -> str:
-    return " ".join(part for part in (gap.account, gap.region, gap.table) if part)
-
-
-def gap_sentence(gap: Gap) -> str:
-    scope = gap_scope(gap)
-    return f"{gap.what}{f' ({scope})' if scope else ''}: {gap.why}"
+def gaps(outcome: Outcome) -> list[str]:
+    """One sentence for each kind of failure, since one missing permission leaves a gap on every table."""
+    scopes: dict[tuple[str, str], list[str]] = {}
+    for gap in outcome.gaps:
+        scope = " ".join(part for part in (gap.account, gap.region, gap.table) if part)
+        scopes.setdefault((gap.what, gap.why), []).append(scope)
+    sentences = []
+    for (what, why), where in scopes.items():
+        named = list(filter(None, where[:_MOST_NAMED]))
+        if more := len(where[_MOST_NAMED:]):
+            named.append(f"{more:,} more")
+        sentences.append(f"Could not read {what}: {why.rstrip('.')}." + f" Affects {listed(named)}." * bool(named))
+    return sentences
 
 
 def usage(outcome: Outcome) -> str:

@@ -13,7 +13,7 @@ from ddbdiag.report.clock import Clock
 from ddbdiag.report.verdict import State, verdict
 
 MOST_ROWS = 15
-MOST_GAPS = 5
+MOST_REMARKS = 5
 _WIDEST_PROSE = 110
 _LABEL_WIDTH = 9
 _STATE_STYLES: dict[State, str] = {
@@ -80,13 +80,9 @@ def render(outcome: Diagnosis | Audit, zone: tzinfo, *, width: int, colour: bool
     if said.warning:
         screen.blank()
         screen.say(said.warning, "bold magenta")
-    for gap in outcome.gaps[:MOST_GAPS]:
-        screen.say(phrases.gap_sentence(gap), label="Unread")
-    screen.say(_more(len(outcome.gaps[MOST_GAPS:])), "dim")
+    _some(screen, "Gap", phrases.gaps(outcome))
     screen.blank()
-    for note in outcome.notes[:MOST_GAPS]:
-        screen.say(note, label="Note")
-    screen.say(_more(len(outcome.notes[MOST_GAPS:])), "dim")
+    _some(screen, "Note", outcome.notes)
     screen.say(phrases.usage(outcome), "dim")
     return "".join(f"{line.rstrip()}\n" for line in screen.written.getvalue().splitlines())
 
@@ -145,6 +141,12 @@ def _table(outcome: Outcome, groups: list[list[Finding]]) -> Table:
             phrases.size(group),
         )
     return table
+
+
+def _some(screen: _Screen, label: str, sentences: list[str]) -> None:
+    for sentence in sentences[:MOST_REMARKS]:
+        screen.say(sentence, label=label)
+    screen.say(_more(len(sentences[MOST_REMARKS:])), "dim")
 
 
 def _more(count: int) -> str:

@@ -5,10 +5,11 @@ from typing import Literal, NamedTuple
 from ddbdiag.diagnosis import Audit, Diagnosis, Outcome
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.phrases import looks_back, places
-from ddbdiag.words import counted, duration, listed, number
+from ddbdiag.words import counted, duration, listed
 
 State = Literal["throttling", "ended", "at-risk", "minor", "clear", "unseen", "empty"]
 
+INCOMPLETE = "Incomplete: what could not be read may hide throttling or change a cause."
 SIMULATED = "Simulated account: nothing here was read from AWS."
 
 
@@ -30,12 +31,12 @@ def verdict(outcome: Diagnosis | Audit, clock: Clock) -> Verdict:
     else:
         state, title, detail = _of_nothing(outcome)
     if not outcome.complete and state in ("ended", "minor"):
-        title += " in what could be read"
+        title += ", as far as could be seen"
     return Verdict(
         state,
         title,
         f"{detail} {_freshness(outcome, clock)}".strip(),
-        "" if outcome.complete else _warning(outcome),
+        "" if outcome.complete else INCOMPLETE,
         SIMULATED if outcome.simulated else "",
     )
 
@@ -95,9 +96,3 @@ def _freshness(outcome: Outcome, clock: Clock) -> str:
     minutes = (outcome.generated_at - outcome.newest_data).total_seconds() / 60
     age = f", {duration(round(minutes))} before this report" if minutes >= 1 else ""
     return f"Newest data: {clock.at(outcome.newest_data)}{age}."
-
-
-def _warning(outcome: Outcome) -> str:
-    count = len(outcome.gaps)
-    things = "something" if count < 2 else f"{number(count)} things"
-    return f"Incomplete: {things} could not be read, which may hide throttling or change a cause."

@@ -8,7 +8,7 @@ from ddbdiag.snapshot import Gap, Place, Usage
 
 NOW = datetime(2026, 3, 10, 3, 15, tzinfo=UTC)
 PLACE = Place(account="111122223333", region="eu-west-1", account_name="shop-prod", table_count=12)
-GAP = Gap("111122223333", "eu-west-1", None, "Throttle metrics", "Access denied: allow cloudwatch:GetMetricData.")
+GAP = Gap("111122223333", "eu-west-1", None, "the throttle metrics", "missing permission cloudwatch:GetMetricData")
 COMMAND = (
     "aws dynamodb update-table --region eu-west-1 --table-name orders --global-secondary-index-updates "
     """'[{"Update":{"IndexName":"by-status","ProvisionedThroughput":{"ReadCapacityUnits":50,"WriteCapacityUnits":240}}}]'"""

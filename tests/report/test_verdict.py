@@ -5,7 +5,7 @@ import pytest
 from ddbdiag.report import html, markdown, text
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.verdict import verdict
-from ddbdiag.snapshot import Place
+from ddbdiag.snapshot import Gap, Place
 from tests.report.build import GAP, ago, audit, diagnosis, incident, risk
 
 NO_TABLES = Place(account="111122223333", region="eu-west-1", table_count=0)
@@ -31,8 +31,8 @@ def every_format(outcome):
         (diagnosis(), "clear", "No throttling"),
         (diagnosis(places=[NO_TABLES]), "empty", "No tables in 111122223333 eu-west-1"),
         (diagnosis(gaps=[GAP]), "unseen", "Could not see everything"),
-        (diagnosis(ENDED, gaps=[GAP]), "ended", "Throttling has ended in what could be read"),
-        (diagnosis(MINOR, gaps=[GAP]), "minor", "Only minor throttling in what could be read"),
+        (diagnosis(ENDED, gaps=[GAP]), "ended", "Throttling has ended, as far as could be seen"),
+        (diagnosis(MINOR, gaps=[GAP]), "minor", "Only minor throttling, as far as could be seen"),
         (audit(risk(), risk(severity="info"), expect=2.5), "at-risk", "1 risk of throttling at 2.5× the peak"),
         (audit(risk(severity="info")), "minor", "No urgent risk"),
         (audit(), "clear", "No risk of throttling found"),
@@ -64,3 +64,10 @@ def test_a_past_window_does_not_speak_of_now():
 def test_only_a_simulation_says_that_it_is_one():
     assert all("Simulated account" in written for written in every_format(diagnosis(simulated=True)))
     assert not any("Simulated account" in written for written in every_format(diagnosis()))
+
+
+def test_one_failure_on_many_tables_is_said_once():
+    gaps = [Gap("111122223333", "eu-west-1", f"t{rank}", "auto scaling", "access denied") for rank in range(500)]
+    written = markdown.render(diagnosis(gaps=gaps), UTC)
+    assert written.count("access denied") == 1
+    assert "eu-west-1 t2 and 497 more" in written
