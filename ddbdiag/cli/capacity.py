@@ -18,6 +18,7 @@ from ddbdiag.capacity.units import (
     parse_rate,
     partitions_needed,
 )
+from ddbdiag.cli.options import choice, config_from, config_option, format_option
 from ddbdiag.errors import BadUsage
 from ddbdiag.words import counted, dollars
 
@@ -25,13 +26,13 @@ if TYPE_CHECKING:
     from ddbdiag.capacity.prices import Prices
 
 
-@click.command()
+@click.command("capacity")
 @click.option("--item-size", required=True, metavar="SIZE", help="Such as 512B, 3KB or 1.5KiB. A KB is 1,024 bytes.")
 @click.option("--reads", default="0", metavar="RATE", help="Items read a second.")
 @click.option("--writes", default="0", metavar="RATE", help="Items written a second.")
 @click.option(
     "--consistency",
-    type=click.Choice(CONSISTENCIES, case_sensitive=False),
+    type=choice(*CONSISTENCIES),
     default="eventual",
     show_default=True,
     help="Of reads. Transactional doubles writes too.",
@@ -39,22 +40,20 @@ if TYPE_CHECKING:
 @click.option(
     "--gsis", type=click.IntRange(0, 100), default=0, help="Global secondary indexes to include in the price."
 )
-@click.option("--region", default="us-east-1", metavar="REGION", help="Use the config file's prices for this Region.")
-@click.option("--config", type=click.Path(path_type=Path), metavar="FILE", help="A config file with your own prices.")
-@click.option(
-    "--format", "style", type=click.Choice(["text", "json", "markdown"], case_sensitive=False), default="text"
-)
+@click.option("--region", metavar="NAME", help="Use the config file's prices for this Region.")
+@config_option
+@format_option
 def command(
     item_size: str,
     reads: str,
     writes: str,
     consistency: Consistency,
     gsis: int,
-    region: str,
-    config: Path | None,
-    style: str,
+    region: str | None,
+    config_file: Path | None,
+    output_format: str,
 ) -> None:
-    """Work out the read and write units for an item size and a rate. It asks AWS nothing.
+    """Work out capacity units for an item size and a rate.
 
     \b
     Example:
@@ -73,9 +72,10 @@ def command(
         raise BadUsage("Give --reads, --writes or both, in items a second.")
     # An index is updated after the transaction commits, so its write is not doubled.
     index_write = write._replace(consistency="eventual")
-    prices, source = prices_for(region.strip().lower(), "standard", {})
+    config = config_from({"config_file": config_file, "regions": None if region is None else [region]})
+    prices, source = prices_for(next(iter(config.regions), "us-east-1"), "standard", config.prices)
     monthly = _monthly_usd([*loads, *[index_write] * gsis], prices)
-    if style == "json":
+    if output_format == "json":
         answer = {
             "schema_version": SCHEMA_VERSION,
             "item_bytes": size,
@@ -105,7 +105,7 @@ def command(
     rows["On-demand"] = f"{dollars(monthly['on_demand'])} a month"
     rows["Prices"] = f"{source}, for this rate all month, with {counted(gsis, 'GSI')}; storage is extra"
     for label, text in rows.items():
-        click.echo(f"- **{label}:** {text}" if style == "markdown" else f"{label + ':':13}{text}")
+        click.echo(f"- **{label}:** {text}" if output_format == "markdown" else f"{label + ':':13}{text}")
 
 
 def _exact(value: float) -> float:
