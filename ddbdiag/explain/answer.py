@@ -42,7 +42,10 @@ class SignSeen(Struct):
 
 
 class Answer(Struct):
-    """`possible` is true where the text proves no throttle but could follow from one."""
+    """`possible` is true where the text proves no throttle but could follow from one.
+
+    `last_date` is that of the latest ISO timestamp near an error, in the log's own time zone.
+    """
 
     throttled: bool
     possible: bool
@@ -51,6 +54,7 @@ class Answer(Struct):
     signs: list[SignSeen]
     how_to_log_reasons: list[str]
     warnings: list[str]
+    last_date: str | None
 
 
 def answer_from(reading: Reading) -> Answer:
@@ -71,7 +75,7 @@ def answer_from(reading: Reading) -> Answer:
     if throttled and not any(reason.table for reason in reasons):
         how_to_log = [f"{name}: {sdk.how_to_log}" for name, sdk in SDKS.items() if name in reading.sdks] or [ANY_SDK]
     warnings = [f"Only the {MOST_REASONS:,} commonest reasons were kept, so counts may be low."] * reading.overflowed
-    return Answer(throttled, possible, summary, reasons, signs, how_to_log, warnings)
+    return Answer(throttled, possible, summary, reasons, signs, how_to_log, warnings, reading.last_date or None)
 
 
 def _decoded(cited: Cited, count: int) -> ReasonSeen:
@@ -86,6 +90,8 @@ def _telling(names: set[str], has_reasons: bool) -> list[SignSeen]:
     """The signs worth showing, throttles first. One that another says better is left out."""
     if has_reasons or any(SIGNS[name].verdict == "yes" for name in names.difference(VAGUE)):
         names = names.difference(VAGUE)
+    if "generic-message" in names:
+        names = names - {"throttling-code"}
     if "decrease-limit" in names:
         names = names - {"control-limit"}
     if has_reasons or len(names) > 1:

@@ -1,6 +1,7 @@
 """Holds what the text says against what the metrics show."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 from ddbdiag.diagnosis import Diagnosis, Incident
 from ddbdiag.explain.answer import Answer, ReasonSeen
@@ -23,6 +24,11 @@ def reconcile(answer: Answer, diagnosis: Diagnosis) -> list[str]:
         warnings.append(
             f"The error is from account {account}, but {why}. Any table here only shares the name. "
             "Choose that account with --profile or --role-arn."
+        )
+    # No time zone is more than 12 hours behind UTC.
+    if answer.last_date and answer.last_date < f"{diagnosis.start - timedelta(hours=12):%Y-%m-%d}":
+        warnings.append(
+            f"The text is dated {answer.last_date}, before the window that was read. Choose that day with --start."
         )
     diagnosis.complete = not diagnosis.gaps
     fitting = [incident.id for incident in diagnosis.incidents if _fits(answer, incident)]

@@ -33,7 +33,7 @@ SIGNS: dict[str, Sign] = {
         "A provisioned table refused a request",
         "This does not prove that the table needs more capacity: DynamoDB uses the same words for a hot key and "
         "for reads of an index. Do not raise capacity on this message alone.",
-        ("provisioned throughput for the table was", "throughput for the table was exceeded"),
+        ("level of configured provisioned throughput for the table", "throughput for the table was exceeded"),
         ("provisioned", "key-range"),
     ),
     "provisioned-index-message": Sign(
@@ -45,7 +45,7 @@ SIGNS: dict[str, Sign] = {
             "configured provisioned throughput for one or",
             "secondary indexes of the table was exceeded",
             "level for the under-provisioned global",
-            "provisioned throughput for the index was",
+            "throughput for the index was exceeded",
         ),
         ("provisioned", "key-range"),
         index_only=True,
@@ -116,8 +116,9 @@ SIGNS: dict[str, Sign] = {
     ),
     "unattributed": Sign(
         "possible",
-        "A rate limit of an unnamed service",
-        "Many AWS APIs use these words, and nothing ties them to reading or writing DynamoDB items. Find the call.",
+        "A rate limit on an unnamed call",
+        "Many AWS APIs use these words, as do DynamoDB's calls that manage tables. Nothing ties them to reading or "
+        "writing items. Find out which call failed.",
     ),
     "kinesis": Sign(
         "no", "Kinesis", "The limit is a Kinesis stream's, though the error has the same name. No table setting helps."

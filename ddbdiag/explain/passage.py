@@ -4,11 +4,12 @@ import html
 import re
 import string
 from bisect import bisect_right
+from functools import lru_cache
 from itertools import accumulate
 from urllib.parse import unquote
 
 _COLOUR = re.compile(r"(?:\x1b|\\\\{0,15}(?:u001[bB]|x1[bB]|033|e)|#033|\^\[)\[[0-9;]{0,40}[A-Za-z]")
-_ESCAPED_BREAK = re.compile(r"\\\\{0,15}(?:r(?:\\{1,16}n)?|n)|#012")
+_ESCAPED_BREAK = re.compile(rb"\\\\{0,15}(?:r(?:\\{1,16}n)?|n)|#012|%0A")
 _ESCAPED_TAB = re.compile(r"\\\\{0,15}t")
 _BROKEN_ESCAPE = re.compile(r"(%[0-9A-F]{0,3}|\\(?:u[0-9a-fA-F]{0,3})?|&#?\w{0,5})\n(u?[0-9a-fA-F]{1,4};?|#?\w{0,5};)")
 _CODE_POINT = re.compile(r"\\\\{0,15}(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2}))")
@@ -20,8 +21,9 @@ _NOT_LETTERS = bytes(set(range(256)) - set(string.ascii_lowercase.encode()))
 _SAME_DIGITS = bytes.maketrans(string.digits.encode(), b"0" * 10)
 _LONGEST_PREFIX = 160
 # A log prefix ends before any data or evidence, which repeated errors also have in common.
-_PAYLOAD = re.compile(rb"""[{"']|arn[:%]|[Ee]xceed|[Tt]hro""")
-_PREFIX = re.compile(rb".*[ \t|:>\]]")
+_EVIDENCE = re.compile(rb"arn[:%]|[Ee]xceed|[Tt]hro|Unprocessed")
+_PAYLOAD = re.compile(rb"[{\"']|" + _EVIDENCE.pattern)
+_PREFIX = re.compile(rb".*[ \t|>\]]|[^:]+\.\w+:(?:0+:)?")
 
 
 def letters(text: str) -> str:
@@ -34,24 +36,44 @@ class Passage:
 
     def __init__(self, raw: bytes) -> None:
         text = _ascii(_COLOUR.sub("", raw.decode(errors="replace")))
-        lines = _ESCAPED_BREAK.sub("\n", text).encode().splitlines() or [b""]
-        self._lines = lines
-        self._prefixes = _shared_prefixes(lines)
-        joined = b"\n".join([line[size:].strip() for line, size in zip(lines, self._prefixes, strict=True)]).decode()
+        self._lines = text.encode().splitlines() or [b""]
+        self._prefixes = _log_prefixes(self._lines)
+        if _ESCAPED_BREAK.search(text.encode()):
+            self._split_inner_lines()
+        pairs = zip(self._lines, self._prefixes, strict=True)
+        joined = b"\n".join([line[size:].strip() for line, size in pairs]).decode()
         bodies = _unescaped(joined).split("\n")
         self._starts = [0, *accumulate(map(len, bodies))]
         self.text = "".join(bodies)
         self.lower = self.text.lower()
 
+    def _split_inner_lines(self) -> None:
+        """A line may hold escaped lines, with a prefix of their own. Each keeps the prefix of the line it is in."""
+        outer, inner = [], []
+        for line, size in zip(self._lines, self._prefixes, strict=True):
+            parts = _ESCAPED_BREAK.split(line[size:])
+            inner += parts
+            outer += [line[:size]] * len(parts)
+        self._lines = [prefix + line for prefix, line in zip(outer, inner, strict=True)]
+        self._prefixes = [len(prefix) + size for prefix, size in zip(outer, _log_prefixes(inner), strict=True)]
+
+    def all_letters(self) -> str:
+        """The letters of the text, and then of what was taken for a prefix."""
+        prefixes = {line[:size] for line, size in zip(self._lines, self._prefixes, strict=True)}
+        return letters(self.lower + b"".join(sorted(prefixes)).lower().decode())
+
     def line_at(self, position: int) -> int:
         return bisect_right(self._starts, position, hi=len(self._lines)) - 1
+
+    def line_start(self, position: int) -> int:
+        return self._starts[self.line_at(position)]
 
     def line_end(self, position: int) -> int:
         return self._starts[self.line_at(position) + 1]
 
     def is_break(self, position: int) -> bool:
         """Whether a line ends just before this position."""
-        return position == len(self.text) or self._starts[self.line_at(position)] == position
+        return position == len(self.text) or self.line_start(position) == position
 
     def line_before(self, position: int, reach: int) -> str:
         """The line up to this position as it was written, with its prefix."""
@@ -71,21 +93,28 @@ class Passage:
         )
 
 
-def _shared_prefixes(lines: list[bytes]) -> list[int]:
-    """For each line, the length of the log prefix that it shares with the line above, digits apart."""
-    sizes, above = [], 0
-    known: dict[bytes, int] = {}
+def _log_prefixes(lines: list[bytes]) -> list[int]:
+    """For each line, the length of the log prefix that it shares with a neighbour, digits apart."""
+    sizes: list[int] = []
+    above = 0
     for line in lines:
         head = line[:_LONGEST_PREFIX].translate(_SAME_DIGITS)
         # The highest differing bit gives the common length without a loop over characters.
         number = int.from_bytes(head.ljust(_LONGEST_PREFIX, b"\0"))
-        shared = head[: _LONGEST_PREFIX - ((number ^ above).bit_length() + 7) // 8]
-        if (size := known.get(shared)) is None:
-            prefix = _PREFIX.match(_PAYLOAD.split(shared, maxsplit=1)[0])
-            size = known[shared] = prefix.end() if prefix else 0
+        size, repeats = _prefix_in(head[: _LONGEST_PREFIX - ((number ^ above).bit_length() + 7) // 8])
+        # A paste often begins after the first line's prefix, so the second has only the third to go by.
+        if len(sizes) > 1 and not sizes[-1] and not repeats:
+            sizes[-1] = size
         sizes.append(size)
         above = number
     return sizes
+
+
+@lru_cache(maxsize=4096)
+def _prefix_in(shared: bytes) -> tuple[int, bool]:
+    """The length of the prefix in what two lines share, and whether they share evidence too."""
+    prefix = _PREFIX.match(_PAYLOAD.split(shared, maxsplit=1)[0])
+    return prefix.end() if prefix else 0, bool(_EVIDENCE.search(shared))
 
 
 def _unescaped(text: str) -> str:
@@ -97,6 +126,8 @@ def _unescaped(text: str) -> str:
         text, points = _CODE_POINT.subn(lambda match: chr(int(match[1] or match[2], 16)).replace("\n", " "), text)
         text, entities = _ENTITY.subn(lambda match: html.unescape(match[0]).replace("\n", " "), text)
         text, percents = _PERCENT.subn(lambda match: unquote(match[0]).replace("\n", " "), text)
+        if percents:
+            text = text.replace("+", " ")
         if not points + entities + percents:
             break
     return _ascii(text)

@@ -1,5 +1,6 @@
 """Streams a log of any size, and reads closely only the passages that could matter."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ MOST_REASONS = 10_000
 _CLUES = (b"throughput", b"throttl", b"limitexceeded", b"rate exceeded", b"quota exceeded")
 # Errors that can fill a healthy log are looked for only until one is seen.
 _CLUES_UNTIL_SEEN = {"condition": b"conditionalcheckfailed", "conflict": b"transactionconflict"}
+_DATE = re.compile(rb"(20\d\d-[01]\d-[0-3]\d)[T ]\d\d:\d\d")
 _REACH = 1600
 _OVERLAP = 4 * _REACH
 _SDK_PHRASES = {letters(phrase.lower()): name for name, sdk in SDKS.items() for phrase in sdk.phrases}
@@ -29,6 +31,7 @@ class Reading:
     codes: Counter[str] = field(default_factory=Counter)
     messages: set[str] = field(default_factory=set)
     sdks: set[str] = field(default_factory=set)
+    last_date: str = ""
     blank: bool = True
     overflowed: bool = False
 
@@ -63,7 +66,8 @@ class Reading:
             self.reasons[cited] += weight
         for sign in find_signs(passage):
             self.codes[sign] += weight
-        text = letters(passage.lower)
+        self.last_date = max(self.last_date, max(_DATE.findall(raw), default=b"").decode())
+        text = passage.all_letters()
         self.messages |= find_phrases(text)
         self.sdks |= {name for phrase, name in _SDK_PHRASES.items() if name not in self.sdks and phrase in text}
 

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ddbdiag.capacity.limits import REASONS
+from ddbdiag.config import REGION
 from ddbdiag.explain.passage import Passage, letters
 from ddbdiag.explain.source_code import is_source_code
 
@@ -13,13 +14,15 @@ _KNOWN = {name.lower(): name for name in REASONS}
 _REASON = re.compile(r"(?:table|index)(?:read|write)(?:(?!table|index)[a-z]){3,40}?exceeded(?!exception)")
 _LONGER_NAME = re.compile(r"[-_]?[a-z0-9]")
 _ARN = re.compile(r"arn:aws[a-z-]{0,12}:dynamodb:(?:([a-z0-9-]{0,30}):(?:([^:\"']{0,24}):table\\*/)?)?")
-_REGION = re.compile(r"[a-z]{2,4}(?:-[a-z]+)+-\d+")
 _PATH = re.compile(r"(?:[\w.-]|\\*/){0,520}")
-_OPENING_QUOTE = re.compile(r"(\\*[\"'`])\1?$")
+_OPENING_QUOTE = re.compile(r"\\*([\"'`])(?:\\*\1)?$")
 _STILL_OPEN = re.compile(r"(?:[(\[{]|(?<=[\s:=,\\])[\"'](?![,\s]))(?=[^()\[\]{}\"']*$)")
 _CUT_MARK = re.compile(r"\s*[(\[<]?\s*(?:\.\.\.|truncated|snip|\+?\d+ (?:more|bytes|char))")
-_FIELD_NAME = re.compile(r"[\w.-]*[:=]")
+_NEW_RECORD = re.compile(r"[\w.-]*[:=]|\d{4}[-/]\d\d[-/]\d\d")
+_SENTENCE_GOES_ON = re.compile(r":? [A-Za-z][^\"'`]*[\"'`]")
 _NEXT_ENTRY = re.compile(r"[{}]|- re|></|> *, *#<")
+_CLOSERS = (")", "]", "}", " }", "</")
+_INLINE_CLOSERS = (*_CLOSERS, ",", '"')
 _LOOK_BACK = 160
 _FARTHEST_ON_A_LINE = 300
 _MOST_LETTERS_BETWEEN = 60
@@ -102,7 +105,7 @@ def _pair(passage: Passage, tokens: list[_Token]) -> dict[int, Cited]:
 
 
 def _read_arn(passage: Passage, head: re.Match[str]) -> _Token | None:
-    region = head[1] if _REGION.fullmatch(head[1] or "") else None
+    region = head[1] if REGION.fullmatch(head[1] or "") else None
     if head[2] is None:
         return _Token(*head.span(), Cited("", region=region))
     end, whole = _end_of_path(passage, head)
@@ -123,7 +126,8 @@ def _end_of_path(passage: Passage, head: re.Match[str]) -> tuple[int, bool]:
     path = _PATH.match(text, head.end())
     assert path  # it matches the empty string
     end, line_end = path.end(), passage.line_end(head.end() - 1)
-    if quote := _OPENING_QUOTE.search(text, max(0, start - 16), start):
+    quote = _OPENING_QUOTE.search(text, max(0, start - 16), start)
+    if quote and not (end < line_end and _SENTENCE_GOES_ON.match(text, end, line_end)):
         after = end + len(quote[0])
         opens_another = end >= line_end and text[after : after + 1].isalnum() and not passage.is_break(after)
         whole = text.startswith(quote[0], end) and not opens_another
@@ -131,19 +135,20 @@ def _end_of_path(passage: Passage, head: re.Match[str]) -> tuple[int, bool]:
     if line_end <= end:
         opener = _STILL_OPEN.search(text, max(0, start - _LOOK_BACK), start)
         inline = opener is not None and not passage.is_break(opener.end())
-        if not text.startswith(tuple(")]}," if inline else ")]}") + (("</", '"') if inline else ("</",)), end):
-            while line_end < end and _is_wrap(passage, line_end):
+        if not text.startswith(_INLINE_CLOSERS if inline else _CLOSERS, end):
+            while line_end < end and _is_wrap(passage, line_end, inline):
                 line_end = passage.line_end(line_end)
             if line_end <= end:
                 end = line_end
                 if inline and not (end < len(text) and passage.fills_width(end - 1)):
                     return end, False
-    if text.endswith(".", 0, end) and not text.endswith("..", 0, end):
-        return end - 1, True  # the full stop of a sentence
-    return end, not text.endswith(("..", "-"), 0, end) and not _CUT_MARK.match(passage.lower, end)
+    if text.endswith(("..", "-"), 0, end) or _CUT_MARK.match(passage.lower, end):
+        return end, False
+    return end - text.endswith(".", 0, end), True  # less the full stop of a sentence
 
 
-def _is_wrap(passage: Passage, position: int) -> bool:
-    if _FIELD_NAME.match(passage.text, position, passage.line_end(position)):
+def _is_wrap(passage: Passage, position: int, inline: bool) -> bool:
+    """Whether a name goes on in the next line, where no closing bracket shows that it does."""
+    if _NEW_RECORD.match(passage.text, position, passage.line_end(position)):
         return False
-    return passage.text[position - 1] in "/-" or passage.fills_width(position - 1)
+    return (not inline and passage.text[position - 1] in "/-") or passage.fills_width(position - 1)

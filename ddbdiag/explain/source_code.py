@@ -10,10 +10,12 @@ _CODE = re.compile(
     # A statement, perhaps after the file name and line number that grep prints.
       ^(?:\S+\.\w+:(?:\d+:)?)?[\s}+-]*
        (?:(?:import|using|use|except|rescue|rescue_from|raise|throw|case|class|def|func|var|const|let|return)\s
-         |from\s\S+\simport\s | (?:else\s)?if\s?\( | when\s["'A-Z] | // | /\* | @\w+\( | \#\s[a-z ]*$ )
-    | \bcatch\s?\( | \b(?:instanceof|throws|extends)\s[\w.,\s]*$ | \berrors\.(?:As|Is)\( | \bErrCode$
+         |from\s\S+\simport\s | (?:else\s)?if\s?\( | when\s["'A-Z] | // | /\* | @\w+\( | \#\s[a-z]+\s[a-z ]*$ )
+    | \bcatch\s?\([^)]*$ | \b(?:instanceof|throws|extends)\s[\w.,\s]*$ | \berrors\.(?:As|Is)\( | \bErrCode$
     | (?:[^=]===?|!==?|\sin|\.equals\(|\.includes\()\s?[(\[{]?["'][\w"',\s]*$
-    | [^=]===?\s[\w.:]*$
+    | [^=]===?\s\w+[.:][\w.:]*$
+    # A setting that lists what to retry.
+    | (?i:\bretry(?:able)?[\s_-]?(?:on|errors|(?:error)?codes|exceptions))\b[\s:=(\[{]+[\w"',\s]*$
     | \w\s=\s(?:new\s\w+\()?[(\[{]\s*["'][\w"',\s]*$
     """,
     re.VERBOSE,

@@ -1,0 +1,141 @@
+import gzip
+import json
+import time
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from ddbdiag.cli import ddbdiag
+from ddbdiag.demo import Cloud, Index, Lane, Surge, Table
+from tests.explain.texts import CODE, HOT, SMALL_INDEX, arn, body
+from tests.loopback import serve
+
+ACCOUNT = "111122223333"
+CAPPED = "TableWriteMaxOnDemandThroughputExceeded"
+CAP_MESSAGE = "Throughput exceeds the maximum OnDemandThroughput configured on table or index"
+SURGE = (Surge(700, -40),)
+
+
+@pytest.fixture(scope="module")
+def account():
+    cloud = Cloud(
+        time.time(),
+        [
+            Table("stock", write=Lane(100, SURGE, capacity=150)),
+            Table("events", write=Lane(100, (Surge(200, -40),), maximum=250), on_demand=True),
+        ],
+        account=ACCOUNT,
+    )
+    index = Index("by-state", write=Lane(capacity=150))
+    carts = Table("carts", write=Lane(100, SURGE, capacity=2000), indexes=(index,))
+    cloud.add([carts, Table("quiet"), Table("stock", write=Lane(100, SURGE, capacity=150))], region="eu-west-2")
+    with serve(cloud) as environment:
+        yield cloud, environment
+
+
+@pytest.fixture
+def explain(account):
+    def run(text, *arguments, **changes):
+        return CliRunner().invoke(ddbdiag, ["explain", *arguments], input=text, env=account[1] | changes)
+
+    return run
+
+
+def error(reason, table, index=None, **place):
+    return body(reason, arn(table, index, **{"account": ACCOUNT} | place))
+
+
+def answered(explain, text, *arguments, status=0, **changes):
+    result = explain(text, "--format", "json", *arguments, **changes)
+    assert result.exit_code == status, result.output
+    return json.loads(result.stdout)
+
+
+def test_it_diagnoses_exactly_the_named_table_in_its_region(explain):
+    got = answered(explain, error(SMALL_INDEX, "carts", "by-state"), "--region", "us-east-1")
+    (incident,) = got["incidents"]
+    assert (incident["region"], incident["table"], incident["index"]) == ("eu-west-2", "carts", "by-state")
+    assert (got["throttled"], got["complete"], got["warnings"]) == (True, True, [])
+    assert got["fitting_incidents"] == [incident["id"]]
+
+
+def test_without_a_reason_the_incident_that_fits_comes_first(explain):
+    got = answered(explain, CAP_MESSAGE)
+    assert [incident["table"] for incident in got["incidents"]] == ["events", "stock"]
+    assert got["fitting_incidents"] == [got["incidents"][0]["id"]]
+    assert "nothing in the metrics fits" in answered(explain, CAP_MESSAGE, "--table", "stock")["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("text", "warning", "status"),
+    [
+        (error(HOT, "stock"), "mainly show TableWriteProvisionedThroughputExceeded", 0),
+        ("2021-05-06T07:08:09Z " + error(SMALL_INDEX, "carts", "by-state"), "dated 2021-05-06, before the window", 0),
+        (error(HOT, "quiet"), "no such throttling in the window", 0),
+        (error(SMALL_INDEX, "carts", "by-state", account="777788889999"), "from account 777788889999", 3),
+    ],
+)
+def test_a_mismatch_reaches_the_report(explain, text, warning, status):
+    got = answered(explain, text, status=status)
+    assert warning in got["warnings"][0]
+    assert warning in Path(got["report"]).read_text()
+
+
+def test_a_missing_table_is_a_gap_and_hides_no_other(explain):
+    got = answered(explain, error(HOT, "gone") + error(SMALL_INDEX, "carts", "by-state"), status=3)
+    assert ([gap["table"] for gap in got["gaps"]], got["incidents"][0]["table"]) == (["gone"], "carts")
+    assert "No table matches" in answered(explain, error(HOT, "gone"), status=3)["warnings"][0]
+
+
+def test_a_mistyped_table_is_bad_usage(explain):
+    result = explain(CAP_MESSAGE, "--table", "evnts")
+    assert (result.exit_code, "Did you mean events?" in result.stderr) == (2, True)
+
+
+def test_without_credentials_it_still_explains(explain):
+    got = answered(explain, error(HOT, "carts"), status=3, AWS_ACCESS_KEY_ID=None, AWS_SECRET_ACCESS_KEY=None)
+    assert (got["complete"], got["reasons"][0]["metric"]) == (False, "WriteKeyRangeThroughputThrottleEvents")
+    assert "No AWS credentials" in got["gaps"][0]["why"]
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments"), [(error(HOT, "carts"), ["--offline"]), (f"{CODE}: Rate exceeded for shard 3", [])]
+)
+def test_offline_and_near_misses_ask_aws_nothing(explain, account, text, arguments):
+    before = account[0].calls.total()
+    assert explain(text, *arguments).exit_code == 0
+    assert (account[0].calls.total(), list(Path().iterdir())) == (before, [])
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "json"])
+def test_the_answer_has_the_metric_and_no_line_of_the_log(explain, form):
+    text = f"user=secret@example.com {error(CAPPED, 'events', region='us-east-1')}"
+    offline, live = explain(text, "--offline", "--format", form), explain(text, "--format", form)
+    assert "WriteMaxOnDemandThroughputThrottleEvents" in offline.stdout
+    assert "aws dynamodb update-table" in live.stdout
+    assert "secret" not in offline.output + live.output + next(Path("reports").glob("*.html")).read_text()
+
+
+def test_files_gzip_and_standard_input_add_up(explain):
+    text = error(HOT, "carts")
+    Path("a.log").write_text(text)
+    Path("a.log.1").write_bytes(gzip.compress(text.encode()))
+    assert answered(explain, text, "--offline", "a.log", "a.log.1", "-")["reasons"][0]["count"] == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "argument", "cause"),
+    [
+        (b" \r\n", "-", "The input is empty"),
+        (gzip.compress(b"text" * 99)[:-9], "-", "unfinished gzip"),
+        (b"PK\x03\x04rest", "-", "Unpack it"),
+        (b"", "absent.log", "Cannot read absent.log"),
+        (b"", ".", "Cannot read ."),
+        (b"", f"failed: {CODE}", "on standard input"),
+    ],
+)
+def test_unusable_input_is_one_line(explain, content, argument, cause):
+    result = explain(content, argument)
+    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (1, "", 1)
+    assert cause in result.stderr
