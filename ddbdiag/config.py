@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from ddbdiag import toml_file
 from ddbdiag.capacity.prices import Prices, TableClass
@@ -43,6 +44,7 @@ class Config(Struct, kw_only=True):
     fail_on: Severity | None = None
     max_cost: Annotated[float, Meta(ge=0)] = 5.0
     sdk_attempts: Annotated[int, Meta(ge=1, le=50)] | None = None
+    headroom: Annotated[float, Meta(ge=1, le=5)] = 1.3
     rules: str | None = None
     disabled_rules: list[str] = []
     thresholds: dict[str, dict[str, float]] = {}
@@ -56,6 +58,11 @@ class Config(Struct, kw_only=True):
         _require([*self.regions, *self.prices], REGION, "a Region such as us-east-1")
         _require(self.role_arns, ROLE_ARN, "a role ARN such as arn:aws:iam::111122223333:role/ddbdiag")
         _require([self.organization_role] if self.organization_role else [], ROLE_NAME, "a role's name")
+
+    def without_scope(self) -> "Config":
+        """The same rules and output, with nothing that names a real account, table or window."""
+        scope = ("regions", "all_regions", "profile", "role_arns", "organization_role", "tables", "exclude", "since")
+        return replace(self, **{name: getattr(Config(), name) for name in scope})
 
     @property
     def folder(self) -> Path:

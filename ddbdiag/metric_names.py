@@ -33,6 +33,7 @@ APIS: dict[Operation, tuple[str, ...]] = {
         "ExecuteTransaction Write",
     ),
 }
+INDEX_READ_APIS = ("Query", "Scan", "ExecuteStatement PartiQLSelect")
 
 
 def api_dimensions(api: str) -> dict[str, str]:

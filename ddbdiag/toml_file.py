@@ -34,7 +34,7 @@ def load(path: Traversable, shape: type[Shape]) -> Shape:
         raise BadUsage(f"{path}: {str(error).replace('`$.', '`')}") from error
 
 
-def _pick(typed: str, valid: list[str], what: str, where: str) -> str:
+def pick(typed: str, valid: list[str], what: str, where: str) -> str:
     """The valid name that was meant, whatever its case, spaces and hyphens."""
     for name in valid:
         if name.replace("-", "_") == typed.strip().lower().replace("-", "_"):
@@ -52,7 +52,7 @@ def _tidy(value: object, shape: inspect.Type, where: str) -> object:
             return _tidy(value, inner, where)
         case inspect.StructType(fields=fields), dict() as table:
             shapes = {field.encode_name: field.type for field in fields}
-            named = {_pick(key, list(shapes), "key", where): item for key, item in table.items()}
+            named = {pick(key, list(shapes), "key", where): item for key, item in table.items()}
             if len(named) < len(table):
                 raise msgspec.ValidationError(f"a key is given twice, in two spellings, among: {', '.join(table)}")
             return {key: _tidy(item, shapes[key], f"{where}.{key}".lstrip(".")) for key, item in named.items()}
@@ -63,7 +63,7 @@ def _tidy(value: object, shape: inspect.Type, where: str) -> object:
         case inspect.ListType(item_type=item_shape), _:
             return [_tidy(item, item_shape, where) for item in (value if isinstance(value, list) else [value])]
         case inspect.LiteralType(values=choices), str() as text:
-            return _pick(text, [str(choice) for choice in choices], "value", where)
+            return pick(text, [str(choice) for choice in choices], "value", where)
         case inspect.StrType() | inspect.IntType() | inspect.FloatType() | inspect.BoolType(), str() as text:
             return text.strip()
     return value

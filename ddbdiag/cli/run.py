@@ -42,8 +42,9 @@ class Run:
 
     def rulebook(self) -> "Rulebook":
         from ddbdiag.analysis import rulebook
+        from ddbdiag.remedies.plan import REMEDY_NAMES
 
-        self._rulebook = self._rulebook or rulebook.load(self.config)
+        self._rulebook = self._rulebook or rulebook.load(self.config, REMEDY_NAMES)
         return self._rulebook
 
     def observe(

@@ -1,0 +1,119 @@
+"""The capacity and the on-demand maximum that were in force in each minute. Zero is "not set"."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ddbdiag import metric_names as names
+from ddbdiag.analysis.minutes import Minutes, Values
+from ddbdiag.analysis.subject import Subject
+from ddbdiag.capacity.limits import throttle_metric
+
+GAUGE_SECONDS = 300
+STALE_SECONDS = 360  # a gauge can show the old value for this long after a change
+SILENT_SECONDS = 720  # with two samples missing, the setting is taken to be gone
+SWITCH_SECONDS = 180  # the old capacity still applies while a table switches to on-demand
+ACTIVITIES_KEPT_SECONDS = 42 * 86400
+
+Author = Literal["policy", "schedule", "person", "unknown"]
+
+
+class Step(NamedTuple):
+    at: int
+    old: float
+    new: float
+    by: Author
+
+
+class Setting(NamedTuple):
+    """`assumed` means that there was no history, so today's value stands in."""
+
+    values: Values
+    steps: list[Step]
+    assumed: bool = False
+
+
+class _Reading(NamedTuple):
+    at: int
+    value: float
+    by: Author | None = None  # None for a sample, whose time is not that of the change
+
+
+def provisioned_then(subject: Subject, minutes: Minutes) -> Setting:
+    (index, way), settings, today = subject.lane, subject.table.settings, subject.today
+    switched = settings.switched_to_on_demand if settings else None
+    on_demand_since = (switched or 0) + SWITCH_SECONDS if settings and settings.on_demand else None
+    samples = minutes.samples(names.provisioned(way), "Minimum", index)
+    if not (samples > 0).any():
+        values = np.full(minutes.count, (today.provisioned if today else None) or np.nan)
+        silent = np.isfinite(minutes.counts(names.provisioned(way), index, statistic="Minimum")).all()
+        refused = (minutes.counts(throttle_metric(way, "provisioned"), index) > 0).any()
+        if silent and not refused and (switched or not settings):
+            values[:] = 0
+        if on_demand_since is not None:
+            values[minutes.minute(on_demand_since) :] = 0
+        return Setting(values, [], assumed=bool((values > 0).any()))
+    readings = _sampled(samples, minutes, silence_unsets=bool(switched))
+    for activity in subject.scaling.activities if subject.scaling else ():
+        if activity.outcome == "done" and activity.capacity and readings[0].at < activity.end <= _end(minutes):
+            readings = [it for it in readings if it.by or not activity.end <= it.at <= activity.end + STALE_SECONDS]
+            readings.append(_Reading(activity.end, activity.capacity, activity.trigger))
+    if on_demand_since is not None and minutes.start < on_demand_since <= _end(minutes):
+        readings = [it for it in readings if it.at < on_demand_since and it.value]
+        readings.append(_Reading(on_demand_since, 0, "person"))
+    elif today and today.provisioned and subject.taken_at <= _end(minutes):
+        readings.append(_Reading(subject.taken_at, today.provisioned))
+    return _setting(sorted(readings, key=lambda reading: reading.at), minutes, subject)
+
+
+def maximum_then(subject: Subject, minutes: Minutes) -> Setting:
+    index, way = subject.lane
+    samples = minutes.samples(names.maximum(way), "Minimum", index)
+    if (samples > 0).any():
+        return _setting(_sampled(samples, minutes, silence_unsets=True), minutes, None)
+    maximum = subject.today.maximum if subject.today else None
+    return Setting(np.full(minutes.count, float(maximum or 0)), [], assumed=bool(maximum))
+
+
+def _end(minutes: Minutes) -> int:
+    return minutes.time(minutes.count)
+
+
+def _sampled(samples: Values, minutes: Minutes, silence_unsets: bool) -> list[_Reading]:
+    readings = [_Reading(minutes.time(m), max(0.0, samples[m])) for m in np.flatnonzero(np.isfinite(samples)).tolist()]
+    if silence_unsets:
+        times = [minutes.start - GAUGE_SECONDS, *(reading.at for reading in readings), _end(minutes)]
+        for before, after in zip(times, times[1:], strict=False):
+            if after - before > SILENT_SECONDS:
+                readings += [_Reading(before + GAUGE_SECONDS, 0), _Reading(after - GAUGE_SECONDS, 0)]
+    return sorted(readings, key=lambda reading: reading.at)
+
+
+def _setting(readings: list[_Reading], minutes: Minutes, subject: Subject | None) -> Setting:
+    values, steps = np.full(minutes.count, readings[0].value), []
+    for before, after in zip(readings, readings[1:], strict=False):
+        if after.value != before.value:
+            at, by = (after.at, after.by) if after.by else _date_change(before, after, subject)
+            steps.append(Step(max(at, steps[-1].at if steps else 0), before.value, after.value, by))
+            # The minute of a change is judged by the tighter of its two values.
+            tighter = 0 < after.value < (before.value or np.inf)
+            values[minutes.minute(steps[-1].at + (0 if tighter else 59)) :] = after.value
+    return Setting(values, steps)
+
+
+def _date_change(before: _Reading, after: _Reading, subject: Subject | None) -> tuple[int, Author]:
+    """When a change between two samples happened, and who made it."""
+    tighter = 0 < after.value < (before.value or np.inf)
+    at = min(before.at + 60, after.at) if tighter else after.at
+    if not subject:
+        return at, "person"
+    earliest = before.at - (0 if before.by else STALE_SECONDS)
+    if subject.resource:
+        stamp = subject.resource.last_decrease if tighter else subject.resource.last_increase
+        at = stamp if stamp and earliest < stamp <= after.at else at
+    for activity in subject.scaling.activities if subject.scaling else ():
+        if earliest < activity.end <= after.at + 60 and activity.outcome in ("done", "pending"):
+            if activity.capacity in (None, after.value):
+                return at, activity.trigger
+    forgotten = subject.scaling and at < subject.taken_at - ACTIVITIES_KEPT_SECONDS
+    return at, "unknown" if subject.table.scaling is None or forgotten else "person"

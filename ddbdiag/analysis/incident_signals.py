@@ -1,0 +1,344 @@
+"""The signals that cause and factor rules can use. Each docstring is the signal's entry in the manual."""
+
+import numpy as np
+
+from ddbdiag import metric_names as names
+from ddbdiag.analysis import keys, subject_signals
+from ddbdiag.analysis.case import Case
+from ddbdiag.analysis.minutes import median, peak, ratio, zeroed
+from ddbdiag.analysis.signals import Catalogue
+from ddbdiag.capacity.limits import BURST_SECONDS, PARTITION_UNITS
+from ddbdiag.capacity.model import burst_lasts_seconds
+from ddbdiag.capacity.units import partitions_needed
+
+SHARD_HEADROOM = 1.5  # two shards can land on one partition
+
+signal = Catalogue(subject_signals.signal)
+
+
+@signal("text")
+def limit(case: Case) -> str:
+    """The limit that was hit. One of provisioned, key-range, maximum, quota and unknown."""
+    return case.phase.limit or "unknown"
+
+
+@signal("yes/no")
+def limit_named(case: Case) -> bool:
+    """A per-cause metric names the limit. Otherwise it is inferred from consumption."""
+    return case.phase.named
+
+
+@signal("yes/no")
+def on_demand(case: Case) -> bool | None:
+    """The table was on-demand then."""
+    if case.phase.limit in ("provisioned", "maximum", "quota"):
+        return case.phase.limit != "provisioned"
+    capacity = case.typical(case.lane.provisioned.values)
+    return None if capacity is None else capacity == 0
+
+
+@signal("yes/no")
+def ongoing(case: Case) -> bool:
+    """It throttled in the window's last ten minutes."""
+    return case.episode.ongoing
+
+
+@signal("count")
+def throttle_events(case: Case) -> float:
+    """Throttle events. Retries are included."""
+    return float(case.phase.events.sum())
+
+
+@signal("minutes")
+def resolution(case: Case) -> float:
+    """The period of the data. CloudWatch keeps single minutes for 15 days."""
+    return float(case.lane.minutes.resolution[case.phase.span].max())
+
+
+@signal("units/s")
+def consumed(case: Case) -> float | None:
+    """Consumption while throttled."""
+    return case.typical(case.lane.consumed)
+
+
+@signal("units/s")
+def consumed_before(case: Case) -> float | None:
+    """Usual consumption in the hour before."""
+    return median(case.lane.consumed[case.lead_up])
+
+
+@signal("units/s")
+def demand(case: Case) -> float | None:
+    """Estimated peak demand."""
+    return case.demand.peaks[1] if case.demand.peaks else None
+
+
+@signal("units/s")
+def own_limit(case: Case) -> float | None:
+    """The provisioned capacity or on-demand maximum then."""
+    return case.typical(case.lane.own_limit)
+
+
+@signal("share")
+def utilization(case: Case) -> float | None:
+    """Use of that capacity or maximum, in and beside throttled minutes."""
+    return case.typical(case.lane.utilization)
+
+
+@signal("units/s")
+def quota(case: Case) -> float:
+    """The per-table quota then."""
+    return case.lane.quota
+
+
+@signal("minutes")
+def overload_minutes(case: Case) -> float:
+    """How long demand stayed above capacity. Minutes on burst credit count."""
+    return case.overload.stop - case.overload.start
+
+
+@signal("minutes")
+def minutes_on_credit(case: Case) -> float | None:
+    """How long burst credit carried the overload before it ran out."""
+    first = case.overload.start + int(np.argmax(case.phase.events[case.overload] > 0))
+    return first - case.overload.start or None
+
+
+@signal("minutes")
+def full_credit_lasts(case: Case) -> float | None:
+    """How long a full burst balance lasts at the peak demand."""
+    capacity, wanted = own_limit(case), demand(case)
+    return burst_lasts_seconds(capacity, wanted) / 60 if capacity and wanted else None
+
+
+@signal("share")
+def credit_before(case: Case) -> float | None:
+    """The reconstructed burst balance as the overload began."""
+    before = max(0, case.overload.start - 2)
+    return float(ratio(case.lane.burst_credit, BURST_SECONDS * case.lane.provisioned.values)[before])
+
+
+@signal("yes/no")
+def lowered_by_hand(case: Case) -> bool | None:
+    """Capacity was lowered in the hour before, and not by auto scaling. Leaving on-demand mode counts."""
+    step, resource = case.last_step, case.subject.resource
+    if case.lane.provisioned.assumed and resource and abs((resource.last_decrease or 0) - case.start + 1800) < 1860:
+        return None
+    if not step or not 0 < step.new < (step.old or np.inf):
+        return False
+    return None if step.by == "unknown" else step.by == "person"
+
+
+@signal("yes/no")
+def just_scaled_in(case: Case) -> bool:
+    """Auto scaling lowered capacity in the hour before."""
+    return bool(
+        case.last_step and case.last_step.new < case.last_step.old and case.last_step.by in ("policy", "schedule")
+    )
+
+
+@signal("minutes")
+def minutes_since_change(case: Case) -> float | None:
+    """Time from the last change of capacity to the first throttle."""
+    return max(1, (case.start - case.last_step.at) / 60) if case.last_step else None
+
+
+@signal("units/s")
+def capacity_before_change(case: Case) -> float | None:
+    """The capacity before that change. Zero if the table was on-demand."""
+    return case.last_step.old if case.last_step else None
+
+
+@signal("ratio")
+def demand_over_old_capacity(case: Case) -> float | None:
+    """The low estimate of the first minutes' demand, over the capacity before that change."""
+    if not case.last_step or not case.last_step.old:
+        return 0.0
+    first = case.phase.span.start
+    return (peak(case.demand.low_curve[max(0, first - 2) : first + 5]) or np.nan) / case.last_step.old
+
+
+@signal("text")
+def scaling_state(case: Case) -> str | None:
+    """Auto scaling then. One of off, active, at its maximum, suspended, without a policy, failing and stalled."""
+    scaling = case.scaling
+    if case.subject.table.scaling is None:
+        return None
+    if not scaling or backfilling(case):
+        return "off"
+    at_maximum = case.typical(case.lane.at_scaling_maximum.astype(float))
+    if not scaling.policy or scaling.policy.created > case.end:
+        return "without a policy"
+    if at_maximum:
+        return "at its maximum"
+    outcomes = [activity.outcome for activity in case.activities]
+    if "failed" in outcomes and (case.stalled_since is not None or outcomes.count("failed") > outcomes.count("done")):
+        return "failing"
+    # Suspension has no history, but a scaler that added capacity and kept up was not suspended yet.
+    if scaling.out_suspended and (not case.scale_outs or case.stalled_since is not None or case.episode.ongoing):
+        return "suspended"
+    return "active" if case.stalled_since is None else "stalled"
+
+
+@signal("yes/no")
+def climbed_then_stalled(case: Case) -> bool:
+    """Auto scaling added capacity, then stopped below today's maximum."""
+    stalled = case.stalled_since
+    steps = case.lane.provisioned.steps if stalled is not None else []
+    return any(
+        it.by == "policy" and it.new > it.old and case.lane.minutes.minute(it.at) <= (stalled or 0) for it in steps
+    )
+
+
+@signal("text")
+def scaling_failure(case: Case) -> str | None:
+    """What AWS said about the last failed scaling activity."""
+    return next((activity.message for activity in reversed(case.activities) if activity.message), None)
+
+
+@signal("count")
+def scale_out_steps(case: Case) -> float:
+    """Times that auto scaling added capacity, from the crossing of its target to the last throttle."""
+    return len(case.scale_outs)
+
+
+@signal("minutes")
+def minutes_over_target(case: Case) -> float:
+    """Time from crossing the scaling target to the first throttle."""
+    return case.episode.span.start - case.target_crossed
+
+
+@signal("minutes")
+def minutes_to_first_step(case: Case) -> float | None:
+    """Time from crossing the scaling target to the first added capacity."""
+    return (case.scale_outs[0].at - case.lane.minutes.time(case.target_crossed)) / 60 if case.scale_outs else None
+
+
+@signal("minutes")
+def minutes_to_last_step(case: Case) -> float | None:
+    """Time from crossing the scaling target to the last added capacity."""
+    return (case.scale_outs[-1].at - case.lane.minutes.time(case.target_crossed)) / 60 if case.scale_outs else None
+
+
+@signal("units/s")
+def capacity_at_start(case: Case) -> float | None:
+    """The provisioned capacity at the first throttle."""
+    return float(case.lane.provisioned.values[case.phase.span.start]) or None
+
+
+@signal("units/s")
+def capacity_scaled_to(case: Case) -> float | None:
+    """The capacity after auto scaling's last step."""
+    return case.scale_outs[-1].new if case.scale_outs else None
+
+
+@signal("units/s")
+def plateau(case: Case) -> float | None:
+    """The level at which consumption was first held."""
+    first = np.flatnonzero(case.phase.events)[:4]
+    return peak(case.lane.consumed[first])
+
+
+@signal("ratio")
+def growth(case: Case) -> float | None:
+    """The highest consumption during and just after, over that level."""
+    highest = peak(case.lane.consumed[case.phase.span.start : case.phase.span.stop + 30])
+    return (highest or np.nan) / (plateau(case) or np.nan)
+
+
+@signal("count")
+def rise_in_partitions(case: Case) -> float | None:
+    """The rise in consumption, in partitions' worth. One hot key adds about one."""
+    before, highest = consumed_before(case), peak(case.lane.consumed[case.phase.span])
+    return None if before is None or highest is None else (highest - before) / PARTITION_UNITS[case.lane.operation]
+
+
+@signal("share")
+def top_key_load(case: Case) -> float:
+    """The busiest key's peak as a share of one partition. Zero without Contributor Insights."""
+    return keys.top_key_load(case.episode)
+
+
+@signal("ratio")
+def partition_overload(case: Case) -> float | None:
+    """Estimated demand on the hot partition, over its limit."""
+    refused = peak((case.demand.curve - case.lane.consumed)[case.phase.span])
+    return None if refused is None else 1 + refused / PARTITION_UNITS[case.lane.operation]
+
+
+@signal("yes/no")
+def callers_refused(case: Case) -> bool | None:
+    """The table's own series show refused calls."""
+    episode = case.episode
+    if episode.entrance.events[episode.span].any() or case.demand.batch_share > 0:
+        return True
+    return None if episode.throttled_calls is None else bool(episode.throttled_calls.any())
+
+
+@signal("share")
+def table_utilization(case: Case) -> float | None:
+    """The table's use of its own capacity or maximum."""
+    return case.typical(ratio(case.episode.entrance.consumed, case.episode.entrance.own_limit))
+
+
+@signal("ratio")
+def fanout(case: Case) -> float:
+    """Index write units for each table write unit."""
+    return case.demand.own_fanout
+
+
+@signal("yes/no")
+def backfilling(case: Case) -> bool:
+    """The index was being built."""
+    return bool(case.lane.backfilling[case.phase.span].any())
+
+
+@signal("share")
+def batch_share(case: Case) -> float:
+    """Events from batches that were partly refused."""
+    return case.demand.batch_share
+
+
+@signal("units")
+def request_units(case: Case) -> float:
+    """The average cost of one request or batch item."""
+    return case.demand.request_units
+
+
+@signal("share")
+def scan_share(case: Case) -> float:
+    """Scans among the throttled calls."""
+    refused = {api: throttled[case.phase.span].sum() for api, (_, throttled) in case.episode.calls.items()}
+    return float(refused.get("Scan", 0) / max(1, sum(refused.values())))
+
+
+@signal("share")
+def replicated_share(case: Case) -> float:
+    """Write units replicated from other Regions."""
+    replicated = case.lane.minutes.samples(names.consumed("write"), "Sum", api=names.REPLICATION) / 60
+    return case.typical(ratio(zeroed(replicated), case.episode.entrance.consumed)) or 0.0
+
+
+@signal("count")
+def episodes(case: Case) -> float:
+    """Separate runs of throttling in 14 days, this one included."""
+    return len(case.rhythm.starts)
+
+
+@signal("minutes")
+def period(case: Case) -> float:
+    """The time between runs. Zero where they are irregular."""
+    return case.rhythm.period_minutes or 0
+
+
+@signal("minutes")
+def throttled_minutes(case: Case) -> float:
+    """Time from the first throttle to the last."""
+    return case.phase.span.stop - case.phase.span.start
+
+
+@signal("count")
+def shards(case: Case) -> float | None:
+    """Partitions that the hot key's demand needs, with headroom."""
+    overload, way = partition_overload(case), case.lane.operation
+    return None if overload is None else partitions_needed(way, SHARD_HEADROOM * overload * PARTITION_UNITS[way])

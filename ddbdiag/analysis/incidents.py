@@ -1,0 +1,167 @@
+"""Finding incidents: which resource each throttle belongs to, and the runs that the throttles form."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ddbdiag import metric_names as names
+from ddbdiag.analysis.lanes import AT_LIMIT, LaneMinutes
+from ddbdiag.analysis.minutes import Minutes, Values, nearby_peak, runs, zeroed
+from ddbdiag.analysis.subject import Subject
+from ddbdiag.capacity.limits import OPERATIONS, Limit, throttle_metric
+from ddbdiag.snapshot import Lane, Observed, Snapshot, Table
+
+CLOSING_MINUTES = 30
+ONGOING_SECONDS = 600
+ECHO_REACH_MINUTES = 3  # an index's events can show later than their echo on the table
+WELL_BEYOND = 2
+NAMED_SHARE = 0.2  # per-cause events below this share of a minute's total do not speak for that minute
+MINOR_SHARE = 0.03
+
+Blame = dict[Limit | None, Values]  # events by the limit that AWS named; under None where it named none
+
+
+@dataclass(eq=False)
+class Episode:
+    """A run of throttled minutes on one lane. `peers` are the table's lanes in the same direction, by index."""
+
+    lane: LaneMinutes
+    peers: dict[str | None, LaneMinutes]
+    span: slice
+    blame: Blame
+    ongoing: bool
+
+    @property
+    def start(self) -> int:
+        return self.lane.minutes.time(self.span.start)
+
+    @property
+    def end(self) -> int:
+        return self.lane.minutes.time(self.span.stop)
+
+    @cached_property
+    def events(self) -> Values:
+        """Over the whole stretch, and zero outside the episode."""
+        return self.within(sum(self.blame.values(), np.zeros(self.lane.minutes.count)))
+
+    @property
+    def entrance(self) -> LaneMinutes:
+        """The lane on which callers are refused: for writes to an index, the table."""
+        return self.peers[None] if self.lane.operation == "write" else self.lane
+
+    def within(self, values: Values) -> Values:
+        kept = np.zeros(len(values))
+        kept[self.span] = values[self.span]
+        return kept
+
+    @cached_property
+    def calls(self) -> dict[str, tuple[Values, Values]]:
+        """Successful and throttled calls a minute, for each API that could reach this lane and was used."""
+        minutes, reads_index = self.lane.minutes, self.lane.operation == "read" and self.lane.index
+        apis = [api for api in names.APIS[self.lane.operation] if not reads_index or api in names.INDEX_READ_APIS]
+        return {
+            api: (
+                zeroed(minutes.counts(names.SUCCESSFUL_CALLS, api=api, statistic="SampleCount")),
+                zeroed(minutes.counts(names.THROTTLED_CALLS, api=api)),
+            )
+            for api in apis
+            if minutes.has_data(api)
+        }
+
+    @cached_property
+    def throttled_calls(self) -> Values | None:
+        """None where a series went unread."""
+        if not self.lane.minutes.was_read(names.THROTTLED_CALLS):
+            return None
+        return self.within(sum((throttled for _, throttled in self.calls.values()), np.zeros(len(self.events))))
+
+
+@dataclass(eq=False)
+class Phase:
+    """The events of an episode that one limit caused under one set of settings."""
+
+    episode: Episode
+    limit: Limit | None
+    named: bool
+    events: Values
+
+    @cached_property
+    def span(self) -> slice:
+        return runs(self.events > 0, len(self.events))[0]
+
+
+def find_episodes(snapshot: Snapshot, observed: Observed, table: Table) -> Iterator[Episode]:
+    for stretch in table.stretches:
+        minutes = Minutes(stretch, snapshot.taken_at)
+        for way in OPERATIONS:
+            peers = {
+                index: LaneMinutes(Subject(observed, table, Lane(index, way), snapshot.taken_at), minutes)
+                for index in minutes.indexes(throttle_metric(way))
+            }
+            for index, blame in _apportion(peers).items():
+                for span in runs(sum(blame.values(), np.zeros(minutes.count)) > 0, CLOSING_MINUTES):
+                    if (end := minutes.time(span.stop)) > snapshot.start:
+                        yield Episode(peers[index], peers, span, blame, ongoing=end > snapshot.end - ONGOING_SECONDS)
+
+
+def _apportion(peers: dict[str | None, LaneMinutes]) -> dict[str | None, Blame]:
+    """Each lane's own events. A table's series may echo its indexes', so it keeps only those it has evidence for."""
+    blames = {index: _as_published(lane) for index, lane in peers.items()}
+    table, indexes = peers.get(None), [lane for index, lane in peers.items() if index]
+    if table is None or not indexes:
+        return blames
+
+    def of_indexes(series: list[Values]) -> Values:
+        return nearby_peak(np.sum(series, axis=0), ECHO_REACH_MINUTES)
+
+    pinned = (table.utilization >= AT_LIMIT) & ~(table.consumed > 1.1 * table.own_limit)
+    index_events, index_named = of_indexes([i.events for i in indexes]), of_indexes([i.named_events for i in indexes])
+    own = blames[None]
+    for limit, events in own.items():
+        if limit:
+            echo = of_indexes([lane.by_limit[limit] for lane in indexes])
+            at_this_limit = pinned & table.inferred_limit[limit]
+            own[limit] = np.where(at_this_limit, events, np.where(events > WELL_BEYOND * echo, events - echo, 0))
+        else:
+            # A full index buffer refuses writes that never touch the index, so for writes no excess proves anything.
+            excess = (table.operation == "read") & (events > WELL_BEYOND * index_events)
+            own[None] = np.where((index_events == 0) | excess | (pinned & (index_named == 0)), events, 0)
+    for lane in indexes:
+        # An index being built can hold the table back and show no events of its own.
+        borrowed = np.where(lane.backfilling & ~(table.utilization >= AT_LIMIT), own[None], 0)
+        blames[lane.index][None], own[None] = blames[lane.index][None] + borrowed, own[None] - borrowed
+    return blames
+
+
+def _as_published(lane: LaneMinutes) -> Blame:
+    """The minute's total shared among the limits that AWS named, or left unnamed."""
+    named = lane.named_events
+    speaks = named >= NAMED_SHARE * lane.events
+    scale = np.where(speaks, lane.events / np.where(named > 0, named, 1), 1)
+    blame: Blame = {limit: events * scale for limit, events in lane.by_limit.items()}
+    blame[None] = np.where(speaks, 0, lane.events - named)
+    return blame
+
+
+def split_into_phases(episode: Episode) -> list[Phase]:
+    """The phases that matter. The first is the current one while it goes on, and the costliest once it has ended."""
+    lane, total = episode.lane, episode.events.sum()
+    parts = [(limit, True, episode.within(events)) for limit, events in episode.blame.items() if limit]
+    unnamed = episode.within(episode.blame[None])
+    # Per-cause metrics can arrive after the total, so a few minutes without them are no new cause.
+    if unnamed.sum() > total / 2 or np.count_nonzero(unnamed) > ECHO_REACH_MINUTES:
+        parts += [(limit, False, unnamed * fits) for limit, fits in lane.inferred_limit.items()]
+        unexplained = unnamed * ~np.any(list(lane.inferred_limit.values()), axis=0)
+    else:
+        unexplained = unnamed * 0
+    changes = [step.at for step in lane.provisioned.steps + lane.maximum.steps if step.by == "person"]
+    regime = 2 * np.searchsorted(sorted(map(lane.minutes.minute, changes)), np.arange(len(unnamed)), side="right")
+    phases = [Phase(episode, None, False, unexplained)] if unexplained.any() else []
+    for limit, named, events in parts:
+        regimes = regime + lane.at_scaling_maximum if limit in ("provisioned", "maximum") else regime * 0
+        phases += [Phase(episode, limit, named, events * (regimes == one)) for one in set(regimes[events > 0].tolist())]
+    latest = np.flatnonzero(episode.events)[-ECHO_REACH_MINUTES:] if episode.ongoing else episode.span
+    phases.sort(key=lambda phase: (-phase.events[latest].sum(), -phase.span.stop))
+    return [phases[0], *(phase for phase in phases[1:] if phase.events.sum() >= MINOR_SHARE * total)]

@@ -1,0 +1,109 @@
+"""The built-in rules and the user's, with the config file's thresholds applied."""
+
+import re
+from collections.abc import Collection, Iterator
+from importlib.resources import files
+from importlib.resources.abc import Traversable
+from pathlib import Path
+
+from jinja2 import TemplateError, meta
+
+from ddbdiag import toml_file
+from ddbdiag.analysis import incident_signals, risk_signals
+from ddbdiag.analysis.engine import SANDBOX, Trial, compile_condition, compile_prose
+from ddbdiag.analysis.rule import Kind, Rule
+from ddbdiag.analysis.signals import Catalogue, Readings, Signal
+from ddbdiag.config import Config
+from ddbdiag.errors import BadUsage, suggestion
+
+BUILT_IN = files("ddbdiag") / "rules"
+FALLBACK = "unexplained"
+SIGNALS: dict[Kind, Catalogue] = {
+    "cause": incident_signals.signal,
+    "factor": incident_signals.signal,
+    "risk": risk_signals.signal,
+}
+
+
+class Rulebook(dict[str, Rule]):
+    def trials(self, kind: Kind, readings: Readings) -> list[Trial]:
+        """In order of priority: the lowest number first."""
+        trials = [Trial(rule_id, rule, readings) for rule_id, rule in self.items() if rule.kind == kind]
+        return sorted(trials, key=lambda trial: (trial.id == FALLBACK, trial.rule.priority, trial.id))
+
+
+def load(config: Config, remedies: Collection[str]) -> Rulebook:
+    """`remedies` are the names that a rule may list besides its own advice."""
+    # The built-in rules are checked by the tests, which spares every run the compiling of rules that it never needs.
+    book = Rulebook({rule_id: toml_file.load(path, Rule) for rule_id, path in rule_files(BUILT_IN).items()})
+    for rule_id, path in rule_files(Path(config.rules).expanduser()).items() if config.rules else ():
+        book[rule_id] = toml_file.load(path, Rule)
+        if found := next(problems(rule_id, book[rule_id], remedies), None):
+            raise BadUsage(f"{path}: {found}")
+    for rule_id, values in config.thresholds.items():
+        thresholds = book[_known(rule_id, book, "rule in `thresholds`")].thresholds
+        for name, value in values.items():
+            thresholds[_known(name, thresholds, f"threshold in `thresholds.{rule_id}`")].value = value
+    for rule_id in {_known(typed, book, "rule in `disabled_rules`") for typed in config.disabled_rules}:
+        if rule_id == FALLBACK:
+            raise BadUsage(f"The config file disables {FALLBACK}, which is needed for when no other cause fits.")
+        del book[rule_id]
+    return book
+
+
+def rule_files(folder: Traversable) -> dict[str, Traversable]:
+    try:
+        paths = [path for path in folder.iterdir() if path.name.lower().endswith(".toml") and path.name[0] != "."]
+    except OSError as error:
+        raise BadUsage(f"Cannot read the rules folder {folder}: {error.strerror}.") from error
+    if not paths:
+        raise BadUsage(f"The rules folder {folder} holds no .toml file.")
+    return {path.name.lower().removesuffix(".toml"): path for path in sorted(paths, key=str)}
+
+
+def _known(typed: str, valid: Collection[str], what: str) -> str:
+    try:
+        return toml_file.pick(typed, list(valid), what, "")
+    except ValueError as error:
+        raise BadUsage(f"The config file has an {error}") from error
+
+
+def problems(rule_id: str, rule: Rule, remedies: Collection[str]) -> Iterator[str]:
+    """What is wrong with a rule, each naming its key."""
+    signals = SIGNALS[rule.kind]
+    valid = [*signals, *rule.thresholds]
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", rule_id):
+        yield "the file's name is the rule's id, so use only letters, digits and hyphens in it."
+    if rule_id == FALLBACK and (rule.when or rule.kind != "cause"):
+        yield f"`when`: {FALLBACK} is the cause for when no other fits, so it takes no conditions."
+    if rule_id != FALLBACK and not rule.when:
+        yield "`when` is empty, so the rule would match everything."
+    for name in rule.thresholds.keys() & signals.keys():
+        yield f"`thresholds.{name}` has the name of a signal. Rename it."
+    for compiler, sources in ((compile_condition, rule.conditions()), (compile_prose, rule.prose())):
+        for key, text in ((key, text) for key, texts in sources.items() for text in texts):
+            try:
+                compiler(text)
+                tree = SANDBOX.parse(f"{{{{ {text} }}}}" if compiler is compile_condition else text)
+                for name in sorted(meta.find_undeclared_variables(tree) - set(valid)):
+                    yield f"`{key}` uses the unknown signal {name!r}.{suggestion(name, valid)}"
+            except TemplateError as error:
+                yield f"`{key}` cannot be read: {error} in {text!r}."
+    for name in rule.remedies:
+        if name not in remedies and name not in rule.advice:
+            yield f"`remedies` lists the unknown remedy {name!r}.{suggestion(name, [*remedies, *rule.advice])}"
+    for name in (name for example in rule.examples for name in example.signals if name not in signals):
+        yield f"`examples` gives the unknown signal {name!r}.{suggestion(name, signals)}"
+
+
+def failed_examples(rule_id: str, rule: Rule) -> Iterator[str]:
+    if rule.when and {example.matches for example in rule.examples} != {True, False}:
+        yield "`examples` needs one that matches and one near miss."
+    for example in rule.examples:
+        given = {
+            name: Signal(lambda signals, name=name: signals.get(name), signal.unit, signal.description)  # type: ignore[misc]
+            for name, signal in SIGNALS[rule.kind].items()
+        }
+        check = Trial(rule_id, rule, Readings(given, example.signals)).check()
+        if check.outcome != ("matched" if example.matches else "ruled-out"):
+            yield f"the example {example.name!r} came out as {check.outcome}. {check.summary}"

@@ -1,0 +1,168 @@
+"""The commands that take a table from one set of limits to another. An undo is the same, the other way round."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from ddbdiag.analysis.subject import Subject
+from ddbdiag.arn import resource_id
+from ddbdiag.capacity.limits import OPERATIONS
+from ddbdiag.capacity.model import Autoscaler, Limits
+from ddbdiag.remedies.proposals import SCHEDULE_NAME
+from ddbdiag.remedies.shell import arn_of, aws
+from ddbdiag.snapshot import Lane
+
+Settings = dict[Lane, Limits]
+Parts = dict[str | None, dict[str, int]]  # the fields of one setting, for the table and for each index
+
+QUOTA_CODES = {"read": "L-CF0CBE56", "write": "L-AB614373"}
+
+
+def commands(subject: Subject, old: Settings, new: Settings) -> list[str]:
+    """Both hold every lane of the table. Warm throughput and quotas only rise, so their undo is nothing."""
+    lines = list(_table_commands(subject, old, new))
+    for lane in new:
+        if old[lane].provisioned and new[lane].provisioned:
+            lines += _scaling_commands(subject.siblings[lane], old[lane], new[lane])
+        if new[lane].quota > old[lane].quota:
+            quota = {
+                "service_code": "dynamodb",
+                "quota_code": QUOTA_CODES[lane.operation],
+                "desired_value": new[lane].quota,
+            }
+            lines.append(
+                aws(subject.observed.place, "service-quotas", "request-service-quota-increase", region=None, **quota)
+            )
+    return lines
+
+
+def _table_commands(subject: Subject, old: Settings, new: Settings) -> Iterator[str]:
+    was_on_demand, on_demand = (settings[subject.lane].provisioned is None for settings in (old, new))
+    if on_demand and not was_on_demand:
+        yield _update(subject, billing_mode="PAY_PER_REQUEST")
+        return
+    capacity: Parts = defaultdict(dict)
+    maximum: Parts = defaultdict(dict)
+    warm: Parts = defaultdict(dict)
+    for (index, way), limits in new.items():
+        before = old[Lane(index, way)]
+        if limits.provisioned != before.provisioned:
+            capacity[index] = {
+                f"{side.title()}CapacityUnits": new[Lane(index, side)].provisioned or 1 for side in OPERATIONS
+            }
+        if limits.maximum != before.maximum:
+            maximum[index][f"Max{way.title()}RequestUnits"] = limits.maximum or -1
+        if before.warm < limits.warm <= before.quota and on_demand:
+            warm[index][f"{way.title()}UnitsPerSecond"] = limits.warm
+    if was_on_demand and not on_demand:
+        # On a global table this would give every replica this Region's read capacity.
+        if not subject.other_regions:
+            yield _update(subject, billing_mode="PROVISIONED", **_options("ProvisionedThroughput", capacity))
+        return
+    for setting, parts in (
+        ("ProvisionedThroughput", capacity),
+        ("OnDemandThroughput", maximum),
+        ("WarmThroughput", warm),
+    ):
+        if parts and subject.other_regions and subject.lane.operation == "read" and parts is not warm:
+            yield _update_replica(subject, setting, parts)
+        elif parts:
+            yield _update(subject, **_options(setting, parts))
+
+
+def _update(subject: Subject, region: str | None = None, **options: object) -> str:
+    place = subject.observed.place
+    table = arn_of(place, subject.table.name, region)
+    return aws(place, "dynamodb", "update-table", region=region, table_name=table, **options)
+
+
+def _options(setting: str, parts: Parts) -> dict[str, Any]:
+    """The table and its indexes go in one call, since a table that is updating refuses a second."""
+    flag = "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in setting).lstrip("_")
+    indexes = [{"Update": {"IndexName": index, setting: fields}} for index, fields in parts.items() if index]
+    return {flag: parts.get(None), "global_secondary_index_updates": indexes or None}
+
+
+def _update_replica(subject: Subject, setting: str, parts: Parts) -> str:
+    """A plain update would overwrite the other replicas' reads. AWS takes this form only from another Region."""
+    overrides = {
+        index: {f"{setting}Override": {name: units for name, units in fields.items() if "Read" in name}}
+        for index, fields in parts.items()
+    }
+    update: dict[str, object] = {"RegionName": subject.observed.place.region, **overrides.get(None, {})}
+    if indexes := [{"IndexName": index, **override} for index, override in overrides.items() if index]:
+        update["GlobalSecondaryIndexes"] = indexes
+    return _update(subject, subject.other_regions[0], replica_updates=[{"Update": update}])
+
+
+def scaling_target(subject: Subject) -> dict[str, Any]:
+    index, way = subject.lane
+    return {
+        "service_namespace": "dynamodb",
+        "resource_id": resource_id(subject.table.name, index),
+        "scalable_dimension": f"dynamodb:{'index' if index else 'table'}:{way.title()}CapacityUnits",
+    }
+
+
+def _scaling_commands(subject: Subject, old: Limits, new: Limits) -> Iterator[str]:
+    def scaling(action: str, **options: Any) -> str:
+        return aws(subject.observed.place, "application-autoscaling", action, **scaling_target(subject), **options)
+
+    if not new.scaling:
+        if old.scaling:
+            yield scaling("deregister-scalable-target")  # its policy and schedules go with it
+        return
+    before, after = old.scaling or Autoscaler(0, 0), new.scaling
+    if old.schedule and not new.schedule:
+        for name in (SCHEDULE_NAME, f"{SCHEDULE_NAME}-ends"):
+            yield scaling("delete-scheduled-action", scheduled_action_name=name)
+    if (before.minimum, before.maximum, before.suspended) != (
+        after.minimum,
+        after.maximum,
+        after.suspended,
+    ) or old.schedule:
+        state = None
+        if subject.scaling and before.suspended != after.suspended:
+            state = {
+                "DynamicScalingOutSuspended": after.suspended,
+                "DynamicScalingInSuspended": subject.scaling.in_suspended,
+                "ScheduledScalingSuspended": subject.scaling.schedule_suspended,
+            }
+        yield scaling(
+            "register-scalable-target", min_capacity=after.minimum, max_capacity=after.maximum, suspended_state=state
+        )
+    if before.target != after.target:
+        policy = subject.scaling.policy if subject.scaling else None
+        name = policy.name if policy else f"ddbdiag-{subject.lane.operation}"
+        if after.target:
+            tracking = {"target_tracking_scaling_policy_configuration": _tracking(subject, after.target)}
+            yield scaling("put-scaling-policy", policy_name=name, policy_type="TargetTrackingScaling", **tracking)
+        else:
+            yield scaling("delete-scaling-policy", policy_name=name)
+    if schedule := new.schedule:
+        for name, cron, least in (
+            (SCHEDULE_NAME, schedule.begins, schedule.units),
+            (f"{SCHEDULE_NAME}-ends", schedule.ends, after.minimum),
+        ):
+            bounds = {"MinCapacity": least, "MaxCapacity": max(least, after.maximum)}
+            yield scaling(
+                "put-scheduled-action",
+                scheduled_action_name=name,
+                schedule=cron,
+                timezone="UTC",
+                scalable_target_action=bounds,
+            )
+
+
+def _tracking(subject: Subject, target: float) -> dict[str, object]:
+    """The call replaces the whole configuration, so it repeats what the policy has."""
+    metric = {"PredefinedMetricType": f"DynamoDB{subject.lane.operation.title()}CapacityUtilization"}
+    tracking: dict[str, object] = {"TargetValue": target, "PredefinedMetricSpecification": metric}
+    if policy := subject.scaling and subject.scaling.policy:
+        kept = {
+            "ScaleInCooldown": policy.scale_in_cooldown,
+            "ScaleOutCooldown": policy.scale_out_cooldown,
+            "DisableScaleIn": policy.disable_scale_in,
+        }
+        tracking |= {name: value for name, value in kept.items() if value is not None}
+    return tracking

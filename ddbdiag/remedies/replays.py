@@ -1,0 +1,51 @@
+"""Whether a remedy would have worked: the same demand, run under today's settings and under the new ones."""
+
+from dataclasses import replace
+
+from ddbdiag.capacity.limits import BURST_SECONDS
+from ddbdiag.capacity.model import Limits, Replayed, replay
+from ddbdiag.diagnosis import Replay
+from ddbdiag.remedies.situation import Situation
+from ddbdiag.words import percent
+
+MOST_REMAINING = 0.05
+ROOMIER = 1.1
+NOT_REPRODUCED = "Not replayed: the minute averages do not throttle in the capacity model, so it cannot test a fix."
+
+
+class Replayer:
+    def __init__(self, situation: Situation, today: Limits) -> None:
+        self._situation, self._today, self._burst_seconds = situation, today, BURST_SECONDS
+        self.changed = self._has_more_room()
+        self._refused = situation.refused_then
+        self._why_not = situation.no_replay or ("" if situation.curve else "Not replayed: consumption is not known.")
+        if not self._why_not and not self.changed:
+            least = MOST_REMAINING * situation.refused_then
+            if self.run(today).refused <= least:
+                self._burst_seconds = 0  # AWS does not guarantee the credit, and here there was evidently less
+            self._refused = self.run(today).refused
+            self._why_not = NOT_REPRODUCED if self._refused <= least else ""
+
+    def run(self, limits: Limits, scale: float = 1) -> Replayed:
+        if limits.scaling and limits.scaling.target and self._situation.capacity_then:
+            # By the next surge, auto scaling will have given back what it added during this one.
+            limits = replace(limits, provisioned=self._situation.capacity_then)
+        return replay([scale * wanted for wanted in self._situation.curve], limits, self._burst_seconds)
+
+    def verdict(self, limits: Limits, scale: float = 1) -> Replay:
+        if self._why_not:
+            return Replay(self._why_not)
+        remaining = min(1.0, self.run(limits, scale).refused / max(self._refused, 1))
+        left = f"{percent(remaining)} of the throttling remains" if remaining else "no throttling remains"
+        return Replay(
+            f"Replayed on {self._situation.curve_name}: {left}.", remaining <= MOST_REMAINING, round(remaining, 3)
+        )
+
+    def _has_more_room(self) -> bool:
+        """Whether today's settings allow clearly more than those that throttled."""
+        situation, today = self._situation, self._today
+        if situation.capacity_then and not today.provisioned:
+            return True
+        if not situation.held_at:
+            return False
+        return (today.at_most if situation.scaling_was_stuck else today.at_once) > ROOMIER * situation.held_at

@@ -1,0 +1,28 @@
+"""One `aws` line that is safe in a POSIX shell for any legal name."""
+
+import json
+import shlex
+
+from ddbdiag.arn import table_arn
+from ddbdiag.snapshot import Place
+
+
+def aws(place: Place, service: str, action: str, *, region: str | None = None, **options: object) -> str:
+    """Lists and nested dicts become JSON, flat dicts the CLI's shorthand, and None is left out."""
+    words = ["aws", service, action]
+    for name, value in (options | {"region": region or place.region, "profile": place.profile}).items():
+        if value is not None:
+            flag, text = f"--{name.replace('_', '-')}", _text(value)
+            words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
+    return shlex.join(words)
+
+
+def arn_of(place: Place, table: str, region: str | None = None) -> str:
+    """Names repeat between accounts. An ARN makes a command fail where it would have changed the wrong table."""
+    return table_arn(place.partition, region or place.region, place.account, table)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, dict) and all(isinstance(item, int) for item in value.values()):
+        return ",".join(f"{key}={json.dumps(item)}" for key, item in value.items())
+    return json.dumps(value, separators=(",", ":")) if isinstance(value, dict | list) else str(value)

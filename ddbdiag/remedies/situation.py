@@ -1,0 +1,71 @@
+"""What a remedy has to put right, whether it is an incident or a risk."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ddbdiag.analysis.subject import Subject
+from ddbdiag.capacity.limits import Limit
+from ddbdiag.snapshot import Lane
+
+Needs = dict[Lane, int]
+
+
+class Rhythm(NamedTuple):
+    """A job that began at `onset`, ran for `minutes` and comes back every `period` minutes."""
+
+    onset: int
+    minutes: int
+    period: int
+
+
+@dataclass(kw_only=True)
+class Situation:
+    """Rates are in units a second.
+
+    `peak` is None where demand cannot be sized, and `no_replay` then says why. `held_at` is what the limit let
+    through then, and `scaling_was_stuck` that auto scaling could not raise it. `companions` holds the low and
+    likely peaks on the other lanes that the same writes pass through.
+    """
+
+    subject: Subject
+    limit: Limit | None
+    peak: float | None
+    headroom: float
+    low_peak: float | None = None
+    curve: list[float] = field(default_factory=list)
+    curve_name: str = "the estimated demand"
+    no_replay: str = ""
+    capacity_then: int | None = None
+    held_at: float | None = None
+    refused_then: float = 0
+    scaling_was_stuck: bool = False
+    ongoing: bool = False
+    companions: dict[Lane, tuple[float, float]] = field(default_factory=dict)
+    rhythm: Rhythm | None = None
+    key_command: str | None = None
+
+    def short_companions(self) -> dict[Lane, float]:
+        """Those that would throttle next, even on the low estimate, once this lane stops holding the writes back."""
+        return {
+            lane: likely
+            for lane, (low, likely) in self.companions.items()
+            if (today := self.subject.siblings[lane].today) and today.at_once < low
+        }
+
+
+def rounded_up(units: float) -> int:
+    """To two significant digits, as a person would choose it."""
+    unit = 10 ** max(0, len(str(int(units))) - 2)
+    return max(1, int(math.ceil(units / unit - 1e-9) * unit))
+
+
+def needs_of(situations: Iterable[Situation]) -> Needs:
+    """One size for each lane of a table, so that no command in a report takes back what another gave."""
+    needs: Needs = {}
+    for situation in situations:
+        if situation.peak:
+            for lane, peak in {situation.subject.lane: situation.peak, **situation.short_companions()}.items():
+                needs[lane] = max(needs.get(lane, 0), rounded_up(peak * situation.headroom))
+    return needs
