@@ -17,6 +17,7 @@ Values = Sequence[float | None]
 
 _MOST_NUMBERED_EVENTS = 5
 _MARK_WIDTH_PERCENT = 6
+_ROUND_TOPS = (1.2, 1.6, 2, 2.4, 3, 4, 5, 6, 8, 10, 12)
 _THINNEST_BAR_PERCENT = 0.8
 # A reference further above everything else than this would flatten the traffic, so only the legend gives it.
 _MOST_REFERENCE_RATIO = 5
@@ -87,8 +88,7 @@ def draw(chart: Chart, numbered: Sequence[Event]) -> Drawing:
         if levels:
             plots.append(_levels(panel, levels, "side" if plots else "main"))
         if throttles:
-            title, unit = ("Throttle events", "a minute") if levels else (panel.title, panel.unit)
-            plots.append(_strip(title, unit, throttles))
+            plots.append(_strip(throttles, "a minute" if levels else panel.unit.removeprefix("events ")))
     marks: list[tuple[float, str]] = []
     for count, event in enumerate(numbered, 1):
         if chart.start <= event.at <= end:
@@ -118,7 +118,7 @@ def _levels(panel: Panel, traces: list[Trace], kind: str) -> Plot:
     return Plot(kind, panel.title, panel.unit, top, lines, _gaps(measured, top))
 
 
-def _strip(title: str, unit: str, traces: list[Trace]) -> Plot:
+def _strip(traces: list[Trace], unit: str) -> Plot:
     """Each layer is drawn from the floor to the running total, and the lower ones cover the higher."""
     totals = [0.0] * max(len(trace.values) for trace in traces)
     lines = []
@@ -129,7 +129,7 @@ def _strip(title: str, unit: str, traces: list[Trace]) -> Plot:
         lines.append(Line(trace.label, f"throttles layer{layer % 4}", _path(stacked, closed=True), "", _summary(trace)))
     top = _round_up(_peak(totals))
     unread = [None if all(v is None for v in step) else 0 for step in zip(*(t.values for t in traces), strict=False)]
-    return Plot("strip", title, unit, top, lines, _gaps(unread, top))
+    return Plot("strip", "Throttle events", unit, top, lines, _gaps(unread, top))
 
 
 def _peak(values: Values) -> float:
@@ -153,7 +153,7 @@ def _round_up(peak: float) -> float:
     if peak <= 0:
         return 1
     magnitude = 10.0 ** math.floor(math.log10(peak))
-    return next(round(n * magnitude, 9) for n in (1.2, 1.6, 2, 3, 4, 5, 6, 8, 10, 12) if n * magnitude >= peak * 1.04)
+    return next(round(n * magnitude, 9) for n in _ROUND_TOPS if n * magnitude >= peak * 1.04)
 
 
 def _short(value: float) -> str:

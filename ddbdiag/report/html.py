@@ -35,7 +35,9 @@ def render(outcome: Diagnosis | Audit, zone: tzinfo, stale_at: datetime | None =
         # The first of every group comes before any repeat, so that one noisy table cannot use up the detail.
         for finding in [group[0] for group in groups] + [repeat for group in groups for repeat in group[1:]]:
             full = written < DETAIL_CHARACTERS
-            cards[id(finding)] = card = macros.card(finding, full, unfolded=len(groups) == 1 and not cards)
+            # The ranked list follows the first card, which therefore stays short unless it is the only one.
+            unfolded = "evidence" if cards else "nothing" if groups[1:] else "all"
+            cards[id(finding)] = card = macros.card(finding, full, unfolded)
             written += len(card)
     entries = [[(finding, cards[id(finding)]) for finding in group] for group in groups]
     return page("report.html", zone, outcome=outcome, entries=entries, busiest=busiest, stale_at=stale_at)

@@ -7,7 +7,7 @@ from ddbdiag.diagnosis import Audit, Diagnosis, Finding, Incident, Outcome, Reme
 from ddbdiag.report import phrases
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.verdict import verdict
-from ddbdiag.words import counted
+from ddbdiag.words import counted, percent
 
 IN_FULL = 3
 MOST_LISTED = 30
@@ -52,11 +52,17 @@ def _finding(outcome: Outcome, group: list[Finding], clock: Clock) -> list[str]:
     if figures := phrases.figures(finding):
         facts.append(f"**How bad:** {'; '.join(' '.join(pair) for pair in figures)}")
     blocks = [f"### {_text(finding.title)} ({_state(outcome, finding)})", _text(finding.headline), _bullets(facts)]
-    source = f"For account {account}, from settings read at {clock.at(finding.settings_read_at)}:"
-    for position, remedy in enumerate(phrases.first_steps(finding)):
-        blocks += _remedy("Next" if position else "Do", remedy, source)
+    source = f"{_text(phrases.source(outcome, finding))} {clock.at(finding.settings_read_at)}:"
+    for remedy in phrases.first_steps(finding):
+        blocks += _remedy(phrases.step_label(finding, remedy), remedy, source)
     if finding.avoid:
-        blocks.append(f"**Avoid:** {_text(finding.avoid)}")
+        label, avoid = phrases.avoid(finding)
+        blocks.append(f"**{label}** {_text(avoid)}")
+    if isinstance(finding, Incident) and finding.hot_keys:
+        keys = [
+            f"{key.label if key.value is None else key.value}: {percent(key.share)}" for key in finding.hot_keys.keys
+        ]
+        blocks += [f"**Hot keys.** {_text(finding.hot_keys.summary)}", _bullets([_text(key) for key in keys])]
     if finding.evidence:
         blocks += ["**Evidence**", _bullets([_text(line) for line in finding.evidence])]
     return blocks

@@ -122,6 +122,23 @@ def first_steps(finding: Finding) -> list[Remedy]:
     return first_two[:1]
 
 
+def step_label(finding: Finding, remedy: Remedy) -> str:
+    if remedy is not finding.remedies[0]:
+        return "Next"
+    return "Ask" if remedy.title.endswith("?") else "Do"
+
+
+def avoid(finding: Finding) -> tuple[str, str]:
+    """A label and its text. A sentence that opens with "Do not" is its own label."""
+    rest = finding.avoid.removeprefix("Do not ")
+    return "Avoid" if rest == finding.avoid else "Do not", rest
+
+
+def source(outcome: Outcome, finding: Finding) -> str:
+    """What stands beside every command, up to the time."""
+    return f"For account {account(place_of(outcome, finding))}, from settings read at"
+
+
 def mode(finding: Finding) -> str:
     """The capacity mode, from the settings."""
     return next((value for name, value in finding.settings.items() if name.casefold().endswith("mode")), "")
@@ -152,7 +169,7 @@ def terms(remedy: Remedy) -> list[tuple[str, str]]:
 
 
 def gaps(outcome: Outcome) -> list[str]:
-    """One sentence for each kind of failure, since one missing permission leaves a gap on every table."""
+    """One sentence for each kind of failure, since one missing permission leaves a gap in every place."""
     scopes: dict[tuple[str, str], list[str]] = {}
     for gap in outcome.gaps:
         scope = " ".join(part for part in (gap.account, gap.region, gap.table) if part)

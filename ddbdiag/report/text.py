@@ -100,12 +100,12 @@ def _finding(screen: _Screen, outcome: Outcome, group: list[Finding], clock: Clo
         screen.say(f"{phrases.certainty(finding)}. {finding.doubt or ''}", label="Cause")
         for factor in finding.factor_details:
             screen.say(factor.text, label="Also")
-    account = phrases.account(phrases.place_of(outcome, finding))
-    source = f"For account {account}, from settings read at {clock.at(finding.settings_read_at)}:"
-    for position, remedy in enumerate(phrases.first_steps(finding)):
+    source = f"{phrases.source(outcome, finding)} {clock.at(finding.settings_read_at)}:"
+    for remedy in phrases.first_steps(finding):
         screen.blank()
-        _remedy(screen, "Next" if position else "Do", remedy, source)
-    screen.say(finding.avoid, label="Avoid", label_style="bold red")
+        _remedy(screen, phrases.step_label(finding, remedy), remedy, source)
+    label, avoid = phrases.avoid(finding)
+    screen.say(avoid, label=label, label_style="bold red")
 
 
 def _remedy(screen: _Screen, label: str, remedy: Remedy, source: str) -> None:

@@ -94,5 +94,5 @@ def _freshness(outcome: Outcome, clock: Clock) -> str:
     if outcome.newest_data is None:
         return ""
     minutes = (outcome.generated_at - outcome.newest_data).total_seconds() / 60
-    age = f", {duration(round(minutes))} before this report" if minutes >= 1 else ""
+    age = f", {duration(int(minutes))} before this report" if minutes >= 1 else ""
     return f"Newest data: {clock.at(outcome.newest_data)}{age}."

@@ -18,7 +18,7 @@ for (const block of all(".code")) {
     }
     setTimeout(() => (button.textContent = "Copy"), 2000);
   };
-  block.append(button);
+  block.prepend(button);
 }
 
 const filter = byId("filter");
