@@ -18,7 +18,7 @@ from ddbdiag.report.links import console_links
 from ddbdiag.report.verdict import verdict
 
 # Findings get full detail, most urgent first, until this much is written. The rest get a compact entry.
-DETAIL_CHARACTERS = 2_400_000
+DETAIL_CHARACTERS = 2_600_000
 MOST_RESOURCES = 300
 _TEMPLATES = Path(__file__).with_name("templates")
 

@@ -1,10 +1,13 @@
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
+import msgspec
 import pytest
+from click.testing import CliRunner
 from playwright.sync_api import expect
 
-from ddbdiag.diagnosis import Trace
+from ddbdiag.cli import ddbdiag
+from ddbdiag.diagnosis import Diagnosis, Trace
 from ddbdiag.report import html
 from tests.report.build import COMMAND, GAP, ago, audit, chart, diagnosis, incident, remedy, risk, saturated, use
 
@@ -28,6 +31,20 @@ def test_the_first_screen_says_what_why_what_to_do_and_what_not_to(visit, size):
         expect(page.locator("h1, h2, h3, p, pre").filter(has_text=words).first).to_be_in_viewport(ratio=0.99)
     if size == DESKTOP:
         expect(page.locator(".chart").first).to_be_in_viewport(ratio=0.99)
+
+
+def test_every_cause_in_the_demo_fits_the_first_screen(visit):
+    printed = CliRunner().invoke(ddbdiag, ["demo", "--format", "json"], catch_exceptions=False).stdout
+    demo = msgspec.json.decode(printed, type=Diagnosis)
+    by_cause = {found.cause: found for found in reversed(demo.incidents)}
+    assert len(by_cause) >= 12
+    for found in by_cause.values():
+        page = visit(msgspec.structs.replace(demo, incidents=[found, incident()]))
+        for width, height in (DESKTOP, PHONE):
+            page.set_viewport_size({"width": width, "height": height})
+            last = page.locator(".avoid").first.bounding_box()
+            assert last["y"] + last["height"] <= height, (found.cause, width)
+        assert overflow(page) == 0, found.cause
 
 
 @at_both_sizes
@@ -108,7 +125,7 @@ def test_a_chart_gives_the_values_of_each_step_across_a_change_of_clocks(visit):
     page = visit(diagnosis(incident(chart=drawn)), zone=ZoneInfo("Europe/Berlin"))
     tip = page.locator(".tip")
     page.locator(".canvas").first.hover(position={"x": 20, "y": 20})
-    expect(tip).to_have_text("25 Oct 02:58 CEST Used: 1,234 Throttled, A: 5 Throttled, B: 7")
+    expect(tip).to_have_text("25 Oct 02:58 CEST Used: 1,234 Throttle events a minute A: 5 B: 7")
     page.locator(".chart").press("ArrowRight")
     expect(tip).to_contain_text("Used: no data")
     page.locator(".chart").press("End")

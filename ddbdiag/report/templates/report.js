@@ -96,13 +96,15 @@ function readings(plot, step) {
   const paths = all(".trace", plot).reverse();
   const stacked = plot.classList.contains("strip");
   let below = 0;
-  return all(".key > span", plot).map((label, position) => {
+  const title = plot.classList.contains("main") ? [] : [`\n${plot.querySelector("b").textContent}`];
+  const values = all(".key > span", plot).map((label, position) => {
     const height = valueAt(paths[position], step);
     if (height === null) return `${label.textContent}: no data`;
     const value = height - below;
     if (stacked) below = height;
-    return `${stacked ? "Throttled, " : ""}${label.textContent}: ${value.toLocaleString("en")}`;
+    return `${label.textContent}: ${value.toLocaleString("en")}`;
   });
+  return [...title, ...values];
 }
 
 for (const chart of all(".chart")) {
