@@ -1,11 +1,12 @@
 """The overall state in words, the same for every format."""
 
+from collections import Counter
 from typing import Literal, NamedTuple
 
 from ddbdiag.diagnosis import Audit, Diagnosis, Outcome
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.phrases import looks_back, places
-from ddbdiag.words import counted, duration, listed
+from ddbdiag.words import counted, duration
 
 State = Literal["throttling", "ended", "at-risk", "minor", "clear", "unseen", "empty"]
 
@@ -61,14 +62,13 @@ def _of_incidents(diagnosis: Diagnosis, clock: Clock) -> tuple[State, str, str]:
 
 
 def _of_risks(audit: Audit) -> tuple[State, str, str]:
-    risks = sum(risk.severity != "info" for risk in audit.risks)
-    critical = sum(risk.severity == "critical" for risk in audit.risks)
-    notes = len(audit.risks) - risks
-    parts = [f"{critical:,} critical"] * bool(critical) + [f"{notes:,} more for information"] * bool(notes)
-    if risks:
-        detail = f"{listed(parts)}." if parts else ""
-        return "at-risk", f"{counted(risks, 'risk')} of throttling{_load(audit)}", detail
-    return "minor", f"No urgent risk{_load(audit)}", f"{counted(notes, 'finding')} for information."
+    count = Counter(risk.severity for risk in audit.risks)
+    information = f"{counted(count['info'], 'finding')} for information."
+    if count["info"] == len(audit.risks):
+        return "minor", f"No urgent risk{_load(audit)}", information
+    detail = f"{count['critical']:,} critical, {counted(count['warning'], 'warning')}."
+    title = f"{counted(len(audit.risks) - count['info'], 'risk')} of throttling{_load(audit)}"
+    return "at-risk", title, f"{detail} Also {information}" if count["info"] else detail
 
 
 def _of_nothing(outcome: Diagnosis | Audit) -> tuple[State, str, str]:
