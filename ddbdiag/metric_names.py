@@ -6,6 +6,7 @@ NAMESPACE = "AWS/DynamoDB"
 THROTTLED_CALLS = "ThrottledRequests"
 SUCCESSFUL_CALLS = "SuccessfulRequestLatency"  # its SampleCount
 BACKFILL_PROGRESS = "OnlineIndexPercentageProgress"
+PEAK_RATE = "PeakRate"  # ddbdiag's own statistic: the highest rate of an hour's minutes
 REPLICATION = "GlobalTable"  # a value of the Source dimension; it stands in `Series.api`
 
 # An API is its Operation dimension, and for PartiQL the second dimension that AWS documents.

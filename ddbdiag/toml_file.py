@@ -1,9 +1,10 @@
 """Reading a TOML file into typed structs, with errors that name the file, the key and the nearest valid name."""
 
 import tomllib
+from collections.abc import Callable
 from functools import cache
 from importlib.resources.abc import Traversable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import inspect
@@ -13,7 +14,7 @@ from ddbdiag.errors import BadUsage, suggestion
 MOST_BYTES = 2**20
 
 Shape = TypeVar("Shape")
-_describe = cache(inspect.type_info)
+_describe: Callable[[Any], inspect.Type] = cache(inspect.type_info)
 
 
 def load(path: Traversable, shape: type[Shape]) -> Shape:

@@ -9,7 +9,7 @@ from ddbdiag.analysis.demand import DemandEstimate
 from ddbdiag.analysis.gauges import Step
 from ddbdiag.analysis.incidents import Episode, Phase
 from ddbdiag.analysis.lanes import STALLED_MINUTES, LaneMinutes
-from ddbdiag.analysis.minutes import Values, median, runs
+from ddbdiag.analysis.minutes import Span, Values, median, runs
 from ddbdiag.analysis.recurrence import Rhythm
 from ddbdiag.analysis.subject import Subject
 from ddbdiag.snapshot import Activity, Scaling
@@ -49,13 +49,13 @@ class Case:
         return median(values, self.phase.events) if settled is None else settled
 
     @cached_property
-    def overload(self) -> slice:
+    def overload(self) -> Span:
         """The longest run of demand above the provisioned capacity that this phase is part of."""
         own = [run for run in runs(self.lane.overloaded, 3) if self.phase.events[run].any()]
         return max(own, key=lambda run: run.stop - run.start, default=self.phase.span)
 
     @cached_property
-    def lead_up(self) -> slice:
+    def lead_up(self) -> Span:
         """The minutes before the trouble, and before any burst credit that delayed it."""
         began = min(self.overload.start, self.episode.span.start)
         return slice(max(0, began - LEAD_UP_MINUTES), max(0, began - 1))
@@ -96,7 +96,7 @@ class Case:
 
     @cached_property
     def stalled_since(self) -> int | None:
-        """The minute from which capacity stood still, below today's maximum, through far more overload than lag explains."""
+        """The minute from which capacity stood still below its maximum, for longer than lag explains."""
         stuck = self.lane.overloaded & ~self.lane.at_scaling_maximum
         for step in self.lane.provisioned.steps:
             stuck[self.lane.minutes.minute(step.at) :][:1] = False

@@ -16,11 +16,16 @@ STEADY = 1.15
 WORST_MINUTES = 5
 
 
-def wanted(admitted: Values, refused: Values, attempts: int) -> Values:
-    """If each attempt is refused with chance p, one request makes 1 + p + … + p^(attempts-1) of them."""
+def least_demand(admitted: Values, refused: Values, attempts: int) -> Values:
+    """If each attempt is refused with the same chance p, a request makes 1 + p + … + p^(attempts-1) of them."""
     tried = admitted + refused
     chance = zeroed(ratio(refused, tried))
-    return tried / sum(chance**retry for retry in range(attempts))  # type: ignore[no-any-return]
+    return np.where(np.isfinite(admitted), tried / sum(chance**retry for retry in range(attempts)), np.nan)
+
+
+def most_demand(admitted: Values, refused: Values, attempts: int) -> Values:
+    """If no retry ever gets through, every so many refusals are one lost request."""
+    return admitted + refused / attempts
 
 
 class DemandEstimate:
@@ -90,9 +95,9 @@ class DemandEstimate:
         lane = self._episode.lane
         return 1.0 if lane is self._episode.entrance else self.fanout(lane.consumed) or 1.0
 
-    def _at_entrance(self, attempts: int) -> Values:
-        estimate = wanted(zeroed(self._admitted), self._events * self.request_units / 60, attempts)
-        return np.where(np.isfinite(self._admitted), estimate, np.nan)
+    @cached_property
+    def _refused(self) -> Values:
+        return self._events * self.request_units / 60
 
     @cached_property
     def measured_attempts(self) -> int | None:
@@ -108,7 +113,8 @@ class DemandEstimate:
             if len(calm) == 2 and calm.max() <= STEADY * calm.min():
                 telling = beside[STEADY * admitted[beside] <= calm.max()]
                 for attempts in range(MOST_ATTEMPTS, 0, -1) if telling.size else ():
-                    if (median(self._at_entrance(attempts)[telling]) or 0) >= 0.97 * calm.max():
+                    estimate = least_demand(admitted[telling], self._refused[telling], attempts)
+                    if (median(estimate) or 0) >= 0.97 * calm.max():
                         return attempts
         return None
 
@@ -118,7 +124,7 @@ class DemandEstimate:
         if known := self._sdk_attempts if self.batch_share < 0.5 else None:
             return known, known, max(1, known - 1)  # the SDK's retry budget runs out under sustained throttling
         if measured := self.measured_attempts:
-            return measured + 1, measured, max(1, measured - 1)
+            return measured + 1, measured, measured
         return (
             (MOST_ATTEMPTS, FEWEST_ATTEMPTS, 1)
             if self.batch_share >= 0.5
@@ -127,7 +133,12 @@ class DemandEstimate:
 
     @cached_property
     def _curves(self) -> list[Values]:
-        return [np.fmax(self._at_entrance(n) * self.own_fanout, self._episode.lane.consumed) for n in self.attempts]
+        # Unless unthrottled minutes vouch for a lower figure, err high: too small a fix wakes someone twice.
+        likely = least_demand if self.attempts[1] == self.measured_attempts else most_demand
+        return [
+            np.fmax(self.own_fanout * model(self._admitted, self._refused, attempts), self._episode.lane.consumed)
+            for model, attempts in zip((least_demand, likely, most_demand), self.attempts, strict=True)
+        ]
 
     @property
     def low_curve(self) -> Values:

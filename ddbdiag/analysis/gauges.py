@@ -1,5 +1,6 @@
 """The capacity and the on-demand maximum that were in force in each minute. Zero is "not set"."""
 
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -83,15 +84,15 @@ def _sampled(samples: Values, minutes: Minutes, silence_unsets: bool) -> list[_R
     readings = [_Reading(minutes.time(m), max(0.0, samples[m])) for m in np.flatnonzero(np.isfinite(samples)).tolist()]
     if silence_unsets:
         times = [minutes.start - GAUGE_SECONDS, *(reading.at for reading in readings), _end(minutes)]
-        for before, after in zip(times, times[1:], strict=False):
+        for before, after in pairwise(times):
             if after - before > SILENT_SECONDS:
                 readings += [_Reading(before + GAUGE_SECONDS, 0), _Reading(after - GAUGE_SECONDS, 0)]
     return sorted(readings, key=lambda reading: reading.at)
 
 
 def _setting(readings: list[_Reading], minutes: Minutes, subject: Subject | None) -> Setting:
-    values, steps = np.full(minutes.count, readings[0].value), []
-    for before, after in zip(readings, readings[1:], strict=False):
+    values, steps = np.full(minutes.count, readings[0].value), list[Step]()
+    for before, after in pairwise(readings):
         if after.value != before.value:
             at, by = (after.at, after.by) if after.by else _date_change(before, after, subject)
             steps.append(Step(max(at, steps[-1].at if steps else 0), before.value, after.value, by))
@@ -112,8 +113,8 @@ def _date_change(before: _Reading, after: _Reading, subject: Subject | None) -> 
         stamp = subject.resource.last_decrease if tighter else subject.resource.last_increase
         at = stamp if stamp and earliest < stamp <= after.at else at
     for activity in subject.scaling.activities if subject.scaling else ():
-        if earliest < activity.end <= after.at + 60 and activity.outcome in ("done", "pending"):
-            if activity.capacity in (None, after.value):
-                return at, activity.trigger
+        fits = activity.outcome in ("done", "pending") and activity.capacity in (None, after.value)
+        if fits and earliest < activity.end <= after.at + 60:
+            return at, activity.trigger
     forgotten = subject.scaling and at < subject.taken_at - ACTIVITIES_KEPT_SECONDS
     return at, "unknown" if subject.table.scaling is None or forgotten else "person"

@@ -8,7 +8,7 @@ import numpy as np
 
 from ddbdiag import metric_names as names
 from ddbdiag.analysis.lanes import AT_LIMIT, LaneMinutes
-from ddbdiag.analysis.minutes import Minutes, Values, nearby_peak, runs, zeroed
+from ddbdiag.analysis.minutes import Minutes, Span, Values, nearby_peak, runs, zeroed
 from ddbdiag.analysis.subject import Subject
 from ddbdiag.capacity.limits import OPERATIONS, Limit, throttle_metric
 from ddbdiag.snapshot import Lane, Observed, Snapshot, Table
@@ -29,7 +29,7 @@ class Episode:
 
     lane: LaneMinutes
     peers: dict[str | None, LaneMinutes]
-    span: slice
+    span: Span
     blame: Blame
     ongoing: bool
 
@@ -88,7 +88,7 @@ class Phase:
     events: Values
 
     @cached_property
-    def span(self) -> slice:
+    def span(self) -> Span:
         return runs(self.events > 0, len(self.events))[0]
 
 

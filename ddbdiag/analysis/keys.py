@@ -11,7 +11,7 @@ SHOWN_KEYS = 5
 
 
 class KeyHeat(NamedTuple):
-    """Shares are among the listed keys, since AWS does not vouch for a total. `stays` is the top key's share of periods."""
+    """Shares are among the listed keys, as AWS vouches for no total. `stays` is how often the top key led."""
 
     ranking: KeyRanking
     shares: list[tuple[str | None, float]]

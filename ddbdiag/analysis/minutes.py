@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 
+from typing import TypeAlias
+
 import numpy as np
 from numpy.typing import NDArray
 
 from ddbdiag.snapshot import Series, Stretch
 
 Values = NDArray[np.float64]
+Span: TypeAlias = "slice[int, int, None]"
 Mask = NDArray[np.bool_]
 
 UNSETTLED_SECONDS = 180  # CloudWatch is still filling in the newest minutes
@@ -16,7 +19,8 @@ UNSETTLED_SECONDS = 180  # CloudWatch is still filling in the newest minutes
 class Minutes:
     def __init__(self, stretch: Stretch, taken_at: int) -> None:
         self.start, self.count = stretch.start, max(0, (stretch.end - stretch.start) // 60)
-        self.settled: Mask = self.start + 60 * np.arange(1, self.count + 1) <= taken_at - UNSETTLED_SECONDS
+        self.settled: Span: TypeAlias = "slice[int, int, None]"
+Mask = self.start + 60 * np.arange(1, self.count + 1) <= taken_at - UNSETTLED_SECONDS
         self.resolution: Values = np.ones(self.count)
         self._series = stretch.series
         self._pieces: dict[tuple[str, str, str | None, str | None], list[Series]] = defaultdict(list)
@@ -90,7 +94,9 @@ def median(values: Values, weights: Values | None = None) -> float | None:
 
 
 def ratio(above: Values, below: Values) -> Values:
-    return np.divide(above, below, out=np.full(above.shape, np.nan), where=below > 0)
+    quotient = np.full(above.shape, np.nan)
+    np.divide(above, below, out=quotient, where=below > 0)
+    return quotient
 
 
 def nearby_peak(values: Values, reach: int = 1) -> Values:
@@ -102,7 +108,7 @@ def nearby_peak(values: Values, reach: int = 1) -> Values:
     return highest
 
 
-def runs(active: Mask, closing_gap: int) -> list[slice]:
+def runs(active: Mask, closing_gap: int) -> list[Span]:
     """The runs of active slots. A run closes after `closing_gap` quiet ones."""
     slots = np.flatnonzero(active)
     groups = np.split(slots, np.flatnonzero(np.diff(slots) > closing_gap) + 1)

@@ -30,12 +30,11 @@ def find_rhythm(episodes: list[Episode], now: int) -> Rhythm:
     lane, first = episodes[0].lane, episodes[0].start
     starts: list[int] = []
     quiet_since = 0
-    for series in lane.subject.table.history:
-        if (series.metric, series.index) == (throttle_metric(lane.operation), lane.index):
-            for at, _ in series.points():
-                if at + series.period <= first:
-                    starts += [at] if at - quiet_since >= CLOSING_MINUTES * MINUTE else []
-                    quiet_since = at + series.period
+    for series in lane.subject.history(throttle_metric(lane.operation)):
+        for at, _ in series.points():
+            if at + series.period <= first:
+                starts += [at] if at - quiet_since >= CLOSING_MINUTES * MINUTE else []
+                quiet_since = at + series.period
     continues_history = first - quiet_since < CLOSING_MINUTES * MINUTE and episodes[0].span.start < CLOSING_MINUTES
     starts += [episode.start for episode in episodes[continues_history:]]
     gaps = [(later - earlier) / MINUTE for earlier, later in pairwise(starts)]

@@ -26,29 +26,31 @@ SIGNALS: dict[Kind, Catalogue] = {
 
 
 class Rulebook(dict[str, Rule]):
+    """Rules by id, in the order in which they are tried: by kind, then the lowest `priority` first."""
+
     def trials(self, kind: Kind, readings: Readings) -> list[Trial]:
-        """In order of priority: the lowest number first."""
-        trials = [Trial(rule_id, rule, readings) for rule_id, rule in self.items() if rule.kind == kind]
-        return sorted(trials, key=lambda trial: (trial.id == FALLBACK, trial.rule.priority, trial.id))
+        return [Trial(rule_id, rule, readings) for rule_id, rule in self.items() if rule.kind == kind]
 
 
 def load(config: Config, remedies: Collection[str]) -> Rulebook:
     """`remedies` are the names that a rule may list besides its own advice."""
     # The built-in rules are checked by the tests, which spares every run the compiling of rules that it never needs.
-    book = Rulebook({rule_id: toml_file.load(path, Rule) for rule_id, path in rule_files(BUILT_IN).items()})
+    book = {rule_id: toml_file.load(path, Rule) for rule_id, path in rule_files(BUILT_IN).items()}
     for rule_id, path in rule_files(Path(config.rules).expanduser()).items() if config.rules else ():
         book[rule_id] = toml_file.load(path, Rule)
         if found := next(problems(rule_id, book[rule_id], remedies), None):
             raise BadUsage(f"{path}: {found}")
     for rule_id, values in config.thresholds.items():
-        thresholds = book[_known(rule_id, book, "rule in `thresholds`")].thresholds
+        thresholds = book[known(rule_id, book, "rule in the config file's `thresholds`")].thresholds
         for name, value in values.items():
-            thresholds[_known(name, thresholds, f"threshold in `thresholds.{rule_id}`")].value = value
-    for rule_id in {_known(typed, book, "rule in `disabled_rules`") for typed in config.disabled_rules}:
+            thresholds[known(name, thresholds, f"threshold in the config file's `thresholds.{rule_id}`")].value = value
+    for rule_id in {
+        known(typed, book, "rule in the config file's `disabled_rules`") for typed in config.disabled_rules
+    }:
         if rule_id == FALLBACK:
             raise BadUsage(f"The config file disables {FALLBACK}, which is needed for when no other cause fits.")
         del book[rule_id]
-    return book
+    return Rulebook(sorted(book.items(), key=lambda it: (it[1].kind, it[0] == FALLBACK, it[1].priority, it[0])))
 
 
 def rule_files(folder: Traversable) -> dict[str, Traversable]:
@@ -61,11 +63,11 @@ def rule_files(folder: Traversable) -> dict[str, Traversable]:
     return {path.name.lower().removesuffix(".toml"): path for path in sorted(paths, key=str)}
 
 
-def _known(typed: str, valid: Collection[str], what: str) -> str:
+def known(typed: str, valid: Collection[str], what: str) -> str:
     try:
         return toml_file.pick(typed, list(valid), what, "")
     except ValueError as error:
-        raise BadUsage(f"The config file has an {error}") from error
+        raise BadUsage(f"There is an {error}") from error
 
 
 def problems(rule_id: str, rule: Rule, remedies: Collection[str]) -> Iterator[str]:

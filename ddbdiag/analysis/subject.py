@@ -6,7 +6,7 @@ from functools import cached_property
 from ddbdiag import metric_names as names
 from ddbdiag.capacity.limits import DEFAULT_ACCOUNT_QUOTA, DEFAULT_TABLE_QUOTA, NEW_TABLE_WARM_UNITS, OPERATIONS
 from ddbdiag.capacity.model import Autoscaler, Limits
-from ddbdiag.snapshot import Lane, Observed, Resource, Scaling, Table
+from ddbdiag.snapshot import Lane, Observed, Resource, Scaling, Series, Table
 
 
 @dataclass(eq=False)
@@ -33,17 +33,16 @@ class Subject:
     def other_regions(self) -> list[str]:
         return self.table.settings.other_regions if self.table.settings else []
 
+    def history(self, metric: str, statistic: str = "Sum") -> list[Series]:
+        key = metric, statistic, self.lane.index_name
+        return [series for series in self.table.history if (series.metric, series.statistic, series.index) == key]
+
     @property
     def usual_consumption(self) -> float | None:
         """The average over the hours of history that were read, in units a second."""
-        for series in self.table.history:
-            if (series.metric, series.index, series.statistic) == (
-                names.consumed(self.lane.operation),
-                self.lane.index_name,
-                "Sum",
-            ):
-                hours = [value for value in series.values if value is not None]
-                return None if series.unread else sum(hours) / max(1, len(hours)) / series.period
+        for series in self.history(names.consumed(self.lane.operation)):
+            hours = [value for value in series.values if value is not None]
+            return None if series.unread else sum(hours) / max(1, len(hours)) / series.period
         return None
 
     @cached_property

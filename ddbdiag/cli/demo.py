@@ -10,6 +10,7 @@ from ddbdiag.cli.options import report_options
 
 @click.command("demo")
 @click.option("--audit", "as_audit", is_flag=True, help="Show an audit instead of a diagnosis.")
+@audit.expect_option
 @report_options
 def command(as_audit: bool, **options: Any) -> None:
     """Try it on a simulated account: no credentials, no network.

@@ -1,3 +1,107 @@
+"""`ddbdiag rules`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
 import click
 
-command = click.Command("x")
+from ddbdiag.cli.options import bundle, config_from, config_option, format_option, rules_option
+from ddbdiag.errors import BadUsage
+
+if TYPE_CHECKING:
+    from ddbdiag.analysis.rulebook import Rulebook
+
+book_options = bundle(rules_option, config_option, format_option)
+
+
+@click.group("rules")
+def command() -> None:
+    """List, show and check the rules.
+
+    \b
+    Example:
+      ddbdiag rules show hot-partition
+    """
+
+
+def _book(options: dict[str, Any]) -> "Rulebook":
+    from ddbdiag.analysis import rulebook
+    from ddbdiag.remedies.plan import REMEDY_NAMES
+
+    return rulebook.load(config_from(options), REMEDY_NAMES)
+
+
+@command.command("list")
+@book_options
+def list_rules(**options: Any) -> None:
+    """List the rules in force, in the order in which they are tried.
+
+    \b
+    Example:
+      ddbdiag rules list --rules ./my-rules
+    """
+    import msgspec
+
+    rows = [(rule_id, rule.kind, rule.title) for rule_id, rule in _book(options).items()]
+    if options["output_format"] == "json":
+        click.echo(
+            msgspec.json.encode({"rules": [dict(zip(("id", "kind", "title"), row, strict=True)) for row in rows]})
+        )
+    elif options["output_format"] == "markdown":
+        click.echo("\n".join(f"| {' | '.join(row)} |" for row in [("Rule", "Kind", "Title"), ("---",) * 3, *rows]))
+    else:
+        width = max(len(rule_id) for rule_id, _, _ in rows)
+        click.echo("\n".join(f"{rule_id:<{width}}  {kind:<6}  {title}" for rule_id, kind, title in rows))
+
+
+@command.command("show")
+@click.argument("rule_id", metavar="ID")
+@book_options
+def show(rule_id: str, **options: Any) -> None:
+    """Show one rule: its conditions, thresholds and remedies.
+
+    \b
+    Example:
+      ddbdiag rules show under-provisioned
+    """
+    import msgspec
+
+    from ddbdiag.analysis.reference import describe_rule
+    from ddbdiag.analysis.rulebook import known
+
+    book = _book(options)
+    rule_id = known(rule_id, book, "rule")
+    if options["output_format"] == "json":
+        click.echo(msgspec.json.encode({"id": rule_id} | msgspec.structs.asdict(book[rule_id])))
+    else:
+        click.echo(describe_rule(rule_id, book[rule_id]))
+
+
+@command.command("check")
+@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path, readable=False))
+def check(folder: Path | None) -> None:
+    """Validate the rules in DIR, or the built-in ones, and run their examples.
+
+    \b
+    Example:
+      ddbdiag rules check ./my-rules
+    """
+    from ddbdiag import toml_file
+    from ddbdiag.analysis import rulebook
+    from ddbdiag.analysis.rule import Rule
+    from ddbdiag.remedies.plan import REMEDY_NAMES
+    from ddbdiag.words import counted
+
+    paths, examples, faults = rulebook.rule_files(folder or rulebook.BUILT_IN), 0, []
+    for rule_id, path in paths.items():
+        try:
+            rule = toml_file.load(path, Rule)
+            found = list(rulebook.problems(rule_id, rule, REMEDY_NAMES)) or rulebook.failed_examples(rule_id, rule)
+            faults += [f"{path}: {problem}" for problem in found]
+            examples += len(rule.examples)
+        except BadUsage as error:
+            faults.append(str(error))
+    if faults:
+        click.echo("\n".join(faults), err=True)
+        raise SystemExit(BadUsage.exit_status)
+    click.echo(f"No problem in {counted(len(paths), 'rule')} and {counted(examples, 'example')}.")

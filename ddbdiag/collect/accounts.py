@@ -112,7 +112,7 @@ class _Provider(CredentialProvider):
     def __init__(self, credentials: Credentials) -> None:
         self._credentials = credentials
 
-    def load(self) -> Credentials:  # type: ignore[override]
+    def load(self) -> Credentials:
         return self._credentials
 
 

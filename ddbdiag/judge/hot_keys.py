@@ -33,7 +33,10 @@ def hot_keys(episode: Episode) -> HotKeys | None:
             if insights_for(episode)
             else None
         )
-    share = f"{percent(heat.shares[0][1])} of the {'throttles' if heat.ranking.ranks == 'throttled' else 'traffic'} among the top keys"
+    share = (
+        f"{percent(heat.shares[0][1])} of the "
+        f"{'throttles' if heat.ranking.ranks == 'throttled' else 'traffic'} among the top keys"
+    )
     if heat.stays >= STAYS_HOT:
         summary = f"One key stays on top, with {share}."
     else:

@@ -62,7 +62,7 @@ class JudgedEpisode:
             subject=case.subject,
             limit=limit if case.phase.named else None,
             peak=likely,
-            low_peak=low,
+            low_share=low / likely if low and likely else 1,
             headroom=self.config.headroom,
             curve=zeroed(self.demand.curve[span]).tolist() if likely else [],
             no_replay=self.lead.cause.rule.no_replay,
@@ -146,17 +146,28 @@ class JudgedEpisode:
             metric = Reason(False, episode.lane.operation, phase.limit).metric
             yield f"AWS names the limit: {metric} on {subject.name} has {counted(phase.events.sum(), 'event')}."
         elif phase.limit:
-            yield f"No per-cause metric names the limit. That it was the {LIMIT_TITLES[phase.limit]} is inferred from consumption."
+            yield (
+                "No per-cause metric names the limit. "
+                f"That it was the {LIMIT_TITLES[phase.limit]} is inferred from consumption."
+            )
         if share is not None:
-            yield f"In the worst five minutes {percent(share)} of attempts were refused: {counted(events, 'event')}, retries included."
+            yield (
+                f"In the worst five minutes {percent(share)} of attempts were refused: "
+                f"{counted(events, 'event')}, retries included."
+            )
         if self.lead.assumed_setting:
             yield "CloudWatch has no history of this setting, so today's value is assumed."
         if self.lead.case.scaling and phase.limit == "provisioned":
             yield "Auto scaling's bounds, target and suspension have no full history, so today's are assumed."
         if (resolution := peak(episode.lane.minutes.resolution[episode.span]) or 1) > 1:
-            yield f"CloudWatch keeps only sums over {duration(resolution)} from that long ago, which hide shorter peaks."
+            yield (
+                f"CloudWatch keeps only sums over {duration(resolution)} from that long ago, which hide shorter peaks."
+            )
         if episode.span.start < LEAD_UP_MINUTES / 2:
-            yield "It was already throttling in the earliest minutes that were read. Use a longer window to see its start."
+            yield (
+                "It was already throttling in the earliest minutes that were read. "
+                "Use a longer window to see its start."
+            )
 
     def _demand(self) -> Demand | None:
         if not self.peaks:
@@ -173,7 +184,8 @@ class JudgedEpisode:
         )
         if self.episode.entrance is not self.episode.lane:
             basis += f" Each table write unit costs this index {number(self.demand.own_fanout)}."
-        return Demand(*(round(value, 1) for value in self.peaks), basis)  # type: ignore[call-arg]
+        least, expected, most = (round(value, 1) for value in self.peaks)
+        return Demand(least, expected, most, basis)
 
     def _phases(self) -> list[Phase]:
         """One for each cause, in order of time; none where there was only one."""

@@ -8,13 +8,13 @@ from ddbdiag.analysis.subject import Subject
 from ddbdiag.arn import resource_id
 from ddbdiag.capacity.limits import OPERATIONS
 from ddbdiag.capacity.model import Autoscaler, Limits
-from ddbdiag.remedies.proposals import SCHEDULE_NAME
 from ddbdiag.remedies.shell import arn_of, aws
 from ddbdiag.snapshot import Lane
 
 Settings = dict[Lane, Limits]
 Parts = dict[str | None, dict[str, int]]  # the fields of one setting, for the table and for each index
 
+SCHEDULE_NAME = "ddbdiag-raise"
 QUOTA_CODES = {"read": "L-CF0CBE56", "write": "L-AB614373"}
 
 

@@ -1,17 +1,14 @@
-"""What follows from each kind of change: how long it takes, where it lives in infrastructure code, and its price."""
+"""What follows from each kind of change: how long it takes, what reverts it, and where it is in infrastructure code."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from ddbdiag.analysis.subject import Subject
 from ddbdiag.capacity.model import Limits
-from ddbdiag.capacity.prices import HOURS_A_MONTH, PriceOverrides, Prices, prices_for
-from ddbdiag.diagnosis import Cost
-from ddbdiag.snapshot import Lane
-from ddbdiag.words import dollars
 
-NEXT_DEPLOY = "The next Terraform or CloudFormation run, unless the code changes too."
-STAYS = "Capacity stays where it then is."
+CLIMBS = "Auto scaling then climbs in steps of about five minutes."
+STAYS = "After the undo, capacity stays where it then is."
+SCALING = "AWS::ApplicationAutoScaling"
 
 
 class Effect(NamedTuple):
@@ -19,145 +16,82 @@ class Effect(NamedTuple):
     terraform: str
     cloudformation: str
     undo_note: str = ""
-    reverted_by: str = NEXT_DEPLOY
-    reversible: bool = True
+    reverted_by: str = "The next Terraform or CloudFormation run, unless the code changes too."
 
 
 def effects(subject: Subject, old: Limits, new: Limits) -> Iterator[Effect]:
-    index, way = subject.lane
-    table = "aws_dynamodb_table" + (f' global_secondary_index "{index}"' if index else "")
-    stack = "AWS::DynamoDB::Table" + (f" GlobalSecondaryIndexes[{index}]" if index else "")
-    target, side = "AWS::ApplicationAutoScaling::ScalableTarget", way.title()
     if old.provisioned and not new.provisioned:
-        takes = "Several minutes, during which the old capacity applies."
-        note = (
-            "On a global table, give each replica its own read capacity when you switch back."
-            if subject.other_regions
-            else ""
+        yield Effect(
+            "Several minutes, during which the old capacity applies.",
+            "aws_dynamodb_table: billing_mode",
+            "AWS::DynamoDB::Table: BillingMode",
+            "To switch a global table back, give each replica its own read capacity." if subject.other_regions else "",
         )
-        yield Effect(takes, "aws_dynamodb_table: billing_mode", "AWS::DynamoDB::Table: BillingMode", note)
-        return
+    else:
+        yield from _on_table(subject, old, new)
+        yield from _on_scaling(old, new)
+
+
+def _on_table(subject: Subject, old: Limits, new: Limits) -> Iterator[Effect]:
+    index, way = subject.lane
+    terraform = "aws_dynamodb_table" + (f' global_secondary_index "{index}"' if index else "")
+    stack = "AWS::DynamoDB::Table" + (f" GlobalSecondaryIndexes[{index}]" if index else "")
     if old.provisioned != new.provisioned:
-        note = "The undo uses one of the day's limited decreases."
         yield Effect(
             "Usually under a minute; longer if partitions must split.",
-            f"{table}: {way}_capacity",
-            f"{stack}: ProvisionedThroughput.{side}CapacityUnits",
-            note,
+            f"{terraform}: {way}_capacity",
+            f"{stack}: ProvisionedThroughput.{way.title()}CapacityUnits",
+            "The undo uses one of the day's limited decreases.",
         )
     if old.maximum != new.maximum:
         yield Effect(
             "At once.",
-            f"{table}: on_demand_throughput.max_{way}_request_units",
-            f"{stack}: OnDemandThroughput.Max{side}RequestUnits",
+            f"{terraform}: on_demand_throughput.max_{way}_request_units",
+            f"{stack}: OnDemandThroughput.Max{way.title()}RequestUnits",
         )
     if old.quota != new.quota:
-        note = "There is no undo, and a higher quota costs nothing."
         yield Effect(
             "Usually 24 to 48 hours.",
             "aws_servicequotas_service_quota: value",
             "None: quotas have no resource",
-            note,
+            "There is no undo, and a higher quota costs nothing by itself.",
             "Nothing.",
-            reversible=False,
         )
     elif old.warm != new.warm:
-        note = "Pre-warming has no undo: warm throughput cannot be lowered."
-        reverted = "Nothing. Never put a lower value in Terraform, which may then replace the table."
         yield Effect(
             "Pre-warming takes about 5 to 10 minutes.",
-            f"{table}: warm_throughput.{way}_units_per_second",
-            f"{stack}: WarmThroughput.{side}UnitsPerSecond",
-            note,
-            reverted,
-            reversible=False,
+            f"{terraform}: warm_throughput.{way}_units_per_second",
+            f"{stack}: WarmThroughput.{way.title()}UnitsPerSecond",
+            "Pre-warming has no undo: warm throughput cannot be lowered.",
+            "Nothing lowers warm throughput. A lower value in Terraform may replace the table.",
         )
+
+
+def _on_scaling(old: Limits, new: Limits) -> Iterator[Effect]:
     before, after = old.scaling, new.scaling
-    if after and (not before or (before.minimum, before.maximum) != (after.minimum, after.maximum)):
-        at_once = after.minimum > (before.minimum if before else old.provisioned or 0)
-        takes = "About a minute." if at_once else "Auto scaling then climbs in steps of about five minutes."
-        yield Effect(
-            takes,
-            "aws_appautoscaling_target: min_capacity, max_capacity",
-            f"{target}: MinCapacity, MaxCapacity",
-            "" if before else STAYS,
-        )
-    if after and before and before.suspended != after.suspended:
-        yield Effect(
-            "Auto scaling then climbs in steps of about five minutes.",
-            "aws_appautoscaling_target: suspended_state",
-            f"{target}: SuspendedState",
-            STAYS,
-        )
-    if after and after.target != (before.target if before else None):
-        yield Effect(
-            "",
-            "aws_appautoscaling_policy: target_tracking_scaling_policy_configuration.target_value",
-            "AWS::ApplicationAutoScaling::ScalingPolicy: TargetTrackingScalingPolicyConfiguration.TargetValue",
-        )
+    if not after:
+        return
     if new.schedule:
         yield Effect(
             "It first acts before the job's next run.",
             "aws_appautoscaling_scheduled_action: schedule, scalable_target_action",
-            f"{target}: ScheduledActions",
+            f"{SCALING}::ScalableTarget: ScheduledActions",
         )
-
-
-def cost(subject: Subject, changes: dict[Lane, Limits], overrides: PriceOverrides) -> Cost:
-    assert subject.table.settings
-    prices, source = prices_for(subject.observed.place.region, subject.table.settings.table_class, overrides)
-    month, hour, once = [], [], []
-    for lane, new in changes.items():
-        sibling, way = subject.siblings[lane], lane.operation
-        assert sibling.today
-        old, regions = sibling.today, 1 + len(subject.other_regions)
-        copies = regions if way == "write" else 1
-        if old.provisioned and not new.provisioned:
-            month.append(_switch_a_month(sibling, prices))
-        elif old.provisioned:
-            if added := _standing_units(new, old) - _standing_units(old, old):
-                month.append(copies * HOURS_A_MONTH * prices.provisioned_hour(way, added))
-            if new.scaling and new.at_most > max(old.at_most, new.at_once):
-                hour.append(copies * prices.provisioned_hour(way, new.at_most))
-        else:
-            if new.at_most > old.at_most:
-                hour.append(copies * prices.on_demand_hour(way, new.at_most))
-            if new.warm > old.warm and new.quota == old.quota:
-                once.append(regions * prices.provisioned_hour(way, new.warm - old.warm))
-    if None in month:
-        return Cost("Not priced: the table's usual traffic could not be read.")
-    priced = Cost("", *(round(sum(filter(None, part)), 4) if part else None for part in (month, hour, once)))
-    parts = []
-    if priced.usd_a_month is not None:
-        basis = " at its recent traffic" if changes[subject.lane].provisioned is None else ""
-        parts.append(
-            f"about {dollars(abs(priced.usd_a_month))} a month {'more' if priced.usd_a_month >= 0 else 'less'}{basis}"
+    if not before or (before.minimum, before.maximum) != (after.minimum, after.maximum):
+        at_once = after.minimum > (before.minimum if before else old.provisioned or 0)
+        yield Effect(
+            "" if new.schedule else "About a minute." if at_once else CLIMBS,
+            "aws_appautoscaling_target: min_capacity, max_capacity",
+            f"{SCALING}::ScalableTarget: MinCapacity, MaxCapacity",
+            "" if before else STAYS,
         )
-    if priced.most_usd_an_hour is not None:
-        parts.append(f"at most {dollars(priced.most_usd_an_hour)} an hour at the new limit")
-    if priced.usd_once is not None:
-        parts.append(f"about {dollars(priced.usd_once)} once")
-    said = "; ".join(parts) or "no standing cost"
-    priced.text = f"{said[0].upper()}{said[1:]} ({source})."
-    return priced
-
-
-def _standing_units(limits: Limits, today: Limits) -> float:
-    """The capacity that is paid for around the clock."""
-    units = float(limits.at_once if limits.scaling and limits.scaling.target else limits.provisioned or 0)
-    if limits.scaling:
-        units = max(units, limits.scaling.minimum)
-        if limits.scaling.target and today.scaling and today.scaling.target:
-            units += (today.provisioned or 0) * (today.scaling.target / limits.scaling.target - 1)
-    return units + (limits.schedule.share * (limits.schedule.units - units) if limits.schedule else 0)
-
-
-def _switch_a_month(subject: Subject, prices: Prices) -> float | None:
-    assert subject.today
-    way, used = subject.lane.operation, subject.usual_consumption
-    if used is None:
-        return None
-    scaler, paid = subject.today.scaling, subject.today.provisioned or 0
-    paid = scaler.within_bounds(100 * used / scaler.target) if scaler and scaler.active and scaler.target else paid
-    copies = 1 + len(subject.other_regions) if way == "write" else 1
-    return copies * HOURS_A_MONTH * (prices.on_demand_hour(way, used) - prices.provisioned_hour(way, paid))
+    if before and before.suspended != after.suspended:
+        yield Effect(
+            CLIMBS, "aws_appautoscaling_target: suspended_state", f"{SCALING}::ScalableTarget: SuspendedState", STAYS
+        )
+    if after.target != (before.target if before else None):
+        yield Effect(
+            CLIMBS,
+            "aws_appautoscaling_policy: target_tracking_scaling_policy_configuration.target_value",
+            f"{SCALING}::ScalingPolicy: TargetTrackingScalingPolicyConfiguration.TargetValue",
+        )

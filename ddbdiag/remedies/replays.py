@@ -1,5 +1,6 @@
 """Whether a remedy would have worked: the same demand, run under today's settings and under the new ones."""
 
+import math
 from dataclasses import replace
 
 from ddbdiag.capacity.limits import BURST_SECONDS
@@ -10,7 +11,6 @@ from ddbdiag.words import percent
 
 MOST_REMAINING = 0.05
 ROOMIER = 1.1
-NOT_REPRODUCED = "Not replayed: the minute averages do not throttle in the capacity model, so it cannot test a fix."
 
 
 class Replayer:
@@ -24,12 +24,14 @@ class Replayer:
             if self.run(today).refused <= least:
                 self._burst_seconds = 0  # AWS does not guarantee the credit, and here there was evidently less
             self._refused = self.run(today).refused
-            self._why_not = NOT_REPRODUCED if self._refused <= least else ""
+            if self._refused <= least:
+                self._why_not = f"Not replayed: in the model, {situation.curve_name} does not throttle even today."
 
     def run(self, limits: Limits, scale: float = 1) -> Replayed:
-        if limits.scaling and limits.scaling.target and self._situation.capacity_then:
+        if limits.scaling and limits.scaling.target:
             # By the next surge, auto scaling will have given back what it added during this one.
-            limits = replace(limits, provisioned=self._situation.capacity_then)
+            settled = math.ceil(100 * (self._situation.opening_rate or 0) / limits.scaling.target)
+            limits = replace(limits, provisioned=self._situation.capacity_then or settled or limits.provisioned)
         return replay([scale * wanted for wanted in self._situation.curve], limits, self._burst_seconds)
 
     def verdict(self, limits: Limits, scale: float = 1) -> Replay:

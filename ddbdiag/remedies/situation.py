@@ -24,7 +24,9 @@ class Rhythm(NamedTuple):
 class Situation:
     """Rates are in units a second.
 
-    `peak` is None where demand cannot be sized, and `no_replay` then says why. `held_at` is what the limit let
+    `peak` is None where demand cannot be sized, and `no_replay` then says why. `low_share` is the low estimate
+    over the likely one, and `opening_rate` the traffic that auto scaling has settled on as the curve begins.
+    `held_at` is what the limit let
     through then, and `scaling_was_stuck` that auto scaling could not raise it. `companions` holds the low and
     likely peaks on the other lanes that the same writes pass through.
     """
@@ -33,7 +35,8 @@ class Situation:
     limit: Limit | None
     peak: float | None
     headroom: float
-    low_peak: float | None = None
+    low_share: float = 1
+    opening_rate: float | None = None
     curve: list[float] = field(default_factory=list)
     curve_name: str = "the estimated demand"
     no_replay: str = ""

@@ -1,0 +1,97 @@
+"""For an audit: every lane's hours, and its minutes only where a peak could be hiding in them."""
+
+from collections.abc import Iterator
+from statistics import median
+
+from ddbdiag import metric_names as names
+from ddbdiag.analysis.subject import Subject
+from ddbdiag.capacity.limits import throttle_metric
+from ddbdiag.collect import metrics
+from ddbdiag.collect.inventory import Inventory, lanes_of
+from ddbdiag.collect.metrics import Answer, Query
+from ddbdiag.collect.reader import Reader
+from ddbdiag.collect.scaling import read_scaling
+from ddbdiag.collect.throttling import read_quotas
+from ddbdiag.config import Config
+from ddbdiag.snapshot import Observed, Series, Stretch
+from ddbdiag.window import HOUR, Window, floor
+
+WORTH_A_LOOK = 0.4  # half of the share of a limit at which the built-in rules speak up
+SAMPLE_SECONDS = 2 * HOUR
+KEPT_SLOTS = 120  # on each side of the peak
+
+
+def observe_peaks(reader: Reader, inventory: Inventory, window: Window, config: Config, expect: float = 1) -> Observed:
+    tables = {name: table for name, table in inventory.tables.items() if table.settings and not table.deleted}
+    observed = Observed(reader.place, list(tables.values()), provisioned_total=inventory.provisioned_total())
+    if not tables:
+        return observed
+    hours = metrics.coarse(window, HOUR, reader.now)
+    queries = [
+        Query(name, names.consumed(way), "Sum", *hours, index)
+        for name in tables
+        for index, way in lanes_of(tables[name])
+    ]
+    queries += [
+        Query(name, throttle_metric(way), "Sum", *hours, index)
+        for name in tables
+        for index, way in inventory.indexed.get(name, ())
+    ]
+    with reader.workers() as pool:
+        scaling = pool.submit(read_scaling, reader, observed.tables, None)
+        quotas = pool.submit(read_quotas, reader, window)
+        for query, series, failure in metrics.read(reader, queries):
+            tables[query.table or ""].history.append(series)
+            if failure:
+                reader.gap("the hourly metrics", failure, query.table)
+        scaling.result()
+        observed.quotas = quotas.result()
+
+    def keep_peaks(answer: Answer) -> Answer:
+        table = tables[answer.query.table or ""]
+        if any(answer.series.values):
+            table.history.append(_hourly_peaks(answer.series))
+            table.stretches.append(_around_peak(answer.series))
+        return answer._replace(series=Series("", "", 0, 0, 60))
+
+    subjects = (Subject(observed, table, lane, reader.now) for table in tables.values() for lane in lanes_of(table))
+    minutes = (query for subject in subjects for query in _minute_queries(subject, window, expect))
+    for query, _, failure in metrics.read(reader, minutes, keep_peaks):
+        if failure:
+            reader.gap("the one-minute peaks", failure, query.table)
+    return observed
+
+
+def _minute_queries(subject: Subject, window: Window, expect: float) -> Iterator[Query]:
+    hourly = subject.history(names.consumed(subject.lane.operation))
+    sums = [value for series in hourly for value in series.values if value is not None]
+    if not sums or not subject.today:
+        return
+    limit = subject.today.at_most if subject.today.provisioned else subject.today.at_once
+    notable, usual = WORTH_A_LOOK * limit / expect, median(sums)
+    if usual / HOUR + (max(sums) - usual) / 60 < notable:
+        # No hour stands out by enough, so any high minute would have to come every hour, and a sample shows it.
+        if max(sums) / 60 < notable:
+            return
+        window = Window(max(window.start, floor(window.end - SAMPLE_SECONDS, 60)), window.end)
+    lane = subject.lane
+    for piece, period in metrics.finest_pieces(window, subject.taken_at):
+        yield Query(subject.table.name, names.consumed(lane.operation), "Sum", piece, period, lane.index_name)
+
+
+def _hourly_peaks(fine: Series) -> Series:
+    """The highest rate in each hour, in units a second."""
+    first, width = floor(fine.first, HOUR), HOUR // fine.period
+    values = [None] * ((fine.first - first) // fine.period) + fine.values
+    hours = (values[slot : slot + width] for slot in range(0, len(values), width))
+    peaks: list[float | None] = [round(max(filter(None, hour), default=0) / fine.period, 2) for hour in hours]
+    return Series(fine.metric, names.PEAK_RATE, fine.start, fine.end, HOUR, fine.index, first=first, values=peaks)
+
+
+def _around_peak(fine: Series) -> Stretch:
+    top = fine.values.index(max(filter(None, fine.values)))
+    first = max(0, top - KEPT_SLOTS)
+    values = fine.values[first : top + KEPT_SLOTS]
+    start = fine.first + first * fine.period
+    end = start + len(values) * fine.period
+    return Stretch(start, end, [Series(fine.metric, "Sum", start, end, fine.period, fine.index, None, start, values)])

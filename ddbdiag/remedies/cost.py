@@ -1,0 +1,68 @@
+"""What a change of limits costs."""
+
+from ddbdiag.analysis.subject import Subject
+from ddbdiag.capacity.model import Limits
+from ddbdiag.capacity.prices import HOURS_A_MONTH, PriceOverrides, Prices, prices_for
+from ddbdiag.diagnosis import Cost
+from ddbdiag.snapshot import Lane
+from ddbdiag.words import dollars
+
+
+def cost(subject: Subject, changes: dict[Lane, Limits], overrides: PriceOverrides) -> Cost:
+    assert subject.table.settings
+    prices, source = prices_for(subject.observed.place.region, subject.table.settings.table_class, overrides)
+    month, hour, once = [], [], []
+    for lane, new in changes.items():
+        sibling, way = subject.siblings[lane], lane.operation
+        assert sibling.today
+        old, regions = sibling.today, 1 + len(subject.other_regions)
+        copies = regions if way == "write" else 1
+        if old.provisioned and not new.provisioned:
+            month.append(_switch_a_month(sibling, prices))
+        elif old.provisioned:
+            if added := _standing_units(new, old) - _standing_units(old, old):
+                month.append(copies * HOURS_A_MONTH * prices.provisioned_hour(way, added))
+            if new.scaling and new.at_most > max(old.at_most, new.at_once):
+                hour.append(copies * prices.provisioned_hour(way, new.at_most))
+        else:
+            if new.at_most > old.at_most:
+                hour.append(copies * prices.on_demand_hour(way, new.at_most))
+            if new.warm > old.warm and new.quota == old.quota:
+                once.append(regions * prices.provisioned_hour(way, new.warm - old.warm))
+    if None in month:
+        return Cost("Not priced: the table's usual traffic could not be read.")
+    priced = Cost("", *(round(sum(filter(None, part)), 4) if part else None for part in (month, hour, once)))
+    parts = []
+    if priced.usd_a_month is not None:
+        basis = " at its recent traffic" if changes[subject.lane].provisioned is None else ""
+        parts.append(
+            f"about {dollars(abs(priced.usd_a_month))} a month {'more' if priced.usd_a_month >= 0 else 'less'}{basis}"
+        )
+    if priced.most_usd_an_hour is not None:
+        parts.append(f"at most {dollars(priced.most_usd_an_hour)} an hour at the new limit")
+    if priced.usd_once is not None:
+        parts.append(f"about {dollars(priced.usd_once)} once")
+    said = "; ".join(parts) or "no standing cost"
+    priced.text = f"{said[0].upper()}{said[1:]} ({source})."
+    return priced
+
+
+def _standing_units(limits: Limits, today: Limits) -> float:
+    """The capacity that is paid for around the clock."""
+    units = float(limits.at_once if limits.scaling and limits.scaling.target else limits.provisioned or 0)
+    if limits.scaling:
+        units = max(units, limits.scaling.minimum)
+        if limits.scaling.target and today.scaling and today.scaling.target:
+            units += (today.provisioned or 0) * (today.scaling.target / limits.scaling.target - 1)
+    return units + (limits.schedule.share * (limits.schedule.units - units) if limits.schedule else 0)
+
+
+def _switch_a_month(subject: Subject, prices: Prices) -> float | None:
+    assert subject.today
+    way, used = subject.lane.operation, subject.usual_consumption
+    if used is None:
+        return None
+    scaler, paid = subject.today.scaling, subject.today.provisioned or 0
+    paid = scaler.within_bounds(100 * used / scaler.target) if scaler and scaler.active and scaler.target else paid
+    copies = 1 + len(subject.other_regions) if way == "write" else 1
+    return copies * HOURS_A_MONTH * (prices.on_demand_hour(way, used) - prices.provisioned_hour(way, paid))
