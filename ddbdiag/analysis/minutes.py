@@ -1,7 +1,6 @@
 """A stretch's series on one grid of minutes, and the small arithmetic on them. NaN is "not known"."""
 
 from collections import defaultdict
-
 from typing import TypeAlias
 
 import numpy as np
@@ -19,8 +18,7 @@ UNSETTLED_SECONDS = 180  # CloudWatch is still filling in the newest minutes
 class Minutes:
     def __init__(self, stretch: Stretch, taken_at: int) -> None:
         self.start, self.count = stretch.start, max(0, (stretch.end - stretch.start) // 60)
-        self.settled: Span: TypeAlias = "slice[int, int, None]"
-Mask = self.start + 60 * np.arange(1, self.count + 1) <= taken_at - UNSETTLED_SECONDS
+        self.settled: Mask = self.start + 60 * np.arange(1, self.count + 1) <= taken_at - UNSETTLED_SECONDS
         self.resolution: Values = np.ones(self.count)
         self._series = stretch.series
         self._pieces: dict[tuple[str, str, str | None, str | None], list[Series]] = defaultdict(list)
