@@ -1,7 +1,7 @@
 """Finding what throttled with coarse sums, then reading the minutes around it and nothing else."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from ddbdiag import metric_names as names
 from ddbdiag.capacity.limits import AWS_LIMIT_NAMES, OPERATIONS, throttle_metric
@@ -39,8 +39,18 @@ def sweep(reader: Reader, lanes: Lanes, window: Window) -> Lanes:
     return dict(throttled)
 
 
-def read_detail(reader: Reader, tables: list[Table], throttled: Lanes, window: Window, show_keys: bool) -> list[Series]:
-    """Fill in all that is needed to judge these tables, the first of them first. Returns the Region's quotas."""
+def read_detail(
+    reader: Reader,
+    tables: list[Table],
+    throttled: Lanes,
+    window: Window,
+    show_keys: bool,
+    apis_in_use: Mapping[str, Collection[str]] | None = None,
+) -> list[Series]:
+    """Fill in all that is needed to judge these tables, the first of them first. Returns the Region's quotas.
+
+    Half of the cost is the series by API, so for a table in `apis_in_use` only those named are asked for.
+    """
     if not tables:
         return []
     by_name = {table.name: table for table in tables}
@@ -57,7 +67,10 @@ def read_detail(reader: Reader, tables: list[Table], throttled: Lanes, window: W
         for table in tables:
             for stretch, lanes in _stretches(table, window):
                 table.stretches.append(stretch)
-                owners |= dict.fromkeys(_minutes(table, lanes, stretch, reader.now), stretch)
+                used = (apis_in_use or {}).get(table.name)
+                for query in _minutes(table, lanes, stretch, reader.now):
+                    if used is None or query.api in (None, names.REPLICATION, *used):
+                        owners[query] = stretch
         for query, series, failure in metrics.read(reader, owners):
             owners[query].series.append(series)
             if failure:
