@@ -28,6 +28,24 @@ class SeverityLevels(Struct):
     warning_events: Count = 20
 
 
+class Cron(Struct, kw_only=True):
+    """The `[cron]` section. `mute` gives each table's name, glob or ARN a date or a time."""
+
+    notify: list[str] = []
+    pagerduty_url: str = "https://events.pagerduty.com/v2/enqueue"
+    heartbeat: str | None = None
+    publish: str | None = None
+    link_base: str | None = None
+    mute: dict[str, object] = {}
+    every: str = "5m"
+    deadline: str = "4m"
+    keep: str = "30d"
+    sweep_every: str = "6h"
+    always_sweep_series: Count = 200
+    daily_budget: Annotated[float, Meta(gt=0, le=1e6)] = 10.0
+    blind_passes: Annotated[int, Meta(ge=1)] = 3
+
+
 class Config(Struct, kw_only=True):
     regions: list[str] = []
     all_regions: bool = False
@@ -50,6 +68,7 @@ class Config(Struct, kw_only=True):
     thresholds: dict[str, dict[str, float]] = {}
     severity: SeverityLevels = field(default_factory=SeverityLevels)
     prices: dict[str, dict[TableClass, Prices]] = {}
+    cron: Cron = field(default_factory=Cron)
 
     def __post_init__(self) -> None:
         self.regions = [region.lower() for region in _split(self.regions)]
