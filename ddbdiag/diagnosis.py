@@ -244,7 +244,10 @@ class ResourceUse(Struct, gc=False):
 
 
 class Outcome(Struct, kw_only=True):
-    """What every run that reads AWS reports. `newest_data` is the end of the last minute that CloudWatch had."""
+    """What every run that reads AWS reports. `newest_data` is the end of the last minute that CloudWatch had.
+
+    `warnings` must be seen before anything is done; `notes` can wait.
+    """
 
     schema_version: int = SCHEMA_VERSION
     complete: bool
@@ -255,6 +258,7 @@ class Outcome(Struct, kw_only=True):
     newest_data: datetime | None = None
     places: list[Place]
     gaps: list[Gap]
+    warnings: list[str] = []
     notes: list[str]
     usage: Usage
 

@@ -185,7 +185,7 @@ class Place(Struct, kw_only=True):
     account_name: str | None = None
     profile: str | None = None
     table_count: int | None = None
-    method: str = "sweep"
+    method: str = "every series was read by name"
 
 
 class Observed(Struct, omit_defaults=True):

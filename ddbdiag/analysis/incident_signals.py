@@ -17,6 +17,12 @@ signal = Catalogue(subject_signals.signal)
 
 
 @signal("text")
+def resource(case: Case) -> str:
+    """The resource in words. It is "the table", "index NAME", or "the index" where the back pressure has named it."""
+    return case.subject.name if case.lane is case.episode.entrance else "the index"
+
+
+@signal("text")
 def limit(case: Case) -> str:
     """The limit that was hit. One of provisioned, key-range, maximum, quota and unknown."""
     return case.phase.limit or "unknown"
@@ -120,7 +126,7 @@ def credit_before(case: Case) -> float | None:
 
 @signal("yes/no")
 def lowered_by_hand(case: Case) -> bool | None:
-    """Capacity was lowered in the hour before, and not by auto scaling. Leaving on-demand mode counts."""
+    """Someone lowered the capacity in the hour before. Leaving on-demand mode counts; auto scaling does not."""
     step, resource = case.last_step, case.subject.resource
     if case.lane.provisioned.assumed and resource and abs((resource.last_decrease or 0) - case.start + 1800) < 1860:
         return None
@@ -160,7 +166,7 @@ def demand_over_old_capacity(case: Case) -> float | None:
 
 @signal("text")
 def scaling_state(case: Case) -> str | None:
-    """Auto scaling then. One of off, active, at its maximum, suspended, without a policy, failing and stalled."""
+    """The state of auto scaling at the time. One of off, active, at its maximum, suspended, without a policy, failing and stalled."""
     scaling = case.scaling
     if case.subject.table.scaling is None:
         return None

@@ -10,6 +10,7 @@ from ddbdiag.analysis.minutes import Mask, Minutes, Values, nearby_peak, ratio, 
 from ddbdiag.analysis.subject import Subject
 from ddbdiag.capacity.limits import AWS_LIMIT_NAMES, BURST_SECONDS, PARTITION_UNITS, Limit, throttle_metric
 from ddbdiag.capacity.model import burst_balance
+from ddbdiag.snapshot import Stretch
 
 AT_LIMIT = 0.92
 STALLED_MINUTES = 20  # auto scaling that is free to act has done so well before this
@@ -23,8 +24,14 @@ class LaneMinutes:
         self.by_limit: dict[Limit, Values] = {
             limit: zeroed(minutes.counts(throttle_metric(way, limit), index)) for limit in AWS_LIMIT_NAMES
         }
+        total = minutes.counts(throttle_metric(way), index)
+        if (unread := np.isnan(total)).any():  # the coarse sums still show that it throttled, and roughly when
+            history = Stretch(minutes.start, minutes.time(minutes.count), subject.history(throttle_metric(way)))
+            coarse = Minutes(history, subject.taken_at)
+            total[unread] = coarse.counts(throttle_metric(way), index)[unread]
+            minutes.resolution[unread] = coarse.resolution[unread]
         # Nothing promises that the causes add up to the total, or arrive with it.
-        self.events: Values = np.fmax(minutes.counts(throttle_metric(way), index), self.named_events)
+        self.events: Values = np.fmax(total, self.named_events)
 
     @property
     def named_events(self) -> Values:

@@ -26,6 +26,12 @@ def resource(case: HasSubject) -> str:
     return case.subject.name
 
 
+@signal("text")
+def index_name(case: HasSubject) -> str | None:
+    """The index's name."""
+    return case.subject.lane.index_name
+
+
 @signal("yes/no")
 def on_index(case: HasSubject) -> bool:
     """It is a global secondary index."""
@@ -34,7 +40,7 @@ def on_index(case: HasSubject) -> bool:
 
 @signal("text")
 def operation(case: HasSubject) -> str:
-    """The direction. Either read or write."""
+    """The direction of the traffic. Either read or write."""
     return case.subject.lane.operation
 
 

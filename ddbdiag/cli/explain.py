@@ -58,7 +58,7 @@ def command(files: tuple[str, ...], offline: bool, **options: Any) -> None:
     fitting = reconcile(answer, diagnosis)
     page = run.save(diagnosis, snapshot)
     if options["output_format"] != "json":
-        _show(run, answer, diagnosed=bool(fitting))
+        _show(run, msgspec.structs.replace(answer, warnings=[]), bool(fitting))  # the diagnosis shows them
         click.echo()
     run.show(diagnosis, page, msgspec.structs.asdict(answer) | {"fitting_incidents": fitting})
     sys.exit(run.exit_status(diagnosis))

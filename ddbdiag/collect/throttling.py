@@ -74,7 +74,7 @@ def read_detail(
         for query, series, failure in metrics.read(reader, owners):
             owners[query].series.append(series)
             if failure:
-                reader.gap("the minute-by-minute metrics", failure, query.table)
+                reader.gap("the detail of the throttling", failure, query.table)
         read_hot_keys(reader, tables, show_keys)
         scaling.result()
         return quotas.result()

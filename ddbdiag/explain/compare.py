@@ -36,7 +36,7 @@ def reconcile(answer: Answer, diagnosis: Diagnosis) -> list[str]:
     warnings += _disagreements(answer, diagnosis, bool(fitting))
     warnings = list(dict.fromkeys(warnings))[:MOST_WARNINGS]
     answer.warnings += warnings
-    diagnosis.notes[:0] = warnings
+    diagnosis.warnings += warnings
     if fitting and not any(reason.table for reason in answer.reasons):
         diagnosis.notes.append(
             f"The error names no table. It fits {len(fitting):,} of {counted(len(diagnosis.incidents), 'incident')}: "

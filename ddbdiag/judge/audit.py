@@ -153,7 +153,7 @@ def _chart(load: Load, snapshot: Snapshot) -> Chart:
     average = hours("Sum") / HOUR
     average[-1] *= HOUR / max(60, snapshot.end - (start + (count - 1) * HOUR))  # the last hour is not over
     busiest = np.fmax(average, hours(names.PEAK_RATE))
-    lines: list[Line] = [("Peak of each hour" if load.busiest else "Hourly average", "consumed", busiest)]
+    lines: list[Line] = [("Busiest minute of each hour" if load.busiest else "Hourly average", "consumed", busiest)]
     if load.expect != 1:
         lines.append((f"At {load.expect:g} times the traffic", "demand", load.expect * busiest))
     if load.binding:

@@ -35,10 +35,10 @@ def hot_keys(episode: Episode) -> HotKeys | None:
         )
     share = (
         f"{percent(heat.shares[0][1])} of the "
-        f"{'throttles' if heat.ranking.ranks == 'throttled' else 'traffic'} among the top keys"
+        f"{'throttles' if heat.ranking.ranks == 'throttled' else 'traffic'} of the busiest keys"
     )
     if heat.stays >= STAYS_HOT:
-        summary = f"One key stays on top, with {share}."
+        summary = f"One key stays hot, and has {share}."
     else:
         summary = f"The heat moves from key to key, as with ordered writes or a scan. The top one has {share}."
     command = aws(

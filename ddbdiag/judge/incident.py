@@ -15,7 +15,7 @@ from ddbdiag.analysis.rulebook import Rulebook
 from ddbdiag.capacity.limits import LIMIT_TITLES, Reason
 from ddbdiag.config import Config
 from ddbdiag.diagnosis import ApiCalls, Demand, Factor, Incident, Phase, Recurrence, moment
-from ddbdiag.judge.charts import incident_chart, placed
+from ddbdiag.judge.charts import AFTER_MINUTES, incident_chart, placed
 from ddbdiag.judge.events import events_around
 from ddbdiag.judge.finding import evidence_of, finding_fields, headline_of, stable_id
 from ddbdiag.judge.hot_keys import command_to_enable, hot_keys
@@ -24,7 +24,7 @@ from ddbdiag.remedies import situation as situations
 from ddbdiag.remedies.plan import plan
 from ddbdiag.remedies.situation import Needs, Situation
 from ddbdiag.snapshot import Lane
-from ddbdiag.words import counted, duration, number, percent
+from ddbdiag.words import counted, duration, percent
 
 MOST_REPLAY_MINUTES = 360
 
@@ -44,7 +44,7 @@ class JudgedEpisode:
         span, curve = self.episode.span, zeroed(self.demand.curve)
         worst = span.start + int(curve[span].argmax())
         first = max(0, span.start - LEAD_UP_MINUTES, worst - MOST_REPLAY_MINUTES // 2)
-        return slice(first, min(len(curve), span.stop + 5, first + MOST_REPLAY_MINUTES))
+        return slice(first, min(len(curve), span.stop + AFTER_MINUTES, first + MOST_REPLAY_MINUTES))
 
     @cached_property
     def situation(self) -> Situation:
@@ -54,6 +54,7 @@ class JudgedEpisode:
         held_at = readings["own_limit" if limit in ("provisioned", "maximum") else "consumed"]
         if limit == "key-range":
             held_at = readings["plateau"]
+        stuck = state == "at its maximum" or (state in ("stalled", "off") and not self.episode.ongoing)
         onset = min(case.overload.start, self.episode.span.start)
         job = situations.Rhythm(
             lane.minutes.time(onset), self.episode.span.stop - onset, self.rhythm.period_minutes or 0
@@ -69,7 +70,7 @@ class JudgedEpisode:
             capacity_then=int(float(readings["capacity_at_start"] or 0)) or None if limit == "provisioned" else None,
             held_at=float(held_at) if held_at and (likely or limit == "provisioned") else None,
             refused_then=60 * float(zeroed(self.demand.curve - lane.consumed)[span].sum()),
-            scaling_was_stuck=state == "at its maximum" or (state in ("stalled", "off") and not self.episode.ongoing),
+            scaling_was_stuck=limit == "provisioned" and stuck,
             ongoing=self.episode.ongoing,
             companions=self._companions(low, likely) if low and likely else {},
             rhythm=job if job.period else None,
@@ -106,7 +107,7 @@ class JudgedEpisode:
                 *(line for it in factors for line in evidence_of(it)),
                 *self._provenance(),
             ],
-            checks=[trial.check() for trial in (*lead.causes[:-1], *factors)],
+            checks=lead.checks(),
             remedies=planned.remedies,
             demand=self._demand(),
             replay_today=planned.replay_today,
@@ -160,9 +161,7 @@ class JudgedEpisode:
         if self.lead.case.scaling and phase.limit == "provisioned":
             yield "Auto scaling's bounds, target and suspension have no full history, so today's are assumed."
         if (resolution := peak(episode.lane.minutes.resolution[episode.span]) or 1) > 1:
-            yield (
-                f"CloudWatch keeps only sums over {duration(resolution)} from that long ago, which hide shorter peaks."
-            )
+            yield f"Only sums over {duration(resolution)} could be had, which hide shorter peaks."
         if episode.span.start < LEAD_UP_MINUTES / 2:
             yield (
                 "It was already throttling in the earliest minutes that were read. "
@@ -182,8 +181,6 @@ class JudgedEpisode:
             f"Consumption plus refused requests, at {counted(self.demand.request_units, 'unit')} each and up to "
             f"{counted(likely, 'attempt')} a request ({source})."
         )
-        if self.episode.entrance is not self.episode.lane:
-            basis += f" Each table write unit costs this index {number(self.demand.own_fanout)}."
         least, expected, most = (round(value, 1) for value in self.peaks)
         return Demand(least, expected, most, basis)
 

@@ -9,7 +9,7 @@ from ddbdiag.analysis.engine import Trial
 from ddbdiag.analysis.rulebook import FALLBACK, SIGNALS, Rulebook
 from ddbdiag.analysis.signals import Readings
 from ddbdiag.config import SeverityLevels
-from ddbdiag.diagnosis import Confidence, Severity
+from ddbdiag.diagnosis import Check, Confidence, Severity
 from ddbdiag.words import listed
 
 
@@ -44,6 +44,13 @@ class Verdict:
             titles = listed([trial.id for trial in open_ones], "or")
             doubts.append(f"It could also be {titles}. What would settle it: {open_ones[0].check().summary}")
         return next(filter(None, doubts), None)
+
+    def checks(self) -> list[Check]:
+        checks = [trial.check() for trial in self.causes if trial.id != FALLBACK]
+        for check in checks:
+            if check.outcome == "matched" and check.rule != self.cause.id:
+                check.outcome, check.summary = "ruled-out", f"{self.cause.id} fits too, and is more particular."
+        return checks + [factor.check() for factor in self.factors]
 
     @property
     def assumed_setting(self) -> bool:

@@ -37,10 +37,10 @@ class Brief:
     def need(self) -> int:
         return self.needs.get(self.subject.lane, 0) if self.situation.peak else 0
 
-    @property
-    def what(self) -> str:
-        """As in "the table's write"."""
-        return f"{self.subject.name}'s {self.subject.lane.operation}"
+    def the(self, setting: str) -> str:
+        """As in "the table's write capacity"."""
+        index, way = self.subject.lane
+        return f"the {way} {setting} of index {index}" if index else f"the table's {way} {setting}"
 
     @property
     def sizing(self) -> str:

@@ -35,9 +35,8 @@ def cost(subject: Subject, changes: dict[Lane, Limits], overrides: PriceOverride
     parts = []
     if priced.usd_a_month is not None:
         basis = " at its recent traffic" if changes[subject.lane].provisioned is None else ""
-        parts.append(
-            f"about {dollars(abs(priced.usd_a_month))} a month {'more' if priced.usd_a_month >= 0 else 'less'}{basis}"
-        )
+        change, sense = abs(priced.usd_a_month), "more" if priced.usd_a_month >= 0 else "less"
+        parts.append(f"about {dollars(change / HOURS_A_MONTH)} an hour {sense}{basis}, or {dollars(change)} a month")
     if priced.most_usd_an_hour is not None:
         parts.append(f"at most {dollars(priced.most_usd_an_hour)} an hour at the new limit")
     if priced.usd_once is not None:

@@ -7,7 +7,7 @@ from ddbdiag.analysis.subject import Subject
 from ddbdiag.capacity.model import Limits
 
 CLIMBS = "Auto scaling then climbs in steps of about five minutes."
-STAYS = "After the undo, capacity stays where it then is."
+STAYS = "Capacity that auto scaling has added by then stays."
 SCALING = "AWS::ApplicationAutoScaling"
 
 
@@ -25,7 +25,9 @@ def effects(subject: Subject, old: Limits, new: Limits) -> Iterator[Effect]:
             "Several minutes, during which the old capacity applies.",
             "aws_dynamodb_table: billing_mode",
             "AWS::DynamoDB::Table: BillingMode",
-            "To switch a global table back, give each replica its own read capacity." if subject.other_regions else "",
+            "There is no undo in one line: each replica needs its own read capacity back."
+            if subject.other_regions
+            else "",
         )
     else:
         yield from _on_table(subject, old, new)
@@ -41,7 +43,7 @@ def _on_table(subject: Subject, old: Limits, new: Limits) -> Iterator[Effect]:
             "Usually under a minute; longer if partitions must split.",
             f"{terraform}: {way}_capacity",
             f"{stack}: ProvisionedThroughput.{way.title()}CapacityUnits",
-            "The undo uses one of the day's limited decreases.",
+            "It counts as one of the day's limited decreases.",
         )
     if old.maximum != new.maximum:
         yield Effect(

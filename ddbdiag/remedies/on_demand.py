@@ -31,7 +31,7 @@ def raise_maximum(brief: Brief) -> Proposal | None:
     maximum = min(brief.need, today.quota - 1)  # AWS wants it below the quota
     if not today.maximum or maximum <= today.maximum:
         return None
-    title = f"Raise {brief.what} maximum from {number(today.maximum)} to {number(maximum)}"
+    title = f"Raise {brief.the('maximum')} from {number(today.maximum)} to {number(maximum)}"
     changes = brief.only(maximum=maximum, warm=_warm_for_peak(brief))
     return Proposal(title, "now", f"It stays a bound on spending. {brief.sizing}", changes)
 
@@ -41,7 +41,7 @@ def remove_maximum(brief: Brief) -> Proposal | None:
     if not brief.today.maximum or (brief.subject.other_regions and brief.subject.lane.operation == "read"):
         return None
     return Proposal(
-        f"Remove {brief.what} maximum",
+        f"Remove {brief.the('maximum')}",
         "lasting",
         "Only the quota then limits it.",
         brief.only(maximum=None, warm=_warm_for_peak(brief)),
@@ -58,7 +58,7 @@ def pre_warm(brief: Brief) -> Proposal | None:
     if brief.today.provisioned or not (changes := brief.lift(ready)):
         return None
     title = (
-        f"Pre-warm {brief.what}s from {number(brief.today.warm)} to "
+        f"Pre-warm {brief.the('throughput')} from {number(brief.today.warm)} to "
         f"{number(changes[brief.subject.lane].warm)} units a second"
     )
     return Proposal(title, "now", f"DynamoDB splits the partitions ahead of the traffic. {brief.sizing}", changes)

@@ -136,7 +136,7 @@ def insights_command(subject: Subject, enable: bool) -> str:
 
 def _already_changed(brief: Brief, title: str, more: str) -> Remedy:
     today, situation = brief.today, brief.situation
-    room = number(today.at_most if situation.scaling_was_stuck else today.at_once)
+    room = number(situation.room(today))
     how = "switched to on-demand" if situation.capacity_then and not today.provisioned else "been given more room"
     if situation.limit == "key-range":
         how = "grown"

@@ -19,7 +19,7 @@ def raise_capacity(brief: Brief) -> Proposal | None:
     if not brief.today.provisioned or brief.today.scaling or not (changes := brief.lift(ready)):
         return None
     title = (
-        f"Raise {brief.what} capacity from {number(brief.today.provisioned)} "
+        f"Raise {brief.the('capacity')} from {number(brief.today.provisioned)} "
         f"to {number(changes[brief.subject.lane].at_once)}"
     )
     return Proposal(title, "now", brief.sizing, changes)
@@ -29,7 +29,7 @@ def raise_scaling_minimum(brief: Brief) -> Proposal | None:
     if not brief.today.scaling or not (changes := brief.lift(ready)):
         return None
     old, new = brief.today.scaling, changes[brief.subject.lane].scaling or brief.today.scaling
-    title = f"Raise {brief.what} scaling minimum from {number(old.minimum)} to {number(new.minimum)}"
+    title = f"Raise {brief.the('scaling minimum')} from {number(old.minimum)} to {number(new.minimum)}"
     detail = f"The capacity is then there before the traffic, and auto scaling cannot take it back. {brief.sizing}"
     return Proposal(title, "now", detail, changes)
 
@@ -39,7 +39,7 @@ def raise_scaling_maximum(brief: Brief) -> Proposal | None:
     if not scaler or not scaler.active or scaler.maximum >= brief.need or not (changes := brief.lift(with_room)):
         return None
     title = (
-        f"Raise {brief.what} scaling maximum from {number(scaler.maximum)} "
+        f"Raise {brief.the('scaling maximum')} from {number(scaler.maximum)} "
         f"to {number(changes[brief.subject.lane].at_most)}"
     )
     return Proposal(
@@ -57,7 +57,7 @@ def resume_scaling(brief: Brief) -> Proposal | None:
     if not scaler or not scaler.suspended or not scaler.target:
         return None
     return Proposal(
-        f"Resume {brief.what} auto scaling",
+        f"Resume {brief.the('auto scaling')}",
         "now",
         "Scaling out is suspended, so capacity cannot rise however high the use.",
         _scaling_up_to_need(brief, replace(scaler, suspended=False)),
@@ -81,8 +81,8 @@ def add_scaling(brief: Brief) -> Proposal | None:
         "It reacts in minutes, so it suits growth and not spikes."
     )
     if today.scaling:
-        return Proposal(f"Give {brief.what} scaling target a policy", "now", detail, changes)
-    return Proposal(f"Put {brief.what} capacity under auto scaling", "lasting", detail, changes)
+        return Proposal(f"Give {brief.the('scaling target')} a policy", "now", detail, changes)
+    return Proposal(f"Put {brief.the('capacity')} under auto scaling", "lasting", detail, changes)
 
 
 def lower_scaling_target(brief: Brief) -> Proposal | None:
@@ -91,7 +91,7 @@ def lower_scaling_target(brief: Brief) -> Proposal | None:
         return None
     target = USUAL_SCALING_TARGET if scaler.target > USUAL_SCALING_TARGET + 5 else KEEN_SCALING_TARGET
     return Proposal(
-        f"Lower {brief.what} scaling target from {number(scaler.target)}% to {target}%",
+        f"Lower {brief.the('scaling target')} from {number(scaler.target)}% to {target}%",
         "lasting",
         "More capacity stands idle, which buys time while auto scaling reacts.",
         _scaling_up_to_need(brief, replace(scaler, target=target)),
@@ -112,7 +112,7 @@ def schedule_raise(brief: Brief) -> Proposal | None:
     crons = (_cron(moment(at), rhythm.period // 60) for at in (begins, begins + 60 * span))
     schedule = Schedule(allowed(brief.subject, brief.need), next(crons), next(crons), span / rhythm.period)
     return Proposal(
-        f"Raise {brief.what} capacity to {number(schedule.units)} on a schedule",
+        f"Raise {brief.the('capacity')} to {number(schedule.units)} on a schedule",
         "lasting",
         f"It rises {SCHEDULE_MARGIN_MINUTES} minutes before the job, which comes every {duration(rhythm.period)}, "
         f"and returns {duration(span)} later. {brief.sizing}",

@@ -39,9 +39,7 @@ class Replayer:
             return Replay(self._why_not)
         remaining = min(1.0, self.run(limits, scale).refused / max(self._refused, 1))
         left = f"{percent(remaining)} of the throttling remains" if remaining else "no throttling remains"
-        return Replay(
-            f"Replayed on {self._situation.curve_name}: {left}.", remaining <= MOST_REMAINING, round(remaining, 3)
-        )
+        return Replay(f"With {self._situation.curve_name}, {left}.", remaining <= MOST_REMAINING, round(remaining, 3))
 
     def _has_more_room(self) -> bool:
         """Whether today's settings allow clearly more than those that throttled."""
@@ -50,4 +48,4 @@ class Replayer:
             return True
         if not situation.held_at:
             return False
-        return (today.at_most if situation.scaling_was_stuck else today.at_once) > ROOMIER * situation.held_at
+        return situation.room(today) > ROOMIER * situation.held_at

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ddbdiag.analysis.subject import Subject
 from ddbdiag.capacity.limits import Limit
+from ddbdiag.capacity.model import Limits
 from ddbdiag.snapshot import Lane
 
 Needs = dict[Lane, int]
@@ -48,6 +49,10 @@ class Situation:
     companions: dict[Lane, tuple[float, float]] = field(default_factory=dict)
     rhythm: Rhythm | None = None
     key_command: str | None = None
+
+    def room(self, limits: Limits) -> int:
+        """What these limits allow, in the sense in which `held_at` was too little."""
+        return limits.at_most if self.scaling_was_stuck and limits.provisioned else limits.at_once
 
     def short_companions(self) -> dict[Lane, float]:
         """Those that would throttle next, even on the low estimate, once this lane stops holding the writes back."""

@@ -73,8 +73,8 @@ def _cautions(brief: Brief, changes: dict[Lane, Limits]) -> list[str]:
     subject, cautions = brief.subject, []
     switching = brief.today.provisioned and not changes[subject.lane].provisioned
     if not switching and (others := [subject.siblings[lane] for lane in changes if lane != subject.lane]):
-        named = listed([f"{other.name}'s {other.lane.operation}s" for other in others])
-        cautions.append(f"It also raises {named}, which would throttle too.")
+        named = listed([f"{other.lane.operation}s on {other.name}" for other in others])
+        cautions.append(f"It also makes room for {named}, which would throttle too.")
     for other in _by_hand(brief, changes):
         if other.lane not in changes and other.today and not subject.other_regions:
             mover = "auto scaling" if other.scaling else "anyone"

@@ -24,6 +24,7 @@ def render(outcome: Diagnosis | Audit, zone: tzinfo) -> str:
         f"## DynamoDB: {_text(said.title)}",
         said.simulated and f"**{said.simulated}**",
         _text(f"{phrases.places(outcome)}, {clock.span(outcome.start, outcome.end)}. {said.detail}"),
+        *(f"**{_text(warning)}**" for warning in outcome.warnings),
         said.warning and f"**{said.warning}**",
         _bullets([_text(gap) for gap in phrases.gaps(outcome)]),
     ]

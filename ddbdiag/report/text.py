@@ -77,6 +77,8 @@ def render(outcome: Diagnosis | Audit, zone: tzinfo, *, width: int, colour: bool
         screen.blank()
         screen.console.print(_table(outcome, groups[1 : MOST_ROWS + 1]))
         screen.say(_more(sum(map(len, groups[MOST_ROWS + 1 :]))), "dim")
+    for warning in outcome.warnings:
+        screen.say(warning, "bold magenta")
     if said.warning:
         screen.blank()
         screen.say(said.warning, "bold magenta")

@@ -1,0 +1,171 @@
+"""Causes are tested on simulated traffic whose trouble is known, never on figures taken from a rule."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+
+from ddbdiag.capacity.limits import REASONS
+from ddbdiag.config import SeverityLevels
+from ddbdiag.demo import Change, Cloud, Index, Lane, Scaling, Surge, Table, showcase
+from tests.scenarios import SCENARIOS
+from tests.support import NOW, built_in_rules, diagnosis_of, drawn, only_incident
+
+PLAIN_FACTORS = {"gsi-backpressure", "gsi-backfill", "partial-batches", "replicated-writes", "lsi"}
+
+
+def overloaded(name="orders", start=-50, **fields):
+    return Table(name, Lane(20), Lane(50, (Surge(200, start),), capacity=100), **fields)
+
+
+@pytest.mark.parametrize("per_cause_metrics", [True, False])
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_names_the_true_resource_cause_and_factors(name, per_cause_metrics):
+    scenarios = {f"table-{seed}": drawn(name, seed) for seed in range(3)}
+    tables = [replace(it.table, name=name, per_cause_metrics=per_cause_metrics) for name, it in scenarios.items()]
+    window = min(it.window[0] for it in scenarios.values()), max(it.window[1] for it in scenarios.values())
+    diagnosis = diagnosis_of(tables, window)
+
+    assert diagnosis.complete
+    for table, scenario in scenarios.items():
+        found = {(it.index, it.operation): it for it in diagnosis.incidents if it.table == table}
+        assert {(*lane, it.cause) for lane, it in found.items()} == {truth[:3] for truth in scenario.truths}
+        for truth in scenario.truths:
+            incident = found[truth.index, truth.operation]
+            assert set(truth.factors) <= set(incident.factors)
+            assert PLAIN_FACTORS & set(incident.factors) <= set(truth.factors)
+            if not per_cause_metrics:
+                assert incident.inferred and incident.confidence != "confirmed" and incident.reason is None
+
+
+def test_the_demo_shows_every_cause_and_factor():
+    incidents = diagnosis_of(showcase(NOW)).incidents
+    shown = {rule for incident in incidents for rule in (incident.cause, *incident.factors)}
+    assert shown == {rule_id for rule_id, rule in built_in_rules().items() if rule.kind != "risk"}
+    assert [it.ongoing for it in incidents] == sorted((it.ongoing for it in incidents), reverse=True)
+    for incident in incidents:
+        assert incident.avoid.startswith("Do not") and incident.remedies and incident.evidence
+        assert sum(check.outcome == "matched" for check in incident.checks) == len(incident.factors) + (
+            incident.cause != "unexplained"
+        )
+
+
+@pytest.mark.parametrize("name", REASONS)
+def test_recognises_each_of_the_sixteen_reasons(name):
+    on_index, operation, limit = REASONS[name]
+    lane = {
+        "provisioned": Lane(50, (Surge(300, -40),), capacity=100),
+        "key-range": Lane(50, (Surge(7000, -40, kind="hot"),)),
+        "maximum": Lane(50, (Surge(300, -40),), maximum=100),
+        "quota": Lane(50, (Surge(50_000, -40),), warm=40_000),
+    }[limit]
+    table = Table("orders", on_demand=limit != "provisioned", indexes=(Index("by-day"),) * on_index)
+    if on_index and operation == "write":
+        fanout = 2 if limit == "quota" else 1
+        surge = replace(lane.surges[0], kind="even", rate=min(lane.surges[0].rate, 30_000))
+        index = Index("by-day", write=replace(lane, rate=0, surges=()), fanout=fanout, hot_share=limit == "key-range")
+        table = replace(table, write=Lane(50, (surge,), capacity=9000, warm=40_000), indexes=(index,))
+    else:
+        table = table.with_lane("by-day" if on_index else None, operation, **vars(lane))
+    assert only_incident(table).reason == name
+
+
+def test_thirty_quiet_minutes_close_an_incident():
+    def starts(gap):
+        surges = Surge(300, -120, -110), Surge(300, -110 + gap, -100 + gap)
+        return diagnosis_of([Table("orders", write=Lane(50, surges, maximum=100), on_demand=True)]).incidents
+
+    assert len(starts(28)) == 1
+    first, second = starts(32)
+    assert first.id != second.id and first.group == second.group and "recurring" in first.factors
+
+
+def test_an_id_survives_a_later_run_whose_window_cuts_the_start():
+    cloud = Cloud(NOW, [overloaded(start=-100)])
+    (early,) = diagnosis_of(cloud).incidents
+    cloud.advance(200)
+    (late,) = diagnosis_of(cloud).incidents
+    cloud.advance(900)
+    (much_later,) = diagnosis_of(cloud).incidents
+    assert early.id == late.id == much_later.id and early.start == late.start
+
+
+def test_a_few_throttles_are_info_and_need_no_action():
+    table = Table("orders", Lane(900, (Surge(0.1, -30, -28, kind="stray"),)), on_demand=True)
+    incident = only_incident(table)
+    assert incident.severity == "info" and incident.remedies[0].title == "No action is needed"
+    assert not any(remedy.commands for remedy in incident.remedies)
+    keen = SeverityLevels(warning_share=0, warning_events=1)
+    assert only_incident(table, severity=keen).severity == "warning"
+
+
+def test_leads_with_the_current_cause_and_afterwards_with_the_costliest():
+    def table(end):
+        lane = Lane(50, (Surge(1300, -120, end, kind="hot"),), maximum=200)
+        return Table("orders", write=lane, on_demand=True, changes=(Change(-60, maximum=-1),))
+
+    ongoing, ended = only_incident(table(60)), only_incident(table(-45))
+    assert (ongoing.cause, ended.cause) == ("hot-partition", "self-imposed-max")
+    assert [phase.cause for phase in ended.phases] == ["self-imposed-max", "hot-partition"]
+
+
+def test_a_recurring_job_has_its_period_and_next_time():
+    incident = only_incident(Table("orders", Lane(30, (Surge(400, -100, -90, repeats=9),), capacity=100)))
+    assert (incident.recurrence.count, incident.recurrence.period_minutes) == (10, 1440)
+    assert incident.recurrence.next_expected == incident.start + timedelta(days=1)
+
+
+def test_says_when_the_burst_credit_ran_out_and_how_long_it_lasts():
+    incident = only_incident(Table("orders", Lane(20, (Surge(130, -60, -40),), capacity=100)))
+    assert "ran out 10 minutes later" in " ".join(incident.evidence)  # 300 s of 100 units, spent at 50 a second
+    assert [event.kind for event in incident.events] == ["traffic", "burst"]
+
+
+def test_tells_the_story_of_auto_scaling():
+    incident = only_incident(Table("orders", Lane(50, (Surge(500, -90, -40),), scaling=Scaling(80, 5000))))
+    steps = [event for event in incident.events if "Auto scaling raised" in event.what]
+    assert len(steps) > 1 and any("crossed the scaling target" in event.what for event in incident.events)
+    assert any("steps" in line and "maximum is 5,000" in line for line in incident.evidence)
+
+
+def test_an_inference_that_two_causes_fit_gives_the_check_between_them():
+    incident = only_incident(drawn("spikes_within_minutes").but(per_cause_metrics=False).table)
+    assert incident.confidence == "possible" and "ThrottlingReasons" in incident.doubt
+
+
+def test_back_pressure_begins_with_what_the_reader_saw():
+    incident = only_incident(drawn("index_too_small").table)
+    assert (
+        incident.headline.startswith("Writes to index-too-small") and "because of index by-status" in incident.headline
+    )
+
+
+def test_a_table_with_evidence_of_its_own_is_blamed_beside_its_index():
+    index = Index("by-day", write=Lane(capacity=150), fanout=2)
+    write = Lane(40, (Surge(1500, -150, -100, kind="hot"), Surge(100, -50)), capacity=20_000)
+    table = Table("orders", write=write, indexes=(replace(index, fanout=0.01, write=Lane(capacity=5000)),))
+    assert {(it.index, it.cause) for it in diagnosis_of([table]).incidents} == {(None, "hot-partition")}
+    both = Table("orders", write=Lane(40, (Surge(400, -60),), capacity=100), indexes=(index,), echo="cause")
+    assert "by-day" in {it.index for it in diagnosis_of([both]).incidents}
+
+
+def test_a_global_table_reads_as_one_story():
+    cloud = Cloud(NOW, [overloaded(replicas=("eu-west-1",))])
+    cloud.add([overloaded(start=-40, replicas=("us-east-1",))], region="eu-west-1")
+    first, second = diagnosis_of(cloud, regions=["us-east-1", "eu-west-1"]).incidents
+    assert first.group == second.group and "us-east-1 and eu-west-1" in first.story
+
+
+@pytest.mark.parametrize(("kind", "words"), [("hot", "stays hot"), ("moving", "moves")])
+def test_hot_keys_are_masked_unless_asked_for(kind, words):
+    table = Table("orders", write=Lane(50, (Surge(1800, -40, kind=kind),)), on_demand=True, insights=True)
+    masked, shown = only_incident(table).hot_keys, only_incident(table, show_keys=True).hot_keys
+    assert words in masked.summary and "get-insight-rule-report" in masked.command
+    assert masked.keys and not any(key.value for key in masked.keys) and all(key.value for key in shown.keys)
+
+
+def test_offers_the_insights_mode_that_records_the_keys():
+    table, index = drawn("hot_reads_at_high_plateau").table, drawn("index_hot_key").table
+    index = replace(index, indexes=(replace(index.indexes[0], insights=False),))
+    assert "mode THROTTLED_KEYS" in only_incident(table).hot_keys.command
+    assert "mode ACCESSED_AND_THROTTLED_KEYS" in only_incident(index).hot_keys.command

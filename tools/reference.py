@@ -1,0 +1,49 @@
+"""Writes the parts of the manual that come from the code: the rule and signal reference, and the JSON Schema."""
+
+import json
+from pathlib import Path
+
+import msgspec
+
+from ddbdiag.analysis import incident_signals, risk_signals, rulebook, subject_signals
+from ddbdiag.analysis.reference import describe_rule, describe_signals
+from ddbdiag.config import Config
+from ddbdiag.diagnosis import Audit, Diagnosis
+from ddbdiag.remedies.plan import REMEDY_NAMES
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def reference() -> str:
+    book, shared = rulebook.load(Config(), REMEDY_NAMES), subject_signals.signal
+    parts = ["# Rules and signals", "`make docs` writes this page from `rules/` and the signals' docstrings."]
+    for kind in rulebook.SIGNALS:
+        parts += [f"## {kind.title()}s", *(describe_rule(*item) for item in book.items() if item[1].kind == kind)]
+    parts += ["## Signals for every rule", describe_signals(shared)]
+    for title, signals in (("causes and factors", incident_signals.signal), ("risks", risk_signals.signal)):
+        own = {name: signal for name, signal in signals.items() if shared.get(name) is not signal}
+        parts += [f"## Signals for {title}", describe_signals(own)]
+    parts += ["## Remedies that a rule can list", ", ".join(f"`{name}`" for name in REMEDY_NAMES)]
+    return "\n\n".join(parts) + "\n"
+
+
+def schema(document: type) -> str:
+    return (
+        json.dumps(
+            {"$schema": "https://json-schema.org/draft/2020-12/schema"} | msgspec.json.schema(document), indent=1
+        )
+        + "\n"
+    )
+
+
+def pages() -> dict[Path, str]:
+    return {
+        DOCS / "reference.md": reference(),
+        DOCS / "diagnosis.schema.json": schema(Diagnosis),
+        DOCS / "audit.schema.json": schema(Audit),
+    }
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")
