@@ -1,3 +1,95 @@
+"""`ddbdiag cron`."""
+
+import os
+import sys
+import threading
+from typing import TYPE_CHECKING, Any
+
 import click
 
-command = click.Command("x")
+from ddbdiag.cli.options import Options, bundle, report_options, scope_options, since_option
+from ddbdiag.errors import BadUsage
+
+if TYPE_CHECKING:
+    from ddbdiag.config import Config
+
+GRACE_SECONDS = 45  # for calls that were under way at the deadline
+
+delivery_options = bundle(
+    click.option(
+        "--notify",
+        multiple=True,
+        metavar="[SEVERITY=]TO",
+        help="An SNS topic ARN, an Apprise URL, pagerduty:KEY or env:NAME. Repeatable. Default severity: warning.",
+    ),
+    click.option("--publish", metavar="S3_URL", help="Upload the pages to s3://bucket/prefix."),
+)
+
+
+@click.command("cron")
+@scope_options
+@since_option("3h")
+@report_options
+@delivery_options
+@click.option("--link-base", metavar="URL", help="Where the pages are served, for links in messages.")
+@click.option("--heartbeat", metavar="URL", help="Fetch this, or env:NAME, after each pass that ran.")
+@click.option("--daily-budget", type=float, metavar="USD", help="The most to spend in a UTC day. Default: 10.")
+@click.option("--sweep-every", metavar="SPAN", help="How often to read every series. Default: 6h.")
+@click.option("--test-notify", is_flag=True, help="Send a test message to each destination, and do nothing else.")
+def command(test_notify: bool, **options: Any) -> None:
+    """Make one unattended pass: remember incidents, tell people once, and keep index.html up to date.
+
+    \b
+    Examples:
+      ddbdiag cron --region us-east-1 --out ~/ddbdiag --notify env:SLACK_URL --notify critical=env:PAGERDUTY_KEY
+      ddbdiag cron --config ~/ddbdiag.toml --test-notify
+    """
+    from ddbdiag.cli.run import HAS_GAPS, Run
+    from ddbdiag.watch.pages import LATEST
+    from ddbdiag.watch.plan import Plan
+    from ddbdiag.watch.run import run_pass, send_test
+
+    run = Run(options)
+    plan = Plan(with_cron_options(run.config, options))
+    if test_notify:
+        outcomes = send_test(plan)
+        for name, failure in outcomes.items():
+            click.echo(f"Not sent to {name}: {failure}." if failure else f"Sent to {name}.", err=bool(failure))
+        sys.exit(HAS_GAPS if any(outcomes.values()) else 0)
+    watchdog = threading.Timer(plan.deadline + GRACE_SECONDS, _give_up)
+    watchdog.daemon = True
+    watchdog.start()
+    try:
+        passed = run_pass(plan, run.rulebook(), run.now)
+    finally:
+        watchdog.cancel()
+    if not passed:
+        return
+    output_format = options["output_format"]
+    if output_format == "text" and passed.news:
+        click.echo("\n\n".join(passed.news))
+    elif output_format == "json" or passed.news:
+        run.show(passed.diagnosis, plan.config.folder / LATEST, {"undelivered": passed.undelivered})
+    for line in passed.undelivered + ([] if passed.failure else passed.new_gaps):
+        click.echo(f"ddbdiag: {' '.join(line.split())}", err=True)
+    if passed.failure:
+        raise passed.failure
+    sys.exit(run.exit_status(passed.diagnosis) or (HAS_GAPS if passed.undelivered else 0))
+
+
+def with_cron_options(config: "Config", options: Options) -> "Config":
+    """The config, with each option that was given in place of its key under [cron]."""
+    import msgspec
+
+    saved = msgspec.structs.asdict(config.cron)
+    given = {name: value for name, value in options.items() if name in saved and value not in (None, ())}
+    try:
+        return msgspec.structs.replace(config, cron=msgspec.convert(saved | given, type(config.cron)))
+    except msgspec.ValidationError as error:
+        raise BadUsage(f"{str(error).replace('`$.', '`--').replace('_', '-')}.") from error
+
+
+def _give_up() -> None:
+    """A pass that hung would hold the lock, and silence every later one. Files are written whole, so just leave."""
+    os.write(sys.stderr.fileno(), b"ddbdiag: The pass overran its deadline and was stopped. The next will catch up.\n")
+    os._exit(1)

@@ -1,3 +1,65 @@
+"""`ddbdiag iam-policy`."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
 import click
 
-command = click.Command("x")
+from ddbdiag.cli.cron import delivery_options, with_cron_options
+from ddbdiag.cli.options import choice, config_from, config_option, scope_options
+from ddbdiag.errors import BadUsage
+
+if TYPE_CHECKING:
+    from ddbdiag.config import Config
+
+
+@click.command("iam-policy")
+@scope_options
+@config_option
+@delivery_options
+@click.option(
+    "--for",
+    "holder",
+    type=choice("caller", "role", "stackset"),
+    default="caller",
+    help="The policy of whoever runs ddbdiag (default) or of the role in other accounts, or that role as a template.",
+)
+def command(holder: str, **options: Any) -> None:
+    """Print the least IAM permissions that these options need. It asks AWS nothing.
+
+    \b
+    Examples:
+      ddbdiag iam-policy --config ddbdiag.toml
+      ddbdiag iam-policy --organization-role ddbdiag --for stackset > role.json
+    """
+    from ddbdiag.collect import policy
+    from ddbdiag.watch.plan import parse_bucket, parse_destination
+
+    config = with_cron_options(config_from(options), options)
+    if holder == "stackset":
+        document = policy.role_template(config)
+    elif holder == "role":
+        document = policy.reader_policy(config, _partition(config, []))
+    else:
+        destinations = [parse_destination(text, position) for position, text in enumerate(config.cron.notify, 1)]
+        topics = [destination.address for destination in destinations if destination.kind == "sns"]
+        uploads = "/".join(parse_bucket(config.cron.publish)) if config.cron.publish else None
+        document = policy.caller_policy(config, _partition(config, topics), topics, uploads)
+    click.echo(json.dumps(document, indent=2))
+
+
+def _partition(config: "Config", topics: list[str]) -> str:
+    """That of the Regions and ARNs given, or else of the SDK's Region."""
+    import botocore.session
+    from botocore.exceptions import BotoCoreError
+
+    session = botocore.session.Session(profile=config.profile)
+    found = {name.split(":")[1] for name in (*config.role_arns, *config.tables, *topics) if name.startswith("arn:")}
+    try:
+        regions = config.regions or ([] if found else [session.get_config_variable("region") or "us-east-1"])
+        found |= set(map(session.get_partition_for_region, regions))
+    except BotoCoreError as error:
+        raise BadUsage(f"{error}.") from error
+    if len(found) > 1:
+        raise BadUsage(f"One identity cannot span the partitions {' and '.join(sorted(found))}. Run once for each.")
+    return found.pop()

@@ -1,0 +1,1 @@
+"""Unattended passes: memory between them, messages, lasting pages and a daily budget."""

@@ -1,0 +1,120 @@
+"""One pass over every account and Region, with the budget going first to what matters most."""
+
+from dataclasses import dataclass, field
+
+import botocore.session
+
+from ddbdiag.capacity.prices import CLOUDWATCH_METRIC_USD
+from ddbdiag.collect.fleet import Fleet
+from ddbdiag.diagnosis import SEVERITIES
+from ddbdiag.errors import BadUsage, CannotRun
+from ddbdiag.snapshot import Gap, Snapshot
+from ddbdiag.watch.budget import Budget
+from ddbdiag.watch.look import HIDING, Look, is_serious
+from ddbdiag.watch.plan import Plan
+from ddbdiag.watch.state import Coverage, Record, State, place_key
+from ddbdiag.window import DAY, MINUTE, Window, floor
+from ddbdiag.words import dollars, duration
+
+MONTH_DAYS = 30
+
+
+@dataclass
+class Survey:
+    """`blind` says why for each place, account or (under "") everything that could not be seen.
+
+    `unmatched` is None unless every place listed its tables in this pass.
+    """
+
+    snapshot: Snapshot
+    blind: dict[str, str]
+    looks: dict[str, Look] = field(default_factory=dict)
+    unmatched: list[str] | None = None
+    failure: CannotRun | None = None
+
+
+def survey(plan: Plan, state: State, budget: Budget, now: int, core: botocore.session.Session | None) -> Survey:
+    try:
+        return _survey(Fleet(plan.config, now, budget, core), plan, state, budget)
+    except BadUsage:
+        raise
+    except CannotRun as error:
+        gap = Gap(None, None, None, "any account", str(error))
+        snapshot = Snapshot(taken_at=now, start=now - plan.since, end=now, gaps=[gap], usage=budget.usage())
+        return Survey(snapshot, {"": str(error)}, failure=error)
+
+
+def _survey(fleet: Fleet, plan: Plan, state: State, budget: Budget) -> Survey:
+    looks = {}
+    for reader in fleet.readers:
+        key = place_key(reader.place.account, reader.place.region)
+        coverage = state.places.get(key) or _first_coverage(key, plan, state, fleet.now)
+        records = [record for record in state.records.values() if record.place == key]
+        looks[reader] = Look(reader, coverage, records, plan, budget)
+    followed = [(look, table) for look in looks.values() for table in look.records if look.open_records(table)]
+    for look, table in sorted(followed, key=lambda pair: _rank(pair[0].open_records(pair[1]))):
+        if any(map(is_serious, look.open_records(table))):
+            look.fund(table, len(look.open_records(table)))
+    small = sum(look.coverage.series for look in looks.values()) <= plan.config.cron.always_sweep_series
+    fleet.each(lambda reader: looks[reader].find(small))
+    inventories = {reader: look.inventory for reader, look in looks.items() if look.inventory}
+    fleet.drop_disabled(inventories)
+    all_listed = all(reader in inventories and reader.place.table_count is not None for reader in fleet.readers)
+    unmatched = fleet.unmatched_tables(inventories) if all_listed and not fleet.gaps else None
+    if unmatched and len(unmatched) == len(plan.config.tables) and not state.places and not state.notices:
+        raise BadUsage(" ".join(unmatched))
+    kept = {place_key(reader.place.account, reader.place.region): looks[reader] for reader in fleet.readers}
+    found = [(look, table) for look in kept.values() for table in look.unjudged]
+    for look, table in sorted(found, key=lambda pair: _rank(pair[0].open_records(pair[1]))):
+        look.fund(table, len(look.throttled[table]))
+    observed = fleet.each(lambda reader: looks[reader].read())
+    state.places |= {key: look.coverage for key, look in kept.items()}
+    earliest = min((look.unjudged[table] for look, table in found), default=fleet.now - plan.since)
+    snapshot = fleet.snapshot(Window(earliest, fleet.now), list(observed.values()))
+    snapshot.notes += _method_and_cost(list(kept.values()), plan, budget, small)
+    blind = {
+        place_key(
+            gap.account, gap.region
+        ): f"Could not read {gap.what}{f' of {gap.table}' * bool(gap.table)}: {gap.why}."
+        for gap in snapshot.gaps
+        if gap in fleet.gaps or (gap.what.startswith(HIDING) and gap.why != budget.refusal)
+    }
+    return Survey(snapshot, blind, kept, unmatched)
+
+
+def _first_coverage(key: str, plan: Plan, state: State, now: int) -> Coverage:
+    """A place's watch began with the first pass that tried to see it."""
+    tries = [notice.since for name, notice in state.notices.items() if f"blind {key}".startswith(name)]
+    began = min([now, *tries])
+    start = floor(began - plan.since, MINUTE)
+    # With the state lost, nobody knows what was told, so all that is found is told.
+    return Coverage(began=0 if "memory" in state.notices else began, search_from=start, sweep_from=start)
+
+
+def _rank(records: list[Record]) -> tuple[float, int]:
+    """The worst ongoing first, then tables not judged yet, then the rest; among equals, the longest unread."""
+    worst = max((SEVERITIES.index(record.incident.severity) * is_serious(record) for record in records), default=0.5)
+    return -worst, min((record.read_at for record in records), default=0)
+
+
+def _method_and_cost(looks: list[Look], plan: Plan, budget: Budget, small: bool) -> list[str]:
+    passes, sweeps = MONTH_DAYS * DAY / plan.every, MONTH_DAYS * DAY / max(plan.every, plan.sweep_every)
+    metrics = budget.usage().billed_metrics * passes
+    for look in looks:
+        series, listed = look.coverage.series, look.listed_series
+        if not look.swept:
+            metrics += series * sweeps
+        elif not (small or look.fell_back or series <= listed):
+            metrics -= (series - listed) * (passes - sweeps)
+    daily = plan.config.cron.daily_budget
+    notes = [
+        f"At this level of throttling, a pass every {duration(plan.every / MINUTE)} costs about "
+        f"{dollars(min(metrics * CLOUDWATCH_METRIC_USD, daily * MONTH_DAYS))} a month. "
+        f"Spent today (UTC): at most {dollars(budget.spent_today_usd)} of {dollars(daily)}."
+    ]
+    if not all(look.swept for look in looks):
+        notes.append(
+            "New throttling was sought with Metrics Insights, which can be minutes late with a first-ever throttle. "
+            f"A sweep of every series runs every {duration(plan.sweep_every / MINUTE)} and finds what it missed."
+        )
+    return notes
