@@ -16,7 +16,7 @@ lint: $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.installed
+bench: $(VENV)/.test
 	$(BIN)/python -m bench
 
 sample: $(VENV)/.test

@@ -1,7 +1,7 @@
 """Reading a TOML file into typed structs, with errors that name the file, the key and the nearest valid name."""
 
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache
 from importlib.resources.abc import Traversable
 from typing import Any, TypeVar
@@ -35,7 +35,7 @@ def load(path: Traversable, shape: type[Shape]) -> Shape:
         raise BadUsage(f"{path}: {str(error).replace('`$.', '`')}") from error
 
 
-def pick(typed: str, valid: list[str], what: str, where: str) -> str:
+def pick(typed: str, valid: Collection[str], what: str, where: str = "") -> str:
     """The valid name that was meant, whatever its case, spaces and hyphens."""
     for name in valid:
         if name.replace("-", "_") == typed.strip().lower().replace("-", "_"):
@@ -53,7 +53,7 @@ def _tidy(value: object, shape: inspect.Type, where: str) -> object:
             return _tidy(value, inner, where)
         case inspect.StructType(fields=fields), dict() as table:
             shapes = {field.encode_name: field.type for field in fields}
-            named = {pick(key, list(shapes), "key", where): item for key, item in table.items()}
+            named = {pick(key, shapes, "key", where): item for key, item in table.items()}
             if len(named) < len(table):
                 raise msgspec.ValidationError(f"a key is given twice, in two spellings, among: {', '.join(table)}")
             return {key: _tidy(item, shapes[key], f"{where}.{key}".lstrip(".")) for key, item in named.items()}

@@ -166,7 +166,10 @@ def demand_over_old_capacity(case: Case) -> float | None:
 
 @signal("text")
 def scaling_state(case: Case) -> str | None:
-    """The state of auto scaling at the time. One of off, active, at its maximum, suspended, without a policy, failing and stalled."""
+    """The state of auto scaling at the time.
+
+    One of off, active, at its maximum, suspended, without a policy, failing and stalled.
+    """
     scaling = case.scaling
     if case.subject.table.scaling is None:
         return None

@@ -15,6 +15,7 @@ from ddbdiag.analysis.rule import Kind, Rule
 from ddbdiag.analysis.signals import Catalogue, Readings, Signal
 from ddbdiag.config import Config
 from ddbdiag.errors import BadUsage, suggestion
+from ddbdiag.toml_file import pick
 
 BUILT_IN = files("ddbdiag") / "rules"
 FALLBACK = "unexplained"
@@ -32,7 +33,7 @@ class Rulebook(dict[str, Rule]):
         return [Trial(rule_id, rule, readings) for rule_id, rule in self.items() if rule.kind == kind]
 
 
-def load(config: Config, remedies: Collection[str]) -> Rulebook:
+def load(config: Config, remedies: Collection[str], config_name: str = "config") -> Rulebook:
     """`remedies` are the names that a rule may list besides its own advice."""
     # The built-in rules are checked by the tests, which spares every run the compiling of rules that it never needs.
     book = {rule_id: toml_file.load(path, Rule) for rule_id, path in rule_files(BUILT_IN).items()}
@@ -40,16 +41,10 @@ def load(config: Config, remedies: Collection[str]) -> Rulebook:
         book[rule_id] = toml_file.load(path, Rule)
         if found := next(problems(rule_id, book[rule_id], remedies), None):
             raise BadUsage(f"{path}: {found}")
-    for rule_id, values in config.thresholds.items():
-        thresholds = book[known(rule_id, book, "rule in the config file's `thresholds`")].thresholds
-        for name, value in values.items():
-            thresholds[known(name, thresholds, f"threshold in the config file's `thresholds.{rule_id}`")].value = value
-    for rule_id in {
-        known(typed, book, "rule in the config file's `disabled_rules`") for typed in config.disabled_rules
-    }:
-        if rule_id == FALLBACK:
-            raise BadUsage(f"The config file disables {FALLBACK}, which is needed for when no other cause fits.")
-        del book[rule_id]
+    try:
+        _apply(config, book)
+    except ValueError as error:
+        raise BadUsage(f"{config_name}: {error}") from error
     return Rulebook(sorted(book.items(), key=lambda it: (it[1].kind, it[0] == FALLBACK, it[1].priority, it[0])))
 
 
@@ -63,11 +58,15 @@ def rule_files(folder: Traversable) -> dict[str, Traversable]:
     return {path.name.lower().removesuffix(".toml"): path for path in sorted(paths, key=str)}
 
 
-def known(typed: str, valid: Collection[str], what: str) -> str:
-    try:
-        return toml_file.pick(typed, list(valid), what, "")
-    except ValueError as error:
-        raise BadUsage(f"There is an {error}") from error
+def _apply(config: Config, book: dict[str, Rule]) -> None:
+    for rule_id, values in config.thresholds.items():
+        thresholds = book[pick(rule_id, book, "rule", "thresholds")].thresholds
+        for name, value in values.items():
+            thresholds[pick(name, thresholds, "threshold", f"thresholds.{rule_id}")].value = value
+    for rule_id in {pick(typed, book, "rule", "disabled_rules") for typed in config.disabled_rules}:
+        if rule_id == FALLBACK:
+            raise ValueError(f"`disabled_rules` holds {FALLBACK}, which is needed for when no other cause fits.")
+        del book[rule_id]
 
 
 def problems(rule_id: str, rule: Rule, remedies: Collection[str]) -> Iterator[str]:

@@ -9,6 +9,7 @@ import click
 from ddbdiag.errors import BadUsage
 
 if TYPE_CHECKING:
+    from ddbdiag.analysis.rulebook import Rulebook
     from ddbdiag.config import Config
     from ddbdiag.window import Window
 
@@ -110,3 +111,10 @@ def window_from(options: Options, config: "Config", default_since: str, now: int
         raise BadUsage("Give --since or --start, not both.")
     since = default_since if config.since is None else config.since
     return window.choose(now, since, options.get("start"), options.get("end"), window.parse_zone(config.timezone))
+
+
+def rulebook_from(options: Options, config: "Config") -> "Rulebook":
+    from ddbdiag.analysis import rulebook
+    from ddbdiag.remedies.plan import REMEDY_NAMES
+
+    return rulebook.load(config, REMEDY_NAMES, str(options.get("config_file")))

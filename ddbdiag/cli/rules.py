@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ddbdiag.cli.options import bundle, config_from, config_option, format_option, rules_option
+from ddbdiag.cli.options import bundle, config_from, config_option, format_option, rulebook_from, rules_option
 from ddbdiag.errors import BadUsage
 
 if TYPE_CHECKING:
-    from ddbdiag.analysis.rulebook import Rulebook
+    pass
 
 book_options = bundle(rules_option, config_option, format_option)
 
@@ -24,13 +24,6 @@ def command() -> None:
     """
 
 
-def _book(options: dict[str, Any]) -> "Rulebook":
-    from ddbdiag.analysis import rulebook
-    from ddbdiag.remedies.plan import REMEDY_NAMES
-
-    return rulebook.load(config_from(options), REMEDY_NAMES)
-
-
 @command.command("list")
 @book_options
 def list_rules(**options: Any) -> None:
@@ -42,7 +35,7 @@ def list_rules(**options: Any) -> None:
     """
     import msgspec
 
-    rows = [(rule_id, rule.kind, rule.title) for rule_id, rule in _book(options).items()]
+    rows = [(rule_id, rule.kind, rule.title) for rule_id, rule in rulebook_from(options, config_from(options)).items()]
     if options["output_format"] == "json":
         click.echo(
             msgspec.json.encode({"rules": [dict(zip(("id", "kind", "title"), row, strict=True)) for row in rows]})
@@ -67,10 +60,13 @@ def show(rule_id: str, **options: Any) -> None:
     import msgspec
 
     from ddbdiag.analysis.reference import describe_rule
-    from ddbdiag.analysis.rulebook import known
+    from ddbdiag.toml_file import pick
 
-    book = _book(options)
-    rule_id = known(rule_id, book, "rule")
+    book = rulebook_from(options, config_from(options))
+    try:
+        rule_id = pick(rule_id, book, "rule")
+    except ValueError as error:
+        raise BadUsage(f"That is an {error}") from error
     if options["output_format"] == "json":
         click.echo(msgspec.json.encode({"id": rule_id} | msgspec.structs.asdict(book[rule_id])))
     else:

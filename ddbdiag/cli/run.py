@@ -13,7 +13,7 @@ import click
 import msgspec
 
 from ddbdiag import snapshot as snapshots
-from ddbdiag.cli.options import Options, config_from, window_from
+from ddbdiag.cli.options import Options, config_from, rulebook_from, window_from
 from ddbdiag.diagnosis import SEVERITIES, Audit, Diagnosis, moment
 from ddbdiag.errors import BadUsage, CannotRun
 from ddbdiag.files import write_whole
@@ -41,10 +41,7 @@ class Run:
             self.rulebook()
 
     def rulebook(self) -> "Rulebook":
-        from ddbdiag.analysis import rulebook
-        from ddbdiag.remedies.plan import REMEDY_NAMES
-
-        self._rulebook = self._rulebook or rulebook.load(self.config, REMEDY_NAMES)
+        self._rulebook = self._rulebook or rulebook_from(self.options, self.config)
         return self._rulebook
 
     def observe(

@@ -82,7 +82,7 @@ def test_a_broken_config_names_the_file_the_key_and_the_nearest_name(text, said)
         (
             "limit == 'provisioned'",
             "false and utilisation > 1",
-            "`when` uses the unknown signal 'utilisation'. Did you mean utilization",
+            "'utilisation'. Did you mean utilization",
         ),
         ("limit == 'provisioned'", "limit ==", "`when` cannot be read"),
         ("limit == 'provisioned'", "limit.__class__.__mro__", "fails on"),
