@@ -15,7 +15,7 @@ from ddbdiag.watch.state import Notice
 from ddbdiag.words import counted, listed
 
 # Together these keep a message well under SNS's 256 KB, even at four bytes a character.
-MOST_LISTED, MOST_LINE_CHARACTERS, MOST_LINES = 20, 600, 90
+MOST_LISTED, MOST_LINE_CHARACTERS, MOST_LINES = 20, 500, 110
 _DEFUSED = str.maketrans("<>@[]`", "\u2039\u203a\uff20()'")
 
 
@@ -75,6 +75,8 @@ class Writer:
         for remedy in incident.remedies[:1]:
             label = "So that it does not return" if item.subject.closed else phrases.step_label(incident, remedy)
             yield _plain(f"{label}: {remedy.title}")
+            if not item.subject.closed:
+                yield _plain(remedy.detail)
 
     def _details(self, item: Item) -> Iterator[str]:
         if isinstance(item.subject, Notice):
@@ -82,7 +84,7 @@ class Writer:
             return
         incident = item.subject.incident
         yield _plain(f"Account: {self._accounts.get(incident.account, incident.account)}, {incident.region}")
-        state = "ongoing" if incident.ongoing else "quiet since"
+        state = "ongoing" if incident.ongoing else "quiet since then"
         events = counted(incident.throttle_events, "throttle event")
         yield f"When: {self._clock.span(incident.start, incident.end)}, {state}; {events}"
         yield from self._gist(item)
@@ -92,13 +94,10 @@ class Writer:
 
 def _advice(incident: Incident) -> Iterator[str]:
     for remedy in incident.remedies[:1]:
-        yield _plain(remedy.detail)
         # A command that had to be altered or cut might do something else, so it is left to the report.
         if all(_plain(command) == command for command in remedy.commands):
             yield from (f"  {command}" for command in remedy.commands)
         yield from (_plain(f"Caution: {caution}") for caution in remedy.cautions)
-    if incident.recurrence and (times := incident.recurrence.count) > 1:
-        yield f"Repeats: {times:,} times in 14 days."
     if incident.avoid:
         yield _plain(": ".join(phrases.avoid(incident)))
 

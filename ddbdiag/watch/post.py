@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections.abc import Callable
 from hashlib import sha256
 from http.client import HTTPException
 from pathlib import Path
@@ -20,6 +21,8 @@ from ddbdiag.errors import BadUsage
 from ddbdiag.watch.messages import Message
 from ddbdiag.watch.plan import Bucket, Destination, Plan
 
+NewSession = Callable[[], botocore.session.Session]
+
 TIMEOUT_SECONDS = 10
 SNS_SUBJECT_CHARACTERS, PAGERDUTY_SUMMARY_CHARACTERS = 99, 1024
 _loading = threading.Lock()  # Apprise loads its plug-ins on first use
@@ -32,8 +35,8 @@ class Undelivered(Exception):
 class Post:
     """It uses the caller's own credentials, and works for other destinations when there are none."""
 
-    def __init__(self, plan: Plan, meter: Meter, core: botocore.session.Session | None = None) -> None:
-        self._plan, self._meter, self._core = plan, meter, core or botocore.session.Session()
+    def __init__(self, plan: Plan, meter: Meter, new_session: NewSession = botocore.session.Session) -> None:
+        self._plan, self._meter, self._new_session = plan, meter, new_session
         self._clients: dict[tuple[str, str | None], Client] = {}
         self._signing_in = threading.Lock()
 
@@ -58,7 +61,9 @@ class Post:
         try:
             with self._signing_in:
                 if (service, region) not in self._clients:
-                    session = boto3.Session(botocore_session=self._core, profile_name=self._plan.config.profile)
+                    session = boto3.Session(
+                        botocore_session=self._new_session(), profile_name=self._plan.config.profile
+                    )
                     self._clients[service, region] = Client(session, service, region, self._meter)
             self._clients[service, region].call(call, **parameters)
         except (Unreadable, BotoCoreError) as error:

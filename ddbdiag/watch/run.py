@@ -21,7 +21,7 @@ from ddbdiag.watch.budget import Budget
 from ddbdiag.watch.incidents import remember
 from ddbdiag.watch.messages import TEST, Writer
 from ddbdiag.watch.plan import Destination, Plan
-from ddbdiag.watch.post import Post, Undelivered
+from ddbdiag.watch.post import NewSession, Post, Undelivered
 from ddbdiag.watch.state import State
 from ddbdiag.watch.survey import survey
 
@@ -41,7 +41,9 @@ class Passed:
     failure: CannotRun | None
 
 
-def run_pass(plan: Plan, rulebook: Rulebook, now: int, core: botocore.session.Session | None = None) -> Passed | None:
+def run_pass(
+    plan: Plan, rulebook: Rulebook, now: int, new_session: NewSession = botocore.session.Session
+) -> Passed | None:
     """None if another pass holds the lock."""
     private, began = plan.config.folder / states.FOLDER, time.monotonic()
     with ExitStack() as held:
@@ -58,8 +60,8 @@ def run_pass(plan: Plan, rulebook: Rulebook, now: int, core: botocore.session.Se
             raise CannotRun(
                 f"Cannot write to {private}: {error.strerror}. Free space or choose another --out."
             ) from error
-        core = core or botocore.session.Session()
-        return _run(plan, rulebook, now, core, budget, Post(plan, Meter(0, began + plan.deadline), core))
+        out = Post(plan, Meter(0, began + plan.deadline), new_session)
+        return _run(plan, rulebook, now, new_session(), budget, out)
 
 
 def _run(plan: Plan, rulebook: Rulebook, now: int, core: botocore.session.Session, budget: Budget, out: Post) -> Passed:

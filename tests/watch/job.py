@@ -1,0 +1,125 @@
+"""A scheduled job on a simulated account, and a loopback server that takes its messages."""
+
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from ddbdiag.config import Config, Cron
+from ddbdiag.demo import AwsError, Cloud, Lane, Surge, Table, session
+from ddbdiag.demo.spec import FOREVER
+from ddbdiag.watch.plan import Plan
+from ddbdiag.watch.run import run_pass
+from tests.support import NOW, built_in_rules
+
+SECRET = "s3cr3t-T0KEN"
+PAGERDUTY_KEY = "0123456789abcdef0123456789abcdef"
+
+
+def capped(name="orders", start=-20, end=FOREVER, **fields):
+    """Critically throttled by its own maximum."""
+    return Table(name, write=Lane(100, (Surge(400, start, end),), maximum=200), on_demand=True, **fields)
+
+
+def quiet(count):
+    return [Table(f"quiet-{number}", read=Lane(5), on_demand=True) for number in range(count)]
+
+
+def is_search(call):
+    return call.name == "GetMetricData" and "Expression" in call.params["MetricDataQueries"][0]
+
+
+def refusing(*names):
+    def hook(call, answer):
+        if call.name in names:
+            raise AwsError("AccessDenied", status=403)
+        return answer()
+
+    return hook
+
+
+class Inbox:
+    """`refused` holds the first parts of paths that answer 500. `heard` runs before a request is answered."""
+
+    def __init__(self):
+        self.host, self.received, self.refused, self.heard = "", [], set(), lambda: None
+
+    def url(self, name, scheme="json"):
+        return f"{scheme}://{self.host}/{name}/{SECRET}"
+
+    def take(self, name):
+        taken = [body for path, body in self.received if path == name]
+        self.received = [(path, body) for path, body in self.received if path != name]
+        return taken
+
+    def titles(self, name="chat"):
+        return [body["title"] for body in self.take(name)]
+
+    def labels(self, name="chat"):
+        return [title.partition(":")[0] for title in self.titles(name)]
+
+
+@contextmanager
+def listening():
+    inbox = Inbox()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body, name = self.rfile.read(int(self.headers.get("Content-Length", 0))), self.path.split("/")[1]
+            if name not in inbox.refused:
+                inbox.received.append((name, json.loads(body or "null")))
+            inbox.heard()
+            self.send_response(500 if name in inbox.refused else 200)
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+
+        do_GET = do_POST
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        inbox.host = f"127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield inbox
+        finally:
+            server.shutdown()
+
+
+_MODELS = session(Cloud(NOW)).get_component("data_loader")
+
+
+class Job:
+    """It searches between sweeps, as on a large account. `settings` are keys of [cron] or of the whole config."""
+
+    def __init__(self, inbox, troubled, out="out", **settings):
+        self.cloud, self.out = Cloud(NOW, [*troubled, *quiet(10)]), Path(out)
+        endpoint = inbox.url("pagerduty", "http")
+        self.settings = {"notify": [inbox.url("chat")], "pagerduty_url": endpoint, "always_sweep_series": 0} | settings
+
+    def session(self):
+        core = session(self.cloud)
+        core.register_component("data_loader", _MODELS)  # loading them anew is most of a small pass
+        return core
+
+    def plan(self):
+        cron = {name: value for name, value in self.settings.items() if name in Cron.__struct_fields__}
+        rest = {name: value for name, value in self.settings.items() if name not in cron}
+        return Plan(Config(out=str(self.out), cron=Cron(**cron), **rest))
+
+    def run(self, after=0):
+        self.cloud.advance(after)
+        self.cloud.calls.clear()
+        self.cloud.billed_metrics = 0
+        return run_pass(self.plan(), built_in_rules(), self.cloud.now, self.session)
+
+    def heal(self):
+        self.cloud.hook = lambda _, answer: answer()
+
+    def files(self):
+        return {str(path.relative_to(self.out)): path.read_bytes() for path in self.out.rglob("*") if path.is_file()}
+
+    def index(self):
+        return (self.out / "index.html").read_text()

@@ -1,0 +1,158 @@
+import errno
+import json
+import os
+import random
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from filelock import FileLock
+
+from ddbdiag.cli import ddbdiag
+from ddbdiag.demo import Cloud
+from ddbdiag.errors import CannotRun
+from tests.loopback import serve
+from tests.watch.job import PAGERDUTY_KEY, SECRET, Job, capped, refusing
+
+
+@pytest.fixture
+def cloud(monkeypatch):
+    cloud = Cloud(time.time(), [capped()])
+    with serve(cloud) as environment:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", environment["AWS_ENDPOINT_URL"])
+        yield cloud
+
+
+def cron(*words):
+    return CliRunner().invoke(ddbdiag, ["cron", *words], catch_exceptions=False)
+
+
+def test_only_news_is_printed_unless_json_is_asked_for(cloud):
+    first, second, as_json = cron(), cron(), cron("--format", "json", "--fail-on", "critical")
+    assert (first.exit_code, first.stdout.startswith("New, critical: Writes on table orders")) == (0, True)
+    assert (second.exit_code, second.output) == (0, "")
+    assert (as_json.exit_code, [it["ongoing"] for it in json.loads(as_json.stdout)["incidents"]]) == (4, [True])
+
+
+def test_a_lasting_gap_exits_3_each_time_and_is_printed_once(cloud):
+    cloud.hook = refusing("ListMetrics")
+    first, second = cron(), cron()
+    assert "cloudwatch:ListMetrics" in first.stderr
+    assert (first.exit_code, second.exit_code, second.output) == (3, 3, "")
+
+
+def test_a_pass_that_finds_the_lock_taken_is_silent(cloud):
+    with FileLock("reports/.ddbdiag/lock"):
+        result = cron("--format", "json")
+    assert (result.exit_code, result.output, cloud.calls) == (0, "", {})
+
+
+def test_without_credentials_it_fails_tells_people_and_sends_no_heartbeat(inbox, monkeypatch):
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOOK", inbox.url("chat"))
+    Path("c.toml").write_text(f'[cron]\nnotify = "env:HOOK"\nblind-passes = 1\nheartbeat = "http://{inbox.host}/beat"')
+    result = cron("--config", "c.toml")
+    assert (result.exit_code, result.stderr.count("\n"), "No AWS credentials" in result.stderr) == (1, 1, True)
+    assert (inbox.titles(), inbox.take("beat")) == (["ddbdiag cannot see AWS"], [])
+
+
+def test_the_test_message_names_the_destination_that_failed(inbox):
+    Path("c.toml").write_text(f'[cron]\npagerduty_url = "http://{inbox.host}/pagerduty"')
+    inbox.refused.add("mail")
+    notify = [f"--notify={to}" for to in (inbox.url("chat"), inbox.url("mail"), PAGERDUTY_KEY)]
+    result = cron("--config", "c.toml", "--test-notify", *notify)
+    assert (result.exit_code, result.stderr.startswith("Not sent to destination 2 (json)")) == (3, True)
+    assert inbox.titles() == ["ddbdiag test message"]
+    assert [event["event_action"] for event in inbox.take("pagerduty")] == ["trigger", "resolve"]
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["--publish", "s3://pages", "--show-keys"], "upload key values"),
+        (["--publish", "pages"], "s3://bucket/prefix"),
+        (["--notify", SECRET], "destination 1 is not"),
+        (["--notify", f"nosuch://{SECRET}"], "Apprise cannot use"),
+        (["--notify", f"pagerduty:{SECRET}"], "32 characters"),
+        (["--notify", "env:DDBDIAG_UNSET"], "DDBDIAG_UNSET"),
+        (["--heartbeat", f"file:///{SECRET}"], "--heartbeat"),
+        (["--daily-budget", "nan"], "--daily-budget"),
+        (["--since", "0m"], "at least 1m"),
+        (["--test-notify"], "nowhere to send"),
+    ],
+)
+def test_bad_settings_are_one_line_without_the_secret(words, said):
+    result = cron(*words)
+    assert (result.exit_code, result.output.count("\n"), SECRET in result.output) == (2, 1, False)
+    assert said in result.output
+
+
+def test_the_deadline_makes_a_gap_and_the_next_pass_catches_up(inbox):
+    def slow(call, answer):
+        time.sleep(0.8 * (call.name == "ListTables"))
+        return answer()
+
+    job = Job(inbox, [capped()], deadline="1s")
+    job.cloud.hook = slow
+    assert any("deadline" in gap.why for gap in job.run().diagnosis.gaps)
+    job.settings["deadline"] = "4m"
+    assert job.run(after=5).diagnosis.complete
+    assert inbox.labels() == ["New, critical"]
+
+
+def assert_whole(folder):
+    for page in folder.rglob("*.html"):
+        assert page.read_text().rstrip().endswith("</html>")
+    assert {"index.html", "latest.html"} < {path.name for path in folder.iterdir()}
+    assert (len(list(folder.glob("incidents/*"))), list(folder.rglob("*partial"))) == (2, [])
+
+
+@pytest.mark.parametrize("room", range(11))
+def test_a_disk_that_fills_at_any_write_loses_nothing(inbox, monkeypatch, room):
+    job, writes = Job(inbox, [capped()]), iter(range(room))
+
+    def fsync(_):
+        if next(writes, None) is None:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch, pytest.raises(CannotRun, match="No space"):
+        patch.setattr(os, "fsync", fsync)
+        job.run()
+    job.run(after=5)
+    assert_whole(job.out)
+    in_mid_send = room == 4
+    assert inbox.labels() == ["New, critical"] * (1 + in_mid_send)
+
+
+# Kills itself just before the nth event of a kind: sending to the network, or replacing a file.
+DOOMED = """
+import itertools, os, signal, sys
+steps, kind, last = itertools.count(), sys.argv.pop(1), int(sys.argv.pop(1))
+def step(event, _):
+    if event == kind and next(steps) == last:
+        os.kill(os.getpid(), signal.SIGKILL)
+sys.addaudithook(step)
+from ddbdiag.cli import main
+main()
+"""
+
+
+def test_passes_killed_at_drawn_points_lose_nothing(inbox, cloud):
+    rng = random.Random(6)
+    Path("c.toml").write_text(f'[cron]\npagerduty_url = "http://{inbox.host}/pagerduty"\nnotify = "{PAGERDUTY_KEY}"')
+    points = [("http.client.send", 0, 16), ("os.rename", 0, 4), ("os.rename", 4, 6), ("os.rename", 6, 11)]
+    for out, (kind, first, last) in enumerate(points):
+        words = ["--config", "c.toml", "--out", str(out)]
+        doomed = [sys.executable, "-c", DOOMED, kind, str(rng.randrange(first, last)), "cron", *words]
+        assert subprocess.run(doomed, capture_output=True).returncode == -9
+        assert cron(*words).exit_code == 0
+        alerts = [event["dedup_key"] for event in inbox.take("pagerduty")]
+        assert (len(set(alerts)), len(alerts) <= 2) == (1, True)
+        assert (cron(*words).output, inbox.received) == ("", [])
+        for partial in Path(str(out)).glob(".*partial"):  # these wait an hour, in case another command owns them
+            partial.unlink()
+        assert_whole(Path(str(out)))

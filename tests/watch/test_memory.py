@@ -1,0 +1,150 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from ddbdiag.demo import Index, Lane, Surge, Table
+from ddbdiag.errors import BadUsage, CannotRun
+from tests.support import diagnosis_of
+from tests.watch.job import Job, capped, refusing
+
+
+def surging(*surges):
+    return Table("orders", write=Lane(100, surges, maximum=200), on_demand=True)
+
+
+def test_an_incident_keeps_its_id_start_and_total_long_after_its_start_was_read(inbox):
+    job = Job(inbox, [capped()], sweep_every="7d")
+    (first,) = job.run().diagnosis.incidents
+    for _ in range(5):
+        (latest,) = job.run(after=170).diagnosis.incidents
+    (whole,) = diagnosis_of(job.cloud, window=(-1000, 0)).incidents
+    assert any("earlier passes" in line for line in latest.evidence)
+    assert (latest.id, latest.start, latest.end) == (first.id, whole.start, whole.end)
+    assert latest.throttle_events == pytest.approx(whole.throttle_events, abs=5)
+    assert inbox.labels() == ["New, critical"]
+
+
+def test_a_change_of_cause_is_the_same_incident(inbox):
+    job = Job(inbox, [Table("orders", write=Lane(50, (Surge(200, -12),), capacity=100))])
+    (before,), (after,) = job.run().diagnosis.incidents, job.run(after=45).diagnosis.incidents
+    assert (before.cause, after.cause, after.id) == ("burst-exhaustion", "under-provisioned", before.id)
+    assert inbox.labels() == ["New, critical"]
+
+
+def test_a_lull_of_under_half_an_hour_does_not_flap(inbox):
+    job = Job(inbox, [surging(Surge(400, -10, 0), Surge(400, 29, 40))])
+    ids = {incident.id for after in (0, 15, 15, 1, 4, 20, 19) for incident in job.run(after).diagnosis.incidents}
+    assert (len(ids), inbox.labels()) == (1, ["New, critical"])
+    job.run(after=2)
+    assert inbox.labels() == ["Resolved"]
+
+
+@pytest.mark.parametrize("call", ["GetMetricData", "DescribeTable"])
+def test_resolved_waits_for_complete_data(inbox, call):
+    job = Job(inbox, [capped(end=0)])
+    job.run()
+    job.cloud.hook = refusing(call)
+    unseen = job.run(after=60).diagnosis
+    assert (unseen.complete, len(unseen.incidents), inbox.labels()) == (False, 1, ["New, critical"])
+    job.heal()
+    assert job.run(after=5).diagnosis.complete
+    assert inbox.labels() == ["Resolved"]
+
+
+def test_an_incident_within_an_outage_of_the_job_is_told_once(inbox):
+    job = Job(inbox, [capped(start=300, end=320)], since="1h")
+    job.run()
+    for after in (900, 5):
+        job.run(after)
+    assert inbox.labels() == ["Ended, critical"]
+    assert "orders" in job.index()
+
+
+def test_a_finished_incident_is_not_told_or_reread_but_its_table_is_still_watched(inbox):
+    job = Job(inbox, [surging(Surge(400, -100, -80), Surge(400, 20))], sweep_every="10m")
+    (finished,) = job.run().diagnosis.incidents
+    page = job.files()[f"incidents/{finished.id}.html"]
+    assert job.run(after=5).diagnosis.incidents == [finished]
+    assert (job.cloud.billed_metrics, inbox.labels()) == (1, [])
+    new, old = job.run(after=25).diagnosis.incidents
+    assert (new.ongoing, old, inbox.labels()) == (True, finished, ["New, critical"])
+    assert job.files()[f"incidents/{finished.id}.html"] == page
+
+
+def test_an_echo_on_the_table_never_becomes_an_incident_of_its_own(inbox):
+    index = Index("by-status", write=Lane(capacity=100))
+    table = Table("orders", write=Lane(50, (Surge(300, -30, 0),), capacity=2000), indexes=(index,), echo="total")
+    job = Job(inbox, [table])
+    seen = {(it.id, it.index) for after in (0, 25, 4, 2, 2, 2, 10) for it in job.run(after).diagnosis.incidents}
+    assert [index for _, index in seen] == ["by-status"]
+    assert inbox.labels() == ["New, critical", "Resolved"]
+
+
+def test_a_table_that_is_no_longer_watched_is_not_called_resolved(inbox):
+    job = Job(inbox, [capped()])
+    job.run()
+    job.settings["exclude"] = ["orders"]
+    assert not any(incident.ongoing for incident in job.run(after=60).diagnosis.incidents)
+    assert inbox.labels() == ["New, critical"]
+
+
+def test_a_chosen_table_that_vanishes_is_one_message_and_a_typo_is_refused(inbox):
+    with pytest.raises(BadUsage, match="Did you mean orders"):
+        Job(inbox, [capped()], tables=["ordres"]).run()
+    job = Job(inbox, [Table("orders", on_demand=True, deleted=2)], tables=["orders"], sweep_every="5m")
+    assert all(job.run(after).diagnosis.complete for after in (0, 5, 5))
+    assert inbox.titles() == ["A watched table is missing"]
+
+
+def test_quiet_passes_add_no_files_and_retention_deletes_only_ours(inbox):
+    job = Job(inbox, [capped(start=-100, end=-80)], keep="1d")
+    (incident,) = job.run().diagnosis.incidents
+    for name in ("notes.html", "incidents/0123456789ab.json", "incidents/0123456789ab.html"):
+        (job.out / name).write_text("{}")
+    names = set(job.files())
+    assert not job.run(after=600).news
+    assert set(job.files()) == names
+    job.run(after=900)
+    assert names - set(job.files()) == {f"incidents/{incident.id}.html", f"incidents/{incident.id}.json"}
+
+
+def test_keys_stay_out_of_state_and_messages_and_leave_the_pages_with_the_option(inbox):
+    hot = Table("orders", write=Lane(100, (Surge(2500, -20, 0, "hot"),)), on_demand=True, insights=True)
+    job = Job(inbox, [hot], show_keys=True)
+    job.run()
+    job.run(after=60)
+    holders = [name for name, content in job.files().items() if b"customer#48213" in content]
+    assert "latest.html" in holders
+    assert not any(name.startswith(".ddbdiag") for name in holders)
+    assert "48213" not in str(inbox.take("chat"))
+    job.settings["show_keys"] = False
+    job.run(after=5)
+    assert not any(b"customer#48213" in content for content in job.files().values())
+
+
+@pytest.mark.parametrize("damaged", [["state.json"], ["state.copy.json"], ["state.json", "state.copy.json"]])
+def test_a_damaged_state_loses_no_pending_message(inbox, damaged):
+    job = Job(inbox, [capped(end=0)])
+    inbox.refused.add("chat")
+    assert job.run().undelivered
+    for name in damaged:
+        (job.out / ".ddbdiag" / name).write_bytes(b'{"format_version": 1, "rec\xff')
+    inbox.refused.clear()
+    for after in (60, 5):
+        job.run(after)
+    assert inbox.labels() == ["ddbdiag lost its memory"] * (len(damaged) - 1) + ["Ended, critical"]
+
+
+def test_a_state_of_format_1_opens_and_a_newer_one_is_left_alone(inbox):
+    job = Job(inbox, [capped()], notify=[])
+    state = job.out / ".ddbdiag" / "state.json"
+    state.parent.mkdir(parents=True)
+    shutil.copy(Path(__file__).with_name("data") / "state-1.json", state)
+    passed = job.run(after=5)
+    assert ([place.method for place in passed.diagnosis.places], passed.news) == (["Metrics Insights"], [])
+    assert passed.diagnosis.incidents[0].ongoing
+    state.write_text('{"format_version": 2}')
+    with pytest.raises(CannotRun, match="newer ddbdiag"):
+        job.run(after=5)
+    assert state.read_text() == '{"format_version": 2}'

@@ -1,0 +1,170 @@
+import json
+import logging
+import re
+from datetime import date
+
+import boto3
+import pytest
+from moto.server import ThreadedMotoServer
+
+from ddbdiag.demo import Lane, Surge, Table
+from tests.watch.job import PAGERDUTY_KEY, SECRET, Job, capped, refusing
+
+PAGERDUTY = f"pagerduty:{PAGERDUTY_KEY}"
+
+
+def actions(inbox):
+    return [(event["event_action"], event["dedup_key"]) for event in inbox.take("pagerduty")]
+
+
+class WithMoto(Job):
+    """SNS and S3 are moto's, and the rest is the simulated account."""
+
+    def session(self):
+        core = super().session()
+        core.set_config_variable("ignore_configured_endpoint_urls", False)
+        core.unregister("before-send", self.cloud.before_send)
+        for service in ("sts", "dynamodb", "cloudwatch", "application-auto-scaling"):
+            core.register(f"before-send.{service}", self.cloud.before_send)
+        return core
+
+
+@pytest.fixture
+def moto(monkeypatch):
+    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.get_host_and_port()[1]}")
+    yield boto3.Session()
+    server.stop()
+
+
+def test_start_worsening_an_outage_of_the_job_and_recovery(inbox, moto):
+    sns, sqs = moto.client("sns"), moto.client("sqs")
+    topic, queue = sns.create_topic(Name="on-call")["TopicArn"], sqs.create_queue(QueueName="mail")["QueueUrl"]
+    sns.subscribe(TopicArn=topic, Protocol="sqs", Endpoint="arn:aws:sqs:us-east-1:123456789012:mail")
+    surges = (Surge(20, 7, 200, "stray"), Surge(2000, 32, 200))
+    table = Table("orders", write=Lane(800, surges, maximum=1000), on_demand=True, attempts=1)
+    notify = [topic, inbox.url("chat"), f"Critical = {PAGERDUTY}"]
+    job = WithMoto(inbox, [table], notify=notify, link_base="https://example.com/ddb/")
+    by_minute, mails = {}, []
+    for after in (0, 5, 15, 5, 15, 5, 180, 15, 5):
+        job.run(after)
+        letters = sqs.receive_message(QueueUrl=queue, MaxNumberOfMessages=10).get("Messages", [])
+        arrived = [json.loads(letter["Body"]) for letter in letters]
+        labels = inbox.labels()
+        assert labels == [mail["Subject"].partition(":")[0] for mail in arrived]
+        mails += arrived
+        if told := labels + [action for action, _ in actions(inbox)]:
+            by_minute[(job.cloud.now - job.cloud.origin) // 60] = told
+    assert by_minute == {20: ["New, warning"], 40: ["Worse, critical", "trigger"], 240: ["Resolved", "resolve"]}
+    (incident,) = job.run().diagnosis.incidents
+    for mail in mails:
+        for part in ("111122223333", "table orders", "Cause: ", f"/ddb/incidents/{incident.id}.html"):
+            assert part in mail["Message"]
+    assert re.search(r"self-imposed-max.*\nAsk: .*\?\n.*one-off", mails[1]["Message"])
+
+
+def test_pages_are_published_privately_and_again_after_a_failure(inbox, moto):
+    job, s3 = WithMoto(inbox, [capped(start=-100, end=-80)], publish="s3://pages/ddb"), moto.client("s3")
+    assert "NoSuchBucket" in job.run().undelivered[0]
+    s3.create_bucket(Bucket="pages")
+    passed = job.run(after=5)
+    names = ["index.html", "latest.html", f"incidents/{passed.diagnosis.incidents[0].id}.html"]
+    assert {row["Key"] for row in s3.list_objects_v2(Bucket="pages")["Contents"]} == {f"ddb/{name}" for name in names}
+    for name in names:
+        page = s3.get_object(Bucket="pages", Key=f"ddb/{name}")
+        assert (page["Body"].read(), page["ContentType"]) == (job.files()[name], "text/html; charset=utf-8")
+        assert len(s3.get_object_acl(Bucket="pages", Key=f"ddb/{name}")["Grants"]) == 1
+
+
+def test_a_long_name_fits_the_subject_that_sns_allows(inbox, moto):
+    topic = moto.client("sns").create_topic(Name="on-call")["TopicArn"]
+    assert not WithMoto(inbox, [capped("x" * 255)], notify=[topic]).run().undelivered
+
+
+def test_a_failed_send_is_tried_again_for_that_destination_alone_and_leaks_nothing(inbox, caplog):
+    caplog.set_level(logging.INFO)
+    notify = [inbox.url("chat"), inbox.url("mail"), PAGERDUTY]
+    job = Job(inbox, [capped()], notify=notify, heartbeat=inbox.url("beat", "http"))
+    inbox.refused |= {"mail", "pagerduty", "beat"}
+    failed = job.run()
+    assert (len(failed.undelivered), inbox.labels()) == (3, ["New, critical"])
+    assert "destination 2 (json)" in job.index()
+    written = f"{failed} {caplog.text} {job.files()}"
+    assert not any(secret in written for secret in (SECRET, PAGERDUTY_KEY, inbox.host))
+    inbox.refused.clear()
+    assert not job.run(after=5).undelivered
+    assert (inbox.labels(), inbox.labels("mail"), len(actions(inbox))) == ([], ["New, critical"], 1)
+    assert len(inbox.take("beat")) == 1
+
+
+def test_many_tables_are_one_digest_and_one_alert_that_ends_with_the_last(inbox):
+    tables = [capped(f"orders-{n}", end=0 if n else 60) for n in range(6)]
+    job = Job(inbox, tables, notify=[inbox.url("chat"), PAGERDUTY])
+    job.run()
+    (digest,), ((action, alert),) = inbox.take("chat"), actions(inbox)
+    assert (digest["title"], digest["message"].count("Ask: "), action) == ("DynamoDB throttling: 6 new", 6, "trigger")
+    job.run(after=45)
+    assert (inbox.titles(), actions(inbox)) == (["DynamoDB throttling: 5 resolved"], [])
+    job.run(after=60)
+    assert (inbox.labels(), actions(inbox)) == (["Resolved"], [("resolve", alert)])
+
+
+def test_an_incident_that_is_already_over_wakes_nobody(inbox):
+    job = Job(inbox, [capped(start=10, end=20)], notify=[PAGERDUTY])
+    assert [len(job.run(after).news) for after in (0, 120)] == [0, 1]
+    assert actions(inbox) == []
+
+
+def test_muted_and_minor_incidents_are_silent_to_the_end(inbox):
+    minor = Table("minor", write=Lane(900, (Surge(1, -20, 0, "stray"),)), on_demand=True, attempts=1)
+    job = Job(inbox, [capped("load-1", end=0), capped("load-2"), minor], mute={"load-*": date(2027, 1, 5)})
+    assert sorted(it.severity for it in job.run().diagnosis.incidents) == ["critical", "critical", "info"]
+    job.run(after=60)
+    assert inbox.titles() == []
+    job.settings["notify"] = [f"info={inbox.url('chat')}"]
+    job.run(after=700)
+    assert inbox.titles() == ["New, critical: Writes on table load-2 are throttled in 111122223333 us-east-1"]
+
+
+def test_a_new_destination_hears_what_is_open_and_not_the_history(inbox):
+    job = Job(inbox, [capped("over", end=0), capped("open")], notify=[])
+    for after in (0, 60):
+        job.run(after)
+    job.settings["notify"] = [inbox.url("chat")]
+    job.run(after=5)
+    assert [title.split()[5] for title in inbox.titles()] == ["open"]
+
+
+@pytest.mark.parametrize("call", ["GetCallerIdentity", "GetMetricData"])
+def test_being_blind_is_one_message_and_never_looks_healthy(inbox, call):
+    job = Job(inbox, [capped(start=-200, end=-190), capped("missed", 12, 14)], since="30m")
+    job.cloud.hook = refusing(call)
+    for count in (0, 0, 1, 0):
+        assert not job.run(after=5).diagnosis.complete
+        assert "Could not see everything" in job.index()
+        assert sum("cannot see" in title for title in inbox.titles()) == count
+    job.heal()
+    job.run(after=120)
+    assert inbox.labels() == ["Ended, critical"]
+    for after in (5, 5, 5):
+        job.run(after)
+    assert [title.startswith("Resolved: ddbdiag cannot see") for title in inbox.titles()] == [True]
+
+
+def test_one_account_that_refuses_is_named_and_spoils_no_other(inbox):
+    roles = [f"arn:aws:iam::{account}:role/ddbdiag" for account in ("444455556666", "777788889999")]
+    job = Job(inbox, [], role_arns=roles, blind_passes=1)
+    job.cloud.add([capped(end=0)], account="444455556666")
+    for after in (0, 60):
+        job.run(after)
+    assert inbox.labels() == ["ddbdiag cannot see account 777788889999", "New, critical", "Resolved"]
+
+
+def test_outside_text_cannot_mention_link_or_mark_up(inbox):
+    job = Job(inbox, [capped()], organization_role="ddbdiag")
+    job.cloud.accounts["111122223333"].name = "<!channel> @everyone <b>\n[pay](x)"
+    job.run()
+    (line,) = [line for line in inbox.take("chat")[0]["message"].splitlines() if "channel" in line]
+    assert "pay" in line
+    assert not set(line) & set("<>@[")
