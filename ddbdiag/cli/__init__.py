@@ -1,5 +1,6 @@
 """The `ddbdiag` command. Modules here import heavy libraries only inside a command, to keep `--help` quick."""
 
+import gc
 import os
 import signal
 import sys
@@ -56,4 +57,9 @@ def main() -> None:
     signal.signal(signal.SIGINT, interrupted)
     # Nothing here multiplies matrices, and starting a thread for each core slows the import of numpy.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    ddbdiag()
+    # A run makes many lasting objects and few cycles, so collecting often, or again at exit, only costs time.
+    gc.set_threshold(50_000)
+    try:
+        ddbdiag()
+    finally:
+        gc.freeze()

@@ -99,6 +99,10 @@ def _history(table: Table, throttled: set[Lane], window: Window, now: int) -> It
     span = metrics.coarse(Window(start, window.end), HISTORY_PERIOD, now)
     for lane in throttled:
         yield Query(table.name, throttle_metric(lane.operation), "Sum", *span, lane.index_name)
+    # Most APIs go unused, and finding out which is cheaper than reading the minutes of them all.
+    recent = metrics.coarse(Window(window.start - LEAD_UP_SECONDS, window.end), DAY, now)
+    for api in (api for way in {lane.operation for lane in throttled} for api in names.APIS[way]):
+        yield Query(table.name, names.SUCCESSFUL_CALLS, "SampleCount", *recent, None, api)
     if table.settings and not table.settings.on_demand:  # a day of all its traffic prices a switch of mode
         day = metrics.coarse(Window(now - DAY - HOUR, floor(now, HOUR)), HOUR, now)
         yield from (Query(table.name, names.consumed(way), "Sum", *day, index) for index, way in lanes_of(table))
@@ -140,7 +144,9 @@ def _minutes(table: Table, throttled: set[Lane], stretch: Stretch, now: int) -> 
         wanted += [(names.consumed(way), statistic, index, None) for statistic in ("Sum", "Average", "Maximum")]
         wanted += [(throttle_metric(way, limit), "Sum", index, None) for limit in (None, *AWS_LIMIT_NAMES)]
         wanted += [(gauge(way), "Minimum", index, None) for gauge in (names.provisioned, names.maximum)]
-    for api in (api for way in {lane.operation for lane in lanes} for api in names.APIS[way]):
-        wanted += [(names.THROTTLED_CALLS, "Sum", None, api), (names.SUCCESSFUL_CALLS, "SampleCount", None, api)]
+    used = {series.api for series in table.history if series.unread or any(series.values)}
+    for way in {lane.operation for lane in lanes}:
+        for api in used.intersection(names.APIS[way]) or names.APIS[way]:
+            wanted += [(names.THROTTLED_CALLS, "Sum", None, api), (names.SUCCESSFUL_CALLS, "SampleCount", None, api)]
     for piece, period in metrics.finest_pieces(Window(stretch.start, stretch.end), now):
         yield from (Query(table.name, metric, stat, piece, period, index, api) for metric, stat, index, api in wanted)
