@@ -49,7 +49,7 @@ def read_detail(
 ) -> list[Series]:
     """Fill in all that is needed to judge these tables, the first of them first. Returns the Region's quotas.
 
-    Half of the cost is the series by API, so for a table in `apis_in_use` only those named are asked for.
+    A table in `apis_in_use` is spared the cost of finding out which APIs it uses.
     """
     if not tables:
         return []
@@ -59,6 +59,7 @@ def read_detail(
         scaling = pool.submit(read_scaling, reader, tables, earliest)
         quotas = pool.submit(read_quotas, reader, window)
         history = (query for table in tables for query in _history(table, throttled[table.name], window, reader.now))
+        history = (query for query in history if not query.api or query.table not in (apis_in_use or {}))
         for query, series, failure in metrics.read(reader, history):
             by_name[query.table or ""].history.append(series)
             if failure:
@@ -74,7 +75,7 @@ def read_detail(
         for query, series, failure in metrics.read(reader, owners):
             owners[query].series.append(series)
             if failure:
-                reader.gap("the detail of the throttling", failure, query.table)
+                reader.gap("the minute-by-minute metrics", failure, query.table)
         read_hot_keys(reader, tables, show_keys)
         scaling.result()
         return quotas.result()
