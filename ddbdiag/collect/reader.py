@@ -42,9 +42,9 @@ class Reader:
         except Unreadable as error:
             self.gap(what, error, table)
 
-    def unread(self, *kinds: str) -> set[str | None]:
-        """The tables with a gap of these kinds; None stands for the whole Region."""
-        return {table for (what, _), tables in self._unread.items() if what in kinds for table in tables}
+    def unread(self, besides: tuple[str, ...]) -> set[str | None]:
+        """The tables with a gap of any other kind; None stands for the whole Region."""
+        return {table for (what, _), tables in self._unread.items() if what not in besides for table in tables}
 
     def gaps(self) -> list[Gap]:
         """One failure over many tables is one gap, on the whole Region."""

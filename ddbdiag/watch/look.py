@@ -21,10 +21,11 @@ REREAD_SECONDS = 30 * MINUTE  # longer than CloudWatch takes to fill a minute in
 API_USE_SECONDS = 30 * MINUTE
 LANE_QUERIES = 45  # about what it takes to judge one throttled lane
 
-# Kinds of gap. Those in HIDING can hide throttling, so the time they fall in is read again.
-NEW, SWEEP, SKIPPED = "new throttling", "the full sweep", "the latest minutes"
-TOTALS, LISTING, SETTINGS = "the throttle metrics", "the list of tables", "the settings and indexes"
-HIDING = (NEW, SKIPPED, TOTALS, LISTING, "the minute-by-minute metrics")
+NEW, SWEEP, SKIPPED, TOTALS = "new throttling", "the full sweep", "the latest minutes", "the throttle metrics"
+# Any other kind of gap holds back "resolved".
+IRRELEVANT_TO_RECOVERY = (SWEEP, "auto scaling", "throttling on deleted tables and indexes")
+# Any other kind leaves throttle series unread, so the time that it falls in is read again.
+NOT_BLINDING = (*IRRELEVANT_TO_RECOVERY, "the settings and indexes")
 
 
 class Look:
@@ -90,7 +91,7 @@ class Look:
         window = Window(min((self.unjudged[table.name] for table in tables), default=reader.now), reader.now)
         in_use = {name: use.names for name, use in coverage.apis.items()}
         quotas = read_detail(reader, tables, lanes, window, self._plan.config.show_keys, in_use)
-        unread = reader.unread(*HIDING)
+        unread = reader.unread(besides=NOT_BLINDING)
         for table in tables:
             filled = [series for stretch in table.stretches for series in stretch.series if series.values]
             # Until a refused call shows, the API that is being refused may be one that is not published yet.
@@ -105,7 +106,7 @@ class Look:
 
     def seen_whole(self) -> set[str]:
         """The tables whose every throttle series was named and answered in this pass."""
-        return self._answered - self.reader.unread(*HIDING, SETTINGS)
+        return self._answered - self.reader.unread(besides=IRRELEVANT_TO_RECOVERY)
 
     def _window(self, start: int) -> Window:
         now = self.reader.now

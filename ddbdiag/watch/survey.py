@@ -10,7 +10,7 @@ from ddbdiag.diagnosis import SEVERITIES
 from ddbdiag.errors import BadUsage, CannotRun
 from ddbdiag.snapshot import Gap, Snapshot
 from ddbdiag.watch.budget import Budget
-from ddbdiag.watch.look import HIDING, Look, is_serious
+from ddbdiag.watch.look import NOT_BLINDING, Look, is_serious
 from ddbdiag.watch.plan import Plan
 from ddbdiag.watch.state import Coverage, Record, State, place_key
 from ddbdiag.window import DAY, MINUTE, Window, floor
@@ -77,7 +77,7 @@ def _survey(fleet: Fleet, plan: Plan, state: State, budget: Budget) -> Survey:
             gap.account, gap.region
         ): f"Could not read {gap.what}{f' of {gap.table}' * bool(gap.table)}: {gap.why}."
         for gap in snapshot.gaps
-        if gap in fleet.gaps or (gap.what.startswith(HIDING) and gap.why != budget.refusal)
+        if not gap.what.startswith(NOT_BLINDING) and gap.why != budget.refusal
     }
     return Survey(snapshot, blind, kept, unmatched)
 

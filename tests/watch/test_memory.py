@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from ddbdiag.demo import Index, Lane, Surge, Table
+from ddbdiag.demo import AwsError, Index, Lane, Surge, Table
 from ddbdiag.errors import BadUsage, CannotRun
 from tests.support import diagnosis_of
 from tests.watch.job import Job, capped, refusing
@@ -50,6 +50,28 @@ def test_resolved_waits_for_complete_data(inbox, call):
     job.heal()
     assert job.run(after=5).diagnosis.complete
     assert inbox.labels() == ["Resolved"]
+
+
+def test_minutes_that_failed_are_read_again(inbox):
+    def hook(call, answer):
+        if "ConsumedWriteCapacityUnits" in str(call.params):
+            raise AwsError("ValidationError")
+        return answer()
+
+    job = Job(inbox, [capped(start=10, end=20)])
+    job.run()
+    job.cloud.hook = hook
+    assert not job.run(after=90).diagnosis.complete
+    job.heal()
+    assert [incident.cause for incident in job.run(after=5).diagnosis.incidents] == ["self-imposed-max"]
+
+
+def test_a_missing_permission_that_hides_no_throttling_holds_nothing_back(inbox):
+    job = Job(inbox, [Table("orders", write=Lane(50, (Surge(400, -20, 0),), capacity=100))], blind_passes=1)
+    job.cloud.hook = refusing("DescribeScalableTargets", "ListMetrics")
+    assert len(job.run().diagnosis.gaps) == 2
+    assert job.run(after=40).diagnosis.places[0].method == "Metrics Insights"
+    assert inbox.labels() == ["New, critical", "Resolved"]
 
 
 def test_an_incident_within_an_outage_of_the_job_is_told_once(inbox):
