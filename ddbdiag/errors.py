@@ -16,6 +16,14 @@ class BadUsage(CannotRun):
     exit_status = 2
 
 
+class NoSuchTable(BadUsage):
+    """`patterns` are the choices of table that match nothing."""
+
+    def __init__(self, sentences: dict[str, str]) -> None:
+        super().__init__(" ".join(sentences.values()))
+        self.patterns = set(sentences)
+
+
 def suggestion(wrong: str, valid: Iterable[str]) -> str:
     """A sentence that offers the nearest valid names, with a leading space; empty if none is near."""
     by_folded = {name.casefold(): name for name in valid}

@@ -3,15 +3,11 @@
 import os
 import sys
 import threading
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from ddbdiag.cli.options import Options, bundle, report_options, scope_options, since_option
-from ddbdiag.errors import BadUsage
-
-if TYPE_CHECKING:
-    from ddbdiag.config import Config
+from ddbdiag.cli.options import bundle, report_options, scope_options, since_option
 
 GRACE_SECONDS = 45  # for calls that were under way at the deadline
 
@@ -50,7 +46,7 @@ def command(test_notify: bool, **options: Any) -> None:
     from ddbdiag.watch.run import run_pass, send_test
 
     run = Run(options)
-    plan = Plan(with_cron_options(run.config, options))
+    plan = Plan(run.config)
     if test_notify:
         outcomes = send_test(plan)
         for name, failure in outcomes.items():
@@ -75,18 +71,6 @@ def command(test_notify: bool, **options: Any) -> None:
     if passed.failure:
         raise passed.failure
     sys.exit(run.exit_status(passed.diagnosis) or (HAS_GAPS if passed.undelivered else 0))
-
-
-def with_cron_options(config: "Config", options: Options) -> "Config":
-    """The config, with each option that was given in place of its key under [cron]."""
-    import msgspec
-
-    saved = msgspec.structs.asdict(config.cron)
-    given = {name: value for name, value in options.items() if name in saved and value not in (None, ())}
-    try:
-        return msgspec.structs.replace(config, cron=msgspec.convert(saved | given, type(config.cron)))
-    except msgspec.ValidationError as error:
-        raise BadUsage(f"{str(error).replace('`$.', '`--').replace('_', '-')}.") from error
 
 
 def _give_up() -> None:

@@ -8,7 +8,7 @@ import click
 
 from ddbdiag.cli.diagnose import DEFAULT_SINCE
 from ddbdiag.cli.options import live_options
-from ddbdiag.errors import BadUsage, CannotRun
+from ddbdiag.errors import BadUsage, CannotRun, NoSuchTable
 
 if TYPE_CHECKING:
     from ddbdiag.cli.run import Run
@@ -101,29 +101,23 @@ def _observe(run: "Run", answer: "Answer") -> "Snapshot":
     if not named:
         return run.observe(DEFAULT_SINCE)
 
-    gaps: list[Gap] = []
+    def gap(pattern: str, why: str) -> Gap:
+        return Gap(named[pattern].account, named[pattern].region, named[pattern].table, UNREAD_TABLE, why)
 
-    def leave_out(patterns: list[str], why: str) -> None:
-        for reason in map(named.pop, patterns):
-            gaps.append(Gap(reason.account, reason.region, reason.table, UNREAD_TABLE, why))
-
-    leave_out(list(named)[MOST_TABLES:], f"only the {MOST_TABLES} tables named most often are read")
-    while True:
-        config.tables = [*named, *chosen]
-        try:
-            snapshot = run.observe(DEFAULT_SINCE)
-        except BadUsage as error:
-            # A table that the text names and the account lacks is no mistake of usage, and must not hide the others.
-            if not (missing := [pattern for pattern in named if repr(pattern) in str(error)]):
-                raise
-            if len(missing) == len(config.tables):
-                owners = ", ".join(sorted({reason.account for reason in named.values() if reason.account}))
-                hint = f" The error is from account {owners}: check --profile or --role-arn." if owners else ""
-                raise CannotRun(f"{error}{hint}") from error
-            leave_out(missing, "there is no such table in the accounts that were read")
-        else:
-            snapshot.gaps += gaps
-            return snapshot
+    read, beyond = list(named)[:MOST_TABLES], list(named)[MOST_TABLES:]
+    config.tables = [*read, *chosen]
+    # A table that the text names and the account lacks is no mistake of usage, and must not hide the others.
+    if_missing = {pattern: gap(pattern, "there is no such table in the accounts that were read") for pattern in read}
+    try:
+        snapshot = run.observe(DEFAULT_SINCE, if_missing=if_missing)
+    except NoSuchTable as error:
+        if error.patterns - set(read):
+            raise
+        owners = ", ".join(sorted({reason.account for reason in named.values() if reason.account}))
+        hint = f" The error is from account {owners}: check --profile or --role-arn." if owners else ""
+        raise CannotRun(f"{error}{hint}") from error
+    snapshot.gaps += [gap(pattern, f"only the {MOST_TABLES} tables named most often are read") for pattern in beyond]
+    return snapshot
 
 
 def _show(run: "Run", answer: "Answer", diagnosed: bool = False, **more_json: object) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ddbdiag.cli.cron import delivery_options, with_cron_options
+from ddbdiag.cli.cron import delivery_options
 from ddbdiag.cli.options import choice, config_from, config_option, scope_options
 from ddbdiag.errors import BadUsage
 
@@ -35,7 +35,7 @@ def command(holder: str, **options: Any) -> None:
     from ddbdiag.collect import policy
     from ddbdiag.watch.plan import parse_bucket, parse_destination
 
-    config = with_cron_options(config_from(options), options)
+    config = config_from(options)
     if holder == "stackset":
         document = policy.role_template(config)
     elif holder == "role":

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from ddbdiag.errors import BadUsage
 
 if TYPE_CHECKING:
+    from msgspec import Struct
+
     from ddbdiag.analysis.rulebook import Rulebook
     from ddbdiag.config import Config
     from ddbdiag.window import Window
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
 Options = dict[str, Any]
+Section = TypeVar("Section", bound="Struct")
 
 FILE = click.Path(path_type=Path, readable=False)
 
@@ -86,22 +89,28 @@ def live_options(default_since: str) -> Decorator:
 
 def config_from(options: Options) -> "Config":
     """The config file, with each option that was given in place of its key."""
-    import msgspec
-
     from ddbdiag import config
 
     saved = config.load(options["config_file"]) if options.get("config_file") else config.Config()
+    if options.get("regions"):
+        saved.all_regions = False
+    saved.cron = _overlaid(saved.cron, options)
+    return _overlaid(saved, options)
+
+
+def _overlaid(saved: Section, options: Options) -> Section:
+    import msgspec
+
     given = {
         name: value.strip() if isinstance(value, str) else value
         for name, value in options.items()
         if name in saved.__struct_fields__ and value is not None and value is not False and value != ()
     }
-    if "regions" in given:
-        saved.all_regions = False
     try:
-        return msgspec.convert(msgspec.structs.asdict(saved) | given, config.Config, from_attributes=True)
+        return msgspec.convert(msgspec.structs.asdict(saved) | given, type(saved), from_attributes=True)
     except msgspec.ValidationError as error:
-        raise BadUsage(f"{str(error).replace('`$.', '`--').replace('max_cost', 'max-cost')}.") from error
+        problem, _, key = str(error).partition(" - at `$.")
+        raise BadUsage(f"{problem}{key and ' for --' + key.strip('`').replace('_', '-')}.") from error
 
 
 def window_from(options: Options, config: "Config", default_since: str, now: int) -> "Window":

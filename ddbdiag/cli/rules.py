@@ -1,15 +1,12 @@
 """`ddbdiag rules`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from ddbdiag.cli.options import bundle, config_from, config_option, format_option, rulebook_from, rules_option
 from ddbdiag.errors import BadUsage
-
-if TYPE_CHECKING:
-    pass
 
 book_options = bundle(rules_option, config_option, format_option)
 

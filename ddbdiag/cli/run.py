@@ -19,7 +19,7 @@ from ddbdiag.cli.options import Options, config_from, rulebook_from, window_from
 from ddbdiag.diagnosis import SEVERITIES, Audit, Diagnosis, moment
 from ddbdiag.errors import BadUsage, CannotRun
 from ddbdiag.files import write_whole
-from ddbdiag.snapshot import Snapshot
+from ddbdiag.snapshot import Gap, Snapshot
 from ddbdiag.window import parse_zone
 
 if TYPE_CHECKING:
@@ -47,7 +47,11 @@ class Run:
         return self._rulebook
 
     def observe(
-        self, default_since: str, step: "Step | None" = None, core: "botocore.session.Session | None" = None
+        self,
+        default_since: str,
+        step: "Step | None" = None,
+        core: "botocore.session.Session | None" = None,
+        if_missing: Mapping[str, Gap] = {},
     ) -> Snapshot:
         window = window_from(self.options, self.config, default_since, self.now)
         self.check_folder()
@@ -55,7 +59,9 @@ class Run:
 
         with _progress() as progress, ThreadPoolExecutor(1) as spare_time:
             spare_time.submit(self._prepare)
-            return fleet.collect(self.config, window, self.now, step or fleet.observe_throttling, core, progress)
+            return fleet.collect(
+                self.config, window, self.now, step or fleet.observe_throttling, core, progress, if_missing
+            )
 
     def _prepare(self) -> None:
         """Load what comes after the collector while it waits on AWS. Whatever fails here fails again when needed."""

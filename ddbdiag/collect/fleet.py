@@ -1,6 +1,6 @@
 """Running the steps over every account and Region side by side, and gathering one snapshot."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -14,8 +14,8 @@ from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.selection import Selection, matches
 from ddbdiag.collect.throttling import HISTORY_SECONDS, read_detail, sweep
 from ddbdiag.config import Config
-from ddbdiag.errors import BadUsage, CannotRun, suggestion
-from ddbdiag.snapshot import Observed, Snapshot
+from ddbdiag.errors import CannotRun, NoSuchTable, suggestion
+from ddbdiag.snapshot import Gap, Observed, Snapshot
 from ddbdiag.window import Window
 from ddbdiag.words import counted, dollars
 
@@ -44,18 +44,19 @@ class Fleet:
         if not self.readers and not self.gaps:
             raise CannotRun("None of the Regions asked for is enabled in the account.")
 
-    def unmatched_tables(self, inventories: dict[Reader, Inventory]) -> list[str]:
+    def unmatched_tables(self, inventories: dict[Reader, Inventory]) -> dict[str, str]:
         """A sentence for each --table that names nothing, if every place could be listed."""
         if self.gaps or any(reader.place.table_count is None for reader in self.readers):
-            return []
+            return {}
         known = [(reader.place, name) for reader in self.readers for name in inventories[reader].names]
         where = " ".join((self.readers[0].place.account, self.readers[0].place.region))
         where = where if len(self.readers) == 1 else "any account or Region that was read"
-        return [
-            f"No table matches {pattern!r} in {where}.{suggestion(pattern.split('/')[-1], (n for _, n in known))}"
+        names = [name for _, name in known]
+        return {
+            pattern: f"No table matches {pattern!r} in {where}.{suggestion(pattern.split('/')[-1], names)}"
             for pattern in self.config.tables
             if not any(matches(pattern, place, name) for place, name in known)
-        ]
+        }
 
     def snapshot(self, window: Window, observed: list[Observed]) -> Snapshot:
         return Snapshot(
@@ -85,15 +86,21 @@ def collect(
     step: Step = observe_throttling,
     core: botocore.session.Session | None = None,
     progress: Progress = lambda _: None,
+    if_missing: Mapping[str, Gap] = {},
 ) -> Snapshot:
-    """List every table, stop if reading them would cost too much, and then run `step` in every place."""
+    """List every table, stop if reading them would cost too much, and then run `step` in every place.
+
+    A choice of table that matches nothing is an error, unless `if_missing` has a gap for it and another choice matches.
+    """
     progress("Signing in")
     fleet, selection = Fleet(config, now, Meter(config.max_cost), core), Selection(config)
     progress("Listing tables")
     inventories = fleet.each(lambda reader: take_inventory(reader, selection))
     fleet.drop_disabled(inventories)
-    if unmatched := fleet.unmatched_tables(inventories):
-        raise BadUsage(" ".join(unmatched))
+    unmatched = fleet.unmatched_tables(inventories)
+    if unmatched and (len(unmatched) == len(config.tables) or unmatched.keys() - if_missing.keys()):
+        raise NoSuchTable(unmatched)
+    fleet.gaps += [if_missing[pattern] for pattern in unmatched]
     tables = counted(sum(len(inventory.tables) for inventory in inventories.values()), "table")
     series = sum(len(lanes) for inventory in inventories.values() for lanes in inventory.lanes().values())
     if not fleet.meter.affords(series):

@@ -7,6 +7,7 @@ from ddbdiag.capacity.limits import OPERATIONS, Operation, throttle_metric
 from ddbdiag.collect.client import UNRECOGNISED, Reply, Unreadable
 from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.selection import Selection
+from ddbdiag.collect.unread import DELETED, SETTINGS
 from ddbdiag.metric_names import NAMESPACE
 from ddbdiag.snapshot import Capacity, Lane, Resource, Settings, Table
 
@@ -68,7 +69,7 @@ def describe(reader: Reader, name: str) -> Table:
     except Unreadable as error:
         if error.code == "ResourceNotFoundException":
             return Table(name, deleted=True)
-        reader.gap("the settings and indexes", error, name)
+        reader.gap(SETTINGS, error, name)
         return Table(name)
     return Table(
         name, _settings(description, reader.place.region), deleted=description.get("TableStatus") == "DELETING"
@@ -84,7 +85,7 @@ def _is_disabled(reader: Reader) -> bool:
 
 def _indexed_lanes(reader: Reader, operation: Operation) -> list[tuple[str, Lane]]:
     found = []
-    with reader.gap_on_failure("throttling on deleted tables and indexes"):
+    with reader.gap_on_failure(DELETED):
         reader.account.meter.charge(1)
         wanted = {"Namespace": NAMESPACE, "MetricName": throttle_metric(operation)}
         for metric in reader.client("cloudwatch").rows("ListMetrics", "Metrics", **wanted):  # type: ignore[arg-type]

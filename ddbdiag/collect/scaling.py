@@ -8,6 +8,7 @@ from ddbdiag.arn import resource_id
 from ddbdiag.collect.client import Reply, Unreadable
 from ddbdiag.collect.inventory import lanes_of
 from ddbdiag.collect.reader import Reader
+from ddbdiag.collect.unread import SCALING
 from ddbdiag.snapshot import Activity, Lane, Policy, Scaling, Table
 
 MOST_IDS = 50
@@ -36,7 +37,7 @@ def read_scaling(reader: Reader, tables: list[Table], since: int | None) -> None
             return list(takewhile(lambda row: key != "ScalingActivities" or row["StartTime"] >= since, found))
         except Unreadable as error:
             for table, _ in map(owners.__getitem__, ids):
-                reader.gap("auto scaling", error, table.name)
+                reader.gap(SCALING, error, table.name)
                 failed.add(table.name)
             return []
 

@@ -11,6 +11,7 @@ from ddbdiag.collect.inventory import Lanes, lanes_of
 from ddbdiag.collect.metrics import Query
 from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.scaling import read_scaling
+from ddbdiag.collect.unread import TOTALS
 from ddbdiag.snapshot import Lane, Series, Stretch, Table
 from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
 
@@ -33,7 +34,7 @@ def sweep(reader: Reader, lanes: Lanes, window: Window) -> Lanes:
     throttled: Lanes = defaultdict(set)
     for query, series, failure in metrics.read(reader, queries):
         if failure:
-            reader.gap("the throttle metrics", failure, query.table)
+            reader.gap(TOTALS, failure, query.table)
         if query.table and any(series.values):
             throttled[query.table].add(_lane(series))
     return dict(throttled)

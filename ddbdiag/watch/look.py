@@ -11,6 +11,7 @@ from ddbdiag.collect.inventory import Inventory, Lanes, describe, lanes_of, take
 from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.selection import Selection
 from ddbdiag.collect.throttling import read_detail, sweep
+from ddbdiag.collect.unread import DELETED, SCALING, SETTINGS, TOTALS
 from ddbdiag.snapshot import Lane, Observed, Table
 from ddbdiag.watch.budget import Budget
 from ddbdiag.watch.plan import Plan
@@ -21,11 +22,11 @@ REREAD_SECONDS = 30 * MINUTE  # longer than CloudWatch takes to fill a minute in
 API_USE_SECONDS = 30 * MINUTE
 LANE_QUERIES = 45  # about what it takes to judge one throttled lane
 
-NEW, SWEEP, SKIPPED, TOTALS = "new throttling", "the full sweep", "the latest minutes", "the throttle metrics"
+NEW, SWEEP, SKIPPED = "new throttling", "the full sweep", "the latest minutes"
 # Any other kind of gap holds back "resolved".
-IRRELEVANT_TO_RECOVERY = (SWEEP, "auto scaling", "throttling on deleted tables and indexes")
+IRRELEVANT_TO_RECOVERY = (SWEEP, SCALING, DELETED)
 # Any other kind leaves throttle series unread, so the time that it falls in is read again.
-NOT_BLINDING = (*IRRELEVANT_TO_RECOVERY, "the settings and indexes")
+NOT_BLINDING = (*IRRELEVANT_TO_RECOVERY, SETTINGS)
 
 
 class Look:

@@ -27,11 +27,11 @@ def update(state: State, survey: Survey, plan: Plan, budget: Budget) -> None:
             f"budget {now // DAY}", Notice("budget", "ddbdiag is short of budget", text, now, raised=True)
         )
     if survey.unmatched:
-        text = " ".join(survey.unmatched)
+        text = " ".join(survey.unmatched.values())
         notices.setdefault("unmatched", Notice("unmatched", "A watched table is missing", text, now, raised=True))
     for notice in notices.values():
         if notice.kind == "unmatched":
-            notice.closed |= survey.unmatched == []
+            notice.closed |= survey.unmatched == {}
         elif notice.kind == "budget":
             notice.closed |= notice.since // DAY != now // DAY
         elif notice.kind == "memory":

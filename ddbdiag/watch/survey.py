@@ -7,7 +7,7 @@ import botocore.session
 from ddbdiag.capacity.prices import CLOUDWATCH_METRIC_USD
 from ddbdiag.collect.fleet import Fleet
 from ddbdiag.diagnosis import SEVERITIES
-from ddbdiag.errors import BadUsage, CannotRun
+from ddbdiag.errors import BadUsage, CannotRun, NoSuchTable
 from ddbdiag.snapshot import Gap, Snapshot
 from ddbdiag.watch.budget import Budget
 from ddbdiag.watch.look import NOT_BLINDING, Look, is_serious
@@ -29,7 +29,7 @@ class Survey:
     snapshot: Snapshot
     blind: dict[str, str]
     looks: dict[str, Look] = field(default_factory=dict)
-    unmatched: list[str] | None = None
+    unmatched: dict[str, str] | None = None
     failure: CannotRun | None = None
 
 
@@ -62,7 +62,7 @@ def _survey(fleet: Fleet, plan: Plan, state: State, budget: Budget) -> Survey:
     all_listed = all(reader in inventories and reader.place.table_count is not None for reader in fleet.readers)
     unmatched = fleet.unmatched_tables(inventories) if all_listed and not fleet.gaps else None
     if unmatched and len(unmatched) == len(plan.config.tables) and not state.places and not state.notices:
-        raise BadUsage(" ".join(unmatched))
+        raise NoSuchTable(unmatched)
     kept = {place_key(reader.place.account, reader.place.region): looks[reader] for reader in fleet.readers}
     found = [(look, table) for look in kept.values() for table in look.unjudged]
     for look, table in sorted(found, key=lambda pair: _rank(pair[0].open_records(pair[1]))):
