@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ddbdiag import toml_file
 from ddbdiag.capacity.prices import Prices, TableClass
 from ddbdiag.diagnosis import Severity
+from ddbdiag.files import user_path
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=0)]
@@ -85,7 +86,7 @@ class Config(Struct, kw_only=True):
 
     @property
     def folder(self) -> Path:
-        return Path(self.out or "reports").expanduser()
+        return user_path(self.out or "reports")
 
 
 def _split(values: list[str]) -> list[str]:
@@ -106,7 +107,7 @@ def load(path: Path) -> Config:
     """Read a config file. Its folders are relative to the file, since cron's working folder is anyone's guess."""
     config = toml_file.load(path, Config)
     if config.out:
-        config.out = str(path.parent / Path(config.out).expanduser())
+        config.out = str(path.parent / user_path(config.out))
     if config.rules:
-        config.rules = str(path.parent / Path(config.rules).expanduser())
+        config.rules = str(path.parent / user_path(config.rules))
     return config

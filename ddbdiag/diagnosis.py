@@ -222,9 +222,10 @@ class Incident(Finding, kw_only=True):
 
 
 class Risk(Finding, kw_only=True):
-    """Something that has not throttled yet, or that wastes money (`info`)."""
+    """What may throttle, or wastes money (`info`). `expected_utilization` is at the multiple tested."""
 
     peak_utilization: float | None
+    expected_utilization: float | None
 
 
 class ResourceUse(Struct, gc=False):

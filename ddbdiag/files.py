@@ -3,9 +3,16 @@
 import os
 from pathlib import Path
 
-from ddbdiag.errors import CannotRun
+from ddbdiag.errors import BadUsage, CannotRun
 
 PARTIAL_SUFFIX = ".ddbdiag-partial"
+
+
+def user_path(typed: str) -> Path:
+    try:
+        return Path(typed).expanduser()
+    except RuntimeError as error:
+        raise BadUsage(f"There is no home folder for {typed!r}.") from error
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -8,15 +8,17 @@ from typing import Annotated, Literal, NamedTuple
 import msgspec
 from msgspec import Meta, Struct
 
-from ddbdiag.capacity.limits import Operation
+from ddbdiag.capacity.limits import OPERATIONS, Operation
 from ddbdiag.capacity.prices import TableClass
 from ddbdiag.errors import CannotRun
+from ddbdiag.window import DAY, RETENTION_DAYS
 
 FORMAT_VERSION = 1
 MOST_UNPACKED_BYTES = 512 * 2**20
 
 Time = Annotated[int, Meta(ge=0, le=2**33)]
-Period = Annotated[int, Meta(ge=60, multiple_of=60)]
+Period = Annotated[int, Meta(ge=60, le=86400, multiple_of=60)]
+Value = Annotated[float, Meta(ge=-1, le=1e18)]
 
 
 class Lane(NamedTuple):
@@ -53,7 +55,7 @@ class Series(Struct, omit_defaults=True, gc=False):
     index: str | None = None
     api: str | None = None
     first: Time = 0
-    values: list[float | None] = []
+    values: list[Value | None] = []
     unread: bool = False
 
     def points(self) -> list[tuple[int, float]]:
@@ -138,7 +140,7 @@ class Contributor(Struct):
     """A partition key. Its value is customer data, and None unless the user asked for it."""
 
     value: str | None
-    points: list[tuple[Time, float]]
+    points: list[tuple[Time, Value]]
 
 
 class KeyRanking(Struct):
@@ -218,6 +220,17 @@ def pack(snapshot: Snapshot) -> bytes:
     return gzip.compress(msgspec.json.encode(snapshot), compresslevel=3, mtime=0)
 
 
+def _check(snapshot: Snapshot) -> None:
+    """What the types cannot say, and the analysis relies on."""
+    tables = [table for observed in snapshot.observed for table in observed.tables]
+    spans: list[Snapshot | Stretch] = [snapshot, *(stretch for table in tables for stretch in table.stretches)]
+    if not all(0 < span.end - span.start <= (RETENTION_DAYS + 1) * DAY for span in spans):
+        raise ValueError("a span of time is backwards or too long")
+    resources = (resource for table in tables if table.settings for resource in table.settings.resources)
+    if not all(len(resource.capacity) == len(OPERATIONS) for resource in resources):
+        raise ValueError("a table or index lacks its capacity")
+
+
 def load(path: Path, show_keys: bool = False) -> Snapshot:
     """Open a saved snapshot. Key values that it holds are dropped unless `show_keys`."""
     try:
@@ -229,8 +242,11 @@ def load(path: Path, show_keys: bool = False) -> Snapshot:
         if version > FORMAT_VERSION:
             raise CannotRun(f"{path} has snapshot format {version}, from a newer ddbdiag. Upgrade to open it.")
         snapshot = msgspec.json.decode(text, type=Snapshot)
-    except (gzip.BadGzipFile, EOFError, zlib.error, msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        _check(snapshot)
+    except (gzip.BadGzipFile, EOFError, zlib.error, ValueError, RecursionError) as error:
         raise CannotRun(f"{path} is damaged or is not a snapshot (*.snapshot.json.gz): {error}") from error
+    except MemoryError:
+        raise CannotRun(f"{path} is too large for this machine's memory.") from None
     except OSError as error:
         raise CannotRun(f"Cannot read {path}: {error.strerror}.") from error
     if not show_keys:

@@ -1,7 +1,7 @@
 """The span of time to look at, from what the user typed."""
 
 import re
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -9,6 +9,7 @@ from ddbdiag.errors import BadUsage, suggestion
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 RETENTION_DAYS = 455
+SHORTEST_RECENT_SECONDS = 10 * MINUTE  # a shorter window could lie wholly in what CloudWatch has not published
 
 _UNIT_SECONDS = {
     name: seconds
@@ -40,6 +41,8 @@ def ceil(second: float, period: int) -> int:
 def parse_duration(text: str) -> int:
     """Seconds in "3h", "90 minutes" or "1h30m"."""
     typed = text.strip().lower().removesuffix("ago")
+    if typed == "0":
+        return 0
     amounts = _AMOUNT.findall(typed)
     if not amounts or _AMOUNT.sub("", typed) or any(unit not in _UNIT_SECONDS for _, unit in amounts):
         raise BadUsage(f"{text!r} is not a length of time. Give a number and a unit, such as 90m, 3h or 7d.")
@@ -52,7 +55,8 @@ def parse_zone(name: str) -> tzinfo:
     known = {zone.lower(): zone for zone in available_timezones()}
     if found := known.get(name.strip().lower().replace(" ", "_")):
         return ZoneInfo(found)
-    raise BadUsage(f"Unknown time zone {name!r}.{suggestion(name, known.values()) or ' Use a name like Europe/Paris.'}")
+    hint = suggestion(name, (zone for zone in known.values() if "/" in zone)) or " Use a name like Europe/Paris."
+    raise BadUsage(f"Unknown time zone {name!r}.{hint}")
 
 
 def parse_time(text: str, zone: tzinfo) -> int:
@@ -69,14 +73,25 @@ def parse_time(text: str, zone: tzinfo) -> int:
     return int(at.timestamp())
 
 
+def _recent(text: str, zone: tzinfo, latest: int) -> int:
+    """Also "now", and a time of day, which is the last such time up to `latest`."""
+    if text.strip().lower() == "now":
+        return latest
+    if not re.match(r"\s*\d\d?:\d\d", text):
+        return parse_time(text, zone)
+    today = datetime.fromtimestamp(latest, zone).date()
+    at = parse_time(f"{today} {text}", zone)
+    return at if at <= latest else parse_time(f"{today - timedelta(days=1)} {text}", zone)
+
+
 def choose(now: int, since: str, start: str | None, end: str | None, zone: tzinfo) -> Window:
     """`start` wins over `since`, which counts back from the end."""
-    last = parse_time(end, zone) if end else now
-    first = parse_time(start, zone) if start else last - parse_duration(since)
+    last = _recent(end, zone, now) if end else now
+    first = _recent(start, zone, last) if start else last - parse_duration(since)
     if first >= now:
         raise BadUsage(f"The window is empty or starts in the future; it is now {datetime.fromtimestamp(now, zone)}.")
     if first >= last:
         raise BadUsage("The window is backwards or empty: --start must be before --end.")
     if now - first > RETENTION_DAYS * DAY:
         raise BadUsage(f"The window starts over {RETENTION_DAYS} days ago, and CloudWatch keeps nothing that old.")
-    return Window(floor(first, MINUTE), min(last, now))
+    return Window(floor(min(first, now - SHORTEST_RECENT_SECONDS), MINUTE), min(last, now))

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ddbdiag.errors import BadUsage
-from ddbdiag.window import parse_duration, parse_time, parse_zone
+from ddbdiag.window import choose, parse_duration, parse_time, parse_zone
 
 
 @given(st.integers(0, 400), st.integers(0, 23), st.integers(1, 59), st.sampled_from(["", " "]), st.booleans())
@@ -43,3 +43,9 @@ def test_any_text_is_read_or_refused_clearly(text):
             assert isinstance(parse(text), int)
         except BadUsage as error:
             assert repr(text) in str(error)
+
+
+def test_a_time_of_day_is_the_latest_such_time():
+    now = parse_time("2027-01-04 03:10", UTC)
+    assert choose(now, "3h", "23:30", "now", UTC) == (parse_time("2027-01-03 23:30", UTC), now)
+    assert choose(now, "3h", "1:00", "2:00", UTC) == (now - 130 * 60, now - 70 * 60)

@@ -9,7 +9,7 @@ from ddbdiag.analysis.demand import DemandEstimate
 from ddbdiag.analysis.gauges import Step
 from ddbdiag.analysis.incidents import Episode, Phase
 from ddbdiag.analysis.lanes import STALLED_MINUTES, LaneMinutes
-from ddbdiag.analysis.minutes import Span, Values, median, runs
+from ddbdiag.analysis.minutes import Span, Values, median, peak, runs
 from ddbdiag.analysis.recurrence import Rhythm
 from ddbdiag.analysis.subject import Subject
 from ddbdiag.snapshot import Activity, Scaling
@@ -47,6 +47,17 @@ class Case:
         """The value at the median throttle event, leaving out the newest minutes if there are others."""
         settled = median(values, self.phase.events * self.lane.minutes.settled)
         return median(values, self.phase.events) if settled is None else settled
+
+    @cached_property
+    def peaks(self) -> tuple[float, float, float] | None:
+        """The estimates of peak demand. None where they stay under the limit that was hit, and so miss the peak."""
+        peaks, own = self.demand.peaks, self.phase.limit in ("provisioned", "maximum")
+        return None if peaks and own and peaks[1] < (self.typical(self.lane.own_limit) or 0) else peaks
+
+    @cached_property
+    def highest(self) -> float | None:
+        """The highest consumption from the first throttle until half an hour after the last."""
+        return peak(self.lane.consumed[self.phase.span.start : self.phase.span.stop + 30])
 
     @cached_property
     def overload(self) -> Span:

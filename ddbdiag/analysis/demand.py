@@ -8,7 +8,8 @@ from ddbdiag import metric_names as names
 from ddbdiag.analysis.incidents import Episode
 from ddbdiag.analysis.minutes import Values, median, peak, ratio, zeroed
 
-USUAL_ATTEMPTS, FEWEST_ATTEMPTS, MOST_ATTEMPTS = 4, 3, 10  # SDK defaults: today's, and the range of older ones
+USUAL_ATTEMPTS, MOST_ATTEMPTS = 4, 10  # SDK defaults: today's, and the highest of older ones
+BATCH_ATTEMPTS = 3  # nothing resends a batch's items unless the caller does
 BATCH_ITEMS = 25
 LEAST_UNITS = {"read": 0.5, "write": 1.0}
 MOST_UNITS = 400  # one item of 400 KB; a page of reads costs less
@@ -120,16 +121,12 @@ class DemandEstimate:
 
     @cached_property
     def attempts(self) -> tuple[int, int, int]:
-        """For the low, the likely and the high estimate. Nothing resends a batch's items unless the caller does."""
+        """For the low, the likely and the high estimate. An SDK stops retrying once its retry budget is spent."""
         if known := self._sdk_attempts if self.batch_share < 0.5 else None:
-            return known, known, max(1, known - 1)  # the SDK's retry budget runs out under sustained throttling
+            return known, known, max(1, known - 1)
         if measured := self.measured_attempts:
             return measured + 1, measured, measured
-        return (
-            (MOST_ATTEMPTS, FEWEST_ATTEMPTS, 1)
-            if self.batch_share >= 0.5
-            else (MOST_ATTEMPTS, USUAL_ATTEMPTS, FEWEST_ATTEMPTS)
-        )
+        return MOST_ATTEMPTS, BATCH_ATTEMPTS if self.batch_share >= 0.5 else USUAL_ATTEMPTS, 1
 
     @cached_property
     def _curves(self) -> list[Values]:

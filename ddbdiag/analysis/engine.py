@@ -12,7 +12,6 @@ from ddbdiag import words
 from ddbdiag.analysis.rule import Rule
 from ddbdiag.analysis.signals import Readings, Scalar
 from ddbdiag.diagnosis import Check, Condition
-from ddbdiag.errors import BadUsage
 
 
 def _strict(show: Callable[..., str]) -> Callable[..., str]:
@@ -48,11 +47,12 @@ def compile_prose(text: str) -> tuple[Callable[..., object], tuple[str, ...]]:
 
 @dataclass(eq=False)
 class Trial:
-    """One rule held against one set of signals."""
+    """One rule held against one set of signals. It adds to `faults` what in the rule cannot be evaluated."""
 
     id: str
     rule: Rule
     readings: Readings
+    faults: set[str]
 
     @cached_property
     def results(self) -> list[bool | None]:
@@ -110,4 +110,6 @@ class Trial:
         except (UndefinedError, ZeroDivisionError):
             return None
         except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
-            raise BadUsage(f"The rule {self.id} fails on {text!r}: {error}.") from error
+            # One faulty rule must not cost the whole diagnosis.
+            self.faults.add(f"The rule {self.id} fails on {' '.join(text.split())!r}: {error}")
+            return None

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ddbdiag import metric_names as names
-from ddbdiag.analysis.minutes import Minutes, Values
+from ddbdiag.analysis.minutes import Minutes, Values, known, median
 from ddbdiag.analysis.subject import Subject
 from ddbdiag.capacity.limits import throttle_metric
 
@@ -54,7 +54,11 @@ def provisioned_then(subject: Subject, minutes: Minutes) -> Setting:
         if on_demand_since is not None:
             values[minutes.minute(on_demand_since) :] = 0
         return Setting(values, [], assumed=bool((values > 0).any()))
-    readings = _sampled(samples, minutes, silence_unsets=bool(switched))
+    # Before the first sample, traffic that its capacity could not have carried shows that the table was on-demand.
+    consumed, first = minutes.samples(names.consumed(way), "Sum", index) / 60, int(np.argmax(samples > 0))
+    lead_up, is_new = known(consumed[:first]), 60 * np.isnan(consumed[:first]).sum() > SILENT_SECONDS
+    outgrew = 60 * lead_up.size > SILENT_SECONDS and (median(lead_up) or 0) > 1.5 * samples[first]
+    readings = _sampled(samples, minutes, silence_unsets=bool(switched or outgrew) and not is_new)
     for activity in subject.scaling.activities if subject.scaling else ():
         if activity.outcome == "done" and activity.capacity and readings[0].at < activity.end <= _end(minutes):
             readings = [it for it in readings if it.by or not activity.end <= it.at <= activity.end + STALE_SECONDS]
@@ -64,7 +68,25 @@ def provisioned_then(subject: Subject, minutes: Minutes) -> Setting:
         readings.append(_Reading(on_demand_since, 0, "person"))
     elif today and today.provisioned and subject.taken_at <= _end(minutes):
         readings.append(_Reading(subject.taken_at, today.provisioned))
-    return _setting(sorted(readings, key=lambda reading: reading.at), minutes, subject)
+    readings.sort(key=lambda reading: reading.at)
+    return _setting(_with_unsampled_cut(readings, subject, minutes, consumed), minutes, subject)
+
+
+def _with_unsampled_cut(
+    readings: list[_Reading], subject: Subject, minutes: Minutes, consumed: Values
+) -> list[_Reading]:
+    """Auto scaling can undo a cut between two samples. Its date, and the level at which it throttled, still show it."""
+    at = subject.resource.last_decrease if subject.resource else None
+    after = next((place for place, reading in enumerate(readings) if at and reading.at > at), 0)
+    if not at or not after or readings[after].by != "policy":
+        return readings
+    earlier, undone = readings[after - 1], readings[after]
+    events = minutes.counts(throttle_metric(subject.lane.operation), subject.lane.index_name)
+    between = slice(minutes.minute(at), minutes.minute(undone.at) + 1)
+    held = known(consumed[between][events[between] > 0])
+    if (earlier.at >= at - 60 and earlier.by) or not held.size or min(held.min(), undone.value) >= earlier.value:
+        return readings
+    return [*readings[:after], _Reading(at, min(round(held.min()), undone.value), "person"), *readings[after:]]
 
 
 def maximum_then(subject: Subject, minutes: Minutes) -> Setting:

@@ -52,7 +52,7 @@ def ongoing(case: Case) -> bool:
 @signal("count")
 def throttle_events(case: Case) -> float:
     """Throttle events. Retries are included."""
-    return float(case.phase.events.sum())
+    return round(float(case.phase.events.sum()))
 
 
 @signal("minutes")
@@ -76,7 +76,7 @@ def consumed_before(case: Case) -> float | None:
 @signal("units/s")
 def demand(case: Case) -> float | None:
     """Estimated peak demand."""
-    return case.demand.peaks[1] if case.demand.peaks else None
+    return case.peaks[1] if case.peaks else None
 
 
 @signal("units/s")
@@ -98,9 +98,10 @@ def quota(case: Case) -> float:
 
 
 @signal("minutes")
-def overload_minutes(case: Case) -> float:
+def overload_minutes(case: Case) -> float | None:
     """How long demand stayed above capacity. Minutes on burst credit count."""
-    return case.overload.stop - case.overload.start
+    hidden = resolution(case) > 5 and not case.lane.overloaded[case.overload].any()
+    return None if hidden else case.overload.stop - case.overload.start
 
 
 @signal("minutes")
@@ -212,9 +213,9 @@ def scale_out_steps(case: Case) -> float:
 
 
 @signal("minutes")
-def minutes_over_target(case: Case) -> float:
+def minutes_over_target(case: Case) -> float | None:
     """Time from crossing the scaling target to the first throttle."""
-    return case.episode.span.start - case.target_crossed
+    return case.episode.span.start - case.target_crossed or None
 
 
 @signal("minutes")
@@ -244,21 +245,20 @@ def capacity_scaled_to(case: Case) -> float | None:
 @signal("units/s")
 def plateau(case: Case) -> float | None:
     """The level at which consumption was first held."""
-    first = np.flatnonzero(case.phase.events)[:4]
+    first = np.flatnonzero(case.phase.events)[: 2 + 2 * int(resolution(case))]  # the first period is only partly held
     return peak(case.lane.consumed[first])
 
 
 @signal("ratio")
 def growth(case: Case) -> float | None:
     """The highest consumption during and just after, over that level."""
-    highest = peak(case.lane.consumed[case.phase.span.start : case.phase.span.stop + 30])
-    return (highest or np.nan) / (plateau(case) or np.nan)
+    return (case.highest or np.nan) / (plateau(case) or np.nan)
 
 
 @signal("count")
 def rise_in_partitions(case: Case) -> float | None:
     """The rise in consumption, in partitions' worth. One hot key adds about one."""
-    before, highest = consumed_before(case), peak(case.lane.consumed[case.phase.span])
+    before, highest = consumed_before(case), case.highest
     return None if before is None or highest is None else (highest - before) / PARTITION_UNITS[case.lane.operation]
 
 
@@ -300,6 +300,12 @@ def fanout(case: Case) -> float:
 def backfilling(case: Case) -> bool:
     """The index was being built."""
     return bool(case.lane.backfilling[case.phase.span].any())
+
+
+@signal("yes/no")
+def index_building(case: Case) -> bool:
+    """Any of the table's indexes was being built."""
+    return any(lane.backfilling[case.phase.span].any() for lane in case.episode.peers.values())
 
 
 @signal("share")

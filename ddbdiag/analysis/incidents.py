@@ -8,9 +8,9 @@ import numpy as np
 
 from ddbdiag import metric_names as names
 from ddbdiag.analysis.lanes import AT_LIMIT, LaneMinutes
-from ddbdiag.analysis.minutes import Minutes, Span, Values, nearby_peak, runs, zeroed
+from ddbdiag.analysis.minutes import Minutes, Span, Values, median, nearby_peak, runs, zeroed
 from ddbdiag.analysis.subject import Subject
-from ddbdiag.capacity.limits import OPERATIONS, Limit, throttle_metric
+from ddbdiag.capacity.limits import AWS_LIMIT_NAMES, OPERATIONS, PARTITION_UNITS, Limit, throttle_metric
 from ddbdiag.snapshot import Lane, Observed, Snapshot, Table
 
 CLOSING_MINUTES = 30
@@ -112,25 +112,30 @@ def _apportion(peers: dict[str | None, LaneMinutes]) -> dict[str | None, Blame]:
     table, indexes = peers.get(None), [lane for index, lane in peers.items() if index]
     if table is None or not indexes:
         return blames
+    own = blames[None]
+    if table.operation == "read":
+        # An index's reads hold nothing else back. At most the table's total counts them too, event for event.
+        echo = np.sum([lane.events for lane in indexes], axis=0)
+        own[None] = np.where(np.isclose(own[None], echo, rtol=0.1), 0, own[None])
+        return blames
 
     def of_indexes(series: list[Values]) -> Values:
         return nearby_peak(np.sum(series, axis=0), ECHO_REACH_MINUTES)
 
     pinned = (table.utilization >= AT_LIMIT) & ~(table.consumed > 1.1 * table.own_limit)
-    index_events, index_named = of_indexes([i.events for i in indexes]), of_indexes([i.named_events for i in indexes])
-    own = blames[None]
-    for limit, events in own.items():
-        if limit:
-            echo = of_indexes([lane.by_limit[limit] for lane in indexes])
-            at_this_limit = pinned & table.inferred_limit[limit]
-            own[limit] = np.where(at_this_limit, events, np.where(events > WELL_BEYOND * echo, events - echo, 0))
-        else:
-            # A full index buffer refuses writes that never touch the index, so for writes no excess proves anything.
-            excess = (table.operation == "read") & (events > WELL_BEYOND * index_events)
-            own[None] = np.where((index_events == 0) | excess | (pinned & (index_named == 0)), events, 0)
+    for limit in AWS_LIMIT_NAMES:
+        events, echo = own[limit], of_indexes([lane.by_limit[limit] for lane in indexes])
+        excess = np.where(events > WELL_BEYOND * echo, events - echo, 0)
+        own[limit] = np.where(pinned & table.inferred_limit[limit], events, excess)
+    # A full index buffer refuses writes that never touch the index, so no excess in the total proves anything.
+    quiet = of_indexes([lane.events for lane in indexes]) == 0
+    unnamed = of_indexes([lane.named_events for lane in indexes]) == 0
+    own[None] = np.where(quiet | (pinned & unnamed), own[None], 0)
+    # An index being built can hold the table back and show no events of its own. That does not make traffic rise.
+    usual = median(table.consumed[table.events == 0]) or np.inf
+    own_trouble = (table.utilization >= AT_LIMIT) | (nearby_peak(table.consumed) > usual + PARTITION_UNITS["write"] / 2)
     for lane in indexes:
-        # An index being built can hold the table back and show no events of its own.
-        borrowed = np.where(lane.backfilling & ~(table.utilization >= AT_LIMIT), own[None], 0)
+        borrowed = np.where(lane.backfilling & ~own_trouble, own[None], 0)
         blames[lane.index][None], own[None] = blames[lane.index][None] + borrowed, own[None] - borrowed
     return blames
 

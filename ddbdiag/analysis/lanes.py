@@ -96,7 +96,8 @@ class LaneMinutes:
     def overloaded(self) -> Mask:
         """Demand was above the provisioned capacity: it ran on credit, or was refused."""
         provisioned = self.provisioned.values
-        return ((provisioned > 0) & (self.consumed > provisioned)) | ((self.events > 0) & ~(self.utilization < 0.5))
+        mostly_idle = self.utilization < np.where(self.minutes.resolution > 5, AT_LIMIT, 0.5)
+        return ((provisioned > 0) & (self.consumed > provisioned)) | ((self.events > 0) & ~mostly_idle)
 
     @cached_property
     def burst_credit(self) -> Values:

@@ -6,7 +6,7 @@ from statistics import median_low
 
 from ddbdiag import metric_names as names
 from ddbdiag.analysis.subject import Subject
-from ddbdiag.capacity.limits import USUAL_SCALING_TARGET
+from ddbdiag.capacity.limits import USUAL_SCALING_TARGET, throttle_metric
 from ddbdiag.capacity.prices import HOURS_A_MONTH, Prices
 from ddbdiag.snapshot import Lane, Series
 
@@ -46,6 +46,11 @@ class Load:
     @cached_property
     def typical(self) -> float | None:
         return None if self.hourly is None else median_low(self.hourly)
+
+    @cached_property
+    def throttle_events(self) -> float:
+        pieces = self.subject.history(throttle_metric(self.subject.lane.operation))
+        return sum(events for series in pieces for _, events in series.points())
 
     @cached_property
     def binding(self) -> tuple[str, int] | None:

@@ -1,9 +1,9 @@
 """The signals that risk rules can use. Each docstring is the signal's entry in the manual."""
 
 from ddbdiag.analysis import subject_signals
+from ddbdiag.analysis.lanes import AT_LIMIT
 from ddbdiag.analysis.load import Load
 from ddbdiag.analysis.signals import Catalogue
-from ddbdiag.capacity.limits import throttle_metric
 from ddbdiag.capacity.model import burst_lasts_seconds
 from ddbdiag.capacity.prices import HOURS_A_MONTH
 
@@ -91,9 +91,10 @@ def table_scales(load: Load) -> bool:
 
 @signal("count")
 def throttle_events(load: Load) -> float:
-    """Throttle events in the window."""
-    pieces = load.subject.history(throttle_metric(load.subject.lane.operation))
-    return sum(events for series in pieces for _, events in series.points())
+    """Throttle events in the window. A table's writes do not count those that may echo its indexes'."""
+    indexes = [peer for lane, peer in load.peers.items() if lane.index_name and lane.operation == "write"]
+    echoes = load.subject.lane == (None, "write") and any(index.throttle_events for index in indexes)
+    return 0 if echoes and (load.utilization or 0) < AT_LIMIT else load.throttle_events
 
 
 @signal("units/s")

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
+from functools import cached_property
 from importlib.resources import files
 from importlib.resources.abc import Traversable
-from pathlib import Path
+from itertools import chain
 
 from jinja2 import TemplateError, meta
 
@@ -12,9 +14,10 @@ from ddbdiag import toml_file
 from ddbdiag.analysis import incident_signals, risk_signals
 from ddbdiag.analysis.engine import SANDBOX, Trial, compile_condition, compile_prose
 from ddbdiag.analysis.rule import Kind, Rule
-from ddbdiag.analysis.signals import Catalogue, Readings, Signal
+from ddbdiag.analysis.signals import Catalogue, Readings, Scalar
 from ddbdiag.config import Config
 from ddbdiag.errors import BadUsage, suggestion
+from ddbdiag.files import user_path
 from ddbdiag.toml_file import pick
 
 BUILT_IN = files("ddbdiag") / "rules"
@@ -29,15 +32,20 @@ SIGNALS: dict[Kind, Catalogue] = {
 class Rulebook(dict[str, Rule]):
     """Rules by id, in the order in which they are tried: by kind, then the lowest `priority` first."""
 
+    @cached_property
+    def faults(self) -> set[str]:
+        """What went wrong in its rules while they were tried."""
+        return set()
+
     def trials(self, kind: Kind, readings: Readings) -> list[Trial]:
-        return [Trial(rule_id, rule, readings) for rule_id, rule in self.items() if rule.kind == kind]
+        return [Trial(rule_id, rule, readings, self.faults) for rule_id, rule in self.items() if rule.kind == kind]
 
 
 def load(config: Config, remedies: Collection[str], config_name: str = "config") -> Rulebook:
     """`remedies` are the names that a rule may list besides its own advice."""
     # The built-in rules are checked by the tests, which spares every run the compiling of rules that it never needs.
     book = {rule_id: toml_file.load(path, Rule) for rule_id, path in rule_files(BUILT_IN).items()}
-    for rule_id, path in rule_files(Path(config.rules).expanduser()).items() if config.rules else ():
+    for rule_id, path in rule_files(user_path(config.rules)).items() if config.rules else ():
         book[rule_id] = toml_file.load(path, Rule)
         if found := next(problems(rule_id, book[rule_id], remedies), None):
             raise BadUsage(f"{path}: {found}")
@@ -90,6 +98,7 @@ def problems(rule_id: str, rule: Rule, remedies: Collection[str]) -> Iterator[st
                     yield f"`{key}` uses the unknown signal {name!r}.{suggestion(name, valid)}"
             except TemplateError as error:
                 yield f"`{key}` cannot be read: {error} in {text!r}."
+    yield from _type_faults(rule_id, rule)
     for name in rule.remedies:
         if name not in remedies and name not in rule.advice:
             yield f"`remedies` lists the unknown remedy {name!r}.{suggestion(name, [*remedies, *rule.advice])}"
@@ -101,10 +110,27 @@ def failed_examples(rule_id: str, rule: Rule) -> Iterator[str]:
     if rule.when and {example.matches for example in rule.examples} != {True, False}:
         yield "`examples` needs one that matches and one near miss."
     for example in rule.examples:
-        given = {
-            name: Signal(lambda signals, name=name: signals.get(name), signal.unit, signal.description)  # type: ignore[misc]
-            for name, signal in SIGNALS[rule.kind].items()
-        }
-        check = Trial(rule_id, rule, Readings(given, example.signals)).check()
+        check = _trial(rule_id, rule, example.signals).check()
         if check.outcome != ("matched" if example.matches else "ruled-out"):
             yield f"the example {example.name!r} came out as {check.outcome}. {check.summary}"
+
+
+def _type_faults(rule_id: str, rule: Rule) -> Iterator[str]:
+    """Run every expression and template on values of the right types, with each yes/no both ways."""
+    for answer in (True, False):
+        samples: dict[str, Scalar] = {"yes/no": answer, "text": "text"}
+        trial = _trial(rule_id, rule, {name: samples.get(it.unit, 2.0) for name, it in SIGNALS[rule.kind].items()})
+        with suppress(TemplateError):  # what does not compile has been reported already
+            for condition in chain(*rule.conditions().values()):
+                trial.holds(condition)
+            for template in chain(*rule.prose().values()):
+                trial.say(template)
+        yield from sorted(trial.faults)
+        if trial.faults:
+            return
+
+
+def _trial(rule_id: str, rule: Rule, values: dict[str, Scalar]) -> Trial:
+    readings = Readings(SIGNALS[rule.kind], None)
+    readings.update(dict.fromkeys(SIGNALS[rule.kind]) | values)
+    return Trial(rule_id, rule, readings, set())

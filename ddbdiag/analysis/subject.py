@@ -54,7 +54,7 @@ class Subject:
         if not self.resource or not self.table.settings:
             return None
         capacity, scaling = self.resource.capacity[self.lane.operation], self.scaling
-        if not capacity.provisioned and not self.table.settings.on_demand:
+        if not self.table.settings.on_demand and not all(it.provisioned for it in self.resource.capacity.values()):
             return None
         scaler = None
         if scaling and capacity.provisioned:

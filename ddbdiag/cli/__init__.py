@@ -1,6 +1,8 @@
 """The `ddbdiag` command. Modules here import heavy libraries only inside a command, to keep `--help` quick."""
 
+import errno
 import gc
+import io
 import os
 import signal
 import sys
@@ -59,7 +61,14 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A run makes many lasting objects and few cycles, so collecting often, or again at exit, only costs time.
     gc.set_threshold(50_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         ddbdiag()
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or flushing at exit fails again
+        sys.exit(f"ddbdiag: Cannot write the output: {error.strerror}.")
     finally:
         gc.freeze()

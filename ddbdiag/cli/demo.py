@@ -22,7 +22,7 @@ def command(as_audit: bool, **options: Any) -> None:
     from ddbdiag import demo
     from ddbdiag.cli.run import Run
 
-    run = Run(options)
+    run, as_audit = Run(options), as_audit or options["expect"] != 1
     run.config = run.config.without_scope()
     if as_audit:
         snapshot = audit.observe(run, demo.session(demo.showcase_audit(run.now)))

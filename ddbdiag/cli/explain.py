@@ -20,7 +20,7 @@ MOST_TABLES = 100
 
 
 @click.command("explain")
-@click.argument("files", nargs=-1, metavar="[FILE]...")
+@click.argument("files", nargs=-1, type=click.Path(readable=False, allow_dash=True), metavar="[FILE]...")
 @click.option("--offline", is_flag=True, help="Explain the text, and ask AWS nothing.")
 @live_options(DEFAULT_SINCE)
 def command(files: tuple[str, ...], offline: bool, **options: Any) -> None:
@@ -55,7 +55,7 @@ def command(files: tuple[str, ...], offline: bool, **options: Any) -> None:
         _show(run, answer, complete=False, gaps=[gap], incidents=[], usage=Usage())
         sys.exit(HAS_GAPS)
     diagnosis = run.diagnose(snapshot)
-    fitting = reconcile(answer, diagnosis)
+    fitting = reconcile(answer, diagnosis, snapshot)
     page = run.save(diagnosis, snapshot)
     if options["output_format"] != "json":
         _show(run, msgspec.structs.replace(answer, warnings=[]), bool(fitting))  # the diagnosis shows them
@@ -67,6 +67,8 @@ def command(files: tuple[str, ...], offline: bool, **options: Any) -> None:
 def _read(files: tuple[str, ...]) -> "Reading":
     from ddbdiag.explain.sources import read_all
 
+    if "-" in files and sys.stdin is None:
+        raise BadUsage("Standard input is closed. Pipe the text in, or name a file.")
     typed = "-" in files and sys.stdin.isatty()
     if typed:
         end = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"

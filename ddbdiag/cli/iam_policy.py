@@ -7,7 +7,7 @@ import click
 
 from ddbdiag.cli.cron import delivery_options
 from ddbdiag.cli.options import choice, config_from, config_option, scope_options
-from ddbdiag.errors import BadUsage
+from ddbdiag.errors import BadUsage, CannotRun
 
 if TYPE_CHECKING:
     from ddbdiag.config import Config
@@ -59,7 +59,7 @@ def _partition(config: "Config", topics: list[str]) -> str:
         regions = config.regions or ([] if found else [session.get_config_variable("region") or "us-east-1"])
         found |= set(map(session.get_partition_for_region, regions))
     except BotoCoreError as error:
-        raise BadUsage(f"{error}.") from error
+        raise CannotRun(f"{error}.") from error
     if len(found) > 1:
         raise BadUsage(f"One identity cannot span the partitions {' and '.join(sorted(found))}. Run once for each.")
     return found.pop()

@@ -110,7 +110,8 @@ def _overlaid(saved: Section, options: Options) -> Section:
         return msgspec.convert(msgspec.structs.asdict(saved) | given, type(saved), from_attributes=True)
     except msgspec.ValidationError as error:
         problem, _, key = str(error).partition(" - at `$.")
-        raise BadUsage(f"{problem}{key and ' for --' + key.strip('`').replace('_', '-')}.") from error
+        option = key and f"--{key.strip('`').replace('_', '-')}: "
+        raise BadUsage(f"{option}{problem.replace('`float`', 'a number')}.") from error
 
 
 def window_from(options: Options, config: "Config", default_since: str, now: int) -> "Window":

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future
 from typing import Any
 
 import boto3
@@ -20,6 +21,7 @@ Reply = dict[str, Any]
 
 WORKERS = 24
 PATIENCE_SECONDS = 25
+HANGING = "kept failing or hanging for half a minute"
 DENIED = {"AccessDenied", "AccessDeniedException", "UnauthorizedOperation", "AuthorizationError"}
 EXPIRED = {"ExpiredToken", "ExpiredTokenException", "RequestExpired"}
 UNRECOGNISED = {"InvalidClientTokenId", "UnrecognizedClientException", "AuthFailure"}
@@ -88,16 +90,28 @@ class Client:
             self._client.meta.events.register("before-parse", _decode_json)
 
     def call(self, name: str, **parameters: object) -> Reply:
-        action = f"{self._service}:{name}"
+        action, outcome = f"{self._service}:{name}", Future[Reply]()
+
+        def attempt() -> None:
+            try:
+                outcome.set_result(getattr(self._client, self._methods[name])(**parameters))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        # Socket timeouts never fire on a reply that trickles in, so the call runs where it can be abandoned.
+        threading.Thread(target=attempt, daemon=True).start()
         try:
-            reply: Reply = getattr(self._client, self._methods[name])(**parameters)
+            reply = outcome.result(2 * PATIENCE_SECONDS)
+        except TimeoutError:
+            self._given_up.add(name)
+            raise Unreadable(f"{action} {HANGING}") from None
         except ClientError as error:
             code = error.response.get("Error", {}).get("Code", "")
             raise Unreadable(_explain(action, code), code) from error
         except BotoCoreError as error:
             raise Unreadable(f"{action} failed: {error}", type(error).__name__) from error
-        except (ResponseParserError, msgspec.DecodeError) as error:
-            raise Unreadable(f"{action} gave a reply that is not AWS's") from error
+        except (ResponseParserError, msgspec.DecodeError, KeyError) as error:  # botocore's XML parser raises KeyError
+            raise Unreadable(f"{action} gave a reply that is not AWS's; check the endpoint and any proxy") from error
         self._last_success[name] = time.monotonic()
         return reply
 
@@ -127,8 +141,8 @@ class Client:
         began = request.context.setdefault("first_attempt", now)
         if now - began > PATIENCE_SECONDS and self._last_success.get(operation_name, 0) < began:
             self._given_up.add(operation_name)
-        if operation_name in self._given_up or now - began > 2 * PATIENCE_SECONDS:
-            raise Unreadable(f"{self._service}:{operation_name} kept failing or hanging for {PATIENCE_SECONDS} seconds")
+        if operation_name in self._given_up:
+            raise Unreadable(f"{self._service}:{operation_name} {HANGING}")
         self._meter.count_call()
 
 

@@ -14,7 +14,7 @@ from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.selection import Selection, matches
 from ddbdiag.collect.throttling import HISTORY_SECONDS, read_detail, sweep
 from ddbdiag.config import Config
-from ddbdiag.errors import CannotRun, NoSuchTable, suggestion
+from ddbdiag.errors import BadUsage, CannotRun, NoSuchTable, suggestion
 from ddbdiag.snapshot import Gap, Observed, Snapshot
 from ddbdiag.window import Window
 from ddbdiag.words import counted, dollars
@@ -76,6 +76,8 @@ def observe_throttling(reader: Reader, inventory: Inventory, window: Window, con
     throttled = sweep(reader, inventory.lanes(), window)
     tables = [inventory.tables[name] for name in sorted(throttled)]
     quotas = read_detail(reader, tables, throttled, window, config.show_keys)
+    if config.tables:  # that a table asked about is quiet, and in which mode, is worth knowing too
+        tables += [table for name, table in inventory.tables.items() if name not in throttled]
     return Observed(reader.place, tables, quotas, inventory.provisioned_total())
 
 
@@ -101,6 +103,9 @@ def collect(
     if unmatched and (len(unmatched) == len(config.tables) or unmatched.keys() - if_missing.keys()):
         raise NoSuchTable(unmatched)
     fleet.gaps += [if_missing[pattern] for pattern in unmatched]
+    nothing_left = not any(inventory.tables for inventory in inventories.values())
+    if config.exclude and nothing_left and any(inventory.names for inventory in inventories.values()):
+        raise BadUsage("--exclude leaves no table to read.")
     tables = counted(sum(len(inventory.tables) for inventory in inventories.values()), "table")
     series = sum(len(lanes) for inventory in inventories.values() for lanes in inventory.lanes().values())
     if not fleet.meter.affords(series):

@@ -74,17 +74,16 @@ def _ranking(reader: Reader, rule: str, stretch: Stretch, show_keys: bool) -> Ke
     start = ceil(max(stretch.start, end - DAY, reader.now - KEPT_SECONDS), MINUTE)
     period = MINUTE if end - start <= 6 * HOUR else 5 * MINUTE
     reader.account.meter.charge(1)
-    report = reader.client("cloudwatch").call(
-        "GetInsightRuleReport", RuleName=rule, StartTime=start, EndTime=end, Period=period, MaxContributorCount=TOP_KEYS
-    )
+    span: Reply = {"StartTime": start, "EndTime": end, "Period": period, "MaxContributorCount": TOP_KEYS}
+    rows = reader.client("cloudwatch").rows("GetInsightRuleReport", "Contributors", RuleName=rule, **span)
     return KeyRanking(
         rule=rule,
         ranks="throttled" if rule.startswith("DynamoDBContributorInsights-PKT") else "accessed",
         period=period,
-        contributors=[_contributor(row, show_keys) for row in report.get("Contributors", ())],
+        contributors=[_contributor(row, show_keys) for row in rows],
     )
 
 
 def _contributor(row: Reply, show_keys: bool) -> Contributor:
-    points = [(int(point["Timestamp"]), point["ApproximateValue"]) for point in row.get("Datapoints", ())]
+    points = [(int(point.get("Timestamp", 0)), point.get("ApproximateValue", 0)) for point in row.get("Datapoints", ())]
     return Contributor(" / ".join(row.get("Keys", ())) if show_keys else None, points)

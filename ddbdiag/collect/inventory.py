@@ -89,8 +89,8 @@ def _indexed_lanes(reader: Reader, operation: Operation) -> list[tuple[str, Lane
         reader.account.meter.charge(1)
         wanted = {"Namespace": NAMESPACE, "MetricName": throttle_metric(operation)}
         for metric in reader.client("cloudwatch").rows("ListMetrics", "Metrics", **wanted):  # type: ignore[arg-type]
-            named = {dimension["Name"]: dimension["Value"] for dimension in metric.get("Dimensions", ())}
-            if "TableName" in named:
+            named = {dimension.get("Name"): dimension.get("Value") for dimension in metric.get("Dimensions", ())}
+            if named.get("TableName"):
                 found.append((named["TableName"], Lane(named.get("GlobalSecondaryIndexName"), operation)))
     return found
 

@@ -67,9 +67,9 @@ def _minute_queries(subject: Subject, window: Window, expect: float) -> Iterator
     sums = [value for series in hourly for value in series.values if value is not None]
     if not sums or not subject.today:
         return
-    limit = subject.today.at_most if subject.today.provisioned else subject.today.at_once
-    notable, usual = WORTH_A_LOOK * limit / expect, median(sums)
-    if usual / HOUR + (max(sums) - usual) / 60 < notable:
+    notable, usual = WORTH_A_LOOK * (subject.today.provisioned or subject.today.at_once) / expect, median(sums)
+    throttled = any(series.values for series in subject.history(throttle_metric(subject.lane.operation)))
+    if not throttled and usual / HOUR + (max(sums) - usual) / 60 < notable:
         # No hour stands out by enough, so any high minute would have to come every hour, and a sample shows it.
         if max(sums) / 60 < notable:
             return

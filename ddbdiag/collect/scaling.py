@@ -12,6 +12,12 @@ from ddbdiag.collect.unread import SCALING
 from ddbdiag.snapshot import Activity, Lane, Policy, Scaling, Table
 
 MOST_IDS = 50
+NEEDED_FIELDS = {
+    "ScalableTargets": {"ResourceId", "ScalableDimension", "MinCapacity", "MaxCapacity"},
+    "ScalingPolicies": {"ScalableDimension", "PolicyName"},
+    "ScalingActivities": {"ScalableDimension", "StartTime"},
+    "ScheduledActions": {"ScheduledActionName"},
+}
 
 _Outcome = Literal["done", "pending", "failed", "at-maximum"]
 _OUTCOMES: dict[str, _Outcome] = {"Successful": "done", "Failed": "failed", "Unfulfilled": "failed"}
@@ -34,7 +40,11 @@ def read_scaling(reader: Reader, tables: list[Table], since: int | None) -> None
                 call, key, ("NextToken", "NextToken"), ServiceNamespace="dynamodb", **parameters
             )
             # Activities come newest first, and go back six weeks.
-            return list(takewhile(lambda row: key != "ScalingActivities" or row["StartTime"] >= since, found))
+            oldest = since if key == "ScalingActivities" and since else 0
+            recent = list(takewhile(lambda row: row.get("StartTime", oldest) >= oldest, found))
+            if not all(row.keys() >= NEEDED_FIELDS[key] for row in recent):
+                raise Unreadable(f"application-autoscaling:{call} left out a field that it must give")
+            return recent
         except Unreadable as error:
             for table, _ in map(owners.__getitem__, ids):
                 reader.gap(SCALING, error, table.name)
@@ -87,7 +97,7 @@ def _scaling(lane: Lane, target: Reply, rows: dict[str, list[Reply]]) -> Scaling
 
 def _policy(row: Reply) -> Policy | None:
     tracking = row.get("TargetTrackingScalingPolicyConfiguration")
-    if not tracking:
+    if not tracking or "TargetValue" not in tracking:
         return None
     return Policy(
         name=row["PolicyName"],

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
+from ddbdiag.capacity.limits import REASONS
 from ddbdiag.diagnosis import Diagnosis, Incident
 from ddbdiag.explain.answer import Answer, ReasonSeen
 from ddbdiag.explain.meanings import SIGNS
-from ddbdiag.snapshot import Gap
+from ddbdiag.snapshot import Gap, Snapshot
 from ddbdiag.words import counted, listed
 
 MOST_WARNINGS = 20
@@ -14,7 +15,7 @@ UNREAD_TABLE = "the table that the error names"
 _ELSEWHEN = "The error may be older than the window (widen it with --since), or too new for CloudWatch."
 
 
-def reconcile(answer: Answer, diagnosis: Diagnosis) -> list[str]:
+def reconcile(answer: Answer, diagnosis: Diagnosis, snapshot: Snapshot) -> list[str]:
     """Put first the incidents that fit the text, record each mismatch in both, and return those incidents' ids."""
     accounts = sorted({place.account for place in diagnosis.places})
     warnings = []
@@ -33,6 +34,7 @@ def reconcile(answer: Answer, diagnosis: Diagnosis) -> list[str]:
     diagnosis.complete = not diagnosis.gaps
     fitting = [incident.id for incident in diagnosis.incidents if _fits(answer, incident)]
     diagnosis.incidents.sort(key=lambda incident: incident.id not in fitting)
+    warnings += _other_modes(answer, snapshot)
     warnings += _disagreements(answer, diagnosis, bool(fitting))
     warnings = list(dict.fromkeys(warnings))[:MOST_WARNINGS]
     answer.warnings += warnings
@@ -43,6 +45,17 @@ def reconcile(answer: Answer, diagnosis: Diagnosis) -> list[str]:
             "check that the table and the time are yours."
         )
     return fitting
+
+
+def _other_modes(answer: Answer, snapshot: Snapshot) -> Iterator[str]:
+    tables = {(it.place.region, table.name): table.settings for it in snapshot.observed for table in it.tables}
+    for reason in answer.reasons:
+        known, settings = REASONS.get(reason.reason), tables.get((reason.region or "", reason.table or ""))
+        if known and settings and known.limit != "key-range" and settings.on_demand == (known.limit == "provisioned"):
+            yield (
+                f"{reason.table} is {'on-demand' if settings.on_demand else 'provisioned'} today, and {reason.reason} "
+                "cannot happen in that mode. The error is older than a switch, or from another table of that name."
+            )
 
 
 def _disagreements(answer: Answer, diagnosis: Diagnosis, any_fits: bool) -> Iterator[str]:

@@ -44,7 +44,9 @@ def audit(snapshot: Snapshot, rulebook: Rulebook, config: Config, expect: float 
     found.sort(key=lambda pair: (-SEVERITIES.index(pair[0].severity), -(pair[0].peak_utilization or 0), pair[0].id))
     for risk, load in found[:MOST_CHARTS]:
         risk.chart = _chart(load, snapshot)
-    outcome = Audit(**outcome_fields(snapshot), expect=expect, risks=[risk for risk, _ in found], resources=resources)
+    outcome = Audit(
+        **outcome_fields(snapshot, rulebook), expect=expect, risks=[risk for risk, _ in found], resources=resources
+    )
     outcome.notes = [*outcome.notes, *_caveats(snapshot, sources)]
     return outcome
 
@@ -61,14 +63,16 @@ def _caveats(snapshot: Snapshot, price_sources: set[str]) -> Iterator[str]:
             "Lower nothing on it alone."
         )
     yield "CloudWatch cannot see a hot key or a spike inside a minute, so an audit cannot warn of those."
+    yield "A first throttle in the last 15 minutes may not be listed yet. For what is happening now, use diagnose."
     if price_sources:
         yield f"Costs use {'; '.join(sorted(price_sources))}, and leave out storage and reserved capacity."
 
 
-def _use(load: Load) -> ResourceUse:
-    def rounded(share: float | None) -> float | None:
-        return None if share is None else round(share, 4)
+def _rounded(share: float | None) -> float | None:
+    return None if share is None else round(share, 4)
 
+
+def _use(load: Load) -> ResourceUse:
     place, (name, units) = load.subject.observed.place, load.binding or (None, None)
     return ResourceUse(
         place.account,
@@ -79,8 +83,8 @@ def _use(load: Load) -> ResourceUse:
         limit_units=units,
         peak_units=round(load.peak or 0, 2),
         peak_period_seconds=load.busiest.period if load.busiest else HOUR,
-        peak_utilization=rounded(load.utilization),
-        typical_utilization=rounded(load.share_of_limit(load.typical)),
+        peak_utilization=_rounded(load.utilization),
+        typical_utilization=_rounded(load.share_of_limit(load.typical)),
     )
 
 
@@ -135,7 +139,8 @@ def _risk(load: Load, trial: Trial, situation: Situation, needs: Needs, config: 
         checks=[trial.check()],
         remedies=planned.remedies,
         replay_today=planned.replay_today if planned.replay_today and planned.replay_today.works is not None else None,
-        peak_utilization=None if load.utilization is None else round(load.utilization, 4),
+        peak_utilization=_rounded(load.utilization),
+        expected_utilization=_rounded(load.utilization and load.expect * load.utilization),
     )
 
 

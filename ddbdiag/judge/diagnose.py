@@ -28,7 +28,7 @@ def diagnose(snapshot: Snapshot, rulebook: Rulebook, config: Config) -> Diagnosi
                 )
     for related in replicas.values():
         _join_replicas(related)
-    return Diagnosis(**outcome_fields(snapshot), incidents=sorted(incidents, key=urgency))
+    return Diagnosis(**outcome_fields(snapshot, rulebook), incidents=sorted(incidents, key=urgency))
 
 
 def _incidents(

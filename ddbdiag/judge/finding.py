@@ -4,9 +4,10 @@ import hashlib
 from typing import Any
 
 from ddbdiag.analysis.engine import Trial
+from ddbdiag.analysis.rulebook import Rulebook
 from ddbdiag.analysis.subject import Subject
 from ddbdiag.diagnosis import moment
-from ddbdiag.snapshot import Snapshot
+from ddbdiag.snapshot import Gap, Snapshot
 from ddbdiag.words import listed, number
 
 
@@ -14,7 +15,9 @@ def stable_id(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
-def outcome_fields(snapshot: Snapshot) -> dict[str, Any]:
+def outcome_fields(snapshot: Snapshot, rulebook: Rulebook) -> dict[str, Any]:
+    """Call it once the rules have been tried. A rule that failed could have changed a cause, so it is a gap."""
+    gaps = snapshot.gaps + [Gap(None, None, None, "one rule's verdict", fault) for fault in sorted(rulebook.faults)]
     ends = [
         series.first + series.period * len(series.values)
         for observed in snapshot.observed
@@ -25,14 +28,14 @@ def outcome_fields(snapshot: Snapshot) -> dict[str, Any]:
         if series.values
     ]
     return {
-        "complete": not snapshot.gaps,
+        "complete": not gaps,
         "simulated": snapshot.simulated,
         "generated_at": moment(snapshot.taken_at),
         "start": moment(snapshot.start),
         "end": moment(snapshot.end),
         "newest_data": moment(min(max(ends), snapshot.end)) if ends else None,
         "places": [observed.place for observed in snapshot.observed],
-        "gaps": snapshot.gaps,
+        "gaps": gaps,
         "notes": snapshot.notes,
         "usage": snapshot.usage,
     }

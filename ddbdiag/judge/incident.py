@@ -36,7 +36,7 @@ class JudgedEpisode:
         self.verdicts = [Verdict(Case(phase, self.demand, rhythm), rulebook) for phase in split_into_phases(episode)]
         self.lead = self.verdicts[0]
         self.severity = severity_of(self.demand, config.severity)
-        self.peaks = None if self.lead.cause.rule.no_replay else self.demand.peaks
+        self.peaks = None if self.lead.cause.rule.no_replay else self.lead.case.peaks
 
     @cached_property
     def replayed(self) -> slice:
@@ -72,6 +72,7 @@ class JudgedEpisode:
             refused_then=60 * float(zeroed(self.demand.curve - lane.consumed)[span].sum()),
             scaling_was_stuck=limit == "provisioned" and stuck,
             ongoing=self.episode.ongoing,
+            in_doubt=bool(self.lead.doubt),
             companions=self._companions(low, likely) if low and likely else {},
             rhythm=job if job.period else None,
             key_command=command_to_enable(self.episode),
@@ -145,7 +146,7 @@ class JudgedEpisode:
         share, events = self.demand.throttled_share
         if phase.named and phase.limit:
             metric = Reason(False, episode.lane.operation, phase.limit).metric
-            yield f"AWS names the limit: {metric} on {subject.name} has {counted(phase.events.sum(), 'event')}."
+            yield f"AWS names the limit: {metric} on {subject.name} has {counted(round(phase.events.sum()), 'event')}."
         elif phase.limit:
             yield (
                 "No per-cause metric names the limit. "
@@ -154,8 +155,11 @@ class JudgedEpisode:
         if share is not None:
             yield (
                 f"In the worst five minutes {percent(share)} of attempts were refused: "
-                f"{counted(events, 'event')}, retries included."
+                f"{counted(round(events), 'event')}, retries included."
             )
+        since = episode.lane.consumed[episode.span.stop :][episode.lane.minutes.settled[episode.span.stop :]]
+        if not episode.ongoing and not subject.gone and since.size and not np.isfinite(since).any():
+            yield "CloudWatch has no data for it after the last throttle, so it may not have ended."
         if self.lead.assumed_setting:
             yield "CloudWatch has no history of this setting, so today's value is assumed."
         if self.lead.case.scaling and phase.limit == "provisioned":

@@ -11,6 +11,8 @@ from ddbdiag.remedies.situation import Needs, Situation, rounded_up
 from ddbdiag.snapshot import Lane
 from ddbdiag.words import number
 
+ACCOUNT_FULL = "the account's quota of provisioned capacity allows no more until AWS raises it."
+
 
 @dataclass
 class Proposal:
@@ -42,20 +44,24 @@ class Brief:
         index, way = self.subject.lane
         return f"the {way} {setting} of index {index}" if index else f"the table's {way} {setting}"
 
-    @property
-    def sizing(self) -> str:
-        if self.need >= self.today.quota:
-            return f"That is as far as the quota of {number(self.today.quota)} allows."
+    def sizing(self, units: int) -> str:
+        """What a setting of `units` amounts to."""
         peak = self.situation.peak or 1
-        return f"That covers a peak of {number(peak)} units a second with {self.need / peak - 1:.0%} headroom."
+        if units >= self.need:
+            return f"That covers a peak of {number(peak)} units a second with {self.need / peak - 1:.0%} headroom."
+        if units >= self.today.quota - 1:
+            return f"That is as far as the per-table quota of {number(self.today.quota)} allows."
+        return f"The peak is about {number(peak)}, but {ACCOUNT_FULL}"
 
     def lift(self, change: Callable[[Subject, int], Limits]) -> dict[Lane, Limits]:
         """Apply a change to this lane and to those that would throttle next. Empty if this lane needs none."""
-        lanes = [self.subject.lane, *self.situation.short_companions()]
+        own = change(self.subject, self.need) if self.need else self.today
+        return {} if own == self.today else {self.subject.lane: own} | self.lift_companions(change)
+
+    def lift_companions(self, change: Callable[[Subject, int], Limits]) -> dict[Lane, Limits]:
         siblings = self.subject.siblings
-        changed = {lane: change(siblings[lane], self.needs.get(lane, 0)) for lane in lanes}
-        changed = {lane: limits for lane, limits in changed.items() if limits != siblings[lane].today}
-        return changed if self.need and self.subject.lane in changed else {}
+        changed = {lane: change(siblings[lane], self.needs.get(lane, 0)) for lane in self.situation.short_companions()}
+        return {lane: limits for lane, limits in changed.items() if limits != siblings[lane].today}
 
     def only(self, **settings: object) -> dict[Lane, Limits]:
         return {self.subject.lane: replace(self.today, **settings)}  # type: ignore[arg-type]
@@ -66,6 +72,12 @@ def allowed(subject: Subject, units: float) -> int:
     assert subject.today and subject.today.provisioned
     today = subject.today.provisioned
     return max(today, min(rounded_up(units), subject.today.quota, today + subject.account_room))
+
+
+def allowed_maximum(subject: Subject, units: float) -> int:
+    """A scaling maximum provisions nothing, so only the table's quota bounds it."""
+    assert subject.today
+    return max(subject.today.provisioned or 0, min(rounded_up(units), subject.today.quota))
 
 
 def settable_by_hand(subject: Subject) -> bool:
@@ -85,7 +97,7 @@ def with_room(subject: Subject, units: int) -> Limits:
     assert subject.today
     today, scaler = subject.today, subject.today.scaling
     if scaler and scaler.active:
-        maximum = max(scaler.maximum, allowed(subject, 100 * units / (scaler.target or 100)))
+        maximum = max(scaler.maximum, allowed_maximum(subject, 100 * units / (scaler.target or 100)))
         return replace(today, scaling=replace(scaler, maximum=maximum))
     return ready(subject, units)
 
@@ -98,7 +110,7 @@ def ready(subject: Subject, units: int) -> Limits:
         return replace(today, warm=max(today.warm, min(units, today.at_most)))
     if scaler:
         minimum = max(scaler.minimum, min(units, allowed(subject, units)))
-        maximum = max(scaler.maximum, allowed(subject, 100 * minimum / (scaler.target or 100)))
+        maximum = max(scaler.maximum, allowed_maximum(subject, 100 * minimum / (scaler.target or 100)))
         return (
             today
             if minimum == scaler.minimum
@@ -109,5 +121,5 @@ def ready(subject: Subject, units: int) -> Limits:
     if settable_by_hand(subject):
         return replace(today, provisioned=allowed(subject, units))
     return replace(
-        today, scaling=Autoscaler(allowed(subject, units), allowed(subject, 2 * units), USUAL_SCALING_TARGET)
+        today, scaling=Autoscaler(allowed(subject, units), allowed_maximum(subject, 2 * units), USUAL_SCALING_TARGET)
     )

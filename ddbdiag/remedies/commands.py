@@ -52,8 +52,8 @@ def _table_commands(subject: Subject, old: Settings, new: Settings) -> Iterator[
             }
         if limits.maximum != before.maximum:
             maximum[index][f"Max{way.title()}RequestUnits"] = limits.maximum or -1
-        if before.warm < limits.warm <= before.quota and on_demand:
-            warm[index][f"{way.title()}UnitsPerSecond"] = limits.warm
+        if on_demand and before.warm < min(limits.warm, before.quota):
+            warm[index][f"{way.title()}UnitsPerSecond"] = min(limits.warm, before.quota)
     if was_on_demand and not on_demand:
         # On a global table this would give every replica this Region's read capacity.
         if not subject.other_regions:

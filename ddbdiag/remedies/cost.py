@@ -27,14 +27,14 @@ def cost(subject: Subject, changes: dict[Lane, Limits], overrides: PriceOverride
         else:
             if new.at_most > old.at_most:
                 hour.append(copies * prices.on_demand_hour(way, new.at_most))
-            if new.warm > old.warm and new.quota == old.quota:
-                once.append(regions * prices.provisioned_hour(way, new.warm - old.warm))
+            if (warmed := min(new.warm, old.quota) - old.warm) > 0:
+                once.append(regions * prices.provisioned_hour(way, warmed))
     if None in month:
         return Cost("Not priced: the table's usual traffic could not be read.")
     priced = Cost("", *(round(sum(filter(None, part)), 4) if part else None for part in (month, hour, once)))
     parts = []
     if priced.usd_a_month is not None:
-        basis = " at its recent traffic" if changes[subject.lane].provisioned is None else ""
+        basis = "" if any(new.provisioned for new in changes.values()) else " at its recent traffic"
         change, sense = abs(priced.usd_a_month), "more" if priced.usd_a_month >= 0 else "less"
         parts.append(f"about {dollars(change / HOURS_A_MONTH)} an hour {sense}{basis}, or {dollars(change)} a month")
     if priced.most_usd_an_hour is not None:

@@ -59,7 +59,7 @@ def _on_table(subject: Subject, old: Limits, new: Limits) -> Iterator[Effect]:
             "There is no undo, and a higher quota costs nothing by itself.",
             "Nothing.",
         )
-    elif old.warm != new.warm:
+    if old.warm < min(new.warm, old.quota):
         yield Effect(
             "Pre-warming takes about 5 to 10 minutes.",
             f"{terraform}: warm_throughput.{way}_units_per_second",

@@ -67,7 +67,8 @@ def plan(
 
     brief, replayer = Brief(situation, today, needs), Replayer(situation, today)
     as_it_is = replayer.verdict(today)
-    if replayer.changed and as_it_is.works is not False:
+    mended = replayer.changed and as_it_is.works and situation.room(today) >= (situation.peak or 0)
+    if mended and not situation.in_doubt and not situation.short_companions():
         return Plan([_already_changed(brief, "Nothing more to change", as_it_is.text), *lasting], as_it_is)
 
     def propose(rank: int, name: str) -> list[_Option]:
@@ -75,21 +76,23 @@ def plan(
         return [_Option(rank, write_up(name, proposal, brief, replayer, prices), proposal)] if proposal else []
 
     ranks = {name: rank for rank, name, _ in reversed(named) if name in PROPOSALS}
-    changes = [option for name, rank in ranks.items() for option in propose(rank, name)]
-    if ranks and all(option.order()[0] for option in changes):
+    changes = propose(-1, "make-room-nearby") if mended else []
+    changes += [option for name, rank in ranks.items() if not mended for option in propose(rank, name)]
+    if ranks and not mended and all(option.order()[0] for option in changes):
         changes += [option for name in FALLBACKS if name not in ranks for option in propose(min(ranks.values()), name)]
     options = sorted(options + changes, key=_Option.order)
     remedies = [option.remedy for option in options]
+    may_do = replayer.verdict(today, situation.low_share).works is not False
     if today.provisioned and subject.table.scaling is None and brief.need > today.provisioned:
         remedies.insert(0, _look_at_scaling(brief))
-    elif replayer.changed and not situation.ongoing and replayer.verdict(today, situation.low_share).works:
-        detail = "That is enough for the low estimate of the demand, but not for the likely one."
+    elif replayer.changed and (not changes or (not situation.ongoing and may_do and not mended)):
+        detail = "That may be enough, but the metrics cannot prove it."
         remedies.insert(0, _already_changed(brief, "Watch before changing more", detail))
     elif situation.peak and ranks and (not options or options[0].order()[0]):
         detail = "No setting that can be changed today carries this demand, so the traffic has to come down."
         remedies.insert(0, _note("shed-load", "Slow or pause the heaviest caller", detail))
     best = next((it.proposal for it in options if it.proposal and it.remedy.replay and it.remedy.replay.works), None)
-    return Plan(remedies, as_it_is, replayer.run(best.changes[subject.lane]).limit if best else None)
+    return Plan(remedies, as_it_is, replayer.run(best.changes.get(subject.lane, today)).limit if best else None)
 
 
 def _note(remedy_id: str, title: str, detail: str) -> Remedy:
@@ -155,7 +158,7 @@ def _look_at_scaling(brief: Brief) -> Remedy:
         title=f"See whether auto scaling governs it, then raise it to {number(brief.need)}",
         when="now",
         detail="Auto scaling could not be read, and it would undo a change made by hand. If this lists a target, "
-        f"raise that target's minimum; if not, raise the capacity. {brief.sizing}",
+        f"raise that target's minimum; if not, raise the capacity. {brief.sizing(brief.need)}",
         commands=[aws(brief.subject.observed.place, "application-autoscaling", "describe-scalable-targets", **target)],
         undo_note="It only reads.",
         verify=verify_text(brief.situation),

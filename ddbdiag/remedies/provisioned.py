@@ -6,7 +6,7 @@ from datetime import datetime
 from ddbdiag.capacity.limits import USUAL_SCALING_TARGET
 from ddbdiag.capacity.model import Autoscaler, Limits, Schedule
 from ddbdiag.diagnosis import moment
-from ddbdiag.remedies.brief import Brief, Proposal, allowed, ready, with_room
+from ddbdiag.remedies.brief import Brief, Proposal, allowed, allowed_maximum, ready, with_room
 from ddbdiag.snapshot import Lane
 from ddbdiag.words import duration, number
 
@@ -22,7 +22,7 @@ def raise_capacity(brief: Brief) -> Proposal | None:
         f"Raise {brief.the('capacity')} from {number(brief.today.provisioned)} "
         f"to {number(changes[brief.subject.lane].at_once)}"
     )
-    return Proposal(title, "now", brief.sizing, changes)
+    return Proposal(title, "now", brief.sizing(changes[brief.subject.lane].at_once), changes)
 
 
 def raise_scaling_minimum(brief: Brief) -> Proposal | None:
@@ -30,7 +30,10 @@ def raise_scaling_minimum(brief: Brief) -> Proposal | None:
         return None
     old, new = brief.today.scaling, changes[brief.subject.lane].scaling or brief.today.scaling
     title = f"Raise {brief.the('scaling minimum')} from {number(old.minimum)} to {number(new.minimum)}"
-    detail = f"The capacity is then there before the traffic, and auto scaling cannot take it back. {brief.sizing}"
+    detail = (
+        "The capacity is then there before the traffic, "
+        f"and auto scaling cannot take it back. {brief.sizing(new.minimum)}"
+    )
     return Proposal(title, "now", detail, changes)
 
 
@@ -43,12 +46,16 @@ def raise_scaling_maximum(brief: Brief) -> Proposal | None:
         f"to {number(changes[brief.subject.lane].at_most)}"
     )
     return Proposal(
-        title, "now", f"Auto scaling can then follow the demand and keep its target. {brief.sizing}", changes
+        title,
+        "now",
+        "Auto scaling can then follow the demand and keep its target. "
+        f"{brief.sizing(changes[brief.subject.lane].at_most)}",
+        changes,
     )
 
 
 def _scaling_up_to_need(brief: Brief, scaler: Autoscaler) -> dict[Lane, Limits]:
-    maximum = max(scaler.maximum, allowed(brief.subject, 100 * brief.need / (scaler.target or 100)))
+    maximum = max(scaler.maximum, allowed_maximum(brief.subject, 100 * brief.need / (scaler.target or 100)))
     return brief.lift(with_room) | brief.only(scaling=replace(scaler, maximum=maximum))
 
 
@@ -73,7 +80,7 @@ def add_scaling(brief: Brief) -> Proposal | None:
         return None
     # An index has to be able to follow its table all the way up.
     table = subject.siblings[Lane(None, subject.lane.operation)].scaling
-    room = allowed(subject, max(GROWTH_ROOM * today.provisioned, table.maximum if table else 0))
+    room = allowed_maximum(subject, max(GROWTH_ROOM * today.provisioned, table.maximum if table else 0))
     scaler = today.scaling or Autoscaler(today.provisioned, room)
     changes = _scaling_up_to_need(brief, replace(scaler, target=USUAL_SCALING_TARGET, suspended=False))
     detail = (
@@ -115,7 +122,7 @@ def schedule_raise(brief: Brief) -> Proposal | None:
         f"Raise {brief.the('capacity')} to {number(schedule.units)} on a schedule",
         "lasting",
         f"It rises {SCHEDULE_MARGIN_MINUTES} minutes before the job, which comes every {duration(rhythm.period)}, "
-        f"and returns {duration(span)} later. {brief.sizing}",
+        f"and returns {duration(span)} later. {brief.sizing(schedule.units)}",
         brief.only(schedule=schedule, scaling=today.scaling or Autoscaler(today.provisioned, today.provisioned)),
         [
             "The schedule is in UTC, so move it if the job follows daylight saving. "

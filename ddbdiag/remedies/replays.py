@@ -18,7 +18,9 @@ class Replayer:
         self._situation, self._today, self._burst_seconds = situation, today, BURST_SECONDS
         self.changed = self._has_more_room()
         self._refused = situation.refused_then
-        self._why_not = situation.no_replay or ("" if situation.curve else "Not replayed: consumption is not known.")
+        self._why_not = situation.no_replay or (
+            "" if situation.curve else "Not replayed: the metrics do not show the peak."
+        )
         if not self._why_not and not self.changed:
             least = MOST_REMAINING * situation.refused_then
             if self.run(today).refused <= least:
@@ -39,7 +41,9 @@ class Replayer:
             return Replay(self._why_not)
         remaining = min(1.0, self.run(limits, scale).refused / max(self._refused, 1))
         left = f"{percent(remaining)} of the throttling remains" if remaining else "no throttling remains"
-        return Replay(f"With {self._situation.curve_name}, {left}.", remaining <= MOST_REMAINING, round(remaining, 3))
+        works = remaining <= MOST_REMAINING
+        text = f"{'On' if works else 'Not enough: on'} {self._situation.curve_name}, {left}."
+        return Replay(text, works, round(remaining, 3))
 
     def _has_more_room(self) -> bool:
         """Whether today's settings allow clearly more than those that throttled."""

@@ -46,6 +46,7 @@ class Situation:
     refused_then: float = 0
     scaling_was_stuck: bool = False
     ongoing: bool = False
+    in_doubt: bool = False
     companions: dict[Lane, tuple[float, float]] = field(default_factory=dict)
     rhythm: Rhythm | None = None
     key_command: str | None = None
@@ -55,11 +56,11 @@ class Situation:
         return limits.at_most if self.scaling_was_stuck and limits.provisioned else limits.at_once
 
     def short_companions(self) -> dict[Lane, float]:
-        """Those that would throttle next, even on the low estimate, once this lane stops holding the writes back."""
+        """Those that would probably throttle next. The likely peak errs high, so it alone does not decide."""
         return {
             lane: likely
             for lane, (low, likely) in self.companions.items()
-            if (today := self.subject.siblings[lane].today) and today.at_once < low
+            if (today := self.subject.siblings[lane].today) and today.at_once < math.sqrt(low * likely)
         }
 
 

@@ -39,14 +39,14 @@ def write_up(name: str, proposal: Proposal, brief: Brief, replayer: Replayer, pr
         commands=commands(subject, old, old | changes),
         undo=commands(subject, old | changes, old),
         undo_note=" ".join(distinct("undo_note")),
-        cautions=[*proposal.cautions, *_cautions(brief, changes)],
+        cautions=[*proposal.cautions, *_cautions(brief, changes, changes.get(subject.lane, brief.today))],
         takes=" ".join(distinct("takes")),
         reverted_by=" ".join(distinct("reverted_by")),
         terraform=distinct("terraform"),
         cloudformation=distinct("cloudformation"),
         verify=verify_text(brief.situation),
         cost=cost(subject, changes, prices),
-        replay=replayer.verdict(changes[subject.lane]),
+        replay=replayer.verdict((old | changes)[subject.lane]),
     )
 
 
@@ -69,29 +69,29 @@ def _other_sides(brief: Brief, proposal: Proposal) -> dict[Lane, Limits]:
     }
 
 
-def _cautions(brief: Brief, changes: dict[Lane, Limits]) -> list[str]:
+def _cautions(brief: Brief, changes: dict[Lane, Limits], own: Limits) -> list[str]:
     subject, cautions = brief.subject, []
-    switching = brief.today.provisioned and not changes[subject.lane].provisioned
-    if not switching and (others := [subject.siblings[lane] for lane in changes if lane != subject.lane]):
+    switching = brief.today.provisioned and not own.provisioned
+    others = [subject.siblings[lane] for lane in changes if lane != subject.lane]
+    if others and subject.lane in changes and not switching:
         named = listed([f"{other.lane.operation}s on {other.name}" for other in others])
         cautions.append(f"It also makes room for {named}, which would throttle too.")
     for other in _by_hand(brief, changes):
         if other.lane not in changes and other.today and not subject.other_regions:
             mover = "auto scaling" if other.scaling else "anyone"
             cautions.append(
-                f"It must repeat {other.name}'s {other.lane.operation} capacity "
-                f"of {number(other.today.provisioned or 0)}. "
+                f"The command has to repeat the {other.lane.operation} capacity, "
+                f"{number(other.today.provisioned or 0)}. "
                 f"If {mover} has raised that since it was read, put in the new value."
             )
-    for lane, wanted in brief.situation.short_companions().items():
-        if (today := subject.siblings[lane].today) and today.maximum and today.maximum < wanted:
-            cautions.append(
-                f"The maximum of {number(today.maximum)} on {subject.siblings[lane].name} would throttle next."
-            )
+    for lane, (_, likely) in brief.situation.companions.items():
+        other = subject.siblings[lane]
+        if (limits := changes.get(lane, other.today)) and limits.at_most < likely:
+            cautions.append(f"Watch {other.name} afterwards: its limit of {number(limits.at_most)} may be the next.")
     if subject.other_regions and (switching or subject.lane.operation == "write"):
-        scaled = " Give auto scaling the same bounds there." if changes[subject.lane].scaling else ""
+        scaled = " Give auto scaling the same bounds there." if own.scaling else ""
         cautions.append(f"This setting is shared with the replicas in {listed(subject.other_regions)}.{scaled}")
-    if subject.scaling and subject.scaling.schedules and changes[subject.lane].scaling:
+    if subject.scaling and subject.scaling.schedules and own.scaling:
         cautions.append(
             f"The scheduled action {listed(subject.scaling.schedules)} will set the bounds again; change it too."
         )

@@ -68,7 +68,7 @@ def extent(finding: Finding, start: datetime, end: datetime) -> tuple[float, flo
     if isinstance(finding, Incident):
         left = min(along(finding.start, start, end), 100 - _THINNEST_BAR_PERCENT)
         return left, max(along(finding.end, start, end), left + _THINNEST_BAR_PERCENT)
-    return 0, min(100 * (finding.peak_utilization or 0), 100) if isinstance(finding, Risk) else 0
+    return 0, min(100 * (finding.expected_utilization or 0), 100) if isinstance(finding, Risk) else 0
 
 
 def nearest_events(finding: Finding) -> list[Event]:

@@ -94,7 +94,7 @@ def certainty(incident: Incident) -> str:
 def figures(finding: Finding) -> list[tuple[str, str]]:
     """How bad it is, as pairs of a number and what it counts."""
     if isinstance(finding, Risk):
-        use = finding.peak_utilization
+        use = finding.expected_utilization
         return [] if use is None else [(percent(use), "of the limit at the peak")]
     if not isinstance(finding, Incident):
         return []
@@ -110,7 +110,7 @@ def size(group: Sequence[Finding]) -> str:
     """The one number that a ranked list shows."""
     first = group[0]
     if isinstance(first, Risk):
-        return "" if first.peak_utilization is None else percent(first.peak_utilization)
+        return "" if first.expected_utilization is None else percent(first.expected_utilization)
     return f"{sum(finding.throttle_events for finding in group if isinstance(finding, Incident)):,}"
 
 

@@ -104,6 +104,10 @@ def test_exit_status(cloud):
     assert invoke("diagnose", "--fail-on", "warning").exit_code == 4
 
 
+def test_a_window_inside_cloudwatchs_delay_still_sees_the_throttling(cloud):
+    assert invoke("diagnose", "--since", "1m", "--table", "orders", "--fail-on", "info").exit_code == 4
+
+
 def test_an_empty_region_says_so(cloud):
     result = invoke("diagnose", "--region", " EU-West-1")
     assert result.exit_code == 0 and "No tables in 111122223333 eu-west-1" in result.stdout
@@ -114,6 +118,9 @@ def test_an_empty_region_says_so(cloud):
     [
         (["--profile", "nobody"], 1, "profile (nobody) could not be found"),
         (["--table", "order"], 2, "Did you mean orders?"),
+        (["--table", "orders", "--exclude", "ord*"], 2, "leaves no table"),
+        (["--out", "~no-such-user/x"], 2, "no home folder"),
+        (["--from-snapshot", "backwards.gz"], 1, "backwards"),
         (["--table", ""], 2, "empty"),
         (["--region", "Ireland"], 2, "not a Region"),
         (["--role-arn", "ddbdiag"], 2, "not a role ARN"),
@@ -140,6 +147,7 @@ def test_bad_input_gets_one_clear_line(cloud, monkeypatch, words, status, said):
     Path("file").write_text("text")
     Path("cut.gz").write_bytes((DATA / "format-1.snapshot.json.gz").read_bytes()[:900])
     Path("newer.gz").write_bytes(gzip.compress(b'{"format_version": 2, "places": 7}'))
+    Path("backwards.gz").write_bytes(snapshot.pack(snapshot.Snapshot(taken_at=900, start=600, end=60)))
     Path("huge.gz").write_bytes(gzip.compress(b" " * 2**21))
     result = invoke("diagnose", *words)
     assert (result.exit_code, result.stdout, len(result.stderr.splitlines())) == (status, "", 1)

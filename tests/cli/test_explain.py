@@ -128,7 +128,7 @@ def test_files_gzip_and_standard_input_add_up(explain):
     ("content", "argument", "cause"),
     [
         (b" \r\n", "-", "The input is empty"),
-        (gzip.compress(b"text" * 99)[:-9], "-", "unfinished gzip"),
+        (gzip.compress(b"text" * 99, mtime=0)[:-9], "-", "unfinished gzip"),
         (b"PK\x03\x04rest", "-", "Unpack it"),
         (b"", "absent.log", "Cannot read absent.log"),
         (b"", ".", "Cannot read ."),
@@ -139,3 +139,8 @@ def test_unusable_input_is_one_line(explain, content, argument, cause):
     result = explain(content, argument)
     assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (1, "", 1)
     assert cause in result.stderr
+
+
+def test_a_reason_that_the_tables_mode_rules_out_is_a_warning(explain):
+    warnings = answered(explain, error(CAPPED, "quiet"))["warnings"]
+    assert "quiet is provisioned today" in warnings[0]

@@ -50,6 +50,13 @@ def test_a_users_rule_replaces_a_built_in_one_by_id():
     assert incidents("--rules", "my-rules")["checkout-sessions"]["title"] == "Ours is at its limit"
 
 
+def test_a_rule_that_fails_while_it_runs_is_a_gap_and_spoils_nothing_else():
+    write_rule("title = 'x'\nexplanation = 'x'\nheadline = 'x'\nwhen = \"limit == 'maximum' and limit > 3\"")
+    result = invoke("diagnose", "--from-snapshot", SNAPSHOT, "--format", "json", "--rules", "my-rules")
+    document = json.loads(result.stdout)
+    assert result.exit_code == 3 and len(document["incidents"]) == 17 and "mine" in document["gaps"][0]["why"]
+
+
 def test_the_config_file_sets_thresholds_and_disables_rules():
     text = "\ufeffDisabled-Rules = 'Micro-Burst'\r\n[thresholds.under-provisioned]\r\nsustained_minutes = '900'\r\n"
     Path("ddbdiag.toml").write_text(text, newline="")
@@ -88,6 +95,7 @@ def test_a_broken_config_names_the_file_the_key_and_the_nearest_name(text, said)
         ("limit == 'provisioned'", "limit.__class__.__mro__", "fails on"),
         ("limit == 'provisioned'", "limit > 3", "fails on"),
         ("{{ consumed | number }}", "{{ consumed | numbr }}", "`evidence` cannot be read"),
+        ("{{ consumed | number }}", "{{ resource | number }}", "fails on"),
         ('"raise-capacity"', '"raise-capacty"', "Did you mean raise-capacity"),
         ("priority =", "priorty =", "Did you mean priority"),
         ("value = 30", "value = 300", "'traffic outgrew the table' came out as ruled-out"),

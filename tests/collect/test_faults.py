@@ -1,6 +1,7 @@
 """Whatever AWS does, the run ends, and never passes a failure off as health."""
 
 import copy
+import threading
 import time
 from collections import Counter
 
@@ -219,3 +220,31 @@ def test_long_names_and_twenty_indexes():
     indexes = [Index(f"{n:03}".ljust(255, "i"), write=Lane(capacity=100 if n == 13 else 900)) for n in range(20)]
     table = Table("t" * 255, write=Lane(50, (Surge(200, -50),), capacity=900), indexes=tuple(indexes))
     assert [it.index for it in diagnosis_of([table]).incidents] == [indexes[13].name]
+
+
+def test_a_reply_that_never_finishes_is_abandoned(monkeypatch):
+    monkeypatch.setattr(client, "PATIENCE_SECONDS", 0.5)
+    release = threading.Event()
+    diagnosis = with_hook(
+        lambda call, answer: (call.name == "ListMetrics" and release.wait(30), answer())[1], TABLES[2:3]
+    )
+    release.set()
+    assert diagnosis.incidents and "hanging" in diagnosis.gaps[0].why
+
+
+def test_a_reply_without_a_required_field_is_a_gap():
+    def strip(call, answer):
+        reply = answer()
+        for target in reply.get("ScalableTargets", ()):
+            del target["MaxCapacity"]
+        return reply
+
+    diagnosis = with_hook(strip, TABLES[:1])
+    assert diagnosis.incidents and "left out a field" in diagnosis.gaps[0].why
+
+
+def test_a_login_page_in_place_of_aws_is_a_clear_error():
+    cloud = Cloud(NOW)
+    cloud.respond = lambda *_: (200, {}, b"<html><body>Please log in</body></html>")
+    with pytest.raises(CannotRun, match="not AWS's"):
+        diagnosis_of(cloud)

@@ -98,3 +98,15 @@ def test_a_launch_names_the_first_limit_and_its_commands_carry_it():
 def test_a_table_that_throttled_on_a_hot_key_is_not_called_healthy():
     table = Table("orders", write=Lane(50, (Surge(1800, -3000, -2970, kind="hot"),)), on_demand=True)
     assert [risk.cause for risk in audit_of(Cloud(NOW, [table])).risks] == ["already-throttling"]
+
+
+def test_a_table_that_throttled_is_not_sized_from_what_it_was_allowed():
+    table = Table("orders", write=Lane(2, (Surge(300, -3000, -2970),), capacity=5))
+    (risk,) = audit_of(Cloud(NOW, [table])).risks
+    assert risk.cause == "already-throttling" and not any(remedy.commands for remedy in risk.remedies)
+
+
+def test_a_peak_under_auto_scaling_is_read_by_the_minute():
+    table = Table("orders", write=Lane(40, (Surge(160, -3000, -2999),), scaling=Scaling(60, 9000)))
+    (use,) = [use for use in audit_of(Cloud(NOW, [table])).resources if use.operation == "write"]
+    assert use.peak_units == pytest.approx(200, rel=0.1)

@@ -169,3 +169,23 @@ def test_offers_the_insights_mode_that_records_the_keys():
     index = replace(index, indexes=(replace(index.indexes[0], insights=False),))
     assert "mode THROTTLED_KEYS" in only_incident(table).hot_keys.command
     assert "mode ACCESSED_AND_THROTTLED_KEYS" in only_incident(index).hot_keys.command
+
+
+def test_a_hot_key_inside_a_surge_on_a_warm_table_is_not_a_ramp():
+    surges = Surge(2700, -110, -60), Surge(1800, -110, -60, kind="hot")
+    incident = only_incident(Table("orders", write=Lane(300, surges, warm=30_000), on_demand=True))
+    assert incident.cause == "hot-partition"
+
+
+@pytest.mark.parametrize(("days", "deleted"), [(20, False), (0, True)])
+def test_a_ramp_is_known_by_its_growth_from_rolled_up_data_or_without_settings(days, deleted):
+    start = -days * 1440 - 132
+    table = Table("orders", write=Lane(200, (Surge(7000, start, start + 60),)), on_demand=True)
+    incident = only_incident(replace(table, deleted=-20) if deleted else table, (start - 60, start + 120))
+    assert incident.cause == "on-demand-ramp"
+
+
+def test_hot_reads_on_a_table_and_on_its_index_are_two_incidents():
+    hot = Lane(50, (Surge(5000, -40, kind="hot"),))
+    table = Table("orders", hot, on_demand=True, indexes=(Index("by-day", hot),))
+    assert {incident.index for incident in diagnosis_of([table]).incidents} == {None, "by-day"}

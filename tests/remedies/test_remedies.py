@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from ddbdiag.capacity.prices import Prices
-from ddbdiag.demo import AwsError, Cloud, Index, Lane, Scaling, Surge, Table, showcase, simulate
+from ddbdiag.demo import AwsError, Change, Cloud, Index, Lane, Scaling, Surge, Table, showcase, simulate
 from tests.scenarios import SCENARIOS, replay, with_writes
 from tests.support import NOW, aws_cli, diagnosis_of, drawn, only_incident
 
@@ -249,3 +249,28 @@ def test_the_model_of_a_remedy_agrees_with_the_simulation_that_it_fails():
     with aws_cli(cloud) as send:
         after = simulate(with_writes(table, send(lowered.commands), NOW)).throttle_events
     assert lowered.replay.works is False and after > 0.1 * simulate(table).throttle_events
+
+
+def test_a_raise_that_cannot_be_proved_enough_is_not_called_a_fix():
+    table = drawn("spikes_within_minutes").table
+    (truth,) = drawn("spikes_within_minutes").truths
+    more = round(1.2 * table.lane(*truth[:2]).capacity)
+    incident = only_incident(replace(table, changes=(Change(-4, truth.operation, truth.index, capacity=more),)))
+    assert "switch-to-on-demand" in ids(incident) and incident.remedies[0].title != "Nothing more to change"
+
+
+@pytest.mark.parametrize("mended", [False, True])
+def test_the_limit_that_would_throttle_next_is_raised_too(mended):
+    index = Index("by-day", write=Lane(maximum=200))
+    table = Table("orders", write=Lane(100, (Surge(800, -120, -60),), maximum=400), indexes=(index,), on_demand=True)
+    table = replace(table, changes=(Change(-20, index="by-day", maximum=5000),) * mended)
+    cloud = Cloud(NOW, [table])
+    incident = next(it for it in diagnosis_of(cloud).incidents if it.index)
+    with aws_cli(cloud) as send:
+        assert replay(table, send(next(it.commands for it in incident.remedies if it.commands)), NOW)[1] == 0
+
+
+def test_says_when_the_accounts_quota_leaves_too_little_room():
+    full = [Table(f"big-{n}", write=Lane(capacity=39_940)) for n in range(2)]
+    (incident,) = diagnosis_of([overloaded(), *full]).incidents
+    assert ids(incident)[0] != "raise-capacity" and "account's quota" in remedy(incident, "raise-capacity").detail

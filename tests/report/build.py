@@ -99,7 +99,7 @@ def incident(**changes):
 
 
 def risk(**changes):
-    return d.Risk(**_finding() | {"peak_utilization": 0.93} | changes)
+    return d.Risk(**_finding() | {"peak_utilization": 0.93, "expected_utilization": 0.93} | changes)
 
 
 def _outcome(changes):
