@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from ddbdiag.cli.options import bundle, report_options, scope_options, since_option
+from ddbdiag.errors import BadUsage
 
 GRACE_SECONDS = 45  # for calls that were under way at the deadline
 
@@ -22,7 +23,8 @@ delivery_options = bundle(
 )
 
 
-@click.command("cron")
+# click would quote a stray argument in its error, and it is most likely a second secret address.
+@click.command("cron", context_settings={"allow_extra_args": True})
 @scope_options
 @since_option("3h")
 @report_options
@@ -30,8 +32,8 @@ delivery_options = bundle(
 @click.option("--link-base", metavar="URL", help="Where the pages are served, for links in messages.")
 @click.option("--heartbeat", metavar="URL", help="Fetch this, or env:NAME, after each pass that ran.")
 @click.option("--daily-budget", type=float, metavar="USD", help="The most to spend in a UTC day. Default: 10.")
-@click.option("--sweep-every", metavar="SPAN", help="How often to read every series. Default: 6h.")
-@click.option("--test-notify", is_flag=True, help="Send a test message to each destination, and do nothing else.")
+@click.option("--sweep-every", metavar="SPAN", help="How often to read every series; 0 for every pass. Default: 6h.")
+@click.option("--test-notify", is_flag=True, help="Try each destination, --publish and --heartbeat, and make no pass.")
 def command(test_notify: bool, **options: Any) -> None:
     """Make one unattended pass: remember incidents, tell people once, and keep index.html up to date.
 
@@ -45,6 +47,8 @@ def command(test_notify: bool, **options: Any) -> None:
     from ddbdiag.watch.plan import Plan
     from ddbdiag.watch.run import run_pass, send_test
 
+    if click.get_current_context().args:
+        raise BadUsage("cron takes only options. Give each address a --notify of its own, and quote it.")
     run = Run(options)
     plan = Plan(run.config)
     if test_notify:

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from ddbdiag.analysis.incidents import CLOSING_MINUTES, ONGOING_SECONDS, Episode, find_episodes
 from ddbdiag.diagnosis import SEVERITIES, Incident
 from ddbdiag.snapshot import Lane, Snapshot
-from ddbdiag.watch.look import REREAD_SECONDS
+from ddbdiag.watch.look import PUBLISHING_SECONDS, REREAD_SECONDS
 from ddbdiag.watch.state import Record, State, place_key
 from ddbdiag.watch.survey import Survey
 from ddbdiag.window import MINUTE, floor
 
 QUIET_SECONDS = CLOSING_MINUTES * MINUTE
-CLOSED_SECONDS = QUIET_SECONDS + 5 * MINUTE  # the last of the quiet minutes must have been published too
+CLOSED_SECONDS = QUIET_SECONDS + PUBLISHING_SECONDS  # the last of the quiet minutes must have been published too
 CUT = "Its start, total and severity take in earlier passes. The chart and the cause are of the latest hours."
 
 
@@ -34,13 +34,15 @@ def remember(state: State, survey: Survey, judged: list[Incident]) -> dict[str, 
         near = [it for it in by_lane[where] if max(it.start - fresh.end, fresh.start - it.end) < QUIET_SECONDS]
         matched = [record for record in near if not record.closed] or near[-1:]
         if not matched:
-            fresh.news = fresh.end + CLOSED_SECONDS > look.coverage.began
+            fresh.news = False
             state.records[incident.id], matched = fresh, [fresh]
         elif fresh.end <= matched[0].end and (matched[0].closed or incident.table not in whole[fresh.place]):
             continue  # nothing newer, and what is known was judged on data at least as good
         for record in matched:
             if record.closed and fresh.end + CLOSED_SECONDS > now:
                 record.closed, record.news, record.told = False, True, {}
+            record.news |= not record.closed and fresh.end + CLOSED_SECONDS > look.coverage.began
+            record.ending = "recovered" if record.ending == "unwatched" else record.ending
             record.duplicate = record is not matched[0]
             changed[record.incident.id] = _continued(record, incident, episodes[*where, fresh.start], now)
     for name, record in state.records.items():
@@ -88,11 +90,19 @@ def _settle(record: Record, survey: Survey, seen_whole: bool) -> bool:
         watched = incident.table in look.records or incident.table in look.unjudged
     else:
         watched = any(record.place.startswith(unseen) for unseen in survey.blind)
-    if seen_whole:
-        incident.ongoing, record.closed = record.end > now - ONGOING_SECONDS, record.end + CLOSED_SECONDS <= now
-    elif not watched:
-        # The settings no longer choose it. Nobody may be told that it recovered.
-        incident.ongoing, record.closed, record.news = False, True, False
+    if not watched:
+        record.closed, record.ending = True, "unwatched"
+    elif look:
+        until = look.known_until(incident.table)
+        recent = record.end > until - ONGOING_SECONDS
+        if seen_whole:
+            incident.ongoing = recent
+        elif record.read_at == now:  # it was judged just now, and by the clock alone
+            incident.ongoing |= recent
+        if seen_whole and record.end + CLOSED_SECONDS <= until:
+            record.closed, record.ending = True, "deleted" if look.is_deleted(record) else "recovered"
+    if record.closed:
+        record.closed_at = now
     return (incident.ongoing, record.closed) != before
 
 

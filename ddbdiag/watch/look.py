@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from ddbdiag import metric_names as names
-from ddbdiag.analysis.incidents import CLOSING_MINUTES, ECHO_REACH_MINUTES
+from ddbdiag.analysis.incidents import CLOSING_MINUTES, ECHO_REACH_MINUTES, ONGOING_SECONDS
 from ddbdiag.capacity.limits import throttle_metric
 from ddbdiag.collect import insights, metrics
 from ddbdiag.collect.client import Unreadable
@@ -12,19 +12,23 @@ from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.selection import Selection
 from ddbdiag.collect.throttling import read_detail, sweep
 from ddbdiag.collect.unread import DELETED, SCALING, SETTINGS, TOTALS
-from ddbdiag.snapshot import Lane, Observed, Table
+from ddbdiag.diagnosis import moment
+from ddbdiag.snapshot import Lane, Observed, Series, Table
 from ddbdiag.watch.budget import Budget
 from ddbdiag.watch.plan import Plan
 from ddbdiag.watch.state import ApiUse, Coverage, Record
 from ddbdiag.window import MINUTE, Window, floor
+from ddbdiag.words import duration
 
 REREAD_SECONDS = 30 * MINUTE  # longer than CloudWatch takes to fill a minute in, and Metrics Insights to list it
+PUBLISHING_SECONDS = 5 * MINUTE  # the most that a healthy CloudWatch runs behind
 API_USE_SECONDS = 30 * MINUTE
 LANE_QUERIES = 45  # about what it takes to judge one throttled lane
 
 NEW, SWEEP, SKIPPED = "new throttling", "the full sweep", "the latest minutes"
+TOO_OLD = "the time before `keep`"
 # Any other kind of gap holds back "resolved".
-IRRELEVANT_TO_RECOVERY = (SWEEP, SCALING, DELETED)
+IRRELEVANT_TO_RECOVERY = (SWEEP, SCALING, DELETED, TOO_OLD)
 # Any other kind leaves throttle series unread, so the time that it falls in is read again.
 NOT_BLINDING = (*IRRELEVANT_TO_RECOVERY, SETTINGS)
 
@@ -45,6 +49,8 @@ class Look:
         # For each table, the earliest throttled minute that belongs to no finished incident.
         self.unjudged: dict[str, int] = {}
         self.throttled: Lanes = {}
+        # For each table, the end of the newest minute that CloudWatch is known to have published.
+        self._published: dict[str, int] = {}
         self._tables: dict[str, Table] = {}
         self._answered: set[str] = set()
 
@@ -81,6 +87,9 @@ class Look:
         reader, coverage = self.reader, self.coverage
         for name in self.skipped - self.funded:
             reader.gap(SKIPPED, self._budget.refusal, name)
+        if coverage.search_from + REREAD_SECONDS < reader.now - self._plan.keep:
+            reader.gap(TOO_OLD, f"no pass could look for over {duration(self._plan.keep / MINUTE)}, the most caught up")
+        self._check_publishing()
         tables = [self._tables[name] for name in self.unjudged if name in self.funded]
         tables.sort(key=lambda table: not any(map(is_serious, self.open_records(table.name))))
         lanes = {table.name: self._lanes_to_judge(table.name) for table in tables}
@@ -108,6 +117,45 @@ class Look:
     def seen_whole(self) -> set[str]:
         """The tables whose every throttle series was named and answered in this pass."""
         return self._answered - self.reader.unread(besides=IRRELEVANT_TO_RECOVERY)
+
+    def known_until(self, table: str) -> int:
+        """The time up to which this table's silence counts: now, unless CloudWatch is behind."""
+        return min(self.reader.now, self._published.get(table, self.reader.now) + PUBLISHING_SECONDS)
+
+    def is_deleted(self, record: Record) -> bool:
+        table = self._tables[record.incident.table]
+        return table.deleted or bool(table.settings and not table.settings.resource(record.incident.index))
+
+    def holds_back_recovery(self) -> bool:
+        return any(self.open_records(name) for name in self.reader.unread(besides=IRRELEVANT_TO_RECOVERY) if name)
+
+    def _check_publishing(self) -> None:
+        """No throttle looks the same as no data. Consumption tells them apart, since even an idle table has zeros."""
+        reader, window = self.reader, self._window(self.coverage.search_from)
+        queries = []
+        for name in sorted(self._answered):
+            if self._tables[name].deleted or not (name in self.unjudged or self.open_records(name)):
+                self._published.pop(name, None)
+                continue
+            self._published.setdefault(name, window.start)
+            if self.known_until(name) < reader.now:
+                lanes = self.throttled.get(name, set()) | {record.lane for record in self.open_records(name)}
+                metric = names.consumed(max(lane.operation for lane in lanes))
+                pieces = metrics.finest_pieces(window, reader.now)
+                queries += [metrics.Query(name, metric, "Sum", piece, period) for piece, period in pieces]
+        for query, series, failure in metrics.read(reader, queries):
+            if failure:
+                reader.gap(SKIPPED, failure, query.table)
+            self._note_published(query.table or "", series)
+        for name in self._published.keys() & self.seen_whole():
+            if self._published[name] < reader.now - ONGOING_SECONDS:
+                since = f"{moment(self._published[name]):%Y-%m-%d %H:%M} UTC"
+                reader.gap(SKIPPED, f"CloudWatch has no data since {since}, not even of consumption", name)
+
+    def _note_published(self, table: str, series: Series) -> None:
+        if series.values:
+            end = series.first + len(series.values) * series.period
+            self._published[table] = max(end, self._published.get(table, end))
 
     def _window(self, start: int) -> Window:
         now = self.reader.now
@@ -161,7 +209,7 @@ class Look:
         queries: dict[metrics.Query, Lane] = {}
         for name in followed:
             lanes = lanes_of(self._tables[name]) | hits.get(name, set()) | {it.lane for it in self.open_records(name)}
-            if name not in self.funded and not self._budget.claim(len(lanes)):
+            if name not in self.funded and not self._budget.claim(len(lanes) + 1):  # and its consumption
                 self.skipped.add(name)
                 continue
             self._answered.add(name)
@@ -173,6 +221,7 @@ class Look:
             name, lane = query.table or "", queries[query]
             if failure:
                 reader.gap(TOTALS, failure, name)
+            self._note_published(name, series)
             if times := [at for at, _ in series.points()]:
                 self.throttled.setdefault(name, set()).add(lane)
                 if (first := self._first_unjudged(name, lane, times, series.period)) is not None:

@@ -11,7 +11,7 @@ from ddbdiag.snapshot import Place
 from ddbdiag.watch.news import Item
 from ddbdiag.watch.pages import INDEX, page_of
 from ddbdiag.watch.plan import Plan
-from ddbdiag.watch.state import Notice
+from ddbdiag.watch.state import Notice, Record
 from ddbdiag.words import counted, listed
 
 # Together these keep a message well under SNS's 256 KB, even at four bytes a character.
@@ -25,9 +25,14 @@ class Message(NamedTuple):
     severity: Severity
     resolves: bool = False
     link: str | None = None
+    good_news: bool = False
 
 
 TEST = Message("ddbdiag test message", "This destination is set up rightly. Nothing is wrong.", "info")
+WRITES_AGAIN = Message(
+    "Resolved: ddbdiag cannot write", "It can write again, and catches up.", "info", resolves=True, good_news=True
+)
+UNWATCHED = "The settings or the credentials no longer cover it, so whether it is throttled now is not known."
 
 
 class Writer:
@@ -49,7 +54,17 @@ class Writer:
                 lines.append(f"\nAnd {more:,} more, less urgent, which the report lists.")
         severity = max((item.severity for item in items), key=SEVERITIES.index)
         resolves = all(item.subject.closed for item in items)
-        return Message(_plain(subject), "\n".join(lines[:MOST_LINES]), severity, resolves, self._link(page))
+        good_news = resolves and all(item.subject.ending != "unwatched" for item in items)
+        return Message(_plain(subject), "\n".join(lines[:MOST_LINES]), severity, resolves, self._link(page), good_news)
+
+    def cannot_write(self, why: str, worst: Record | None) -> Message:
+        subject = "ddbdiag cannot write"
+        lines = [subject, _plain(why), "Until it can, its pages are stale and throttling may go unreported."]
+        if worst:
+            item = Item("new", worst.incident.id, worst, worst.incident.severity)
+            lines += [f"\nThe most urgent incident, as of {self._clock.at(moment(worst.read_at))}:"]
+            lines += [_plain(self._subject(item)), *self._details(item)]
+        return Message(subject, "\n".join(lines[:MOST_LINES]), "critical")
 
     def _link(self, page: str) -> str | None:
         return f"{self._plan.link_base}/{page}" if self._plan.link_base else None
@@ -59,19 +74,27 @@ class Writer:
 
     def _subject(self, item: Item) -> str:
         if isinstance(item.subject, Notice):
+            if item.subject.ending == "unwatched":
+                return f"No longer watched: account {item.name.removeprefix('blind ').rpartition(' ')[0]}"
             return f"Resolved: {item.subject.title}" if item.subject.closed else item.subject.title
         incident = item.subject.incident
-        label = "Resolved" if item.kind == "resolved" else f"{item.kind.title()}, {item.severity}"
+        label = item.kind.capitalize() + f", {item.severity}" * (item.kind in ("new", "worse", "ended"))
         verb = "were" if item.subject.closed else "are"
         return f"{label}: {phrases.resource(incident)} {verb} throttled in {incident.account} {incident.region}"
 
     def _gist(self, item: Item) -> Iterator[str]:
+        if item.subject.ending == "unwatched":
+            yield UNWATCHED
+            return
         if isinstance(item.subject, Notice):
             since = self._clock.at(moment(item.subject.since))
             yield _plain(f"This began at {since} and is over." if item.subject.closed else item.subject.text)
             return
         incident = item.subject.incident
         yield _plain(f"Cause: {incident.title} ({incident.cause}, {incident.confidence}). {incident.headline}")
+        if item.subject.closed and item.subject.ending == "deleted":
+            yield f"The {'index' if incident.index else 'table'} was deleted."
+            return
         for remedy in incident.remedies[:1]:
             label = "So that it does not return" if item.subject.closed else phrases.step_label(incident, remedy)
             yield _plain(f"{label}: {remedy.title}")
@@ -85,6 +108,7 @@ class Writer:
         incident = item.subject.incident
         yield _plain(f"Account: {self._accounts.get(incident.account, incident.account)}, {incident.region}")
         state = "ongoing" if incident.ongoing else "quiet since then"
+        state = "when last seen" if item.subject.ending == "unwatched" else state
         events = counted(incident.throttle_events, "throttle event")
         yield f"When: {self._clock.span(incident.start, incident.end)}, {state}; {events}"
         yield from self._gist(item)

@@ -9,7 +9,7 @@ from ddbdiag.watch.state import Notice, Record, State, Told
 
 MOST_SINGLE_MESSAGES = 3
 
-Kind = Literal["new", "worse", "resolved", "ended"]  # "ended" was over before it could be told
+Kind = Literal["new", "worse", "resolved", "no longer watched", "ended"]  # "ended" was over before it could be told
 
 
 class Item(NamedTuple):
@@ -71,8 +71,8 @@ def _items(state: State, plan: Plan, destination: Destination, now: int) -> Iter
             if matters and (not heard or SEVERITIES.index(severity) > SEVERITIES.index(heard)):
                 yield Item("worse" if heard else "new", name, subject, severity)
         elif heard and ends_aloud:
-            yield Item("resolved", name, subject, severity)
-        elif not heard and matters and not pages:
+            yield Item("no longer watched" if subject.ending == "unwatched" else "resolved", name, subject, severity)
+        elif not heard and matters and not pages and subject.ending != "unwatched":
             yield Item("ended", name, subject, severity)
         else:
             subject.told[destination.key] = Told(done=True)
@@ -93,6 +93,6 @@ def _alerts(items: list[Item], state: State, destination: Destination) -> list[L
             alert = shared.get(item.name, f"ddbdiag-{'-'.join(item.name.split())}")
         else:
             alert = item.subject.told[destination.key].alert
-        if item.kind != "resolved" or alert not in still_open:
-            grouped.setdefault((alert, item.kind == "resolved"), []).append(item)
+        if not item.subject.closed or alert not in still_open:
+            grouped.setdefault((alert, item.subject.closed), []).append(item)
     return [Letter(together, alert) for (alert, _), together in grouped.items()]

@@ -9,7 +9,7 @@ from ddbdiag.window import DAY
 
 def memory_lost(now: int) -> Notice:
     text = (
-        "Both copies of the state were damaged, so it starts afresh. Messages may be repeated, "
+        "Its state was deleted or damaged, so it starts afresh. Messages may be repeated, "
         "and alerts that were open may have to be resolved by hand."
     )
     return Notice("memory", "ddbdiag lost its memory", text, now, raised=True)
@@ -28,7 +28,8 @@ def update(state: State, survey: Survey, plan: Plan, budget: Budget) -> None:
         )
     if survey.unmatched:
         text = " ".join(survey.unmatched.values())
-        notices.setdefault("unmatched", Notice("unmatched", "A watched table is missing", text, now, raised=True))
+        title = "There are no tables to watch" if "" in survey.unmatched else "A watched table is missing"
+        notices.setdefault("unmatched", Notice("unmatched", title, text, now, raised=True))
     for notice in notices.values():
         if notice.kind == "unmatched":
             notice.closed |= survey.unmatched == {}
@@ -40,7 +41,7 @@ def update(state: State, survey: Survey, plan: Plan, budget: Budget) -> None:
 
 def forget_closed(state: State) -> None:
     for name, notice in list(state.notices.items()):
-        if notice.closed and all(key in notice.told and notice.told[key].done for key in state.destinations):
+        if state.all_told(notice):
             del state.notices[name]
 
 
@@ -49,7 +50,8 @@ def _count_blind_passes(notices: dict[str, Notice], survey: Survey, enough: int)
     for where, why in survey.blind.items():
         title = f"ddbdiag cannot see {f'account {where}' if where else 'AWS'}"
         notice = notices.setdefault(f"blind {where}", Notice("blind", title, "", survey.snapshot.taken_at))
-        notice.text = f"Throttling there may go unreported. {why}"
+        notice.text = f"Throttling there, or its end, may go unreported. {why}"
+        notice.ending = "recovered"
     for name, notice in list(notices.items()):
         where = name.removeprefix("blind ")
         if notice.kind != "blind":
@@ -60,6 +62,8 @@ def _count_blind_passes(notices: dict[str, Notice], survey: Survey, enough: int)
                 notice.raised, notice.streak = True, 0
         elif any(where.startswith(wider) for wider in survey.blind):
             continue
+        elif notice.raised and not any(place.startswith(where) for place in survey.looks):
+            notice.closed, notice.ending = True, "unwatched"
         elif notice.raised:
             notice.streak += 1
             notice.closed = notice.streak >= enough

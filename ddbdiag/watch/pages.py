@@ -9,20 +9,42 @@ import msgspec
 from msgspec.structs import replace
 
 from ddbdiag.diagnosis import Diagnosis, Incident, moment, urgency
+from ddbdiag.errors import BadUsage
 from ddbdiag.files import PARTIAL_SUFFIX, write_whole
-from ddbdiag.report import html
+from ddbdiag.report import html, phrases
 from ddbdiag.watch.plan import Plan
-from ddbdiag.watch.state import FOLDER, Record, State
+from ddbdiag.watch.state import FOLDER, Notice, Record, State
 from ddbdiag.window import HOUR, MINUTE, floor
 
 INDEX, LATEST, INCIDENTS = "index.html", "latest.html", "incidents"
 STALE_PASSES = 3
-MOST_HISTORY_ROWS = 1000
+MOST_HISTORY_ROWS, MOST_WARNINGS = 1000, 3
 _OWN_NAME = re.compile(r"[0-9a-f]{12}")
+_LATEST_JSON = "latest.json"
+# What the first bytes hold, of each file that every pass replaces.
+_MARKS = dict.fromkeys((INDEX, LATEST), " · ddbdiag</title>".encode()) | {_LATEST_JSON: b'{"schema_version":'}
+_HEAD_BYTES = 8192
 
 
 def page_of(incident_id: str) -> str:
     return f"{INCIDENTS}/{incident_id}.html"
+
+
+def refuse_foreign(folder: Path) -> None:
+    for name, mark in _MARKS.items():
+        try:
+            with (folder / name).open("rb") as file:
+                head = file.read(_HEAD_BYTES)
+        except OSError:  # if it is there at all, writing it fails with the reason
+            continue
+        if head and mark not in head:
+            raise BadUsage(f"{folder / name} is not ddbdiag's and would be replaced. Move it or choose another --out.")
+
+
+def any_written(folder: Path) -> bool:
+    """Whether an earlier pass left a report here."""
+    saved = (path for path in (folder / INCIDENTS).glob("*.json") if _OWN_NAME.fullmatch(path.stem))
+    return bool(_open(folder / _LATEST_JSON) or any(map(_open, saved)))
 
 
 class Pages:
@@ -34,34 +56,50 @@ class Pages:
         self._stale_at = moment(self._now + STALE_PASSES * plan.every)
 
     def write_incidents(self) -> None:
+        for name in self._changed:
+            self._state.records[name].page_due = True
         for name, record in self._state.records.items():
             page = self._folder / page_of(name)
-            if name in self._changed or record.shows_keys > self._plan.config.show_keys or not page.exists():
+            if record.page_due or record.shows_keys > self._plan.config.show_keys or not page.exists():
                 own = self._of_one(record)
                 write_whole(page.with_suffix(".json"), msgspec.json.encode(own))
                 write_whole(page, html.render(own, self._plan.zone, None if record.closed else self._stale_at).encode())
                 record.shows_keys, record.published_to = self._plan.config.show_keys, ""
+                # Once its last reading is old enough, the page stops speaking of the present.
+                record.page_due = record.ending == "unwatched" and not phrases.looks_back(own)
 
-    def write_overview(self, undelivered: list[str]) -> Diagnosis:
-        """Returns the report: all that is open, and all that ended within --since."""
-        start, zone = floor(self._now - self._plan.since, MINUTE), self._plan.zone
-        records = [record for record in self._state.records.values() if not record.duplicate]
-        shown = [self._whole(record) for record in records if record.end > start or not record.closed]
-        notices = [notice for notice in self._state.notices.values() if notice.raised and not notice.closed]
-        notes = self._judged.notes + [f"{notice.title}. {notice.text}" for notice in notices]
-        report = replace(self._judged, start=moment(start), incidents=sorted(shown, key=urgency), notes=notes)
-        write_whole(self._folder / LATEST, html.render(report, zone, self._stale_at).encode())
-        write_whole((self._folder / LATEST).with_suffix(".json"), msgspec.json.encode(report))
+    def report(self) -> Diagnosis:
+        """All that is open, and all that ended within --since. What is no longer watched has no say in the verdict."""
+        start = floor(self._now - self._plan.since, MINUTE)
+        shown = [self._whole(record) for record in self._records() if record.end > start or not record.closed]
+        warnings = [_unwatched(record) for record in self._records(watched=False) if record.closed_at > start]
+        if more := len(warnings[MOST_WARNINGS:]):
+            warnings[MOST_WARNINGS:] = [f"And {more:,} more, which {INDEX} lists."]
+        return replace(
+            self._judged,
+            start=moment(start),
+            incidents=sorted(shown, key=urgency),
+            warnings=self._judged.warnings + warnings,
+            notes=self._judged.notes + [f"{notice.title}. {notice.text}" for notice in self._notices()],
+        )
+
+    def write_latest(self, report: Diagnosis) -> None:
+        write_whole(self._folder / LATEST, html.render(report, self._plan.zone, self._stale_at).encode())
+        write_whole(self._folder / _LATEST_JSON, msgspec.json.encode(report))
+
+    def write_index(self, report: Diagnosis, undelivered: list[str]) -> None:
+        records = self._records()
         history = sorted((record for record in records if record.closed), key=lambda record: -record.end)
         index = html.page(
             "index.html",
-            zone,
+            self._plan.zone,
             outcome=report,
             stale_at=self._stale_at,
             current=sorted((record.incident for record in records if not record.closed), key=urgency),
             history=[record.incident for record in history[:MOST_HISTORY_ROWS]],
             older=len(history[MOST_HISTORY_ROWS:]),
-            notices=notices,
+            unwatched=[record.incident for record in self._records(watched=False)[:MOST_HISTORY_ROWS]],
+            notices=self._notices(),
             notes=self._judged.notes,
             undelivered=undelivered,
             mutes={pattern: moment(until) for pattern, until in self._plan.mutes.items() if until > self._now},
@@ -69,10 +107,18 @@ class Pages:
             latest=LATEST,
         )
         write_whole(self._folder / INDEX, index.encode())
-        return report
+
+    def _records(self, watched: bool = True) -> list[Record]:
+        records = self._state.records.values()
+        return [record for record in records if not record.duplicate and (record.ending != "unwatched") == watched]
+
+    def _notices(self) -> list[Notice]:
+        return [notice for notice in self._state.notices.values() if notice.raised and not notice.closed]
 
     def _of_one(self, record: Record) -> Diagnosis:
         judged, incident = self._judged, self._whole(record)
+        if record.ending == "unwatched":
+            judged = replace(judged, end=moment(record.read_at), warnings=[_unwatched(record)])
         here = incident.account, incident.region
         gaps = [
             gap
@@ -96,9 +142,18 @@ class Pages:
         return replace(incident, ongoing=brief.ongoing)
 
 
+def _unwatched(record: Record) -> str:
+    return f"No longer watched, and not known to have recovered: {phrases.resource(record.incident)} in {record.place}."
+
+
 def prune(folder: Path, state: State, oldest: int) -> None:
-    """Forget incidents that ended before `oldest`. A file goes only if its name and its content show it to be ours."""
-    state.records = {name: record for name, record in state.records.items() if record.end >= oldest}
+    """Forget closed incidents that ended before `oldest`, once all were told or have had as long again to hear.
+
+    A file goes only if its name and its content show it to be ours.
+    """
+    for name, record in list(state.records.items()):
+        if record.closed and record.end < oldest and (state.all_told(record) or record.closed_at < oldest):
+            del state.records[name]
     with suppress(OSError):  # what cannot be deleted now is tried again next pass
         for path in (folder / INCIDENTS).glob("*.json"):
             unowned = _OWN_NAME.fullmatch(path.stem) and path.stem not in state.records

@@ -64,7 +64,11 @@ class Plan:
         if self.bucket and config.show_keys:
             raise BadUsage("--publish with --show-keys would upload key values. Leave one of them out.")
         parsed = [parse_destination(text, position) for position, text in enumerate(cron.notify, 1)]
-        self.destinations = list({destination.key: destination for destination in parsed}.values())
+        by_key: dict[str, Destination] = {}
+        for destination in parsed:
+            twins = by_key.get(destination.key, destination), destination
+            by_key[destination.key] = min(twins, key=lambda twin: SEVERITIES.index(twin.severity))
+        self.destinations = list(by_key.values())
 
     def mutes_now(self, incident: Incident, now: int) -> bool:
         place = Place(account=incident.account, region=incident.region)

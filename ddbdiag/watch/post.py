@@ -2,10 +2,11 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from hashlib import sha256
 from http.client import HTTPException
-from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError, URLError
 from urllib.request import HTTPRedirectHandler, Request, build_opener
@@ -24,6 +25,7 @@ from ddbdiag.watch.plan import Bucket, Destination, Plan
 NewSession = Callable[[], botocore.session.Session]
 
 TIMEOUT_SECONDS = 10
+SEND_SECONDS = 20.0  # by the wall clock, since a socket's timeout starts again with every byte
 SNS_SUBJECT_CHARACTERS, PAGERDUTY_SUMMARY_CHARACTERS = 99, 1024
 _loading = threading.Lock()  # Apprise loads its plug-ins on first use
 
@@ -42,20 +44,24 @@ class Post:
 
     def send(self, destination: Destination, message: Message, alert: str) -> None:
         if destination.kind == "sns":
-            self._to_sns(destination.address, message)
+            self._in_time(lambda: self._to_sns(destination.address, message))
         elif destination.kind == "pagerduty":
-            self._to_pagerduty(destination.address, message, alert)
+            self._in_time(lambda: self._to_pagerduty(destination.address, message, alert))
         else:
-            _to_apprise(destination, message)
+            self._in_time(lambda: _to_apprise(destination, message))
 
-    def upload(self, bucket: Bucket, folder: Path, page: str) -> None:
-        try:
-            content = (folder / page).read_bytes()
-        except OSError as error:
-            raise Undelivered(f"cannot read {page}: {error.strerror}") from error
+    def upload(self, bucket: Bucket, page: str, content: bytes) -> None:
         headers = {"ContentType": "text/html; charset=utf-8", "CacheControl": "no-cache"}
         region = next(iter(self._plan.config.regions), None)
-        self._aws("s3", region, "PutObject", Bucket=bucket.name, Key=bucket.prefix + page, Body=content, **headers)
+        put = {"Bucket": bucket.name, "Key": bucket.prefix + page, "Body": content, **headers}
+        self._in_time(lambda: self._aws("s3", region, "PutObject", **put))
+
+    def _in_time(self, send: Callable[[], None]) -> None:
+        """All sends together end at most one send's time after the deadline."""
+        overdue = time.monotonic() - self._meter.deadline if self._meter.deadline else 0
+        if overdue >= SEND_SECONDS:
+            raise Undelivered("the deadline passed")
+        _within(SEND_SECONDS - max(0, overdue), send)
 
     def _aws(self, service: str, region: str | None, call: str, **parameters: object) -> None:
         try:
@@ -86,7 +92,7 @@ class Post:
             }
             links = [{"href": message.link, "text": "Report"}] if message.link else []
             event |= {"event_action": "trigger", "payload": payload, "links": links}
-        fetch(self._plan.pagerduty_url, msgspec.json.encode(event))
+        _fetch(self._plan.pagerduty_url, msgspec.json.encode(event))
 
 
 class _NoRedirects(HTTPRedirectHandler):
@@ -96,7 +102,28 @@ class _NoRedirects(HTTPRedirectHandler):
         return None
 
 
-def fetch(url: str, body: bytes | None = None) -> None:
+def _within(seconds: float, send: Callable[[], None]) -> None:
+    """A thread cannot be stopped, so one that overruns is left behind, and ends with the process."""
+    outcome: Future[None] = Future()
+
+    def attempt() -> None:
+        try:
+            send()
+            outcome.set_result(None)
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=attempt, daemon=True).start()
+    if not wait([outcome], seconds).done:
+        raise Undelivered("it did not finish answering in time")
+    outcome.result()
+
+
+def beat(url: str) -> None:
+    _within(SEND_SECONDS, lambda: _fetch(url))
+
+
+def _fetch(url: str, body: bytes | None = None) -> None:
     headers = {"User-Agent": f"ddbdiag/{__version__}"} | ({"Content-Type": "application/json"} if body else {})
     try:
         opener = build_opener(_NoRedirects) if body else build_opener()
@@ -131,7 +158,7 @@ def _apprise_for(destination: Destination) -> Any:
 
 
 def _to_apprise(destination: Destination, message: Message) -> None:
-    tone = "success" if message.resolves else "failure" if message.severity == "critical" else message.severity
+    tone = "success" if message.good_news else "failure" if message.severity == "critical" else message.severity
     try:
         sender = _apprise_for(destination)
         sent = sender.notify(title=message.subject, body=message.body, notify_type=tone, body_format="text")

@@ -2,9 +2,12 @@
 
 import threading
 import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import botocore.session
 from filelock import FileLock, Timeout
@@ -18,16 +21,18 @@ from ddbdiag.report import phrases
 from ddbdiag.watch import news, notices, pages, post
 from ddbdiag.watch import state as states
 from ddbdiag.watch.budget import Budget
+from ddbdiag.watch.distress import Distress
 from ddbdiag.watch.incidents import remember
 from ddbdiag.watch.messages import TEST, Writer
 from ddbdiag.watch.plan import Destination, Plan
 from ddbdiag.watch.post import NewSession, Post, Undelivered
-from ddbdiag.watch.state import State
+from ddbdiag.watch.state import State, Unwritable
 from ddbdiag.watch.survey import survey
 
 READING_SHARE = 0.75  # of the deadline; the rest is kept for telling people
 OUTPUT = Destination("output", "standard output")
 UPLOADS_AT_ONCE = 8
+TEST_PAGE = "ddbdiag-test.html"
 
 
 @dataclass
@@ -45,28 +50,52 @@ def run_pass(
     plan: Plan, rulebook: Rulebook, now: int, new_session: NewSession = botocore.session.Session
 ) -> Passed | None:
     """None if another pass holds the lock."""
-    private, began = plan.config.folder / states.FOLDER, time.monotonic()
+    folder, began = plan.config.folder, time.monotonic()
+    pages.refuse_foreign(folder)
+    out, state = Post(plan, Meter(0, began + plan.deadline), new_session), None
+    distress = Distress(plan, out, now)
     with ExitStack() as held:
         try:
-            private.mkdir(parents=True, exist_ok=True)
-            held.enter_context(FileLock(private / "lock", timeout=0))
-            (private / "spent").touch()
-            ledger = held.enter_context((private / "spent").open("r+b", buffering=0))
-            deadline = began + READING_SHARE * plan.deadline
-            budget = Budget(ledger, plan.config.cron.daily_budget, now, plan.every, deadline)
-        except Timeout:
-            return None
-        except OSError as error:
-            raise CannotRun(
-                f"Cannot write to {private}: {error.strerror}. Free space or choose another --out."
-            ) from error
-        out = Post(plan, Meter(0, began + plan.deadline), new_session)
-        return _run(plan, rulebook, now, new_session(), budget, out)
+            if not (budget := _take_lock_and_ledger(plan, held, now, began)):
+                return None
+            state = states.load(folder) or _fresh_state(folder, now)
+            passed = _run(plan, state, rulebook, now, new_session(), budget, out)
+        except Unwritable as error:
+            with suppress(CannotRun):
+                state = state or states.load(folder)
+            distress.call(str(error), state or State())
+            raise
+        distress.call_off()
+        return passed
 
 
-def _run(plan: Plan, rulebook: Rulebook, now: int, core: botocore.session.Session, budget: Budget, out: Post) -> Passed:
-    folder = plan.config.folder
-    state = states.load(folder) or State(notices={"memory": notices.memory_lost(now)})
+def _take_lock_and_ledger(plan: Plan, held: ExitStack, now: int, began: float) -> Budget | None:
+    private = plan.config.folder / states.FOLDER
+    try:
+        private.mkdir(parents=True, exist_ok=True)
+        held.enter_context(FileLock(private / "lock", timeout=0))
+        (private / "spent").touch()
+        ledger = held.enter_context((private / "spent").open("r+b", buffering=0))
+        return Budget(ledger, plan.config.cron.daily_budget, now, plan.every, began + READING_SHARE * plan.deadline)
+    except Timeout:
+        return None
+    except OSError as error:
+        raise Unwritable(f"Cannot write to {private}: {error.strerror}. Free space or choose another --out.") from error
+
+
+def _fresh_state(folder: Path, now: int) -> State:
+    if states.exists(folder) or pages.any_written(folder):
+        return State(notices={"memory": notices.memory_lost(now)})
+    # Saved before any page is, so that a page without a state always means a loss.
+    with suppress(Unwritable):  # said later, with what the pass finds
+        states.save(folder, State())
+    return State()
+
+
+def _run(
+    plan: Plan, state: State, rulebook: Rulebook, now: int, core: botocore.session.Session, budget: Budget, out: Post
+) -> Passed:
+    folder, unwritten = plan.config.folder, list[str]()
     for destination in plan.destinations:
         if destination.key not in state.destinations:
             post.check(destination)
@@ -76,13 +105,22 @@ def _run(plan: Plan, rulebook: Rulebook, now: int, core: botocore.session.Sessio
     judged = diagnose(seen.snapshot, rulebook, plan.config)
     site = pages.Pages(plan, state, judged, remember(state, seen, judged.incidents))
     notices.update(state, seen, plan, budget)
-    site.write_incidents()
+    with _noting(unwritten):
+        site.write_incidents()
     states.save(folder, state)
 
     writer = Writer(plan, judged.places)
     undelivered = _tell(plan, state, writer, out, now)
-    diagnosis = site.write_overview(undelivered)
-    undelivered += _publish(plan, state, out)
+    diagnosis = site.report()
+    with _noting(unwritten):
+        site.write_latest(diagnosis)
+    with _noting(unwritten):
+        site.write_index(diagnosis, undelivered + unwritten)
+    if unpublished := _publish(plan, state, out):
+        undelivered += unpublished
+        with _noting(unwritten):
+            site.write_index(diagnosis, undelivered + unwritten)
+    undelivered += unwritten[:1]
     printed = news.letters(state, plan, OUTPUT, now)
     for letter in printed:
         letter.mark_told(OUTPUT)
@@ -92,10 +130,19 @@ def _run(plan: Plan, rulebook: Rulebook, now: int, core: botocore.session.Sessio
     states.save(folder, state)
     if plan.heartbeat and not seen.failure:
         try:
-            post.fetch(plan.heartbeat)
+            post.beat(plan.heartbeat)
         except Undelivered as error:
             undelivered.append(f"The heartbeat was not delivered: {error}.")
     return Passed(diagnosis, [writer.message(it.items).body for it in printed], new_gaps, undelivered, seen.failure)
+
+
+@contextmanager
+def _noting(unwritten: list[str]) -> Iterator[None]:
+    """A page that cannot be written must stop no message."""
+    try:
+        yield
+    except CannotRun as error:
+        unwritten.append(str(error))
 
 
 def _tell(plan: Plan, state: State, writer: Writer, out: Post, now: int) -> list[str]:
@@ -123,33 +170,51 @@ def _publish(plan: Plan, state: State, out: Post) -> list[str]:
         return []
     target = f"s3://{bucket.name}/{bucket.prefix}"
 
-    def upload(name: str) -> None:
-        out.upload(bucket, plan.config.folder, pages.page_of(name))
+    def upload(page: str) -> None:
+        try:
+            content = (plan.config.folder / page).read_bytes()
+        except OSError as error:
+            raise Undelivered(f"cannot read {page}: {error.strerror}") from error
+        out.upload(bucket, page, content)
+
+    def upload_incident(name: str) -> None:
+        upload(pages.page_of(name))
         state.records[name].published_to = target
 
     try:
         for page in (pages.INDEX, pages.LATEST):
-            out.upload(bucket, plan.config.folder, page)
+            upload(page)
         with ThreadPoolExecutor(UPLOADS_AT_ONCE) as pool:
-            list(pool.map(upload, [name for name, record in state.records.items() if record.published_to != target]))
+            due = [name for name, record in state.records.items() if record.published_to != target]
+            list(pool.map(upload_incident, due))
     except Undelivered as error:
         return [f"Pages were not uploaded to {target}, and will be tried again: {error}."]
     return []
 
 
 def send_test(plan: Plan) -> dict[str, str | None]:
-    """Send a test message to every destination, and say for each why it failed. PagerDuty's is resolved at once."""
-    if not plan.destinations:
-        raise BadUsage("--test-notify has nowhere to send. Give --notify, or set notify under [cron].")
+    """Try every destination, the bucket and the heartbeat, and say for each why it failed."""
     for destination in plan.destinations:
         post.check(destination)
     out, outcomes = Post(plan, Meter(0, time.monotonic() + plan.deadline)), dict[str, str | None]()
-    for destination in plan.destinations:
+
+    def greet(destination: Destination) -> None:
+        out.send(destination, TEST, "ddbdiag-test")
+        if destination.kind == "pagerduty":
+            out.send(destination, TEST._replace(resolves=True), "ddbdiag-test")
+
+    trials: dict[str, Callable[[], None]] = {it.name: partial(greet, it) for it in plan.destinations}
+    if bucket := plan.bucket:
+        name = f"s3://{bucket.name}/{bucket.prefix}{TEST_PAGE}"
+        trials[name] = partial(out.upload, bucket, TEST_PAGE, TEST.body.encode())
+    if plan.heartbeat:
+        trials["the heartbeat"] = partial(post.beat, plan.heartbeat)
+    if not trials:
+        raise BadUsage("--test-notify has nowhere to send. Give --notify, or set notify under [cron].")
+    for name, trial in trials.items():
         try:
-            out.send(destination, TEST, "ddbdiag-test")
-            if destination.kind == "pagerduty":
-                out.send(destination, TEST._replace(resolves=True), "ddbdiag-test")
-            outcomes[destination.name] = None
+            trial()
+            outcomes[name] = None
         except Undelivered as error:
-            outcomes[destination.name] = str(error)
+            outcomes[name] = str(error)
     return outcomes

@@ -16,6 +16,12 @@ FORMAT_VERSION = 1
 FOLDER = ".ddbdiag"
 COPIES = ("state.json", "state.copy.json")
 
+Ending = Literal["recovered", "deleted", "unwatched"]
+
+
+class Unwritable(CannotRun):
+    """What a pass learns and tells cannot be written down."""
+
 
 class Told(Struct, frozen=True, omit_defaults=True):
     """What a destination last heard. `alert` is the key under which PagerDuty holds it."""
@@ -29,7 +35,8 @@ class Record(Struct, omit_defaults=True):
     """An incident without its bulk, which is in the JSON beside its page.
 
     `events_before` counts its events up to `tallied_at`, for when its start is no longer read. A `duplicate` was
-    joined to another by late data. One that is not `news` was over before its place was watched, or is unwatched now.
+    joined to another by late data. One that is not `news` was over before its place was watched.
+    `ending` says why it is closed, and `page_due` that its page is behind.
     """
 
     incident: Incident
@@ -37,10 +44,13 @@ class Record(Struct, omit_defaults=True):
     tallied_at: int = 0
     events_before: int = 0
     closed: bool = False
+    closed_at: int = 0
+    ending: Ending = "recovered"
     duplicate: bool = False
     news: bool = True
     told: dict[str, Told] = {}
     shows_keys: bool = False
+    page_due: bool = False
     published_to: str = ""
 
     @property
@@ -70,6 +80,7 @@ class Notice(Struct, omit_defaults=True):
     streak: int = 0
     raised: bool = False
     closed: bool = False
+    ending: Ending = "recovered"
     told: dict[str, Told] = {}
 
 
@@ -104,6 +115,10 @@ class State(Struct, kw_only=True):
     destinations: set[str] = set()
     gaps_said: list[str] = []
 
+    def all_told(self, subject: Record | Notice) -> bool:
+        """Whether it is closed, and no destination has that yet to hear."""
+        return subject.closed and all(subject.told.get(key, Told()).done for key in self.destinations)
+
 
 class _Version(Struct):
     format_version: int
@@ -113,25 +128,29 @@ def place_key(account: str | None, region: str | None) -> str:
     return " ".join(filter(None, (account, region)))
 
 
+def exists(folder: Path) -> bool:
+    return any((folder / FOLDER / name).exists() for name in COPIES)
+
+
 def load(folder: Path) -> State | None:
-    """The first copy that is sound; a new state if there are none, and None if all are damaged."""
-    damaged = False
+    """The first copy that is sound."""
     for path in (folder / FOLDER / name for name in COPIES):
         try:
             content = path.read_bytes()
             if (version := msgspec.json.decode(content, type=_Version).format_version) > FORMAT_VERSION:
                 raise CannotRun(f"{path} has format {version}, from a newer ddbdiag. Upgrade, or choose another --out.")
             return msgspec.json.decode(content, type=State)
-        except FileNotFoundError:
+        except (FileNotFoundError, msgspec.DecodeError, UnicodeError, RecursionError):
             continue
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
-            damaged = True
         except OSError as error:
             raise CannotRun(f"Cannot read {path}: {error.strerror}.") from error
-    return None if damaged else State()
+    return None
 
 
 def save(folder: Path, state: State) -> None:
     content = msgspec.json.encode(state)
-    for name in COPIES:
-        write_whole(folder / FOLDER / name, content)
+    try:
+        for name in COPIES:
+            write_whole(folder / FOLDER / name, content)
+    except CannotRun as error:
+        raise Unwritable(str(error)) from error

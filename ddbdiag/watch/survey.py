@@ -10,7 +10,7 @@ from ddbdiag.diagnosis import SEVERITIES
 from ddbdiag.errors import BadUsage, CannotRun, NoSuchTable
 from ddbdiag.snapshot import Gap, Snapshot
 from ddbdiag.watch.budget import Budget
-from ddbdiag.watch.look import NOT_BLINDING, Look, is_serious
+from ddbdiag.watch.look import IRRELEVANT_TO_RECOVERY, NOT_BLINDING, Look, is_serious
 from ddbdiag.watch.plan import Plan
 from ddbdiag.watch.state import Coverage, Record, State, place_key
 from ddbdiag.window import DAY, MINUTE, Window, floor
@@ -23,7 +23,7 @@ MONTH_DAYS = 30
 class Survey:
     """`blind` says why for each place, account or (under "") everything that could not be seen.
 
-    `unmatched` is None unless every place listed its tables in this pass.
+    `unmatched` is None unless every place listed its tables in this pass. Under "" it says that there are none.
     """
 
     snapshot: Snapshot
@@ -63,6 +63,10 @@ def _survey(fleet: Fleet, plan: Plan, state: State, budget: Budget) -> Survey:
     unmatched = fleet.unmatched_tables(inventories) if all_listed and not fleet.gaps else None
     if unmatched and len(unmatched) == len(plan.config.tables) and not state.places and not state.notices:
         raise NoSuchTable(unmatched)
+    if unmatched == {} and not any(reader.place.table_count for reader in fleet.readers):
+        where = place_key(fleet.readers[0].place.account, fleet.readers[0].place.region)
+        others = " or anywhere else that was read" * (len(fleet.readers) > 1)
+        unmatched = {"": f"No table is watched in {where}{others}. Check the account, the Region and --exclude."}
     kept = {place_key(reader.place.account, reader.place.region): looks[reader] for reader in fleet.readers}
     found = [(look, table) for look in kept.values() for table in look.unjudged]
     for look, table in sorted(found, key=lambda pair: _rank(pair[0].open_records(pair[1]))):
@@ -72,13 +76,12 @@ def _survey(fleet: Fleet, plan: Plan, state: State, budget: Budget) -> Survey:
     earliest = min((look.unjudged[table] for look, table in found), default=fleet.now - plan.since)
     snapshot = fleet.snapshot(Window(earliest, fleet.now), list(observed.values()))
     snapshot.notes += _method_and_cost(list(kept.values()), plan, budget, small)
-    blind = {
-        place_key(
-            gap.account, gap.region
-        ): f"Could not read {gap.what}{f' of {gap.table}' * bool(gap.table)}: {gap.why}."
-        for gap in snapshot.gaps
-        if not gap.what.startswith(NOT_BLINDING) and gap.why != budget.refusal
-    }
+    blind = {}
+    for gap in snapshot.gaps:
+        key = place_key(gap.account, gap.region)
+        held_back = key in kept and kept[key].holds_back_recovery()
+        if not gap.what.startswith(IRRELEVANT_TO_RECOVERY if held_back else NOT_BLINDING) and gap.why != budget.refusal:
+            blind[key] = f"Could not read {gap.what}{f' of {gap.table}' * bool(gap.table)}: {gap.why}."
     return Survey(snapshot, blind, kept, unmatched)
 
 

@@ -39,6 +39,13 @@ def refusing(*names):
     return hook
 
 
+PAGERDUTY = f"pagerduty:{PAGERDUTY_KEY}"
+
+
+def actions(inbox):
+    return [(event["event_action"], event["dedup_key"]) for event in inbox.take("pagerduty")]
+
+
 class Inbox:
     """`refused` holds the first parts of paths that answer 500. `heard` runs before a request is answered."""
 

@@ -44,6 +44,17 @@ def test_a_lasting_gap_exits_3_each_time_and_is_printed_once(cloud):
     assert (first.exit_code, second.exit_code, second.output) == (3, 3, "")
 
 
+def test_sweep_every_takes_a_bare_zero(cloud):
+    assert cron("--sweep-every", "0").exit_code == 0
+
+
+@pytest.mark.parametrize("name", ["index.html", "latest.html", "latest.json"])
+def test_a_file_of_the_users_own_is_refused_before_anything_is_read(cloud, name):
+    Path(name).write_text("my own")
+    result = cron("--out", ".")
+    assert (result.exit_code, name in result.stderr, Path(name).read_text(), cloud.calls) == (2, True, "my own", {})
+
+
 def test_a_pass_that_finds_the_lock_taken_is_silent(cloud):
     with FileLock("reports/.ddbdiag/lock"):
         result = cron("--format", "json")
@@ -75,6 +86,7 @@ def test_the_test_message_names_the_destination_that_failed(inbox):
     [
         (["--publish", "s3://pages", "--show-keys"], "upload key values"),
         (["--publish", "pages"], "s3://bucket/prefix"),
+        (["--notify", "json://127.0.0.1/a", f"json://127.0.0.1/{SECRET}"], "a --notify of its own"),
         (["--notify", SECRET], "destination 1 is not"),
         (["--notify", f"nosuch://{SECRET}"], "Apprise cannot use"),
         (["--notify", f"pagerduty:{SECRET}"], "32 characters"),
@@ -111,7 +123,7 @@ def assert_whole(folder):
     assert (len(list(folder.glob("incidents/*"))), list(folder.rglob("*partial"))) == (2, [])
 
 
-@pytest.mark.parametrize("room", range(11))
+@pytest.mark.parametrize("room", range(13))
 def test_a_disk_that_fills_at_any_write_loses_nothing(inbox, monkeypatch, room):
     job, writes = Job(inbox, [capped()]), iter(range(room))
 
@@ -124,8 +136,9 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(inbox, monkeypatch, room):
         job.run()
     job.run(after=5)
     assert_whole(job.out)
-    in_mid_send = room == 4
-    assert inbox.labels() == ["New, critical"] * (1 + in_mid_send)
+    in_mid_send = room == 6
+    told = ["New, critical"] * (room >= 6) + ["ddbdiag cannot write"] + ["New, critical"] * (room < 6 or in_mid_send)
+    assert inbox.labels() == [*told, "Resolved"]
 
 
 # Kills itself just before the nth event of a kind: sending to the network, or replacing a file.
@@ -144,7 +157,7 @@ main()
 def test_passes_killed_at_drawn_points_lose_nothing(inbox, cloud):
     rng = random.Random(6)
     Path("c.toml").write_text(f'[cron]\npagerduty_url = "http://{inbox.host}/pagerduty"\nnotify = "{PAGERDUTY_KEY}"')
-    points = [("http.client.send", 0, 16), ("os.rename", 0, 4), ("os.rename", 4, 6), ("os.rename", 6, 11)]
+    points = [("http.client.send", 0, 16), ("os.rename", 0, 6), ("os.rename", 6, 8), ("os.rename", 8, 13)]
     for out, (kind, first, last) in enumerate(points):
         words = ["--config", "c.toml", "--out", str(out)]
         doomed = [sys.executable, "-c", DOOMED, kind, str(rng.randrange(first, last)), "cron", *words]

@@ -103,14 +103,6 @@ def test_an_echo_on_the_table_never_becomes_an_incident_of_its_own(inbox):
     assert inbox.labels() == ["New, critical", "Resolved"]
 
 
-def test_a_table_that_is_no_longer_watched_is_not_called_resolved(inbox):
-    job = Job(inbox, [capped()])
-    job.run()
-    job.settings["exclude"] = ["orders"]
-    assert not any(incident.ongoing for incident in job.run(after=60).diagnosis.incidents)
-    assert inbox.labels() == ["New, critical"]
-
-
 def test_a_chosen_table_that_vanishes_is_one_message_and_a_typo_is_refused(inbox):
     with pytest.raises(BadUsage, match="Did you mean orders"):
         Job(inbox, [capped()], tables=["ordres"]).run()

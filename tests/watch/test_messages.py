@@ -8,13 +8,8 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 from ddbdiag.demo import Lane, Surge, Table
-from tests.watch.job import PAGERDUTY_KEY, SECRET, Job, capped, refusing
-
-PAGERDUTY = f"pagerduty:{PAGERDUTY_KEY}"
-
-
-def actions(inbox):
-    return [(event["event_action"], event["dedup_key"]) for event in inbox.take("pagerduty")]
+from ddbdiag.watch.run import send_test
+from tests.watch.job import PAGERDUTY, PAGERDUTY_KEY, SECRET, Job, actions, capped, refusing
 
 
 class WithMoto(Job):
@@ -67,6 +62,7 @@ def test_start_worsening_an_outage_of_the_job_and_recovery(inbox, moto):
 def test_pages_are_published_privately_and_again_after_a_failure(inbox, moto):
     job, s3 = WithMoto(inbox, [capped(start=-100, end=-80)], publish="s3://pages/ddb"), moto.client("s3")
     assert "NoSuchBucket" in job.run().undelivered[0]
+    assert "NoSuchBucket" in job.index()
     s3.create_bucket(Bucket="pages")
     passed = job.run(after=5)
     names = ["index.html", "latest.html", f"incidents/{passed.diagnosis.incidents[0].id}.html"]
@@ -75,6 +71,22 @@ def test_pages_are_published_privately_and_again_after_a_failure(inbox, moto):
         page = s3.get_object(Bucket="pages", Key=f"ddb/{name}")
         assert (page["Body"].read(), page["ContentType"]) == (job.files()[name], "text/html; charset=utf-8")
         assert len(s3.get_object_acl(Bucket="pages", Key=f"ddb/{name}")["Grants"]) == 1
+
+
+def test_the_test_tries_the_bucket_and_the_heartbeat_too(inbox, moto):
+    plan = Job(inbox, [], notify=[], publish="s3://trial", heartbeat=inbox.url("beat", "http")).plan()
+    inbox.refused.add("beat")
+    bucket, beat = send_test(plan).values()
+    assert ("NoSuchBucket" in bucket, "HTTP 500" in beat) == (True, True)
+    inbox.refused.clear()
+    moto.client("s3").create_bucket(Bucket="trial")
+    assert list(send_test(plan).values()) == [None, None]
+
+
+@pytest.mark.parametrize("severities", [("warning", "critical"), ("critical", "warning")])
+def test_an_address_given_twice_keeps_the_lower_severity(inbox, severities):
+    plan = Job(inbox, [], notify=[f"{severity}={PAGERDUTY}" for severity in severities]).plan()
+    assert [destination.severity for destination in plan.destinations] == ["warning"]
 
 
 def test_a_long_name_fits_the_subject_that_sns_allows(inbox, moto):

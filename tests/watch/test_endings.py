@@ -1,0 +1,149 @@
+"""An incident may be called over only when that is known, and everyone who heard of it hears how it ended."""
+
+import shutil
+
+import pytest
+
+from ddbdiag.demo import AwsError, Index, Lane, Surge, Table
+from tests.watch.job import PAGERDUTY, Job, actions, capped, quiet, refusing
+
+
+def paging(inbox, tables, **settings):
+    return Job(inbox, tables, notify=[inbox.url("chat"), PAGERDUTY], **settings)
+
+
+def assert_alert_closed(inbox):
+    (opened, alert), closed = actions(inbox)
+    assert (opened, closed) == ("trigger", ("resolve", alert))
+
+
+def publishing_until(cut):
+    def hook(call, answer):
+        reply = answer()
+        for result in reply["MetricDataResults"] if call.name == "GetMetricData" else ():
+            kept = [point for point in zip(result["Timestamps"], result["Values"], strict=True) if point[0] < cut]
+            result["Timestamps"], result["Values"] = [at for at, _ in kept], [value for _, value in kept]
+        return reply
+
+    return hook
+
+
+@pytest.mark.parametrize("more_minutes", [0, 4])
+def test_a_cloudwatch_that_stops_publishing_ends_nothing(inbox, more_minutes):
+    job = Job(inbox, [capped()], blind_passes=9)
+    (first,) = job.run().diagnosis.incidents
+    job.cloud.hook = publishing_until(job.cloud.now + 60 * (more_minutes - 2))
+    for after in (18, 25, 200):
+        report = job.run(after).diagnosis
+        assert [incident.ongoing for incident in report.incidents] == [True]
+        assert "no data since" in report.gaps[0].why
+    job.heal()
+    report = job.run(after=5).diagnosis
+    assert (report.complete, [it.id for it in report.incidents], inbox.labels()) == (
+        True,
+        [first.id],
+        ["New, critical"],
+    )
+
+
+def test_a_table_that_falls_idle_is_resolved(inbox):
+    job = Job(inbox, [Table("orders", write=Lane(0, (Surge(400, -20, 0),), maximum=200), on_demand=True)])
+    assert all(job.run(after).diagnosis.complete for after in (0, 40))
+    assert inbox.labels() == ["New, critical", "Resolved"]
+
+
+@pytest.mark.parametrize("what", ["table", "index"])
+def test_what_is_deleted_is_resolved_and_said_to_be_deleted(inbox, what):
+    def without_indexes(call, answer):
+        reply = answer()
+        reply.get("Table", {}).pop("GlobalSecondaryIndexes", None)
+        return reply
+
+    index = Index("by-status", read=Lane(10, (Surge(400, -20, 8),), maximum=100))
+    job = Job(inbox, [capped(deleted=8) if what == "table" else Table("orders", on_demand=True, indexes=(index,))])
+    job.run()
+    job.cloud.hook = without_indexes
+    job.run(after=50)
+    _, resolved = inbox.take("chat")
+    assert resolved["title"].startswith("Resolved")
+    assert resolved["message"].endswith(f"The {what} was deleted.")
+
+
+@pytest.mark.parametrize("how", ["excluded", "another account"])
+def test_a_table_that_is_no_longer_watched_is_said_to_be_so(inbox, how):
+    job = paging(inbox, [capped()])
+    (incident,) = job.run().diagnosis.incidents
+    if how == "excluded":
+        job.settings["exclude"] = ["orders"]
+    else:
+        job.cloud.add(quiet(2), account="999988887777")
+        job.cloud.account = "999988887777"
+    assert [job.run(after).diagnosis.incidents for after in (5, 60)] == [[], []]
+    assert inbox.labels() == ["New, critical", "No longer watched"]
+    assert_alert_closed(inbox)
+    for name in ("index.html", "latest.html", f"incidents/{incident.id}.html"):
+        page = (job.out / name).read_text()
+        assert "No longer watched" in page
+        assert not any(verdict in page for verdict in ("Throttling has ended", "Throttling now"))
+
+
+def test_a_table_that_is_watched_again_is_news_again(inbox):
+    job = Job(inbox, [capped()])
+    for exclude in ([], ["orders"], []):
+        job.settings["exclude"] = exclude
+        job.run(after=5)
+    assert inbox.labels() == ["New, critical", "No longer watched", "New, critical"]
+    assert "No longer watched" not in job.index()
+
+
+def test_removing_a_region_that_could_not_be_seen_is_no_recovery(inbox):
+    def hook(call, answer):
+        if call.region == "eu-west-1":
+            raise AwsError("AccessDenied", status=403)
+        return answer()
+
+    job = paging(inbox, [], regions=["us-east-1", "eu-west-1"], blind_passes=1)
+    job.cloud.hook = hook
+    job.run()
+    job.settings["regions"] = ["us-east-1"]
+    for after in (5, 5):
+        job.run(after)
+    assert inbox.titles()[1:] == ["No longer watched: account 111122223333 eu-west-1"]
+    assert_alert_closed(inbox)
+
+
+def test_a_lasting_gap_that_holds_back_resolved_is_told(inbox):
+    job = Job(inbox, [capped(end=5)], blind_passes=2)
+    job.run()
+    job.cloud.hook = refusing("DescribeTable")
+    for after in (30, 30, 30):
+        job.run(after)
+    _, notice = inbox.take("chat")
+    assert "cannot see" in notice["title"]
+    assert "dynamodb:DescribeTable" in notice["message"]
+
+
+def test_downtime_longer_than_keep_is_one_gap_and_loses_no_resolved(inbox):
+    job = paging(inbox, [capped(end=20)], keep="1d")
+    job.run()
+    inbox.refused |= {"chat", "pagerduty"}
+    assert ["keep" in gap.what for gap in job.run(after=26 * 60).diagnosis.gaps] == [True]
+    inbox.refused.clear()
+    assert all(job.run(after).diagnosis.complete for after in (5, 5))
+    assert (inbox.labels(), list(job.out.glob("incidents/*"))) == (["New, critical", "Resolved"], [])
+    assert_alert_closed(inbox)
+
+
+def test_a_destination_that_never_recovers_holds_nothing_for_ever(inbox):
+    job = Job(inbox, [capped(end=0)], keep="1d")
+    inbox.refused.add("chat")
+    assert [bool(job.run(after).undelivered) for after in (0, 60, 1400, 60)] == [True, True, True, False]
+
+
+def test_a_deleted_state_is_a_lost_one(inbox):
+    job = Job(inbox, [capped(start=20, end=40)])
+    job.run()
+    shutil.rmtree(job.out / ".ddbdiag")
+    for after in (90, 5):
+        job.run(after)
+    assert inbox.labels() == ["ddbdiag lost its memory", "Ended, critical"]

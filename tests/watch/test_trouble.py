@@ -1,0 +1,78 @@
+"""Trouble with the job's own surroundings must reach people."""
+
+import errno
+import os
+import threading
+
+import pytest
+
+from ddbdiag.demo import Cloud
+from ddbdiag.errors import CannotRun
+from ddbdiag.watch import post
+from tests.support import NOW
+from tests.watch.job import PAGERDUTY, Job, actions, capped
+
+
+def fail(job, passes):
+    for _ in range(passes):
+        with pytest.raises(CannotRun, match="Cannot write"):
+            job.run(after=5)
+
+
+def test_pages_that_cannot_be_written_stop_no_message(inbox):
+    job = Job(inbox, [capped()])
+    (job.out / "index.html").mkdir(parents=True)
+    (job.out / "incidents").write_text("in the way")
+    assert "Cannot write" in job.run().undelivered[0]
+    (job.out / "index.html").rmdir()
+    (job.out / "incidents").unlink()
+    assert not job.run(after=5).undelivered
+    assert (inbox.labels(), len(list(job.out.glob("incidents/*")))) == (["New, critical"], 2)
+
+
+def test_a_full_disk_is_told_once_with_the_most_urgent_incident(inbox, monkeypatch):
+    def fsync(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    job = Job(inbox, [capped()], notify=[inbox.url("chat"), PAGERDUTY])
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fsync)
+        fail(job, 3)
+    (message,), ((_, alert),) = inbox.take("chat"), actions(inbox)
+    assert all(part in message["message"] for part in ("No space", "table orders", "Cause: "))
+    for after in (5, 5):
+        job.run(after)
+    assert (inbox.labels(), actions(inbox)[1:]) == (["New, critical", "Resolved"], [("resolve", alert)])
+
+
+@pytest.mark.parametrize("has_temporary_folder", [True, False])
+def test_without_a_ledger_nothing_is_spent_and_chat_is_not_flooded(inbox, monkeypatch, has_temporary_folder):
+    if not has_temporary_folder:
+        monkeypatch.setenv("TMPDIR", "missing")
+    job = Job(inbox, [capped()])
+    job.out.write_text("in the way")
+    fail(job, 12)
+    assert (inbox.titles(), job.cloud.calls) == (["ddbdiag cannot write"], {})
+
+
+def test_a_destination_that_never_finishes_answering_holds_up_nothing(inbox, monkeypatch):
+    monkeypatch.setattr(post, "SEND_SECONDS", 0.3)
+    job, over = Job(inbox, [capped()], notify=[PAGERDUTY], heartbeat=inbox.url("beat", "http")), threading.Event()
+    inbox.heard = over.wait
+    try:
+        undelivered = job.run().undelivered
+    finally:
+        over.set()
+    assert ["in time" in line for line in undelivered] == [True, True]
+    assert ("in time" in job.index(), len(inbox.take("beat"))) == (True, 1)
+
+
+def test_having_no_tables_is_said_once(inbox):
+    job = Job(inbox, [])
+    job.cloud = Cloud(NOW)
+    passes = [job.run(after) for after in (0, 5)]
+    assert [(passed.diagnosis.complete, len(passed.news)) for passed in passes] == [(True, 1), (True, 0)]
+    assert inbox.titles() == ["There are no tables to watch"]
+    job.cloud.add([capped()])
+    job.run(after=5)
+    assert (inbox.labels(), "no tables to watch" in job.index()) == (["New, critical"], False)
