@@ -67,11 +67,11 @@ def read(reader: Reader, queries: Iterable[Query], shrink: Callable[[Answer], An
 
 def _batches(queries: Iterable[Query]) -> Iterator[list[Query]]:
     """Requests that fit one page, since each further page may be billed again."""
-    by_window: dict[Window, list[Query]] = defaultdict(list)
+    by_shape: dict[tuple[Window, int], list[Query]] = defaultdict(list)
     for query in queries:
-        by_window[query.window].append(query)
-    for alike in by_window.values():
-        size = max(1, min(MOST_QUERIES, MOST_SLOTS // max(query.slots for query in alike)))
+        by_shape[query.window, query.period].append(query)
+    for alike in by_shape.values():
+        size = max(1, min(MOST_QUERIES, MOST_SLOTS // alike[0].slots))
         yield from (alike[first : first + size] for first in range(0, len(alike), size))
 
 

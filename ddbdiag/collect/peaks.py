@@ -14,7 +14,7 @@ from ddbdiag.collect.scaling import read_scaling
 from ddbdiag.collect.throttling import read_quotas
 from ddbdiag.config import Config
 from ddbdiag.snapshot import Observed, Series, Stretch
-from ddbdiag.window import HOUR, Window, floor
+from ddbdiag.window import DAY, HOUR, Window, floor
 
 WORTH_A_LOOK = 0.4  # half of the share of a limit at which the built-in rules speak up
 SAMPLE_SECONDS = 2 * HOUR
@@ -26,17 +26,10 @@ def observe_peaks(reader: Reader, inventory: Inventory, window: Window, config: 
     observed = Observed(reader.place, list(tables.values()), provisioned_total=inventory.provisioned_total())
     if not tables:
         return observed
-    hours = metrics.coarse(window, HOUR, reader.now)
-    queries = [
-        Query(name, names.consumed(way), "Sum", *hours, index)
-        for name in tables
-        for index, way in lanes_of(tables[name])
-    ]
-    queries += [
-        Query(name, throttle_metric(way), "Sum", *hours, index)
-        for name in tables
-        for index, way in inventory.indexed.get(name, ())
-    ]
+    hours, days = metrics.coarse(window, HOUR, reader.now), metrics.coarse(window, DAY, reader.now)
+    lanes = [(name, lane) for name, table in tables.items() for lane in lanes_of(table)]
+    queries = [Query(name, names.consumed(way), "Sum", *hours, index) for name, (index, way) in lanes]
+    queries += [Query(name, throttle_metric(way), "Sum", *days, index) for name, (index, way) in lanes]
     with reader.workers() as pool:
         scaling = pool.submit(read_scaling, reader, observed.tables, None)
         quotas = pool.submit(read_quotas, reader, window)

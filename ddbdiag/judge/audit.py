@@ -63,7 +63,6 @@ def _caveats(snapshot: Snapshot, price_sources: set[str]) -> Iterator[str]:
             "Lower nothing on it alone."
         )
     yield "CloudWatch cannot see a hot key or a spike inside a minute, so an audit cannot warn of those."
-    yield "A first throttle in the last 15 minutes may not be listed yet. For what is happening now, use diagnose."
     if price_sources:
         yield f"Costs use {'; '.join(sorted(price_sources))}, and leave out storage and reserved capacity."
 

@@ -79,7 +79,7 @@ def test_finds_a_peak_of_one_minute_that_hourly_sums_hide(surge):
 def test_reads_no_minutes_where_they_cannot_matter():
     cloud = Cloud(NOW, [Table(f"table-{n}", Lane(5, daily=0.4), Lane(2), on_demand=True) for n in range(50)])
     outcome = audit_of(cloud)
-    assert not outcome.risks and outcome.usage.billed_metrics <= 2 * 50 + 6
+    assert not outcome.risks and outcome.usage.billed_metrics <= 4 * 50 + 6
 
 
 def test_a_launch_names_the_first_limit_and_its_commands_carry_it():
@@ -95,8 +95,9 @@ def test_a_launch_names_the_first_limit_and_its_commands_carry_it():
     assert simulate(replace(ready, growth=(-100, 4))).throttle_events == 0
 
 
-def test_a_table_that_throttled_on_a_hot_key_is_not_called_healthy():
-    table = Table("orders", write=Lane(50, (Surge(1800, -3000, -2970, kind="hot"),)), on_demand=True)
+@pytest.mark.parametrize("start", [-3000, -5])
+def test_a_table_that_throttled_on_a_hot_key_is_not_called_healthy(start):
+    table = Table("orders", write=Lane(50, (Surge(1800, start, start + 30, kind="hot"),)), on_demand=True)
     assert [risk.cause for risk in audit_of(Cloud(NOW, [table])).risks] == ["already-throttling"]
 
 
