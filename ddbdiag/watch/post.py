@@ -148,6 +148,9 @@ def _apprise_for(destination: Destination) -> Any:
         for name in ("apprise", "urllib3", "requests"):
             logging.getLogger(name).setLevel(logging.CRITICAL + 1)
         sender = apprise.Apprise(asset=apprise.AppriseAsset(app_id="ddbdiag", app_desc="ddbdiag", async_mode=False))
+        # Under a time limit of its own, Apprise sends from a pool that the process waits for at exit, however long.
+        # Older versions have neither the limit nor an argument for it.
+        vars(sender.asset)["_service_timeout"] = 0
         service = apprise.Apprise.instantiate(destination.address, asset=sender.asset)
         if service is None:
             raise BadUsage(f"--notify: Apprise cannot use {destination.name}. A plain webhook is json:// or jsons://.")

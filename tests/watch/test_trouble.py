@@ -55,12 +55,15 @@ def test_without_a_ledger_nothing_is_spent_and_chat_is_not_flooded(inbox, monkey
     assert (inbox.titles(), job.cloud.calls) == (["ddbdiag cannot write"], {})
 
 
-def test_a_destination_that_never_finishes_answering_holds_up_nothing(inbox, monkeypatch):
+@pytest.mark.parametrize("kind", ["pagerduty", "chat"])
+def test_a_destination_that_never_finishes_answering_holds_up_nothing(inbox, monkeypatch, kind):
+    notify = [PAGERDUTY if kind == "pagerduty" else inbox.url("chat")]
     monkeypatch.setattr(post, "SEND_SECONDS", 0.3)
-    job, over = Job(inbox, [capped()], notify=[PAGERDUTY], heartbeat=inbox.url("beat", "http")), threading.Event()
+    job, over = Job(inbox, [capped()], notify=notify, heartbeat=inbox.url("beat", "http")), threading.Event()
     inbox.heard = over.wait
     try:
         undelivered = job.run().undelivered
+        assert [thread for thread in threading.enumerate() if not thread.daemon] == [threading.main_thread()]
     finally:
         over.set()
     assert ["in time" in line for line in undelivered] == [True, True]
