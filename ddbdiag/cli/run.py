@@ -5,9 +5,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -57,17 +55,10 @@ class Run:
         self.check_folder()
         from ddbdiag.collect import fleet
 
-        with _progress() as progress, ThreadPoolExecutor(1) as spare_time:
-            spare_time.submit(self._prepare)
+        with _progress() as progress:
             return fleet.collect(
                 self.config, window, self.now, step or fleet.observe_throttling, core, progress, if_missing
             )
-
-    def _prepare(self) -> None:
-        """Load what comes after the collector while it waits on AWS. Whatever fails here fails again when needed."""
-        import_module("ddbdiag.judge.diagnose")
-        self.rulebook()
-        import_module("ddbdiag.report.html").prepare()
 
     def saved_snapshot(self, purpose: str) -> Snapshot | None:
         """The snapshot that --from-snapshot names, if any."""

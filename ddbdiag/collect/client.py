@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import Future
 from typing import Any
 
 import boto3
@@ -14,6 +13,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from botocore.parsers import ResponseParserError
 
 from ddbdiag.capacity.prices import CLOUDWATCH_METRIC_USD
+from ddbdiag.patience import within
 from ddbdiag.snapshot import Usage
 from ddbdiag.words import dollars
 
@@ -90,18 +90,9 @@ class Client:
             self._client.meta.events.register("before-parse", _decode_json)
 
     def call(self, name: str, **parameters: object) -> Reply:
-        action, outcome = f"{self._service}:{name}", Future[Reply]()
-
-        def attempt() -> None:
-            try:
-                outcome.set_result(getattr(self._client, self._methods[name])(**parameters))
-            except BaseException as error:
-                outcome.set_exception(error)
-
-        # Socket timeouts never fire on a reply that trickles in, so the call runs where it can be abandoned.
-        threading.Thread(target=attempt, daemon=True).start()
+        action, method = f"{self._service}:{name}", getattr(self._client, self._methods[name])
         try:
-            reply = outcome.result(2 * PATIENCE_SECONDS)
+            reply: Reply = within(2 * PATIENCE_SECONDS, lambda: method(**parameters), TimeoutError())
         except TimeoutError:
             self._given_up.add(name)
             raise Unreadable(f"{action} {HANGING}") from None

@@ -28,7 +28,7 @@ def read_hot_keys(reader: Reader, tables: list[Table], show_keys: bool) -> None:
         reader.note(f"Hot keys were read for the {MOST_RESOURCES} worst resources only; use --table for another.")
 
     def read(rank: int, table: Table, index: str | None) -> None:
-        time.sleep(rank // DESCRIBES_A_SECOND)
+        time.sleep(max(0, (rank + 1) / DESCRIBES_A_SECOND - 1))
         try:
             table.insights.append(_insights(reader, table, index, show_keys))
         except Unreadable as error:

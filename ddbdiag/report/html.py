@@ -48,12 +48,6 @@ def page(template_name: str, zone: tzinfo, **context: object) -> str:
     return _environment().get_template(template_name).render({"clock": Clock(zone), "stale_at": None, **context})
 
 
-def prepare() -> None:
-    """Compile the templates now, for a caller that is waiting on something else."""
-    for name in ("finding.html", "macros.html", "chart.html", "report.html", "base.html"):
-        _environment().get_template(name)
-
-
 @cache
 def _environment() -> Environment:
     environment = Environment(

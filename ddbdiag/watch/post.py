@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
 from hashlib import sha256
 from http.client import HTTPException
 from typing import Any
@@ -19,6 +18,7 @@ from botocore.exceptions import BotoCoreError
 from ddbdiag import __version__
 from ddbdiag.collect.client import Client, Meter, Unreadable
 from ddbdiag.errors import BadUsage
+from ddbdiag.patience import within
 from ddbdiag.watch.messages import Message
 from ddbdiag.watch.plan import Bucket, Destination, Plan
 
@@ -103,20 +103,7 @@ class _NoRedirects(HTTPRedirectHandler):
 
 
 def _within(seconds: float, send: Callable[[], None]) -> None:
-    """A thread cannot be stopped, so one that overruns is left behind, and ends with the process."""
-    outcome: Future[None] = Future()
-
-    def attempt() -> None:
-        try:
-            send()
-            outcome.set_result(None)
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=attempt, daemon=True).start()
-    if not wait([outcome], seconds).done:
-        raise Undelivered("it did not finish answering in time")
-    outcome.result()
+    within(seconds, send, Undelivered("it did not finish answering in time"))
 
 
 def beat(url: str) -> None:
@@ -147,10 +134,9 @@ def _apprise_for(destination: Destination) -> Any:
 
         for name in ("apprise", "urllib3", "requests"):
             logging.getLogger(name).setLevel(logging.CRITICAL + 1)
-        sender = apprise.Apprise(asset=apprise.AppriseAsset(app_id="ddbdiag", app_desc="ddbdiag", async_mode=False))
         # Under a time limit of its own, Apprise sends from a pool that the process waits for at exit, however long.
-        # Older versions have neither the limit nor an argument for it.
-        vars(sender.asset)["_service_timeout"] = 0
+        asset = apprise.AppriseAsset(app_id="ddbdiag", app_desc="ddbdiag", async_mode=False, service_timeout=0)
+        sender = apprise.Apprise(asset=asset)
         service = apprise.Apprise.instantiate(destination.address, asset=sender.asset)
         if service is None:
             raise BadUsage(f"--notify: Apprise cannot use {destination.name}. A plain webhook is json:// or jsons://.")
