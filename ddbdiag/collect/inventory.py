@@ -42,24 +42,28 @@ def take_inventory(reader: Reader, selection: Selection) -> Inventory:
     inventory = Inventory()
     with reader.workers() as pool:
         indexed = [pool.submit(_indexed_lanes, reader, operation) for operation in OPERATIONS]
-        described = []
+        described = {name: pool.submit(describe, reader, name) for name in selection.exact_names(reader.place)}
+
+        def meet(name: str) -> None:
+            inventory.names.add(name)
+            if name not in described and selection.wants(reader.place, name):
+                described[name] = pool.submit(describe, reader, name)
+
         try:
+            # Tables that were named exactly, and are all there, spare a listing of thousands.
+            all_there = described and all(table.result().settings for table in described.values())
             tokens = ("LastEvaluatedTableName", "ExclusiveStartTableName")
-            for name in reader.client("dynamodb").rows("ListTables", "TableNames", tokens):
-                inventory.names.add(name)
-                if selection.wants(reader.place, name):
-                    described.append(pool.submit(describe, reader, name))
-            reader.place.table_count = len(described)
+            for name in described if all_there else reader.client("dynamodb").rows("ListTables", "TableNames", tokens):
+                meet(name)
+            reader.place.table_count = len(described.keys() & inventory.names)
         except Unreadable as error:
             reader.gap("the list of tables", error)
+            inventory.names.update(described)
             inventory.region_disabled = error.code in UNRECOGNISED and _is_disabled(reader)
         for name, lane in (found for future in indexed for found in future.result()):
-            if name not in inventory.names:
-                inventory.names.add(name)
-                if selection.wants(reader.place, name):
-                    described.append(pool.submit(describe, reader, name))
+            meet(name)
             inventory.indexed[name].add(lane)
-        inventory.tables = {table.name: table for table in (future.result() for future in described)}
+        inventory.tables = {name: table.result() for name, table in described.items() if name in inventory.names}
     return inventory
 
 

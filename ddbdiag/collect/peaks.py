@@ -16,7 +16,8 @@ from ddbdiag.config import Config
 from ddbdiag.snapshot import Observed, Series, Stretch
 from ddbdiag.window import DAY, HOUR, Window, floor
 
-WORTH_A_LOOK = 0.4  # half of the share of a limit at which the built-in rules speak up
+# As shares of a lane's limit: a rise that matters, and the lowest use at which a built-in rule speaks up.
+NOTABLE_RISE, NOTABLE_USE = 0.3, 0.7
 SAMPLE_SECONDS = 2 * HOUR
 KEPT_SLOTS = 120  # on each side of the peak
 
@@ -60,11 +61,12 @@ def _minute_queries(subject: Subject, window: Window, expect: float) -> Iterator
     sums = [value for series in hourly for value in series.values if value is not None]
     if not sums or not subject.today:
         return
-    notable, usual = WORTH_A_LOOK * (subject.today.provisioned or subject.today.at_once) / expect, median(sums)
+    limit, usual = (subject.today.provisioned or subject.today.at_once) / expect, median(sums)
+    hidden_rise = (max(sums) - usual) / 60  # if all of the busiest hour's excess came in one minute
     throttled = any(series.values for series in subject.history(throttle_metric(subject.lane.operation)))
-    if not throttled and usual / HOUR + (max(sums) - usual) / 60 < notable:
+    if not throttled and hidden_rise < min(NOTABLE_RISE * limit, NOTABLE_USE * limit - usual / HOUR):
         # No hour stands out by enough, so any high minute would have to come every hour, and a sample shows it.
-        if max(sums) / 60 < notable:
+        if max(sums) / 60 < NOTABLE_RISE * limit:
             return
         window = Window(max(window.start, floor(window.end - SAMPLE_SECONDS, 60)), window.end)
     lane = subject.lane

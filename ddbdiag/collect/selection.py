@@ -1,10 +1,13 @@
 """What --table and --exclude choose."""
 
+import re
 from fnmatch import fnmatchcase
 
 from ddbdiag import arn
 from ddbdiag.config import Config
 from ddbdiag.snapshot import Place
+
+TABLE_NAME = re.compile(r"[\w.-]{3,255}", re.ASCII)
 
 
 def matches(pattern: str, place: Place, table: str) -> bool:
@@ -21,6 +24,12 @@ class Selection:
     def regions(self) -> list[str]:
         """The Regions that tables given by ARN are in."""
         return list(dict.fromkeys(named.region for named in map(arn.parse, self._tables) if named))
+
+    def exact_names(self, place: Place) -> list[str]:
+        """The tables that can be asked for by name; none if any choice is a glob."""
+        names = [named.table if (named := arn.parse(pattern)) else pattern for pattern in self._tables]
+        exact = all(TABLE_NAME.fullmatch(name) for name in names)
+        return [name for name in dict.fromkeys(names) if exact and self.wants(place, name)]
 
     def skips(self, *names: str | None) -> bool:
         """Whether an account or a Region is excluded. Only its whole name counts, so a table's glob never hides one."""

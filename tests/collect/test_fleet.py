@@ -60,6 +60,7 @@ def test_exclude_names_accounts_regions_and_tables(cloud):
 def test_a_table_is_a_name_a_glob_or_an_arn(cloud):
     cloud.add([ORDERS], region="eu-west-1")
     assert not diagnosis_of(cloud, tables=["users"]).incidents
+    assert not cloud.calls["dynamodb", "ListTables"]
     assert where(diagnosis_of(cloud, tables=[" ord* , users"])) == {(HOME, "us-east-1")}
     arn = f"arn:aws:dynamodb:eu-west-1:{HOME}:table/orders/index/by-day"
     assert where(diagnosis_of(cloud, tables=[arn])) == {(HOME, "eu-west-1")}
