@@ -2,9 +2,14 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from botocore.validate import validate_parameters
 
-from ddbdiag.demo import AwsError, Cloud, Table
+from ddbdiag.collect.fleet import collect, observe_throttling
+from ddbdiag.collect.peaks import observe_peaks
+from ddbdiag.config import Config
+from ddbdiag.demo import AwsError, Cloud, Table, session
 from ddbdiag.errors import BadUsage, CannotRun
+from ddbdiag.window import Window
 from tests.support import NOW, diagnosis_of, drawn
 
 HOME, SHOP, LAB = "111122223333", "222233334444", "333344445555"
@@ -96,3 +101,19 @@ def test_stops_before_a_bill_above_the_limit():
         diagnosis_of(cloud, max_cost=0.002)
     assert cloud.billed_metrics == 0
     assert diagnosis_of(cloud).places[0].table_count == 150 and cloud.billed_metrics == 300
+
+
+def test_every_request_is_valid_in_botocores_model(cloud):
+    """The collector turns botocore's own validation off, for speed."""
+    cloud.add([drawn(name).table for name in ("scaling_comes_late", "index_hot_key")])
+    core, checked = session(cloud), set()
+
+    def validate(params, model, **_):
+        validate_parameters(params, model.input_shape)
+        checked.add(model.name)
+
+    core.register("before-parameter-build", validate)
+    config = Config(organization_role="ddbdiag", external_id="agreed", all_regions=True)
+    for step in (observe_throttling, observe_peaks):
+        assert not collect(config, Window(NOW - 3 * 3600, NOW), NOW, step, core).gaps
+    assert checked == {name for _, name in cloud.calls} and len(checked) == 14

@@ -165,9 +165,8 @@ def test_a_tiny_table_and_a_new_table_are_not_told_to_redesign_their_keys():
 def test_lag_raises_the_minimum_and_sets_nothing_by_hand():
     incident = only_incident(drawn("scaling_comes_late").table)
     assert ids(incident)[0] == "raise-scaling-minimum" and "raise-scaling-maximum" not in ids(incident)
-    assert "ProvisionedThroughput" not in all_commands(incident).replace("-", "").replace(
-        "provisionedt", "ProvisionedT"
-    )
+    assert "--provisioned-throughput" not in all_commands(incident)
+    assert "ProvisionedThroughput" not in all_commands(incident)
 
 
 def test_sets_nothing_by_hand_where_auto_scaling_could_not_be_read():
