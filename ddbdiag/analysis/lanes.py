@@ -120,4 +120,5 @@ class LaneMinutes:
         for activity in dated:
             since = self.minutes.minute(activity.start - (600 if activity.outcome == "at-maximum" else 0))
             maximum[since:] = activity.maximum
-        return provisioned >= maximum
+        # A dated maximum that capacity has since passed was raised by hand, which leaves no activity.
+        return (provisioned == maximum) | (provisioned >= scaling.maximum)  # type: ignore[no-any-return]

@@ -12,6 +12,7 @@ from ddbdiag.collect.unread import SCALING
 from ddbdiag.snapshot import Activity, Lane, Policy, Scaling, Table
 
 MOST_IDS = 50
+FOLLOWS_SECONDS = 120
 NEEDED_FIELDS = {
     "ScalableTargets": {"ResourceId", "ScalableDimension", "MinCapacity", "MaxCapacity"},
     "ScalingPolicies": {"ScalableDimension", "PolicyName"},
@@ -91,7 +92,7 @@ def _scaling(lane: Lane, target: Reply, rows: dict[str, list[Reply]]) -> Scaling
         schedule_suspended=suspended.get("ScheduledScalingSuspended", False),
         policy=min(policies, key=lambda policy: policy.target, default=None),  # the keenest one scales out first
         schedules=[row["ScheduledActionName"] for row in rows["ScheduledActions"]],
-        activities=sorted(filter(None, map(_activity, rows.get("ScalingActivities", ()))), key=lambda it: it.start),
+        activities=_activities(rows.get("ScalingActivities", [])),
     )
 
 
@@ -107,6 +108,16 @@ def _policy(row: Reply) -> Policy | None:
         scale_out_cooldown=tracking.get("ScaleOutCooldown"),
         disable_scale_in=tracking.get("DisableScaleIn"),
     )
+
+
+def _activities(rows: list[Reply]) -> list[Activity]:
+    """Oldest first. A schedule only sets the bounds, and the change of capacity that follows reads like a person's."""
+    activities = sorted(filter(None, map(_activity, rows)), key=lambda activity: activity.start)
+    scheduled = [activity.start for activity in activities if activity.trigger == "schedule"]
+    for activity in activities:
+        if activity.trigger == "person" and any(0 <= activity.start - at <= FOLLOWS_SECONDS for at in scheduled):
+            activity.trigger = "schedule"
+    return activities
 
 
 def _activity(row: Reply) -> Activity | None:
@@ -125,7 +136,7 @@ def _activity(row: Reply) -> Activity | None:
         start=int(row["StartTime"]),
         end=int(row.get("EndTime") or row["StartTime"]),
         outcome=outcome,
-        trigger="schedule" if "scheduled action" in cause else "person" if "was set to" in cause else "policy",
+        trigger="schedule" if "scheduled action" in cause else "person" if "capacity was" in cause else "policy",
         capacity=_number(r"capacity units to (\d+)", description),
         maximum=maximum,
         message=row.get("StatusMessage", "") if outcome == "failed" else "",

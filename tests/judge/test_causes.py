@@ -7,7 +7,7 @@ import pytest
 
 from ddbdiag.capacity.limits import REASONS
 from ddbdiag.config import SeverityLevels
-from ddbdiag.demo import Change, Cloud, Index, Lane, Scaling, Surge, Table, showcase
+from ddbdiag.demo import Change, Cloud, Index, Lane, Scaling, Schedule, Surge, Table, showcase
 from tests.scenarios import SCENARIOS
 from tests.support import NOW, built_in_rules, diagnosis_of, drawn, only_incident
 
@@ -189,3 +189,30 @@ def test_hot_reads_on_a_table_and_on_its_index_are_two_incidents():
     hot = Lane(50, (Surge(5000, -40, kind="hot"),))
     table = Table("orders", hot, on_demand=True, indexes=(Index("by-day", hot),))
     assert {incident.index for incident in diagnosis_of([table]).incidents} == {None, "by-day"}
+
+
+def test_capacity_that_a_schedule_lowered_is_not_a_cut_by_hand():
+    night = Schedule("night", -60, minimum=50, maximum=200)
+    cloud = Cloud(NOW, [Table("orders", Lane(500, scaling=Scaling(100, 2000, schedules=(night,))))])
+
+    def as_aws_words_it(call, answer):
+        reply = answer()
+        if call.name == "DescribeScalingActivities":
+            at = NOW // 60 * 60 - 3600
+            common = {"ResourceId": "table/orders", "ScalableDimension": "dynamodb:table:ReadCapacityUnits"}
+            reply["ScalingActivities"] = [
+                common | {"StatusCode": "Successful", "StartTime": at + late, "Description": did, "Cause": why}
+                for late, did, why in (
+                    (1, "Setting read capacity units to 200.", "maximum capacity was set to 200"),
+                    (
+                        0,
+                        "Setting min capacity to 50 and max capacity to 200",
+                        "scheduled action name night was triggered",
+                    ),
+                )
+            ]
+        return reply
+
+    cloud.hook = as_aws_words_it
+    (incident,) = diagnosis_of(cloud).incidents
+    assert incident.cause == "autoscaling-ceiling"
