@@ -187,7 +187,7 @@ class Place(Struct, kw_only=True):
     account_name: str | None = None
     profile: str | None = None
     table_count: int | None = None
-    method: str = "every series was read by name"
+    method: str = "sweep"
 
 
 class Observed(Struct, omit_defaults=True):
