@@ -40,6 +40,11 @@ class _Reading(NamedTuple):
     by: Author | None = None  # None for a sample, whose time is not that of the change
 
 
+def is_tighter(old: float, new: float) -> bool:
+    """Setting a limit where there was none tightens it too."""
+    return 0 < new < (old or np.inf)
+
+
 def provisioned_then(subject: Subject, minutes: Minutes) -> Setting:
     (index, way), settings, today = subject.lane, subject.table.settings, subject.today
     switched = settings.switched_to_on_demand if settings else None
@@ -119,14 +124,14 @@ def _setting(readings: list[_Reading], minutes: Minutes, subject: Subject | None
             at, by = (after.at, after.by) if after.by else _date_change(before, after, subject)
             steps.append(Step(max(at, steps[-1].at if steps else 0), before.value, after.value, by))
             # The minute of a change is judged by the tighter of its two values.
-            tighter = 0 < after.value < (before.value or np.inf)
+            tighter = is_tighter(before.value, after.value)
             values[minutes.minute(steps[-1].at + (0 if tighter else 59)) :] = after.value
     return Setting(values, steps)
 
 
 def _date_change(before: _Reading, after: _Reading, subject: Subject | None) -> tuple[int, Author]:
     """When a change between two samples happened, and who made it."""
-    tighter = 0 < after.value < (before.value or np.inf)
+    tighter = is_tighter(before.value, after.value)
     at = min(before.at + 60, after.at) if tighter else after.at
     if not subject:
         return at, "person"

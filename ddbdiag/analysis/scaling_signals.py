@@ -3,6 +3,7 @@
 import numpy as np
 
 from ddbdiag.analysis.case import LEAD_UP_MINUTES, Case
+from ddbdiag.analysis.gauges import is_tighter
 from ddbdiag.analysis.minutes import peak
 from ddbdiag.analysis.signals import Catalogue
 
@@ -15,7 +16,7 @@ def lowered_by_hand(case: Case) -> bool | None:
     step, lowered_at = case.last_step, case.subject.resource and case.subject.resource.last_decrease
     if case.lane.provisioned.assumed and lowered_at and -60 < case.start - lowered_at <= 60 * LEAD_UP_MINUTES:
         return None
-    if not step or not 0 < step.new < (step.old or np.inf):
+    if not step or not is_tighter(step.old, step.new):
         return False
     return None if step.by == "unknown" else step.by == "person"
 

@@ -1,6 +1,7 @@
 """Which accounts and Regions to read, and the credentials for each."""
 
 import copy
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -28,11 +29,13 @@ class Account:
     name: str | None = None
     profile: str | None = None
     _clients: dict[tuple[str, str], Client] = field(default_factory=dict)
+    _making: threading.Lock = field(default_factory=threading.Lock)
 
     def client(self, service: str, region: str | None = None) -> Client:
         key = service, region or self.home_region
-        if key not in self._clients:
-            self._clients[key] = Client(self.session, *key, self.meter)
+        with self._making:  # or workers that start together would each make one
+            if key not in self._clients:
+                self._clients[key] = Client(self.session, *key, self.meter)
         return self._clients[key]
 
     @cached_property
@@ -56,7 +59,7 @@ def sign_in(config: Config, meter: Meter, core: botocore.session.Session | None 
         if not region and not config.all_regions:
             raise CannotRun("No Region is set. Give --region, or set AWS_DEFAULT_REGION.")
         region = region or "us-east-1"
-        # The Region that is set may be one that this account has not enabled, where STS would refuse it.
+        # Prefer the SDK's own Region: the first one named may not be enabled, and STS would refuse it there.
         if len(config.regions) > 1 and session.region_name in config.regions:
             region = session.region_name
         account = Account("", "", session, region, meter, profile=config.profile or core.profile)

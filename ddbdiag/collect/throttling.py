@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from ddbdiag import metric_names as names
-from ddbdiag.capacity.limits import AWS_LIMIT_NAMES, OPERATIONS, throttle_metric
+from ddbdiag.capacity.limits import AWS_LIMIT_NAMES, OPERATIONS, Operation, throttle_metric
 from ddbdiag.collect import metrics
 from ddbdiag.collect.hot_keys import read_hot_keys
 from ddbdiag.collect.inventory import Lanes, lanes_of
@@ -46,7 +46,7 @@ def read_detail(
     throttled: Lanes,
     window: Window,
     show_keys: bool,
-    apis_in_use: Mapping[str, Collection[str]] | None = None,
+    apis_in_use: Mapping[str, Collection[str]] = {},
 ) -> list[Series]:
     """Fill in all that is needed to judge these tables, the first of them first. Returns the Region's quotas.
 
@@ -59,20 +59,21 @@ def read_detail(
     with reader.workers() as pool:
         scaling = pool.submit(read_scaling, reader, tables, earliest)
         quotas = pool.submit(read_quotas, reader, window)
-        history = (query for table in tables for query in _history(table, throttled[table.name], window, reader.now))
-        history = (query for query in history if not query.api or query.table not in (apis_in_use or {}))
+        history: list[Query] = []
+        for table in tables:
+            history += _history(table, throttled[table.name], window, reader.now)
+            if table.name not in apis_in_use:
+                history += _api_probes(table, throttled[table.name], window, reader.now)
         for query, series, failure in metrics.read(reader, history):
             by_name[query.table or ""].history.append(series)
             if failure:
                 reader.note(f"Earlier days were not read, so repeats may go unmarked: {failure}.")
         owners: dict[Query, Stretch] = {}
         for table in tables:
+            apis = _apis_to_read(table, apis_in_use.get(table.name))
             for stretch, lanes in _stretches(table, window):
                 table.stretches.append(stretch)
-                used = (apis_in_use or {}).get(table.name)
-                for query in _minutes(table, lanes, stretch, reader.now):
-                    if used is None or query.api in (None, names.REPLICATION, *used):
-                        owners[query] = stretch
+                owners |= dict.fromkeys(_minutes(table, lanes, apis, stretch, reader.now), stretch)
         for query, series, failure in metrics.read(reader, owners):
             owners[query].series.append(series)
             if failure:
@@ -101,13 +102,24 @@ def _history(table: Table, throttled: set[Lane], window: Window, now: int) -> It
     span = metrics.coarse(Window(start, window.end), HISTORY_PERIOD, now)
     for lane in throttled:
         yield Query(table.name, throttle_metric(lane.operation), "Sum", *span, lane.index_name)
-    # Most APIs go unused, and finding out which is cheaper than reading the minutes of them all.
-    recent = metrics.coarse(Window(window.start - LEAD_UP_SECONDS, window.end), DAY, now)
-    for api in (api for way in {lane.operation for lane in throttled} for api in names.APIS[way]):
-        yield Query(table.name, names.SUCCESSFUL_CALLS, "SampleCount", *recent, None, api)
     if table.settings and not table.settings.on_demand:  # a day of all its traffic prices a switch of mode
         day = metrics.coarse(Window(now - DAY - HOUR, floor(now, HOUR)), HOUR, now)
         yield from (Query(table.name, names.consumed(way), "Sum", *day, index) for index, way in lanes_of(table))
+
+
+def _api_probes(table: Table, throttled: set[Lane], window: Window, now: int) -> Iterator[Query]:
+    """Most APIs go unused, and finding out which is cheaper than reading the minutes of them all."""
+    recent = metrics.coarse(Window(window.start - LEAD_UP_SECONDS, window.end), DAY, now)
+    for api in (api for way in {lane.operation for lane in throttled} for api in names.APIS[way]):
+        yield Query(table.name, names.SUCCESSFUL_CALLS, "SampleCount", *recent, None, api)
+
+
+def _apis_to_read(table: Table, in_use: Collection[str] | None) -> dict[Operation, list[str]]:
+    """Those known to be in use, or else those that the probes found; all of a direction's if they found none."""
+    if in_use is not None:
+        return {way: [api for api in apis if api in in_use] for way, apis in names.APIS.items()}
+    found = {series.api for series in table.history if series.unread or any(series.values)}
+    return {way: [api for api in apis if api in found] or list(apis) for way, apis in names.APIS.items()}
 
 
 def _stretches(table: Table, window: Window) -> list[tuple[Stretch, set[Lane]]]:
@@ -130,7 +142,9 @@ def _stretches(table: Table, window: Window) -> list[tuple[Stretch, set[Lane]]]:
     return [(stretch, lanes) for stretch, lanes in stretches if stretch.end > window.start]
 
 
-def _minutes(table: Table, throttled: set[Lane], stretch: Stretch, now: int) -> Iterator[Query]:
+def _minutes(
+    table: Table, throttled: set[Lane], apis: dict[Operation, list[str]], stretch: Stretch, now: int
+) -> Iterator[Query]:
     wanted: list[tuple[str, str, str | None, str | None]] = []  # metric, statistic, index, API
     lanes = set(throttled)
     if any(lane.operation == "write" for lane in throttled):
@@ -146,9 +160,8 @@ def _minutes(table: Table, throttled: set[Lane], stretch: Stretch, now: int) -> 
         wanted += [(names.consumed(way), statistic, index, None) for statistic in ("Sum", "Average", "Maximum")]
         wanted += [(throttle_metric(way, limit), "Sum", index, None) for limit in (None, *AWS_LIMIT_NAMES)]
         wanted += [(gauge(way), "Minimum", index, None) for gauge in (names.provisioned, names.maximum)]
-    used = {series.api for series in table.history if series.unread or any(series.values)}
     for way in {lane.operation for lane in lanes}:
-        for api in used.intersection(names.APIS[way]) or names.APIS[way]:
+        for api in apis[way]:
             wanted += [(names.THROTTLED_CALLS, "Sum", None, api), (names.SUCCESSFUL_CALLS, "SampleCount", None, api)]
     for piece, period in metrics.finest_pieces(Window(stretch.start, stretch.end), now):
         yield from (Query(table.name, metric, stat, piece, period, index, api) for metric, stat, index, api in wanted)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import pairwise
 
+from ddbdiag.arn import resource_id
 from ddbdiag.capacity.limits import OPERATIONS
 from ddbdiag.demo.gate import Activity, Gate
 from ddbdiag.demo.region import Region
@@ -31,10 +32,6 @@ def _named(region: Region, params: Json) -> Recording:
     return table
 
 
-def _resource_id(table: str, index: str | None) -> str:
-    return f"table/{table}/index/{index}" if index else f"table/{table}"
-
-
 def _resource(region: Region, table: Recording, index: str | None) -> Json:
     """What a table's and a GSI's descriptions share."""
     provisioned: Json = {"NumberOfDecreasesToday": 0}
@@ -55,7 +52,7 @@ def _resource(region: Region, table: Recording, index: str | None) -> Json:
     kind, building = "Index" if index else "Table", gate.built > region.until
     return {
         f"{kind}Name": index or table.spec.name,
-        f"{kind}Arn": region.arn("dynamodb", _resource_id(table.spec.name, index)),
+        f"{kind}Arn": region.arn("dynamodb", resource_id(table.spec.name, index)),
         f"{kind}Status": "CREATING" if building else "ACTIVE",
         "KeySchema": [{"AttributeName": table.spec.resource(index).key, "KeyType": "HASH"}],
         "ProvisionedThroughput": provisioned,
@@ -116,7 +113,7 @@ def _targets(region: Region, params: Json) -> Iterator[tuple[Json, Gate, Scaling
         for gate in region.tables[name].run.gates.values() if name in region.tables else ():
             if not gate.scaling:
                 continue
-            resource = _resource_id(name, gate.name)
+            resource = resource_id(name, gate.name)
             dimension = f"dynamodb:{'index' if gate.index else 'table'}:{gate.operation.title()}CapacityUnits"
             if (not wanted or resource in wanted) and params.get("ScalableDimension", dimension) == dimension:
                 identity = {"ServiceNamespace": "dynamodb", "ResourceId": resource, "ScalableDimension": dimension}

@@ -80,6 +80,11 @@ def allowed_maximum(subject: Subject, units: float) -> int:
     return max(subject.today.provisioned or 0, min(rounded_up(units), subject.today.quota))
 
 
+def reaching(subject: Subject, scaler: Autoscaler, units: float) -> Autoscaler:
+    """With a maximum that lets it serve `units` and still keep its target."""
+    return replace(scaler, maximum=max(scaler.maximum, allowed_maximum(subject, 100 * units / (scaler.target or 100))))
+
+
 def settable_by_hand(subject: Subject) -> bool:
     """UpdateTable carries both directions, so raising a global table's writes would reset its replicas' reads."""
     shared = subject.lane.operation == "write" and subject.other_regions
@@ -97,8 +102,7 @@ def with_room(subject: Subject, units: int) -> Limits:
     assert subject.today
     today, scaler = subject.today, subject.today.scaling
     if scaler and scaler.active:
-        maximum = max(scaler.maximum, allowed_maximum(subject, 100 * units / (scaler.target or 100)))
-        return replace(today, scaling=replace(scaler, maximum=maximum))
+        return replace(today, scaling=reaching(subject, scaler, units))
     return ready(subject, units)
 
 
@@ -110,12 +114,9 @@ def ready(subject: Subject, units: int) -> Limits:
         return replace(today, warm=max(today.warm, min(units, today.at_most)))
     if scaler:
         minimum = max(scaler.minimum, min(units, allowed(subject, units)))
-        maximum = max(scaler.maximum, allowed_maximum(subject, 100 * minimum / (scaler.target or 100)))
-        return (
-            today
-            if minimum == scaler.minimum
-            else replace(today, scaling=replace(scaler, minimum=minimum, maximum=maximum))
-        )
+        if minimum == scaler.minimum:
+            return today
+        return replace(today, scaling=reaching(subject, replace(scaler, minimum=minimum), minimum))
     if subject.table.scaling is None or units <= today.provisioned:
         return today
     if settable_by_hand(subject):

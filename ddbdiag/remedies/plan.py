@@ -35,11 +35,14 @@ class _Option(NamedTuple):
     remedy: Remedy
     proposal: Proposal | None = None
 
+    @property
+    def fails(self) -> bool:
+        return bool(self.remedy.replay and self.remedy.replay.works is False)
+
     def order(self) -> tuple[bool, int, bool, float]:
         remedy = self.remedy
-        fails = bool(remedy.replay and remedy.replay.works is False)
         return (
-            fails,
+            self.fails,
             self.rank,
             bool(remedy.commands and not remedy.undo),
             (remedy.cost and remedy.cost.usd_a_month) or 0,
@@ -76,19 +79,24 @@ def plan(
         return [_Option(rank, write_up(name, proposal, brief, replayer, prices), proposal)] if proposal else []
 
     ranks = {name: rank for rank, name, _ in reversed(named) if name in PROPOSALS}
-    changes = propose(-1, "make-room-nearby") if mended else []
-    changes += [option for name, rank in ranks.items() if not mended for option in propose(rank, name)]
-    if ranks and not mended and all(option.order()[0] for option in changes):
-        changes += [option for name in FALLBACKS if name not in ranks for option in propose(min(ranks.values()), name)]
+    if mended:
+        changes = propose(-1, "make-room-nearby")
+    else:
+        changes = [option for name, rank in ranks.items() for option in propose(rank, name)]
+        if ranks and all(option.fails for option in changes):
+            spare = [name for name in FALLBACKS if name not in ranks]
+            changes += [option for name in spare for option in propose(min(ranks.values()), name)]
     options = sorted(options + changes, key=_Option.order)
     remedies = [option.remedy for option in options]
-    may_do = replayer.verdict(today, situation.low_share).works is not False
+    may_do = replayer.changed and not (
+        mended or situation.ongoing or replayer.verdict(today, situation.low_share).works is False
+    )
     if today.provisioned and subject.table.scaling is None and brief.need > today.provisioned:
         remedies.insert(0, _look_at_scaling(brief))
-    elif replayer.changed and (not changes or (not situation.ongoing and may_do and not mended)):
+    elif may_do or (replayer.changed and not changes):
         detail = "That may be enough, but the metrics cannot prove it."
         remedies.insert(0, _already_changed(brief, "Watch before changing more", detail))
-    elif situation.peak and ranks and (not options or options[0].order()[0]):
+    elif situation.peak and ranks and (not options or options[0].fails):
         detail = "No setting that can be changed today carries this demand, so the traffic has to come down."
         remedies.insert(0, _note("shed-load", "Slow or pause the heaviest caller", detail))
     best = next((it.proposal for it in options if it.proposal and it.remedy.replay and it.remedy.replay.works), None)

@@ -6,7 +6,7 @@ from datetime import datetime
 from ddbdiag.capacity.limits import USUAL_SCALING_TARGET
 from ddbdiag.capacity.model import Autoscaler, Limits, Schedule
 from ddbdiag.diagnosis import moment
-from ddbdiag.remedies.brief import Brief, Proposal, allowed, allowed_maximum, ready, with_room
+from ddbdiag.remedies.brief import Brief, Proposal, allowed, allowed_maximum, reaching, ready, with_room
 from ddbdiag.snapshot import Lane
 from ddbdiag.words import duration, number
 
@@ -55,8 +55,7 @@ def raise_scaling_maximum(brief: Brief) -> Proposal | None:
 
 
 def _scaling_up_to_need(brief: Brief, scaler: Autoscaler) -> dict[Lane, Limits]:
-    maximum = max(scaler.maximum, allowed_maximum(brief.subject, 100 * brief.need / (scaler.target or 100)))
-    return brief.lift(with_room) | brief.only(scaling=replace(scaler, maximum=maximum))
+    return brief.lift(with_room) | brief.only(scaling=reaching(brief.subject, scaler, brief.need))
 
 
 def resume_scaling(brief: Brief) -> Proposal | None:

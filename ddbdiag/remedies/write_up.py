@@ -39,7 +39,7 @@ def write_up(name: str, proposal: Proposal, brief: Brief, replayer: Replayer, pr
         commands=commands(subject, old, old | changes),
         undo=commands(subject, old | changes, old),
         undo_note=" ".join(distinct("undo_note")),
-        cautions=[*proposal.cautions, *_cautions(brief, changes, changes.get(subject.lane, brief.today))],
+        cautions=[*proposal.cautions, *_cautions(brief, changes)],
         takes=" ".join(distinct("takes")),
         reverted_by=" ".join(distinct("reverted_by")),
         terraform=distinct("terraform"),
@@ -69,8 +69,9 @@ def _other_sides(brief: Brief, proposal: Proposal) -> dict[Lane, Limits]:
     }
 
 
-def _cautions(brief: Brief, changes: dict[Lane, Limits], own: Limits) -> list[str]:
+def _cautions(brief: Brief, changes: dict[Lane, Limits]) -> list[str]:
     subject, cautions = brief.subject, []
+    own = changes.get(subject.lane, brief.today)
     switching = brief.today.provisioned and not own.provisioned
     others = [subject.siblings[lane] for lane in changes if lane != subject.lane]
     if others and subject.lane in changes and not switching:
