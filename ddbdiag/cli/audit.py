@@ -54,10 +54,12 @@ def command(**options: Any) -> None:
 
 
 def observe(run: "Run", core: "botocore.session.Session | None" = None) -> "Snapshot":
-    from ddbdiag.collect.peaks import observe_peaks
+    from ddbdiag.collect.peaks import SERIES_A_LANE, observe_peaks
 
     run.config.since = run.options.get("since")  # the config file's is for incidents, and would be far too short
-    snapshot = run.observe(DEFAULT_SINCE, partial(observe_peaks, expect=run.options["expect"]), core)
+    snapshot = run.observe(
+        DEFAULT_SINCE, partial(observe_peaks, expect=run.options["expect"]), core, series_a_lane=SERIES_A_LANE
+    )
     snapshot.purpose = "audit"
     return snapshot
 

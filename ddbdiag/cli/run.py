@@ -50,6 +50,7 @@ class Run:
         step: "Step | None" = None,
         core: "botocore.session.Session | None" = None,
         if_missing: Mapping[str, Gap] = {},
+        series_a_lane: int = 1,
     ) -> Snapshot:
         window = window_from(self.options, self.config, default_since, self.now)
         self.check_folder()
@@ -57,7 +58,14 @@ class Run:
 
         with _progress() as progress:
             return fleet.collect(
-                self.config, window, self.now, step or fleet.observe_throttling, core, progress, if_missing
+                self.config,
+                window,
+                self.now,
+                step or fleet.observe_throttling,
+                core,
+                progress,
+                if_missing,
+                series_a_lane,
             )
 
     def saved_snapshot(self, purpose: str) -> Snapshot | None:

@@ -89,10 +89,12 @@ def collect(
     core: botocore.session.Session | None = None,
     progress: Progress = lambda _: None,
     if_missing: Mapping[str, Gap] = {},
+    series_a_lane: int = 1,
 ) -> Snapshot:
     """List every table, stop if reading them would cost too much, and then run `step` in every place.
 
     A choice of table that matches nothing is an error, unless `if_missing` has a gap for it and another choice matches.
+    `series_a_lane` is what `step` reads of every lane, whatever it then finds.
     """
     progress("Signing in")
     fleet, selection = Fleet(config, now, Meter(config.max_cost), core), Selection(config)
@@ -107,7 +109,9 @@ def collect(
     if config.exclude and nothing_left and any(inventory.names for inventory in inventories.values()):
         raise BadUsage("--exclude leaves no table to read.")
     tables = counted(sum(len(inventory.tables) for inventory in inventories.values()), "table")
-    series = sum(len(lanes) for inventory in inventories.values() for lanes in inventory.lanes().values())
+    series = series_a_lane * sum(
+        len(lanes) for inventory in inventories.values() for lanes in inventory.lanes().values()
+    )
     if not fleet.meter.affords(series):
         raise CannotRun(
             f"Reading {tables} would cost at least {dollars(series * CLOUDWATCH_METRIC_USD)} in CloudWatch charges, "

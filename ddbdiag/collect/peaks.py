@@ -18,6 +18,7 @@ from ddbdiag.window import DAY, HOUR, Window, floor
 
 # As shares of a lane's limit: a rise that matters, and the lowest use at which a built-in rule speaks up.
 NOTABLE_RISE, NOTABLE_USE = 0.3, 0.7
+SERIES_A_LANE = 2  # consumption and throttles
 SAMPLE_SECONDS = 2 * HOUR
 KEPT_SLOTS = 120  # on each side of the peak
 

@@ -55,7 +55,7 @@ def plan(
     """`trials` are the cause and then its factors. A `harmless` finding gets no change of settings."""
     subject, today = situation.subject, situation.subject.today
     if subject.gone:
-        return Plan([_note("deleted", "Nothing to do", f"{subject.name.capitalize()} has since been deleted.")])
+        return Plan([_note("deleted", "Nothing to do", f"Since then {subject.name} has been deleted.")])
     # The cause's remedies keep their order. Its factors' come after, and tie with one another.
     named = [(rank, name, trials[0]) for rank, name in enumerate(trials[0].rule.remedies)]
     named += [(len(named), name, trial) for trial in trials[1:] for name in trial.rule.remedies]

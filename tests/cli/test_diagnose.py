@@ -108,6 +108,11 @@ def test_a_window_inside_cloudwatchs_delay_still_sees_the_throttling(cloud):
     assert invoke("diagnose", "--since", "1m", "--table", "orders", "--fail-on", "info").exit_code == 4
 
 
+def test_an_audit_stops_first_on_its_own_larger_bill(cloud):
+    result = invoke("audit", "--max-cost", "0.0001")  # six lanes: a sweep reads six series, an audit twelve
+    assert result.exit_code == 1 and "would cost at least" in result.stderr and cloud.billed_metrics == 0
+
+
 def test_an_empty_region_says_so(cloud):
     result = invoke("diagnose", "--region", " EU-West-1")
     assert result.exit_code == 0 and "No tables in 111122223333 eu-west-1" in result.stdout
