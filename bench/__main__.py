@@ -14,8 +14,8 @@ from datetime import UTC
 from pathlib import Path
 from typing import NamedTuple
 
-from ddbdiag.demo import Cloud, Index, Lane, Table
 from ddbdiag.report import html
+from ddbdiag.simulator import Cloud, IndexSpec, LaneSpec, TableSpec
 from tests.loopback import serve
 from tests.scenarios import SCENARIOS
 from tests.support import diagnosis_of
@@ -72,15 +72,15 @@ class Bench:
 
 
 @contextmanager
-def bench_on(tables: list[Table]) -> Iterator[Bench]:
+def bench_on(tables: list[TableSpec]) -> Iterator[Bench]:
     cloud = Cloud(time.time(), tables)
     with serve(cloud, LATENCY_SECONDS, quota=True) as environment, tempfile.TemporaryDirectory() as folder:
         yield Bench(cloud, environment, folder)
 
 
-def troubled(count: int) -> list[Table]:
+def troubled(count: int) -> list[TableSpec]:
     """Drawn afresh in each run, so that nothing can be tuned to them."""
-    tables: list[Table] = []
+    tables: list[TableSpec] = []
     while len(tables) < count:
         scenario = random.choice(list(SCENARIOS.values()))(random.Random())
         if scenario.truths and scenario.window[1] == 0 and scenario.table.deleted > 0:
@@ -88,11 +88,12 @@ def troubled(count: int) -> list[Table]:
     return tables
 
 
-def quiet(count: int, daily: float = 0) -> list[Table]:
+def quiet(count: int, daily: float = 0) -> list[TableSpec]:
     """One index each, and half of them on-demand."""
-    lane = Lane(20, capacity=50, daily=daily)
+    lane = LaneSpec(20, capacity=50, daily=daily)
     return [
-        Table(f"quiet-{n}", lane, lane, n % 2 == 1, (Index("by-day", lane, Lane(capacity=50)),)) for n in range(count)
+        TableSpec(f"quiet-{n}", lane, lane, n % 2 == 1, (IndexSpec("by-day", lane, LaneSpec(capacity=50)),))
+        for n in range(count)
     ]
 
 

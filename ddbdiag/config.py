@@ -8,9 +8,9 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from ddbdiag import toml_file
-from ddbdiag.capacity.prices import Prices, TableClass
-from ddbdiag.diagnosis import Severity
+from ddbdiag.dynamodb.prices import Prices, TableClass
 from ddbdiag.files import user_path
+from ddbdiag.model.diagnosis import Severity
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=0)]

@@ -6,7 +6,7 @@ import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from ddbdiag.demo import AwsError
+from ddbdiag.simulator import AwsError
 
 RECENT_SLOTS_A_SECOND = 180_000
 OLDER_SLOTS_A_SECOND = 396_000
@@ -45,7 +45,7 @@ def serve(cloud, latency=0.0, quota=False):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             time.sleep(latency)
             status, headers, content = cloud.respond(dict(self.headers), body)
-            self.send_response(status)
+            self.send_response_only(status)  # the Date header is the cloud's
             for name, value in {**headers, "Content-Length": len(content)}.items():
                 self.send_header(name, value)
             self.end_headers()

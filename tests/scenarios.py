@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from ddbdiag.capacity.limits import BURST_SECONDS, NEW_TABLE_WARM_UNITS, OPERATIONS, PARTITION_UNITS
-from ddbdiag.demo import Change, Index, Lane, Scaling, Schedule, Surge, Table, simulate
-from ddbdiag.demo.spec import DAY, FOREVER
+from ddbdiag.dynamodb.limits import BURST_SECONDS, NEW_TABLE_WARM_UNITS, OPERATIONS, PARTITION_UNITS
+from ddbdiag.simulator import ChangeSpec, IndexSpec, LaneSpec, ScalingSpec, ScheduleSpec, Surge, TableSpec, simulate
+from ddbdiag.simulator.spec import DAY, FOREVER
 
 SCENARIOS = {}
 INDEX = "by-status"
@@ -30,7 +30,7 @@ class Truth(NamedTuple):
 class Scenario:
     """`window` is the minutes to diagnose. A healthy table has no truths."""
 
-    table: Table
+    table: TableSpec
     truths: tuple[Truth, ...] = ()
     window: tuple[int, int] = (-180, 0)
 
@@ -66,7 +66,7 @@ def somewhere(rng):
 
 def troubled(where, lane, cause, *factors, **fields):
     index, operation = where
-    table = Table("table", Lane(20), Lane(10), indexes=(Index(index),) if index else (), **fields)
+    table = TableSpec("table", LaneSpec(20), LaneSpec(10), indexes=(IndexSpec(index),) if index else (), **fields)
     return Scenario(table.with_lane(*where, **vars(lane)), (Truth(index, operation, cause, factors),) if cause else ())
 
 
@@ -74,7 +74,7 @@ def overload(rng, times, capacity=None, low=1.6, high=2.6, **fields):
     """A lane at about half its fixed capacity, until demand rises to a multiple of it."""
     capacity = capacity or size(rng)
     usual = capacity * rng.uniform(0.35, 0.6)
-    return Lane(usual, (Surge(capacity * rng.uniform(low, high) - usual, *times),), capacity=capacity, **fields)
+    return LaneSpec(usual, (Surge(capacity * rng.uniform(low, high) - usual, *times),), capacity=capacity, **fields)
 
 
 def capped(rng, times):
@@ -84,12 +84,12 @@ def capped(rng, times):
 
 def hot(rng, operation, times, kind="hot", plateau=None, usual=None):
     rate = (plateau or PARTITION_UNITS[operation]) * rng.uniform(1.2, 2)
-    return Lane(usual or size(rng, 20, 400), (Surge(rate, *times, kind=kind),), partition=plateau)
+    return LaneSpec(usual or size(rng, 20, 400), (Surge(rate, *times, kind=kind),), partition=plateau)
 
 
 def scaled(rng, times, scaling, low, high, ramp=0):
     usual = size(rng, 40, 600)
-    return Lane(usual, (Surge(usual * rng.uniform(low, high), *times, ramp=ramp),), scaling=scaling(usual))
+    return LaneSpec(usual, (Surge(usual * rng.uniform(low, high), *times, ramp=ramp),), scaling=scaling(usual))
 
 
 # Causes
@@ -133,20 +133,20 @@ def hot_key_on_busy_table(rng):
 def spikes_within_minutes(rng):
     capacity = size(rng, 100, 900)
     surge = Surge(capacity * rng.uniform(4, 7), *span(rng, 12, 50), pulse=2)
-    lane = Lane(capacity * rng.uniform(0.05, 0.15), (surge,), capacity=capacity, burst_seconds=2)
+    lane = LaneSpec(capacity * rng.uniform(0.05, 0.15), (surge,), capacity=capacity, burst_seconds=2)
     return troubled(somewhere(rng), lane, "micro-burst")
 
 
 @scenario
 def capacity_lowered(rng):
     where, usual = somewhere(rng), size(rng)
-    cut = Change(-rng.randint(25, 120), where[1], where[0], capacity=round(usual * rng.uniform(0.25, 0.55)))
-    return troubled(where, Lane(usual, capacity=2 * usual), "capacity-cut", changes=(cut,))
+    cut = ChangeSpec(-rng.randint(25, 120), where[1], where[0], capacity=round(usual * rng.uniform(0.25, 0.55)))
+    return troubled(where, LaneSpec(usual, capacity=2 * usual), "capacity-cut", changes=(cut,))
 
 
 @scenario
 def scaling_comes_late(rng):
-    lane = scaled(rng, span(rng, 30, 60), lambda usual: Scaling(usual, 60 * usual, delay=rng.randint(3, 5)), 7, 14)
+    lane = scaled(rng, span(rng, 30, 60), lambda usual: ScalingSpec(usual, 60 * usual, delay=rng.randint(3, 5)), 7, 14)
     return troubled(somewhere(rng), lane, "autoscaling-lag")
 
 
@@ -155,17 +155,17 @@ def scaled_in_just_before(rng):
     usual, back = size(rng, 40, 400), -rng.randint(50, 70)
     high = usual * rng.uniform(8, 12)
     surges = Surge(high, -600, back - rng.randint(24, 30), ramp=240), Surge(high, back)
-    return troubled(somewhere(rng), Lane(usual, surges, scaling=Scaling(usual, 60 * usual)), "autoscaling-lag")
+    return troubled(somewhere(rng), LaneSpec(usual, surges, scaling=ScalingSpec(usual, 60 * usual)), "autoscaling-lag")
 
 
 @scenario
 def scaling_at_maximum(rng):
-    lane = scaled(rng, span(rng, 80, 120), lambda usual: Scaling(usual, round(2.5 * usual)), 2.6, 3.5, ramp=45)
+    lane = scaled(rng, span(rng, 80, 120), lambda usual: ScalingSpec(usual, round(2.5 * usual)), 2.6, 3.5, ramp=45)
     return troubled(somewhere(rng), lane, "autoscaling-ceiling")
 
 
 def inactive(rng, **fields):
-    lane = scaled(rng, span(rng, 25, 80), lambda usual: Scaling(usual, 20 * usual, **fields), 2, 4)
+    lane = scaled(rng, span(rng, 25, 80), lambda usual: ScalingSpec(usual, 20 * usual, **fields), 2, 4)
     return troubled(somewhere(rng), lane, "autoscaling-inactive")
 
 
@@ -193,19 +193,19 @@ def own_maximum(rng):
 def outruns_warm_throughput(rng):
     where = somewhere(rng)
     warm = NEW_TABLE_WARM_UNITS[where[1]]
-    lane = Lane(warm * rng.uniform(0.1, 0.4), (Surge(warm * rng.uniform(1.1, 1.5), *span(rng, 15, 60)),))
+    lane = LaneSpec(warm * rng.uniform(0.1, 0.4), (Surge(warm * rng.uniform(1.1, 1.5), *span(rng, 15, 60)),))
     return troubled(where, lane, "on-demand-ramp", on_demand=True)
 
 
 @scenario
 def table_quota(rng):
-    lane = Lane(rng.randint(24_000, 32_000), (Surge(rng.randint(20_000, 30_000), *span(rng, 15, 60), ramp=3),))
+    lane = LaneSpec(rng.randint(24_000, 32_000), (Surge(rng.randint(20_000, 30_000), *span(rng, 15, 60), ramp=3),))
     return troubled((None, rng.choice(OPERATIONS)), lane, "account-quota", on_demand=True)
 
 
 @scenario
 def refused_for_no_named_reason(rng):
-    lane = Lane(size(rng, 20, 120), (Surge(rng.uniform(0.3, 1), *span(rng, 8, 25), kind="stray"),))
+    lane = LaneSpec(size(rng, 20, 120), (Surge(rng.uniform(0.3, 1), *span(rng, 8, 25), kind="stray"),))
     return troubled((None, rng.choice(OPERATIONS)), lane, "unexplained", on_demand=True)
 
 
@@ -215,11 +215,14 @@ def refused_for_no_named_reason(rng):
 def behind_index(rng, cause, limit="capacity", innocent=0, **fields):
     """The table has room for a surge of writes, and one index has not."""
     lane, fanout = overload(rng, span(rng, 55, 110), size(rng, 40, 700)), rng.choice([0.5, 1, 1, 2])
-    guilty = Index(INDEX, write=Lane(**{limit: round(lane.capacity * fanout)}), fanout=fanout)
-    indexes = [guilty, *(Index(f"by-field-{n}", write=Lane(capacity=5 * lane.capacity)) for n in range(innocent))]
+    guilty = IndexSpec(INDEX, write=LaneSpec(**{limit: round(lane.capacity * fanout)}), fanout=fanout)
+    indexes = [
+        guilty,
+        *(IndexSpec(f"by-field-{n}", write=LaneSpec(capacity=5 * lane.capacity)) for n in range(innocent)),
+    ]
     rng.shuffle(indexes)
     write = replace(lane, capacity=5 * lane.capacity)
-    table = Table("table", Lane(20), write, indexes=tuple(indexes), on_demand=limit == "maximum", **fields)
+    table = TableSpec("table", LaneSpec(20), write, indexes=tuple(indexes), on_demand=limit == "maximum", **fields)
     return Scenario(table, (Truth(INDEX, "write", cause, (BACKPRESSURE,)),))
 
 
@@ -250,18 +253,18 @@ def index_own_maximum(rng):
 
 @scenario
 def index_hot_key(rng):
-    write = Lane(size(rng, 100, 500), (Surge(rng.randint(1700, 2600), *span(rng, 20, 60)),))
-    index = Index(INDEX, hot_share=rng.uniform(0.8, 1), key="status", insights=True)
-    table = Table("table", Lane(20), write, on_demand=True, indexes=(index,))
+    write = LaneSpec(size(rng, 100, 500), (Surge(rng.randint(1700, 2600), *span(rng, 20, 60)),))
+    index = IndexSpec(INDEX, hot_share=rng.uniform(0.8, 1), key="status", insights=True)
+    table = TableSpec("table", LaneSpec(20), write, on_demand=True, indexes=(index,))
     return Scenario(table, (Truth(INDEX, "write", "hot-partition", (BACKPRESSURE,)),))
 
 
 @scenario
 def index_backfilling(rng):
     usual = size(rng)
-    write = Lane(capacity=round(usual * rng.uniform(0.3, 0.6)))
-    index = Index(INDEX, write=write, backfill=(-rng.randint(55, 120), rng.randint(30, 200)))
-    table = Table("table", Lane(20), Lane(usual), indexes=(index,))
+    write = LaneSpec(capacity=round(usual * rng.uniform(0.3, 0.6)))
+    index = IndexSpec(INDEX, write=write, backfill=(-rng.randint(55, 120), rng.randint(30, 200)))
+    table = TableSpec("table", LaneSpec(20), LaneSpec(usual), indexes=(index,))
     return Scenario(table, (Truth(INDEX, "write", "under-provisioned", (BACKPRESSURE, "gsi-backfill")),))
 
 
@@ -308,14 +311,14 @@ def hot_key_with_local_index(rng):
 @scenario
 def hot_key_with_innocent_settings(rng):
     """A generous cap, and a scalable target left over from provisioned days."""
-    lane = replace(hot(rng, "write", span(rng, 15, 60)), maximum=rng.randint(8000, 20_000), scaling=Scaling(5, 100))
+    lane = replace(hot(rng, "write", span(rng, 15, 60)), maximum=rng.randint(8000, 20_000), scaling=ScalingSpec(5, 100))
     return troubled((None, "write"), lane, "hot-partition", on_demand=True)
 
 
 def mended(rng, make, cause, change, **fields):
     where, times = somewhere(rng), span(rng, 50, 90, ended=True)
     lane = make(rng, (times[0], FOREVER))
-    return troubled(where, lane, cause, changes=(Change(times[1], where[1], where[0], **change(lane)),), **fields)
+    return troubled(where, lane, cause, changes=(ChangeSpec(times[1], where[1], where[0], **change(lane)),), **fields)
 
 
 @scenario
@@ -340,9 +343,11 @@ def switched_to_on_demand_since(rng):
 def scaling_maximum_raised_since(rng):
     def at_ceiling(rng, times):
         usual = size(rng, 40, 600)
-        return Lane(usual, (Surge(usual * rng.uniform(2.5, 4), *times),), scaling=Scaling(usual, round(1.4 * usual)))
+        return LaneSpec(
+            usual, (Surge(usual * rng.uniform(2.5, 4), *times),), scaling=ScalingSpec(usual, round(1.4 * usual))
+        )
 
-    return mended(rng, at_ceiling, "autoscaling-ceiling", lambda lane: {"scaling": Scaling(8 * lane.rate, 30_000)})
+    return mended(rng, at_ceiling, "autoscaling-ceiling", lambda lane: {"scaling": ScalingSpec(8 * lane.rate, 30_000)})
 
 
 @scenario
@@ -354,7 +359,7 @@ def deleted_since(rng):
 @scenario
 def two_troubles(rng):
     read = replace(hot(rng, "read", span(rng, 15, 60)), capacity=rng.randint(12_000, 20_000))
-    table = Table("table", read, overload(rng, span(rng, 50, 100)))
+    table = TableSpec("table", read, overload(rng, span(rng, 50, 100)))
     return Scenario(table, (Truth(None, "read", "hot-partition"), Truth(None, "write", "under-provisioned")))
 
 
@@ -363,8 +368,8 @@ def cause_changes_midway(rng):
     """Lifting the cap uncovers a hot key, which is the cause now."""
     lifted = -rng.randint(20, 40)
     surge = Surge(rng.randint(1400, 2200), lifted - rng.randint(25, 60), kind="hot")
-    lane = Lane(size(rng, 20, 100), (surge,), maximum=rng.randint(250, 400))
-    return troubled((None, "write"), lane, "hot-partition", on_demand=True, changes=(Change(lifted, maximum=-1),))
+    lane = LaneSpec(size(rng, 20, 100), (surge,), maximum=rng.randint(250, 400))
+    return troubled((None, "write"), lane, "hot-partition", on_demand=True, changes=(ChangeSpec(lifted, maximum=-1),))
 
 
 @scenario
@@ -409,13 +414,15 @@ def twenty_days_ago(rng):
 
 @scenario
 def idle(rng):
-    return Scenario(Table("table", on_demand=rng.random() < 0.5))
+    return Scenario(TableSpec("table", on_demand=rng.random() < 0.5))
 
 
 @scenario
 def ordinary_day(rng):
-    read, write = (Lane(size(rng), daily=rng.uniform(0.1, 0.5)) for _ in OPERATIONS)
-    return Scenario(Table("table", read, write, on_demand=rng.random() < 0.5, indexes=(Index(INDEX, Lane(30)),)))
+    read, write = (LaneSpec(size(rng), daily=rng.uniform(0.1, 0.5)) for _ in OPERATIONS)
+    return Scenario(
+        TableSpec("table", read, write, on_demand=rng.random() < 0.5, indexes=(IndexSpec(INDEX, LaneSpec(30)),))
+    )
 
 
 @scenario
@@ -427,13 +434,13 @@ def burst_absorbs_it(rng):
 
 @scenario
 def on_demand_absorbs_it(rng):
-    lane = Lane(size(rng, 20, 400), (Surge(rng.randint(1500, 3200), *span(rng, 10, 60)),), maximum=20_000)
+    lane = LaneSpec(size(rng, 20, 400), (Surge(rng.randint(1500, 3200), *span(rng, 10, 60)),), maximum=20_000)
     return troubled(somewhere(rng), lane, None, on_demand=True)
 
 
 @scenario
 def scaling_keeps_up(rng):
-    lane = scaled(rng, span(rng, 90, 120), lambda usual: Scaling(usual, 20 * usual), 1, 2, ramp=80)
+    lane = scaled(rng, span(rng, 90, 120), lambda usual: ScalingSpec(usual, 20 * usual), 1, 2, ramp=80)
     return troubled(somewhere(rng), lane, None)
 
 
@@ -482,13 +489,13 @@ def _updated(table, params):
         groups = {"ProvisionedThroughput": "capacity", "OnDemandThroughput": "maximum", "WarmThroughput": "warm"}
         for group, setting in groups.items():
             for name, value in update.get(group, {}).items():
-                table = table.changed(Change(0, _direction(name), update.get("IndexName"), **{setting: value}))
+                table = table.changed(ChangeSpec(0, _direction(name), update.get("IndexName"), **{setting: value}))
     for replica in params.get("ReplicaUpdates", ()):
         update = replica["Update"]
         for each in [update, *update.get("GlobalSecondaryIndexes", ())]:
             capacity = each.get("ProvisionedThroughputOverride", {}).get("ReadCapacityUnits")
             maximum = each.get("OnDemandThroughputOverride", {}).get("MaxReadRequestUnits")
-            table = table.changed(Change(0, "read", each.get("IndexName"), capacity, maximum))
+            table = table.changed(ChangeSpec(0, "read", each.get("IndexName"), capacity, maximum))
     return table
 
 
@@ -497,7 +504,7 @@ def _rescaled(scaling, call, now):
     if call.name == "DeregisterScalableTarget":
         return None
     if call.name == "RegisterScalableTarget":
-        scaling = scaling or Scaling(params["MinCapacity"], params["MaxCapacity"], target=None)
+        scaling = scaling or ScalingSpec(params["MinCapacity"], params["MaxCapacity"], target=None)
         minimum, maximum = params.get("MinCapacity", scaling.minimum), params.get("MaxCapacity", scaling.maximum)
         assert minimum <= maximum, "AWS refuses a minimum above the maximum"
         suspended = params.get("SuspendedState", {}).get("DynamicScalingOutSuspended", scaling.suspended)
@@ -510,7 +517,7 @@ def _rescaled(scaling, call, now):
         return replace(scaling, target=None)
     name, bounds = params["ScheduledActionName"], params.get("ScalableTargetAction", {})
     added = [
-        Schedule(name, at, bounds.get("MinCapacity"), bounds.get("MaxCapacity"), every)
+        ScheduleSpec(name, at, bounds.get("MinCapacity"), bounds.get("MaxCapacity"), every)
         for at, every in (_firings(params, now) if call.name == "PutScheduledAction" else ())
     ]
     return replace(scaling, schedules=(*(each for each in scaling.schedules if each.name != name), *added))

@@ -15,12 +15,12 @@ from unittest import mock
 from click.testing import CliRunner
 
 from ddbdiag import cli
-from ddbdiag.analysis import rulebook
 from ddbdiag.collect.fleet import collect, observe_throttling
 from ddbdiag.config import Config
-from ddbdiag.demo import Cloud, session
-from ddbdiag.judge.diagnose import diagnose
-from ddbdiag.remedies.plan import REMEDY_NAMES
+from ddbdiag.engine import rulebook
+from ddbdiag.findings.diagnose import diagnose
+from ddbdiag.remedies.ranking import REMEDY_NAMES
+from ddbdiag.simulator import Cloud, session
 from ddbdiag.window import Window
 from tests.loopback import serve
 from tests.scenarios import SCENARIOS

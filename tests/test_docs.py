@@ -9,7 +9,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from ddbdiag.demo import Cloud, Table
+from ddbdiag.simulator import Cloud, TableSpec
 from tests.loopback import serve
 from tests.support import drawn, invoke
 from tools import reference
@@ -65,7 +65,7 @@ def test_documented_commands_run(command, monkeypatch):
     Path("my-rules/runaway-scan.toml").write_text(blocks(ROOT / "docs/rules.md", "toml")[0])
     for name in re.findall(r"\S+\.log\S*", command):
         Path(name).write_text(THROTTLE)
-    with serve(Cloud(time.time(), [Table("orders"), drawn("steady_overload").table])) as environment:
+    with serve(Cloud(time.time(), [TableSpec("orders"), drawn("steady_overload").table])) as environment:
         monkeypatch.setenv("AWS_ENDPOINT_URL", environment["AWS_ENDPOINT_URL"])
         result = invoke(*shlex.split(command)[1:])
     assert result.exit_code == 0, result.stderr

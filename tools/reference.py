@@ -5,22 +5,23 @@ from pathlib import Path
 
 import msgspec
 
-from ddbdiag.analysis import incident_signals, risk_signals, rulebook, subject_signals
-from ddbdiag.analysis.reference import describe_rule, describe_signals
 from ddbdiag.config import Config
-from ddbdiag.diagnosis import Audit, Diagnosis
-from ddbdiag.remedies.plan import REMEDY_NAMES
+from ddbdiag.engine import rulebook
+from ddbdiag.engine.reference import describe_rule, describe_signals
+from ddbdiag.model.diagnosis import Audit, Diagnosis
+from ddbdiag.remedies.ranking import REMEDY_NAMES
+from ddbdiag.signals import incident, risk, settings
 
 DOCS = Path(__file__).parents[1] / "docs"
 
 
 def reference() -> str:
-    book, shared = rulebook.load(Config(), REMEDY_NAMES), subject_signals.signal
+    book, shared = rulebook.load(Config(), REMEDY_NAMES), settings.signal
     parts = ["# Rules and signals", "`make docs` writes this page from `rules/` and the signals' docstrings."]
     for kind in rulebook.SIGNALS:
         parts += [f"## {kind.title()}s", *(describe_rule(*item) for item in book.items() if item[1].kind == kind)]
     parts += ["## Signals for every rule", describe_signals(shared)]
-    for title, signals in (("causes and factors", incident_signals.signal), ("risks", risk_signals.signal)):
+    for title, signals in (("causes and factors", incident.signal), ("risks", risk.signal)):
         own = {name: signal for name, signal in signals.items() if shared.get(name) is not signal}
         parts += [f"## Signals for {title}", describe_signals(own)]
     parts += ["## Remedies that a rule can list", ", ".join(f"`{name}`" for name in REMEDY_NAMES)]

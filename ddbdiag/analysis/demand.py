@@ -4,9 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ddbdiag import metric_names as names
 from ddbdiag.analysis.incidents import Episode
 from ddbdiag.analysis.minutes import Values, median, peak, ratio, zeroed
+from ddbdiag.dynamodb import metric_names as names
 
 USUAL_ATTEMPTS, MOST_ATTEMPTS = 4, 10  # SDK defaults: today's, and the highest of older ones
 BATCH_ATTEMPTS = 3  # nothing resends a batch's items unless the caller does
@@ -60,7 +60,7 @@ class DemandEstimate:
         )
         units = 60 * self._admitted[throttled].sum() / items if items else 0
         # Calls are counted for the whole table, which understates the cost of reads where it has indexes.
-        shared = entrance.operation == "read" and len(entrance.subject.siblings) > 2
+        shared = entrance.operation == "read" and len(entrance.setup.siblings) > 2
         if not items or (shared and not self.batch_share):
             average = median(entrance.minutes.samples(metric, "Average", entrance.index)[throttled]) or 0
             units = max(units, average if average <= MOST_UNITS else 0)

@@ -5,10 +5,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ddbdiag import metric_names as names
 from ddbdiag.analysis.minutes import Minutes, Values, known, median
-from ddbdiag.analysis.subject import Subject
-from ddbdiag.capacity.limits import throttle_metric
+from ddbdiag.dynamodb import metric_names as names
+from ddbdiag.dynamodb.limits import throttle_metric
+from ddbdiag.model.lane_setup import LaneSetup
 
 GAUGE_SECONDS = 300
 STALE_SECONDS = 360  # a gauge can show the old value for this long after a change
@@ -19,7 +19,7 @@ ACTIVITIES_KEPT_SECONDS = 42 * 86400
 Author = Literal["policy", "schedule", "person", "unknown"]
 
 
-class Step(NamedTuple):
+class SettingChange(NamedTuple):
     at: int
     old: float
     new: float
@@ -30,7 +30,7 @@ class Setting(NamedTuple):
     """`assumed` means that there was no history, so today's value stands in."""
 
     values: Values
-    steps: list[Step]
+    steps: list[SettingChange]
     assumed: bool = False
 
 
@@ -45,48 +45,48 @@ def is_tighter(old: float, new: float) -> bool:
     return 0 < new < (old or np.inf)
 
 
-def provisioned_then(subject: Subject, minutes: Minutes) -> Setting:
-    (index, way), settings, today = subject.lane, subject.table.settings, subject.today
+def provisioned_then(setup: LaneSetup, minutes: Minutes) -> Setting:
+    (index, operation), settings, today = setup.lane, setup.table.settings, setup.today
     switched = settings.switched_to_on_demand if settings else None
     on_demand_since = (switched or 0) + SWITCH_SECONDS if settings and settings.on_demand else None
-    samples = minutes.samples(names.provisioned(way), "Minimum", index)
+    samples = minutes.samples(names.provisioned(operation), "Minimum", index)
     if not (samples > 0).any():
         values = np.full(minutes.count, (today.provisioned if today else None) or np.nan)
-        silent = np.isfinite(minutes.counts(names.provisioned(way), index, statistic="Minimum")).all()
-        refused = (minutes.counts(throttle_metric(way, "provisioned"), index) > 0).any()
+        silent = np.isfinite(minutes.counts(names.provisioned(operation), index, statistic="Minimum")).all()
+        refused = (minutes.counts(throttle_metric(operation, "provisioned"), index) > 0).any()
         if silent and not refused and (switched or not settings):
             values[:] = 0
         if on_demand_since is not None:
             values[minutes.minute(on_demand_since) :] = 0
         return Setting(values, [], assumed=bool((values > 0).any()))
     # Before the first sample, traffic that its capacity could not have carried shows that the table was on-demand.
-    consumed, first = minutes.samples(names.consumed(way), "Sum", index) / 60, int(np.argmax(samples > 0))
+    consumed, first = minutes.samples(names.consumed(operation), "Sum", index) / 60, int(np.argmax(samples > 0))
     lead_up, is_new = known(consumed[:first]), 60 * np.isnan(consumed[:first]).sum() > SILENT_SECONDS
     outgrew = 60 * lead_up.size > SILENT_SECONDS and (median(lead_up) or 0) > 1.5 * samples[first]
     readings = _sampled(samples, minutes, silence_unsets=bool(switched or outgrew) and not is_new)
-    for activity in subject.scaling.activities if subject.scaling else ():
+    for activity in setup.scaling.activities if setup.scaling else ():
         if activity.outcome == "done" and activity.capacity and readings[0].at < activity.end <= _end(minutes):
             readings = [it for it in readings if it.by or not activity.end <= it.at <= activity.end + STALE_SECONDS]
             readings.append(_Reading(activity.end, activity.capacity, activity.trigger))
     if on_demand_since is not None and minutes.start < on_demand_since <= _end(minutes):
         readings = [it for it in readings if it.at < on_demand_since and it.value]
         readings.append(_Reading(on_demand_since, 0, "person"))
-    elif today and today.provisioned and subject.taken_at <= _end(minutes):
-        readings.append(_Reading(subject.taken_at, today.provisioned))
+    elif today and today.provisioned and setup.taken_at <= _end(minutes):
+        readings.append(_Reading(setup.taken_at, today.provisioned))
     readings.sort(key=lambda reading: reading.at)
-    return _setting(_with_unsampled_cut(readings, subject, minutes, consumed), minutes, subject)
+    return _setting(_with_unsampled_cut(readings, setup, minutes, consumed), minutes, setup)
 
 
 def _with_unsampled_cut(
-    readings: list[_Reading], subject: Subject, minutes: Minutes, consumed: Values
+    readings: list[_Reading], setup: LaneSetup, minutes: Minutes, consumed: Values
 ) -> list[_Reading]:
     """Auto scaling can undo a cut between two samples. Its date, and the level at which it throttled, still show it."""
-    at = subject.resource.last_decrease if subject.resource else None
+    at = setup.resource.last_decrease if setup.resource else None
     after = next((place for place, reading in enumerate(readings) if at and reading.at > at), 0)
     if not at or not after or readings[after].by != "policy":
         return readings
     earlier, undone = readings[after - 1], readings[after]
-    events = minutes.counts(throttle_metric(subject.lane.operation), subject.lane.index_name)
+    events = minutes.counts(throttle_metric(setup.lane.operation), setup.lane.index_name)
     between = slice(minutes.minute(at), minutes.minute(undone.at) + 1)
     held = known(consumed[between][events[between] > 0])
     if (earlier.at >= at - 60 and earlier.by) or not held.size or min(held.min(), undone.value) >= earlier.value:
@@ -94,12 +94,12 @@ def _with_unsampled_cut(
     return [*readings[:after], _Reading(at, min(round(held.min()), undone.value), "person"), *readings[after:]]
 
 
-def maximum_then(subject: Subject, minutes: Minutes) -> Setting:
-    index, way = subject.lane
-    samples = minutes.samples(names.maximum(way), "Minimum", index)
+def maximum_then(setup: LaneSetup, minutes: Minutes) -> Setting:
+    index, operation = setup.lane
+    samples = minutes.samples(names.maximum(operation), "Minimum", index)
     if (samples > 0).any():
         return _setting(_sampled(samples, minutes, silence_unsets=True), minutes, None)
-    maximum = subject.today.maximum if subject.today else None
+    maximum = setup.today.maximum if setup.today else None
     return Setting(np.full(minutes.count, float(maximum or 0)), [], assumed=bool(maximum))
 
 
@@ -117,31 +117,31 @@ def _sampled(samples: Values, minutes: Minutes, silence_unsets: bool) -> list[_R
     return sorted(readings, key=lambda reading: reading.at)
 
 
-def _setting(readings: list[_Reading], minutes: Minutes, subject: Subject | None) -> Setting:
-    values, steps = np.full(minutes.count, readings[0].value), list[Step]()
+def _setting(readings: list[_Reading], minutes: Minutes, setup: LaneSetup | None) -> Setting:
+    values, steps = np.full(minutes.count, readings[0].value), list[SettingChange]()
     for before, after in pairwise(readings):
         if after.value != before.value:
-            at, by = (after.at, after.by) if after.by else _date_change(before, after, subject)
-            steps.append(Step(max(at, steps[-1].at if steps else 0), before.value, after.value, by))
+            at, by = (after.at, after.by) if after.by else _date_change(before, after, setup)
+            steps.append(SettingChange(max(at, steps[-1].at if steps else 0), before.value, after.value, by))
             # The minute of a change is judged by the tighter of its two values.
             tighter = is_tighter(before.value, after.value)
             values[minutes.minute(steps[-1].at + (0 if tighter else 59)) :] = after.value
     return Setting(values, steps)
 
 
-def _date_change(before: _Reading, after: _Reading, subject: Subject | None) -> tuple[int, Author]:
+def _date_change(before: _Reading, after: _Reading, setup: LaneSetup | None) -> tuple[int, Author]:
     """When a change between two samples happened, and who made it."""
     tighter = is_tighter(before.value, after.value)
     at = min(before.at + 60, after.at) if tighter else after.at
-    if not subject:
+    if not setup:
         return at, "person"
     earliest = before.at - (0 if before.by else STALE_SECONDS)
-    if subject.resource:
-        stamp = subject.resource.last_decrease if tighter else subject.resource.last_increase
+    if setup.resource:
+        stamp = setup.resource.last_decrease if tighter else setup.resource.last_increase
         at = stamp if stamp and earliest < stamp <= after.at else at
-    for activity in subject.scaling.activities if subject.scaling else ():
+    for activity in setup.scaling.activities if setup.scaling else ():
         fits = activity.outcome in ("done", "pending") and activity.capacity in (None, after.value)
         if fits and earliest < activity.end <= after.at + 60:
             return at, activity.trigger
-    forgotten = subject.scaling and at < subject.taken_at - ACTIVITIES_KEPT_SECONDS
-    return at, "unknown" if subject.table.scaling is None or forgotten else "person"
+    forgotten = setup.scaling and at < setup.taken_at - ACTIVITIES_KEPT_SECONDS
+    return at, "unknown" if setup.table.scaling is None or forgotten else "person"

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ddbdiag import metric_names as names
 from ddbdiag.analysis.lanes import AT_LIMIT, LaneMinutes
 from ddbdiag.analysis.minutes import Minutes, Span, Values, median, nearby_peak, runs, zeroed
-from ddbdiag.analysis.subject import Subject
-from ddbdiag.capacity.limits import AWS_LIMIT_NAMES, OPERATIONS, PARTITION_UNITS, Limit, throttle_metric
-from ddbdiag.snapshot import Lane, Observed, Snapshot, Table
+from ddbdiag.dynamodb import metric_names as names
+from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, OPERATIONS, PARTITION_UNITS, Limit, throttle_metric
+from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.model.snapshot import Lane, Observed, Snapshot, Table
 
 CLOSING_MINUTES = 30
 ONGOING_SECONDS = 600
@@ -95,10 +95,10 @@ class Phase:
 def find_episodes(snapshot: Snapshot, observed: Observed, table: Table) -> Iterator[Episode]:
     for stretch in table.stretches:
         minutes = Minutes(stretch, snapshot.taken_at)
-        for way in OPERATIONS:
+        for operation in OPERATIONS:
             peers = {
-                index: LaneMinutes(Subject(observed, table, Lane(index, way), snapshot.taken_at), minutes)
-                for index in minutes.indexes(throttle_metric(way))
+                index: LaneMinutes(LaneSetup(observed, table, Lane(index, operation), snapshot.taken_at), minutes)
+                for index in minutes.indexes(throttle_metric(operation))
             }
             for index, blame in _apportion(peers).items():
                 for span in runs(sum(blame.values(), np.zeros(minutes.count)) > 0, CLOSING_MINUTES):

@@ -4,8 +4,8 @@ from collections import Counter
 from typing import NamedTuple
 
 from ddbdiag.analysis.incidents import Episode
-from ddbdiag.capacity.limits import PARTITION_UNITS
-from ddbdiag.snapshot import Insights, KeyRanking
+from ddbdiag.dynamodb.limits import PARTITION_UNITS
+from ddbdiag.model.snapshot import ContributorInsights, KeyRanking
 
 SHOWN_KEYS = 5
 
@@ -19,8 +19,8 @@ class KeyHeat(NamedTuple):
     top_rate: float
 
 
-def insights_for(episode: Episode) -> Insights | None:
-    return next((found for found in episode.lane.subject.table.insights if found.index == episode.lane.index), None)
+def insights_for(episode: Episode) -> ContributorInsights | None:
+    return next((found for found in episode.lane.setup.table.insights if found.index == episode.lane.index), None)
 
 
 def key_heat(episode: Episode) -> KeyHeat | None:

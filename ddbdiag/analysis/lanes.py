@@ -4,31 +4,31 @@ from functools import cached_property
 
 import numpy as np
 
-from ddbdiag import metric_names as names
 from ddbdiag.analysis import gauges
 from ddbdiag.analysis.minutes import Mask, Minutes, Values, nearby_peak, ratio, zeroed
-from ddbdiag.analysis.subject import Subject
-from ddbdiag.capacity.limits import AWS_LIMIT_NAMES, BURST_SECONDS, PARTITION_UNITS, Limit, throttle_metric
-from ddbdiag.capacity.model import burst_balance
-from ddbdiag.snapshot import Stretch
+from ddbdiag.dynamodb import metric_names as names
+from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, BURST_SECONDS, PARTITION_UNITS, Limit, throttle_metric
+from ddbdiag.dynamodb.replay import burst_balance
+from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.model.snapshot import Stretch
 
 AT_LIMIT = 0.92
 STALLED_MINUTES = 20  # auto scaling that is free to act has done so well before this
 
 
 class LaneMinutes:
-    def __init__(self, subject: Subject, minutes: Minutes) -> None:
-        self.subject, self.minutes = subject, minutes
-        self.index, self.operation = index, way = subject.lane
-        self.consumed: Values = minutes.samples(names.consumed(way), "Sum", index) / 60
+    def __init__(self, setup: LaneSetup, minutes: Minutes) -> None:
+        self.setup, self.minutes = setup, minutes
+        self.index, self.operation = index, operation = setup.lane
+        self.consumed: Values = minutes.samples(names.consumed(operation), "Sum", index) / 60
         self.by_limit: dict[Limit, Values] = {
-            limit: zeroed(minutes.counts(throttle_metric(way, limit), index)) for limit in AWS_LIMIT_NAMES
+            limit: zeroed(minutes.counts(throttle_metric(operation, limit), index)) for limit in AWS_LIMIT_NAMES
         }
-        total = minutes.counts(throttle_metric(way), index)
+        total = minutes.counts(throttle_metric(operation), index)
         if (unread := np.isnan(total)).any():  # the coarse sums still show that it throttled, and roughly when
-            history = Stretch(minutes.start, minutes.time(minutes.count), subject.history(throttle_metric(way)))
-            coarse = Minutes(history, subject.taken_at)
-            total[unread] = coarse.counts(throttle_metric(way), index)[unread]
+            history = Stretch(minutes.start, minutes.time(minutes.count), setup.history(throttle_metric(operation)))
+            coarse = Minutes(history, setup.taken_at)
+            total[unread] = coarse.counts(throttle_metric(operation), index)[unread]
             minutes.resolution[unread] = coarse.resolution[unread]
         # Nothing promises that the causes add up to the total, or arrive with it.
         self.events: Values = np.fmax(total, self.named_events)
@@ -39,11 +39,11 @@ class LaneMinutes:
 
     @cached_property
     def provisioned(self) -> gauges.Setting:
-        return gauges.provisioned_then(self.subject, self.minutes)
+        return gauges.provisioned_then(self.setup, self.minutes)
 
     @cached_property
     def maximum(self) -> gauges.Setting:
-        return gauges.maximum_then(self.subject, self.minutes)
+        return gauges.maximum_then(self.setup, self.minutes)
 
     @cached_property
     def own_limit(self) -> Values:
@@ -57,7 +57,7 @@ class LaneMinutes:
 
     @cached_property
     def quota(self) -> int:
-        return self.subject.quota(self.minutes.start)
+        return self.setup.quota(self.minutes.start)
 
     @cached_property
     def backfilling(self) -> Mask:
@@ -65,7 +65,7 @@ class LaneMinutes:
             return np.zeros(self.minutes.count, dtype=bool)
         progress = self.minutes.samples(names.BACKFILL_PROGRESS, "Maximum", self.index)
         building: Mask = nearby_peak((progress < 100).astype(float), 5) > 0
-        if self.subject.resource and self.subject.resource.backfilling:
+        if self.setup.resource and self.setup.resource.backfilling:
             # It is still being built: since its first sign of life, or all along if it has given none.
             alive = np.flatnonzero(building | np.isfinite(self.consumed) | (self.events > 0))
             building[alive[0] if alive.size else 0 :] = True
@@ -112,7 +112,7 @@ class LaneMinutes:
 
     @cached_property
     def at_scaling_maximum(self) -> Mask:
-        scaling, provisioned = self.subject.scaling, self.provisioned.values
+        scaling, provisioned = self.setup.scaling, self.provisioned.values
         if not scaling:
             return np.zeros(self.minutes.count, dtype=bool)
         maximum = np.full(self.minutes.count, float(scaling.maximum))

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ddbdiag.snapshot import Series, Stretch
+from ddbdiag.model.snapshot import Series, Stretch
 
 Values = NDArray[np.float64]
 Span: TypeAlias = "slice[int, int, None]"

@@ -6,14 +6,14 @@ from statistics import median_low
 from typing import NamedTuple
 
 from ddbdiag.analysis.incidents import CLOSING_MINUTES, Episode
-from ddbdiag.capacity.limits import throttle_metric
+from ddbdiag.dynamodb.limits import throttle_metric
 from ddbdiag.window import MINUTE, floor
 
 SLOT_SECONDS = 10 * MINUTE
 REGULAR_SHARE = 0.7
 
 
-class Rhythm(NamedTuple):
+class Repetition(NamedTuple):
     starts: list[int]
     period_minutes: int | None
     next_start: int | None
@@ -25,12 +25,12 @@ class Rhythm(NamedTuple):
         return floor(self.starts[max(0, bisect_left(self.starts, episode.start + 1) - 1)], SLOT_SECONDS)
 
 
-def find_rhythm(episodes: list[Episode], now: int) -> Rhythm:
+def find_repetition(episodes: list[Episode], now: int) -> Repetition:
     """From one lane's episodes, and the coarse sums from before them."""
     lane, first = episodes[0].lane, episodes[0].start
     starts: list[int] = []
     quiet_since = 0
-    for series in lane.subject.history(throttle_metric(lane.operation)):
+    for series in lane.setup.history(throttle_metric(lane.operation)):
         for at, _ in series.points():
             if at + series.period <= first:
                 starts += [at] if at - quiet_since >= CLOSING_MINUTES * MINUTE else []
@@ -41,10 +41,10 @@ def find_rhythm(episodes: list[Episode], now: int) -> Rhythm:
     usual = median_low(gaps) if gaps else 0
     regular = [gap for gap in gaps if abs(gap - usual) <= max(SLOT_SECONDS / MINUTE, 0.02 * usual)]
     if len(regular) < max(2, REGULAR_SHARE * len(gaps)):
-        return Rhythm(starts, None, None)
+        return Repetition(starts, None, None)
     mean = sum(regular) / len(regular)
     period = next(
         round(mean / unit) * unit for unit in (60, 5, 1) if abs(mean - round(mean / unit) * unit) <= unit / 10 + 0.5
     )
     upcoming = (starts[-1] + beat * period * MINUTE for beat in (1, 2))  # after two missed beats it may have stopped
-    return Rhythm(starts, period, next((at for at in upcoming if at > now), None))
+    return Repetition(starts, period, next((at for at in upcoming if at > now), None))

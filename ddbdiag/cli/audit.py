@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     import botocore.session
 
     from ddbdiag.cli.run import Run
-    from ddbdiag.diagnosis import Audit
-    from ddbdiag.snapshot import Snapshot
+    from ddbdiag.model.diagnosis import Audit
+    from ddbdiag.model.snapshot import Snapshot
 
 DEFAULT_SINCE = "7d"
 MOST_EXPECT = 1000
@@ -65,6 +65,6 @@ def observe(run: "Run", core: "botocore.session.Session | None" = None) -> "Snap
 
 
 def judge(run: "Run", snapshot: "Snapshot") -> "Audit":
-    from ddbdiag.judge.audit import audit
+    from ddbdiag.findings.audit import audit
 
     return audit(snapshot, run.rulebook(), run.config, run.options["expect"])

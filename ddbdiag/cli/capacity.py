@@ -7,23 +7,23 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ddbdiag.capacity.limits import PARTITION_UNITS, USUAL_SCALING_TARGET
-from ddbdiag.capacity.units import (
+from ddbdiag.cli.options import choice, config_from, config_option, format_option
+from ddbdiag.dynamodb.limits import PARTITION_UNITS, USUAL_SCALING_TARGET
+from ddbdiag.dynamodb.units import (
     BLOCK_BYTES,
     CONSISTENCIES,
     KB,
     Consistency,
-    Load,
+    Workload,
     parse_item_size,
     parse_rate,
     partitions_needed,
 )
-from ddbdiag.cli.options import choice, config_from, config_option, format_option
 from ddbdiag.errors import BadUsage
 from ddbdiag.words import counted, dollars
 
 if TYPE_CHECKING:
-    from ddbdiag.capacity.prices import Prices
+    from ddbdiag.dynamodb.prices import Prices
 
 
 @click.command("capacity")
@@ -59,13 +59,13 @@ def command(
     Example:
       ddbdiag capacity --item-size 3KB --reads 80 --writes 100 --consistency strong
     """
-    from ddbdiag.capacity.prices import prices_for
-    from ddbdiag.diagnosis import SCHEMA_VERSION
+    from ddbdiag.dynamodb.prices import prices_for
+    from ddbdiag.model.diagnosis import SCHEMA_VERSION
 
     size = parse_item_size(item_size)
     read, write = (
-        Load("read", size, parse_rate(reads), consistency),
-        Load("write", size, parse_rate(writes), consistency),
+        Workload("read", size, parse_rate(reads), consistency),
+        Workload("write", size, parse_rate(writes), consistency),
     )
     loads = [load for load in (read, write) if load.requests_a_second]
     if not loads:
@@ -112,7 +112,7 @@ def _exact(value: float) -> float:
     return int(value) if value == int(value) else value
 
 
-def _arithmetic(load: Load) -> str:
+def _arithmetic(load: Workload) -> str:
     kind = f"{load.consistency} " if load.operation == "read" or load.consistency == "transactional" else ""
     return (
         f"{_exact(load.units_a_second):,} = {_exact(load.requests_a_second):,} {kind}{load.operation}s a second"
@@ -121,14 +121,14 @@ def _arithmetic(load: Load) -> str:
     )
 
 
-def _on_one_key(load: Load) -> str:
+def _on_one_key(load: Workload) -> str:
     shards = partitions_needed(load.operation, load.units_a_second)
     verdict = "fit one partition" if shards == 1 else f"need {shards:,} partitions or key shards"
     return f"{load.operation}s {verdict} ({PARTITION_UNITS[load.operation]:,} units each)"
 
 
-def _monthly_usd(loads: list[Load], prices: "Prices") -> dict[str, float]:
-    from ddbdiag.capacity.prices import HOURS_A_MONTH
+def _monthly_usd(loads: list[Workload], prices: "Prices") -> dict[str, float]:
+    from ddbdiag.dynamodb.prices import HOURS_A_MONTH
 
     def provisioned(target: int) -> float:
         return sum(

@@ -44,23 +44,23 @@ def command(test_notify: bool, **options: Any) -> None:
     """
     from ddbdiag.cli.run import HAS_GAPS, Run
     from ddbdiag.watch.pages import LATEST
-    from ddbdiag.watch.plan import Plan
     from ddbdiag.watch.run import run_pass, send_test
+    from ddbdiag.watch.settings import CronSettings
 
     if click.get_current_context().args:
         raise BadUsage("cron takes only options. Give each address a --notify of its own, and quote it.")
     run = Run(options)
-    plan = Plan(run.config)
+    settings = CronSettings(run.config)
     if test_notify:
-        outcomes = send_test(plan)
+        outcomes = send_test(settings)
         for name, failure in outcomes.items():
             click.echo(f"Not sent to {name}: {failure}." if failure else f"Sent to {name}.", err=bool(failure))
         sys.exit(HAS_GAPS if any(outcomes.values()) else 0)
-    watchdog = threading.Timer(plan.deadline + GRACE_SECONDS, _give_up)
+    watchdog = threading.Timer(settings.deadline + GRACE_SECONDS, _give_up)
     watchdog.daemon = True
     watchdog.start()
     try:
-        passed = run_pass(plan, run.rulebook(), run.now)
+        passed = run_pass(settings, run.rulebook(), run.now)
     finally:
         watchdog.cancel()
     if not passed:
@@ -69,7 +69,7 @@ def command(test_notify: bool, **options: Any) -> None:
     if output_format == "text" and passed.news:
         click.echo("\n\n".join(passed.news))
     elif output_format == "json" or passed.news:
-        run.show(passed.diagnosis, plan.config.folder / LATEST, {"undelivered": passed.undelivered})
+        run.show(passed.diagnosis, settings.config.folder / LATEST, {"undelivered": passed.undelivered})
     for line in passed.undelivered + ([] if passed.failure else passed.new_gaps):
         click.echo(f"ddbdiag: {' '.join(line.split())}", err=True)
     if passed.failure:

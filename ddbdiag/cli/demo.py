@@ -19,14 +19,14 @@ def command(as_audit: bool, **options: Any) -> None:
     Example:
       ddbdiag demo --out /tmp/ddbdiag
     """
-    from ddbdiag import demo
+    from ddbdiag import simulator
     from ddbdiag.cli.run import Run
 
     run, as_audit = Run(options), as_audit or options["expect"] != 1
     run.config = run.config.without_scope()
     if as_audit:
-        snapshot = audit.observe(run, demo.session(demo.showcase_audit(run.now)))
+        snapshot = audit.observe(run, simulator.session(simulator.showcase_audit(run.now)))
     else:
-        snapshot = run.observe(diagnose.DEFAULT_SINCE, core=demo.session(demo.showcase(run.now)))
+        snapshot = run.observe(diagnose.DEFAULT_SINCE, core=simulator.session(simulator.showcase(run.now)))
     snapshot.simulated = True
     run.finish(audit.judge(run, snapshot) if as_audit else run.diagnose(snapshot), snapshot)

@@ -12,9 +12,9 @@ from ddbdiag.errors import BadUsage, CannotRun, NoSuchTable
 
 if TYPE_CHECKING:
     from ddbdiag.cli.run import Run
-    from ddbdiag.explain.answer import Answer, ReasonSeen
-    from ddbdiag.explain.reader import Reading
-    from ddbdiag.snapshot import Snapshot
+    from ddbdiag.error_text.answer import Answer, ReasonSeen
+    from ddbdiag.error_text.reader import Reading
+    from ddbdiag.model.snapshot import Snapshot
 
 MOST_TABLES = 100
 
@@ -36,9 +36,9 @@ def command(files: tuple[str, ...], offline: bool, **options: Any) -> None:
     import msgspec
 
     from ddbdiag.cli.run import HAS_GAPS, Run
-    from ddbdiag.explain.answer import answer_from
-    from ddbdiag.explain.compare import reconcile
-    from ddbdiag.snapshot import Gap, Usage
+    from ddbdiag.error_text.answer import answer_from
+    from ddbdiag.error_text.compare import reconcile
+    from ddbdiag.model.snapshot import Gap, Usage
 
     run = Run(options)
     answer = answer_from(_read(files or ("-",)))
@@ -65,7 +65,7 @@ def command(files: tuple[str, ...], offline: bool, **options: Any) -> None:
 
 
 def _read(files: tuple[str, ...]) -> "Reading":
-    from ddbdiag.explain.sources import read_all
+    from ddbdiag.error_text.sources import read_all
 
     if "-" in files and sys.stdin is None:
         raise BadUsage("Standard input is closed. Pipe the text in, or name a file.")
@@ -86,9 +86,9 @@ def _read(files: tuple[str, ...]) -> "Reading":
 
 def _observe(run: "Run", answer: "Answer") -> "Snapshot":
     """Read the tables that the text names, in their own Regions. If it names none, read what the options choose."""
-    from ddbdiag.arn import table_arn
-    from ddbdiag.explain.compare import UNREAD_TABLE
-    from ddbdiag.snapshot import Gap
+    from ddbdiag.dynamodb.arn import table_arn
+    from ddbdiag.error_text.compare import UNREAD_TABLE
+    from ddbdiag.model.snapshot import Gap
 
     config, chosen = run.config, run.config.tables if run.options["tables"] else []
     named: dict[str, ReasonSeen] = {}
@@ -125,8 +125,8 @@ def _observe(run: "Run", answer: "Answer") -> "Snapshot":
 def _show(run: "Run", answer: "Answer", diagnosed: bool = False, **more_json: object) -> None:
     import msgspec
 
-    from ddbdiag.diagnosis import SCHEMA_VERSION
-    from ddbdiag.explain import layout
+    from ddbdiag.error_text import layout
+    from ddbdiag.model.diagnosis import SCHEMA_VERSION
 
     if run.options["output_format"] == "json":
         click.echo(msgspec.json.encode({"schema_version": SCHEMA_VERSION} | msgspec.structs.asdict(answer) | more_json))

@@ -33,7 +33,7 @@ def command(holder: str, **options: Any) -> None:
       ddbdiag iam-policy --organization-role ddbdiag --for stackset > role.json
     """
     from ddbdiag.collect import policy
-    from ddbdiag.watch.plan import parse_bucket, parse_destination
+    from ddbdiag.watch.settings import parse_bucket, parse_destination
 
     config = config_from(options)
     if holder == "stackset":

@@ -11,8 +11,8 @@ from ddbdiag.errors import BadUsage
 if TYPE_CHECKING:
     from msgspec import Struct
 
-    from ddbdiag.analysis.rulebook import Rulebook
     from ddbdiag.config import Config
+    from ddbdiag.engine.rulebook import Rulebook
     from ddbdiag.window import Window
 
 Command = Callable[..., None]
@@ -124,7 +124,7 @@ def window_from(options: Options, config: "Config", default_since: str, now: int
 
 
 def rulebook_from(options: Options, config: "Config") -> "Rulebook":
-    from ddbdiag.analysis import rulebook
-    from ddbdiag.remedies.plan import REMEDY_NAMES
+    from ddbdiag.engine import rulebook
+    from ddbdiag.remedies.ranking import REMEDY_NAMES
 
     return rulebook.load(config, REMEDY_NAMES, str(options.get("config_file")))

@@ -56,7 +56,7 @@ def show(rule_id: str, **options: Any) -> None:
     """
     import msgspec
 
-    from ddbdiag.analysis.reference import describe_rule
+    from ddbdiag.engine.reference import describe_rule
     from ddbdiag.toml_file import pick
 
     book = rulebook_from(options, config_from(options))
@@ -80,9 +80,9 @@ def check(folder: Path | None) -> None:
       ddbdiag rules check ./my-rules
     """
     from ddbdiag import toml_file
-    from ddbdiag.analysis import rulebook
-    from ddbdiag.analysis.rule import Rule
-    from ddbdiag.remedies.plan import REMEDY_NAMES
+    from ddbdiag.engine import rulebook
+    from ddbdiag.engine.rule import Rule
+    from ddbdiag.remedies.ranking import REMEDY_NAMES
     from ddbdiag.words import counted
 
     paths, examples, faults = rulebook.rule_files(folder or rulebook.BUILT_IN), 0, []

@@ -12,19 +12,19 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 import msgspec
 
-from ddbdiag import snapshot as snapshots
 from ddbdiag.cli.options import Options, config_from, rulebook_from, window_from
-from ddbdiag.diagnosis import SEVERITIES, Audit, Diagnosis, moment
 from ddbdiag.errors import BadUsage, CannotRun
 from ddbdiag.files import write_whole
-from ddbdiag.snapshot import Gap, Snapshot
+from ddbdiag.model import snapshot as snapshots
+from ddbdiag.model.diagnosis import SEVERITIES, Audit, Diagnosis, moment
+from ddbdiag.model.snapshot import Gap, Snapshot
 from ddbdiag.window import parse_zone
 
 if TYPE_CHECKING:
     import botocore.session
 
-    from ddbdiag.analysis.rulebook import Rulebook
     from ddbdiag.collect.fleet import Step
+    from ddbdiag.engine.rulebook import Rulebook
 
 HAS_GAPS, FAIL_ON_REACHED = 3, 4
 LIVE_ONLY = ("regions", "all_regions", "role_arns", "organization_role", "tables", "exclude", "since", "start", "end")
@@ -89,7 +89,7 @@ class Run:
             raise CannotRun(f"Cannot write to {folder}: {error.strerror}. Choose another --out.") from error
 
     def diagnose(self, snapshot: Snapshot) -> Diagnosis:
-        from ddbdiag.judge.diagnose import diagnose
+        from ddbdiag.findings.diagnose import diagnose
 
         return diagnose(snapshot, self.rulebook(), self.config)
 

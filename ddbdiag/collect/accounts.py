@@ -16,7 +16,7 @@ from ddbdiag.collect.client import WORKERS, Client, Meter, Unreadable
 from ddbdiag.collect.selection import Selection
 from ddbdiag.config import Config
 from ddbdiag.errors import BadUsage, CannotRun, suggestion
-from ddbdiag.snapshot import Gap, Place
+from ddbdiag.model.snapshot import Gap, Place
 
 
 @dataclass

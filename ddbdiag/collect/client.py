@@ -12,15 +12,15 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from botocore.parsers import ResponseParserError
 
-from ddbdiag.capacity.prices import CLOUDWATCH_METRIC_USD
-from ddbdiag.patience import within
-from ddbdiag.snapshot import Usage
+from ddbdiag.dynamodb.prices import CLOUDWATCH_METRIC_USD
+from ddbdiag.model.snapshot import Usage
+from ddbdiag.timeouts import within
 from ddbdiag.words import dollars
 
 Reply = dict[str, Any]
 
 WORKERS = 24
-PATIENCE_SECONDS = 25
+TIMEOUT_SECONDS = 25
 HANGING = "kept failing or hanging for half a minute"
 DENIED = {"AccessDenied", "AccessDeniedException", "UnauthorizedOperation", "AuthorizationError"}
 EXPIRED = {"ExpiredToken", "ExpiredTokenException", "RequestExpired"}
@@ -92,7 +92,7 @@ class Client:
     def call(self, name: str, **parameters: object) -> Reply:
         action, method = f"{self._service}:{name}", getattr(self._client, self._methods[name])
         try:
-            reply: Reply = within(2 * PATIENCE_SECONDS, lambda: method(**parameters), TimeoutError())
+            reply: Reply = within(2 * TIMEOUT_SECONDS, lambda: method(**parameters), TimeoutError())
         except TimeoutError:
             self._given_up.add(name)
             raise Unreadable(f"{action} {HANGING}") from None
@@ -130,7 +130,7 @@ class Client:
         if self._meter.deadline is not None and now > self._meter.deadline:
             raise Unreadable("the deadline passed", "Deadline")
         began = request.context.setdefault("first_attempt", now)
-        if now - began > PATIENCE_SECONDS and self._last_success.get(operation_name, 0) < began:
+        if now - began > TIMEOUT_SECONDS and self._last_success.get(operation_name, 0) < began:
             self._given_up.add(operation_name)
         if operation_name in self._given_up:
             raise Unreadable(f"{self._service}:{operation_name} {HANGING}")

@@ -6,7 +6,6 @@ from typing import TypeVar
 
 import botocore.session
 
-from ddbdiag.capacity.prices import CLOUDWATCH_METRIC_USD
 from ddbdiag.collect.accounts import find_places, sign_in
 from ddbdiag.collect.client import Meter
 from ddbdiag.collect.inventory import Inventory, take_inventory
@@ -14,8 +13,9 @@ from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.selection import Selection, matches
 from ddbdiag.collect.throttling import HISTORY_SECONDS, read_detail, sweep
 from ddbdiag.config import Config
+from ddbdiag.dynamodb.prices import CLOUDWATCH_METRIC_USD
 from ddbdiag.errors import BadUsage, CannotRun, NoSuchTable, suggestion
-from ddbdiag.snapshot import Gap, Observed, Snapshot
+from ddbdiag.model.snapshot import Gap, Observed, Snapshot
 from ddbdiag.window import Window
 from ddbdiag.words import counted, dollars
 

@@ -3,10 +3,10 @@
 import time
 from collections import Counter
 
-from ddbdiag.capacity.limits import AWS_LIMIT_NAMES, OPERATIONS, throttle_metric
 from ddbdiag.collect.client import Reply, Unreadable
 from ddbdiag.collect.reader import Reader
-from ddbdiag.snapshot import Contributor, Insights, KeyRanking, Stretch, Table
+from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, OPERATIONS, throttle_metric
+from ddbdiag.model.snapshot import Contributor, ContributorInsights, KeyRanking, Stretch, Table
 from ddbdiag.window import DAY, HOUR, MINUTE, ceil
 
 MOST_RESOURCES, MOST_STRETCHES, TOP_KEYS = 20, 3, 10
@@ -44,9 +44,12 @@ def read_hot_keys(reader: Reader, tables: list[Table], show_keys: bool) -> None:
 
 def _partition_events(table: Table) -> Counter[str | None]:
     """Throttle events by resource, less those that AWS puts down to another limit."""
-    signs = {throttle_metric(way): 1 for way in OPERATIONS}
+    signs = {throttle_metric(operation): 1 for operation in OPERATIONS}
     signs |= {
-        throttle_metric(way, limit): -1 for way in OPERATIONS for limit in AWS_LIMIT_NAMES if limit != "key-range"
+        throttle_metric(operation, limit): -1
+        for operation in OPERATIONS
+        for limit in AWS_LIMIT_NAMES
+        if limit != "key-range"
     }
     rest, total = Counter[str | None](), Counter[str | None]()
     for series in (series for stretch in table.stretches for series in stretch.series if series.metric in signs):
@@ -56,12 +59,12 @@ def _partition_events(table: Table) -> Counter[str | None]:
     return Counter({index: events for index, events in rest.items() if events > 0.02 * total[index]})
 
 
-def _insights(reader: Reader, table: Table, index: str | None, show_keys: bool) -> Insights:
+def _insights(reader: Reader, table: Table, index: str | None, show_keys: bool) -> ContributorInsights:
     names = {"TableName": table.name} | ({"IndexName": index} if index else {})
     described = reader.client("dynamodb").call("DescribeContributorInsights", **names)
     if described.get("ContributorInsightsStatus") != "ENABLED":
-        return Insights(index, enabled=False)
-    insights = Insights(index, enabled=True)
+        return ContributorInsights(index, enabled=False)
+    insights = ContributorInsights(index, enabled=True)
     stretches = [stretch for stretch in table.stretches if stretch.end > reader.now - KEPT_SECONDS]
     for rule in described.get("ContributorInsightsRuleList", ()):
         if rule.removeprefix("DynamoDBContributorInsights-").startswith(("PKT", "PKC")):

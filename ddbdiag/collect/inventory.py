@@ -3,13 +3,13 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from ddbdiag.capacity.limits import OPERATIONS, Operation, throttle_metric
 from ddbdiag.collect.client import UNRECOGNISED, Reply, Unreadable
 from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.selection import Selection
 from ddbdiag.collect.unread import DELETED, SETTINGS
-from ddbdiag.metric_names import NAMESPACE
-from ddbdiag.snapshot import Capacity, Lane, Resource, Settings, Table
+from ddbdiag.dynamodb.limits import OPERATIONS, Operation, throttle_metric
+from ddbdiag.dynamodb.metric_names import NAMESPACE
+from ddbdiag.model.snapshot import Capacity, Lane, Resource, Table, TableSettings
 
 Lanes = dict[str, set[Lane]]  # by table
 
@@ -30,7 +30,10 @@ class Inventory:
         resources = [
             resource for table in self.tables.values() if table.settings for resource in table.settings.resources
         ]
-        return {way: sum(resource.capacity[way].provisioned or 0 for resource in resources) for way in OPERATIONS}
+        return {
+            operation: sum(resource.capacity[operation].provisioned or 0 for resource in resources)
+            for operation in OPERATIONS
+        }
 
 
 def lanes_of(table: Table) -> set[Lane]:
@@ -99,13 +102,13 @@ def _indexed_lanes(reader: Reader, operation: Operation) -> list[tuple[str, Lane
     return found
 
 
-def _settings(table: Reply, region: str) -> Settings:
+def _settings(table: Reply, region: str) -> TableSettings:
     billing = table.get("BillingModeSummary", {})
     on_demand = billing.get("BillingMode") == "PAY_PER_REQUEST"
     infrequent = table.get("TableClassSummary", {}).get("TableClass") == "STANDARD_INFREQUENT_ACCESS"
     replicas = [replica.get("RegionName") for replica in table.get("Replicas", ())]
     indexes = [index for index in table.get("GlobalSecondaryIndexes", ()) if index.get("IndexName")]
-    return Settings(
+    return TableSettings(
         on_demand=on_demand,
         resources=[_resource(part, on_demand) for part in (table, *indexes)],
         table_class="infrequent_access" if infrequent else "standard",
@@ -124,12 +127,12 @@ def _resource(part: Reply, on_demand: bool) -> Resource:
         index=part.get("IndexName"),
         status=part.get("IndexStatus") or part.get("TableStatus") or "UNKNOWN",
         capacity={
-            way: Capacity(
-                provisioned=None if on_demand else _units(throughput.get(f"{way.title()}CapacityUnits")),
-                maximum=_units(maximum.get(f"Max{way.title()}RequestUnits")) if on_demand else None,
-                warm=_units(warm.get(f"{way.title()}UnitsPerSecond")),
+            operation: Capacity(
+                provisioned=None if on_demand else _units(throughput.get(f"{operation.title()}CapacityUnits")),
+                maximum=_units(maximum.get(f"Max{operation.title()}RequestUnits")) if on_demand else None,
+                warm=_units(warm.get(f"{operation.title()}UnitsPerSecond")),
             )
-            for way in OPERATIONS
+            for operation in OPERATIONS
         },
         partition_key=[
             key.get("AttributeName", "?") for key in part.get("KeySchema", ()) if key.get("KeyType") == "HASH"

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ddbdiag.collect.client import Reply, Unreadable
 from ddbdiag.collect.reader import Reader
-from ddbdiag.metric_names import NAMESPACE, api_dimensions
-from ddbdiag.snapshot import Series
+from ddbdiag.dynamodb.metric_names import NAMESPACE, api_dimensions
+from ddbdiag.model.snapshot import Series
 from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
 
 MOST_QUERIES, MOST_SLOTS, MOST_PAGES = 500, 100_800, 1_000
@@ -30,7 +30,7 @@ class Query(NamedTuple):
         return ceil(self.window.end - self.window.start, self.period) // self.period
 
 
-class Answer(NamedTuple):
+class QueryResult(NamedTuple):
     """`failure` says why the series is unread or only partly read."""
 
     query: Query
@@ -54,10 +54,12 @@ def coarse(window: Window, period: int, now: int) -> tuple[Window, int]:
     return Window(floor(window.start, min(period, HOUR)), ceil(window.end, MINUTE)), period
 
 
-def read(reader: Reader, queries: Iterable[Query], shrink: Callable[[Answer], Answer] | None = None) -> list[Answer]:
+def read(
+    reader: Reader, queries: Iterable[Query], shrink: Callable[[QueryResult], QueryResult] | None = None
+) -> list[QueryResult]:
     """An answer for every query, the earliest asked first. `shrink` sees each as it arrives, to bound memory."""
 
-    def read_batch(batch: list[Query]) -> list[Answer]:
+    def read_batch(batch: list[Query]) -> list[QueryResult]:
         answers = _read_batch(reader, batch, ATTEMPTS)
         return list(map(shrink, answers)) if shrink else answers
 
@@ -75,7 +77,7 @@ def _batches(queries: Iterable[Query]) -> Iterator[list[Query]]:
         yield from (alike[first : first + size] for first in range(0, len(alike), size))
 
 
-def _read_batch(reader: Reader, batch: list[Query], attempts: int) -> list[Answer]:
+def _read_batch(reader: Reader, batch: list[Query], attempts: int) -> list[QueryResult]:
     points: list[dict[float, float]] = [{} for _ in batch]
     try:
         failures = _follow_pages(reader, batch, points)
@@ -86,7 +88,7 @@ def _read_batch(reader: Reader, batch: list[Query], attempts: int) -> list[Answe
         if failure and attempts > 1 and "Forbidden" not in failure:
             again.append(query)
         else:
-            answers.append(Answer(query, _series(query, found, unread=bool(failure)), failure))
+            answers.append(QueryResult(query, _series(query, found, unread=bool(failure)), failure))
     if again:
         time.sleep(0.1 * (ATTEMPTS - attempts))
         # In halves, because a reply may have been cut short for its size.

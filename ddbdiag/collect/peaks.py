@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from statistics import median
 
-from ddbdiag import metric_names as names
-from ddbdiag.analysis.subject import Subject
-from ddbdiag.capacity.limits import throttle_metric
 from ddbdiag.collect import metrics
 from ddbdiag.collect.inventory import Inventory, lanes_of
-from ddbdiag.collect.metrics import Answer, Query
+from ddbdiag.collect.metrics import Query, QueryResult
 from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.scaling import read_scaling
 from ddbdiag.collect.throttling import read_quotas
 from ddbdiag.config import Config
-from ddbdiag.snapshot import Observed, Series, Stretch
+from ddbdiag.dynamodb import metric_names as names
+from ddbdiag.dynamodb.limits import throttle_metric
+from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.model.snapshot import Observed, Series, Stretch
 from ddbdiag.window import DAY, HOUR, Window, floor
 
 # As shares of a lane's limit: a rise that matters, and the lowest use at which a built-in rule speaks up.
@@ -30,8 +30,8 @@ def observe_peaks(reader: Reader, inventory: Inventory, window: Window, config: 
         return observed
     hours, days = metrics.coarse(window, HOUR, reader.now), metrics.coarse(window, DAY, reader.now)
     lanes = [(name, lane) for name, table in tables.items() for lane in lanes_of(table)]
-    queries = [Query(name, names.consumed(way), "Sum", *hours, index) for name, (index, way) in lanes]
-    queries += [Query(name, throttle_metric(way), "Sum", *days, index) for name, (index, way) in lanes]
+    queries = [Query(name, names.consumed(operation), "Sum", *hours, index) for name, (index, operation) in lanes]
+    queries += [Query(name, throttle_metric(operation), "Sum", *days, index) for name, (index, operation) in lanes]
     with reader.workers() as pool:
         scaling = pool.submit(read_scaling, reader, observed.tables, None)
         quotas = pool.submit(read_quotas, reader, window)
@@ -42,37 +42,37 @@ def observe_peaks(reader: Reader, inventory: Inventory, window: Window, config: 
         scaling.result()
         observed.quotas = quotas.result()
 
-    def keep_peaks(answer: Answer) -> Answer:
+    def keep_peaks(answer: QueryResult) -> QueryResult:
         table = tables[answer.query.table or ""]
         if any(answer.series.values):
             table.history.append(_hourly_peaks(answer.series))
             table.stretches.append(_around_peak(answer.series))
         return answer._replace(series=Series("", "", 0, 0, 60))
 
-    subjects = (Subject(observed, table, lane, reader.now) for table in tables.values() for lane in lanes_of(table))
-    minutes = (query for subject in subjects for query in _minute_queries(subject, window, expect))
+    setups = (LaneSetup(observed, table, lane, reader.now) for table in tables.values() for lane in lanes_of(table))
+    minutes = (query for setup in setups for query in _minute_queries(setup, window, expect))
     for query, _, failure in metrics.read(reader, minutes, keep_peaks):
         if failure:
             reader.gap("the one-minute peaks", failure, query.table)
     return observed
 
 
-def _minute_queries(subject: Subject, window: Window, expect: float) -> Iterator[Query]:
-    hourly = subject.history(names.consumed(subject.lane.operation))
+def _minute_queries(setup: LaneSetup, window: Window, expect: float) -> Iterator[Query]:
+    hourly = setup.history(names.consumed(setup.lane.operation))
     sums = [value for series in hourly for value in series.values if value is not None]
-    if not sums or not subject.today:
+    if not sums or not setup.today:
         return
-    limit, usual = (subject.today.provisioned or subject.today.at_once) / expect, median(sums)
+    limit, usual = (setup.today.provisioned or setup.today.at_once) / expect, median(sums)
     hidden_rise = (max(sums) - usual) / 60  # if all of the busiest hour's excess came in one minute
-    throttled = any(series.values for series in subject.history(throttle_metric(subject.lane.operation)))
+    throttled = any(series.values for series in setup.history(throttle_metric(setup.lane.operation)))
     if not throttled and hidden_rise < min(NOTABLE_RISE * limit, NOTABLE_USE * limit - usual / HOUR):
         # No hour stands out by enough, so any high minute would have to come every hour, and a sample shows it.
         if max(sums) / 60 < NOTABLE_RISE * limit:
             return
         window = Window(max(window.start, floor(window.end - SAMPLE_SECONDS, 60)), window.end)
-    lane = subject.lane
-    for piece, period in metrics.finest_pieces(window, subject.taken_at):
-        yield Query(subject.table.name, names.consumed(lane.operation), "Sum", piece, period, lane.index_name)
+    lane = setup.lane
+    for piece, period in metrics.finest_pieces(window, setup.taken_at):
+        yield Query(setup.table.name, names.consumed(lane.operation), "Sum", piece, period, lane.index_name)
 
 
 def _hourly_peaks(fine: Series) -> Series:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ddbdiag import arn
 from ddbdiag.collect.selection import Selection
 from ddbdiag.config import Config
+from ddbdiag.dynamodb import arn
 
 Document = dict[str, Any]
 

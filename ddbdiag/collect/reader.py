@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from ddbdiag.collect.accounts import Account
 from ddbdiag.collect.client import WORKERS, Client, Unreadable
 from ddbdiag.collect.pacer import Pacer
-from ddbdiag.snapshot import Gap
+from ddbdiag.model.snapshot import Gap
 from ddbdiag.words import counted
 
 MOST_NAMED_TABLES = 10

@@ -4,12 +4,12 @@ import re
 from itertools import takewhile
 from typing import Literal
 
-from ddbdiag.arn import resource_id
 from ddbdiag.collect.client import Reply, Unreadable
 from ddbdiag.collect.inventory import lanes_of
 from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.unread import SCALING
-from ddbdiag.snapshot import Activity, Lane, Policy, Scaling, Table
+from ddbdiag.dynamodb.arn import resource_id
+from ddbdiag.model.snapshot import Activity, Lane, Policy, Scaling, Table
 
 MOST_IDS = 50
 FOLLOWS_SECONDS = 120

@@ -3,9 +3,9 @@
 import re
 from fnmatch import fnmatchcase
 
-from ddbdiag import arn
 from ddbdiag.config import Config
-from ddbdiag.snapshot import Place
+from ddbdiag.dynamodb import arn
+from ddbdiag.model.snapshot import Place
 
 TABLE_NAME = re.compile(r"[\w.-]{3,255}", re.ASCII)
 

@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
-from ddbdiag import metric_names as names
-from ddbdiag.capacity.limits import AWS_LIMIT_NAMES, OPERATIONS, Operation, throttle_metric
 from ddbdiag.collect import metrics
 from ddbdiag.collect.hot_keys import read_hot_keys
 from ddbdiag.collect.inventory import Lanes, lanes_of
@@ -12,7 +10,9 @@ from ddbdiag.collect.metrics import Query
 from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.scaling import read_scaling
 from ddbdiag.collect.unread import TOTALS
-from ddbdiag.snapshot import Lane, Series, Stretch, Table
+from ddbdiag.dynamodb import metric_names as names
+from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, OPERATIONS, Operation, throttle_metric
+from ddbdiag.model.snapshot import Lane, Series, Stretch, Table
 from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
 
 HISTORY_SECONDS, HISTORY_PERIOD = 14 * DAY, 10 * MINUTE
@@ -87,7 +87,9 @@ def read_quotas(reader: Reader, window: Window) -> list[Series]:
     """From metrics, which give the quota as it was. DescribeLimits allows only one call a minute."""
     span = metrics.coarse(Window(window.start - HOUR, reader.now), HOUR, reader.now)
     kinds = (names.table_quota, names.account_quota)
-    answers = metrics.read(reader, [Query(None, kind(way), "Maximum", *span) for kind in kinds for way in OPERATIONS])
+    answers = metrics.read(
+        reader, [Query(None, kind(operation), "Maximum", *span) for kind in kinds for operation in OPERATIONS]
+    )
     for failure in {answer.failure for answer in answers if answer.failure}:
         reader.note(f"The quotas were not read, so AWS's defaults are assumed: {failure}.")
     return [answer.series for answer in answers]
@@ -104,22 +106,24 @@ def _history(table: Table, throttled: set[Lane], window: Window, now: int) -> It
         yield Query(table.name, throttle_metric(lane.operation), "Sum", *span, lane.index_name)
     if table.settings and not table.settings.on_demand:  # a day of all its traffic prices a switch of mode
         day = metrics.coarse(Window(now - DAY - HOUR, floor(now, HOUR)), HOUR, now)
-        yield from (Query(table.name, names.consumed(way), "Sum", *day, index) for index, way in lanes_of(table))
+        yield from (
+            Query(table.name, names.consumed(operation), "Sum", *day, index) for index, operation in lanes_of(table)
+        )
 
 
 def _api_probes(table: Table, throttled: set[Lane], window: Window, now: int) -> Iterator[Query]:
     """Most APIs go unused, and finding out which is cheaper than reading the minutes of them all."""
     recent = metrics.coarse(Window(window.start - LEAD_UP_SECONDS, window.end), DAY, now)
-    for api in (api for way in {lane.operation for lane in throttled} for api in names.APIS[way]):
+    for api in (api for operation in {lane.operation for lane in throttled} for api in names.APIS[operation]):
         yield Query(table.name, names.SUCCESSFUL_CALLS, "SampleCount", *recent, None, api)
 
 
 def _apis_to_read(table: Table, in_use: Collection[str] | None) -> dict[Operation, list[str]]:
     """Those known to be in use, or else those that the probes found; all of a direction's if they found none."""
     if in_use is not None:
-        return {way: [api for api in apis if api in in_use] for way, apis in names.APIS.items()}
+        return {operation: [api for api in apis if api in in_use] for operation, apis in names.APIS.items()}
     found = {series.api for series in table.history if series.unread or any(series.values)}
-    return {way: [api for api in apis if api in found] or list(apis) for way, apis in names.APIS.items()}
+    return {operation: [api for api in apis if api in found] or list(apis) for operation, apis in names.APIS.items()}
 
 
 def _stretches(table: Table, window: Window) -> list[tuple[Stretch, set[Lane]]]:
@@ -156,12 +160,12 @@ def _minutes(
         indexes = {part.index for part in resources} | {lane.index_name for lane in lanes}
         wanted += [(names.BACKFILL_PROGRESS, "Maximum", index, None) for index in indexes if index]
         wanted.append((names.consumed("write"), "Sum", None, names.REPLICATION))
-    for index, way in lanes:
-        wanted += [(names.consumed(way), statistic, index, None) for statistic in ("Sum", "Average", "Maximum")]
-        wanted += [(throttle_metric(way, limit), "Sum", index, None) for limit in (None, *AWS_LIMIT_NAMES)]
-        wanted += [(gauge(way), "Minimum", index, None) for gauge in (names.provisioned, names.maximum)]
-    for way in {lane.operation for lane in lanes}:
-        for api in apis[way]:
+    for index, operation in lanes:
+        wanted += [(names.consumed(operation), statistic, index, None) for statistic in ("Sum", "Average", "Maximum")]
+        wanted += [(throttle_metric(operation, limit), "Sum", index, None) for limit in (None, *AWS_LIMIT_NAMES)]
+        wanted += [(gauge(operation), "Minimum", index, None) for gauge in (names.provisioned, names.maximum)]
+    for operation in {lane.operation for lane in lanes}:
+        for api in apis[operation]:
             wanted += [(names.THROTTLED_CALLS, "Sum", None, api), (names.SUCCESSFUL_CALLS, "SampleCount", None, api)]
     for piece, period in metrics.finest_pieces(Window(stretch.start, stretch.end), now):
         yield from (Query(table.name, metric, stat, piece, period, index, api) for metric, stat, index, api in wanted)

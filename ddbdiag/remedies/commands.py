@@ -4,26 +4,26 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from ddbdiag.analysis.subject import Subject
-from ddbdiag.arn import resource_id
-from ddbdiag.capacity.limits import OPERATIONS
-from ddbdiag.capacity.model import Autoscaler, Limits
+from ddbdiag.dynamodb.arn import resource_id
+from ddbdiag.dynamodb.limits import OPERATIONS
+from ddbdiag.dynamodb.replay import Autoscaler, Limits
+from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.model.snapshot import Lane
 from ddbdiag.remedies.shell import arn_of, aws
-from ddbdiag.snapshot import Lane
 
-Settings = dict[Lane, Limits]
+LimitsByLane = dict[Lane, Limits]
 Parts = dict[str | None, dict[str, int]]  # the fields of one setting, for the table and for each index
 
 SCHEDULE_NAME = "ddbdiag-raise"
 QUOTA_CODES = {"read": "L-CF0CBE56", "write": "L-AB614373"}
 
 
-def commands(subject: Subject, old: Settings, new: Settings) -> list[str]:
+def commands(setup: LaneSetup, old: LimitsByLane, new: LimitsByLane) -> list[str]:
     """Both hold every lane of the table. Warm throughput and quotas only rise, so their undo is nothing."""
-    lines = list(_table_commands(subject, old, new))
+    lines = list(_table_commands(setup, old, new))
     for lane in new:
         if old[lane].provisioned and new[lane].provisioned:
-            lines += _scaling_commands(subject.siblings[lane], old[lane], new[lane])
+            lines += _scaling_commands(setup.siblings[lane], old[lane], new[lane])
         if new[lane].quota > old[lane].quota:
             quota = {
                 "service_code": "dynamodb",
@@ -31,48 +31,48 @@ def commands(subject: Subject, old: Settings, new: Settings) -> list[str]:
                 "desired_value": new[lane].quota,
             }
             lines.append(
-                aws(subject.observed.place, "service-quotas", "request-service-quota-increase", region=None, **quota)
+                aws(setup.observed.place, "service-quotas", "request-service-quota-increase", region=None, **quota)
             )
     return lines
 
 
-def _table_commands(subject: Subject, old: Settings, new: Settings) -> Iterator[str]:
-    was_on_demand, on_demand = (settings[subject.lane].provisioned is None for settings in (old, new))
+def _table_commands(setup: LaneSetup, old: LimitsByLane, new: LimitsByLane) -> Iterator[str]:
+    was_on_demand, on_demand = (settings[setup.lane].provisioned is None for settings in (old, new))
     if on_demand and not was_on_demand:
-        yield _update(subject, billing_mode="PAY_PER_REQUEST")
+        yield _update(setup, billing_mode="PAY_PER_REQUEST")
         return
     capacity: Parts = defaultdict(dict)
     maximum: Parts = defaultdict(dict)
     warm: Parts = defaultdict(dict)
-    for (index, way), limits in new.items():
-        before = old[Lane(index, way)]
+    for (index, operation), limits in new.items():
+        before = old[Lane(index, operation)]
         if limits.provisioned != before.provisioned:
             capacity[index] = {
                 f"{side.title()}CapacityUnits": new[Lane(index, side)].provisioned or 1 for side in OPERATIONS
             }
         if limits.maximum != before.maximum:
-            maximum[index][f"Max{way.title()}RequestUnits"] = limits.maximum or -1
+            maximum[index][f"Max{operation.title()}RequestUnits"] = limits.maximum or -1
         if on_demand and before.warm < min(limits.warm, before.quota):
-            warm[index][f"{way.title()}UnitsPerSecond"] = min(limits.warm, before.quota)
+            warm[index][f"{operation.title()}UnitsPerSecond"] = min(limits.warm, before.quota)
     if was_on_demand and not on_demand:
         # On a global table this would give every replica this Region's read capacity.
-        if not subject.other_regions:
-            yield _update(subject, billing_mode="PROVISIONED", **_options("ProvisionedThroughput", capacity))
+        if not setup.other_regions:
+            yield _update(setup, billing_mode="PROVISIONED", **_options("ProvisionedThroughput", capacity))
         return
     for setting, parts in (
         ("ProvisionedThroughput", capacity),
         ("OnDemandThroughput", maximum),
         ("WarmThroughput", warm),
     ):
-        if parts and subject.other_regions and subject.lane.operation == "read" and parts is not warm:
-            yield _update_replica(subject, setting, parts)
+        if parts and setup.other_regions and setup.lane.operation == "read" and parts is not warm:
+            yield _update_replica(setup, setting, parts)
         elif parts:
-            yield _update(subject, **_options(setting, parts))
+            yield _update(setup, **_options(setting, parts))
 
 
-def _update(subject: Subject, region: str | None = None, **options: object) -> str:
-    place = subject.observed.place
-    table = arn_of(place, subject.table.name, region)
+def _update(setup: LaneSetup, region: str | None = None, **options: object) -> str:
+    place = setup.observed.place
+    table = arn_of(place, setup.table.name, region)
     return aws(place, "dynamodb", "update-table", region=region, table_name=table, **options)
 
 
@@ -83,30 +83,30 @@ def _options(setting: str, parts: Parts) -> dict[str, Any]:
     return {flag: parts.get(None), "global_secondary_index_updates": indexes or None}
 
 
-def _update_replica(subject: Subject, setting: str, parts: Parts) -> str:
+def _update_replica(setup: LaneSetup, setting: str, parts: Parts) -> str:
     """A plain update would overwrite the other replicas' reads. AWS takes this form only from another Region."""
     overrides = {
         index: {f"{setting}Override": {name: units for name, units in fields.items() if "Read" in name}}
         for index, fields in parts.items()
     }
-    update: dict[str, object] = {"RegionName": subject.observed.place.region, **overrides.get(None, {})}
+    update: dict[str, object] = {"RegionName": setup.observed.place.region, **overrides.get(None, {})}
     if indexes := [{"IndexName": index, **override} for index, override in overrides.items() if index]:
         update["GlobalSecondaryIndexes"] = indexes
-    return _update(subject, subject.other_regions[0], replica_updates=[{"Update": update}])
+    return _update(setup, setup.other_regions[0], replica_updates=[{"Update": update}])
 
 
-def scaling_target(subject: Subject) -> dict[str, Any]:
-    index, way = subject.lane
+def scaling_target(setup: LaneSetup) -> dict[str, Any]:
+    index, operation = setup.lane
     return {
         "service_namespace": "dynamodb",
-        "resource_id": resource_id(subject.table.name, index),
-        "scalable_dimension": f"dynamodb:{'index' if index else 'table'}:{way.title()}CapacityUnits",
+        "resource_id": resource_id(setup.table.name, index),
+        "scalable_dimension": f"dynamodb:{'index' if index else 'table'}:{operation.title()}CapacityUnits",
     }
 
 
-def _scaling_commands(subject: Subject, old: Limits, new: Limits) -> Iterator[str]:
+def _scaling_commands(setup: LaneSetup, old: Limits, new: Limits) -> Iterator[str]:
     def scaling(action: str, **options: Any) -> str:
-        return aws(subject.observed.place, "application-autoscaling", action, **scaling_target(subject), **options)
+        return aws(setup.observed.place, "application-autoscaling", action, **scaling_target(setup), **options)
 
     if not new.scaling:
         if old.scaling:
@@ -122,20 +122,20 @@ def _scaling_commands(subject: Subject, old: Limits, new: Limits) -> Iterator[st
         after.suspended,
     ) or old.schedule:
         state = None
-        if subject.scaling and before.suspended != after.suspended:
+        if setup.scaling and before.suspended != after.suspended:
             state = {
                 "DynamicScalingOutSuspended": after.suspended,
-                "DynamicScalingInSuspended": subject.scaling.in_suspended,
-                "ScheduledScalingSuspended": subject.scaling.schedule_suspended,
+                "DynamicScalingInSuspended": setup.scaling.in_suspended,
+                "ScheduledScalingSuspended": setup.scaling.schedule_suspended,
             }
         yield scaling(
             "register-scalable-target", min_capacity=after.minimum, max_capacity=after.maximum, suspended_state=state
         )
     if before.target != after.target:
-        policy = subject.scaling.policy if subject.scaling else None
-        name = policy.name if policy else f"ddbdiag-{subject.lane.operation}"
+        policy = setup.scaling.policy if setup.scaling else None
+        name = policy.name if policy else f"ddbdiag-{setup.lane.operation}"
         if after.target:
-            tracking = {"target_tracking_scaling_policy_configuration": _tracking(subject, after.target)}
+            tracking = {"target_tracking_scaling_policy_configuration": _tracking(setup, after.target)}
             yield scaling("put-scaling-policy", policy_name=name, policy_type="TargetTrackingScaling", **tracking)
         else:
             yield scaling("delete-scaling-policy", policy_name=name)
@@ -154,11 +154,11 @@ def _scaling_commands(subject: Subject, old: Limits, new: Limits) -> Iterator[st
             )
 
 
-def _tracking(subject: Subject, target: float) -> dict[str, object]:
+def _tracking(setup: LaneSetup, target: float) -> dict[str, object]:
     """The call replaces the whole configuration, so it repeats what the policy has."""
-    metric = {"PredefinedMetricType": f"DynamoDB{subject.lane.operation.title()}CapacityUtilization"}
+    metric = {"PredefinedMetricType": f"DynamoDB{setup.lane.operation.title()}CapacityUtilization"}
     tracking: dict[str, object] = {"TargetValue": target, "PredefinedMetricSpecification": metric}
-    if policy := subject.scaling and subject.scaling.policy:
+    if policy := setup.scaling and setup.scaling.policy:
         kept = {
             "ScaleInCooldown": policy.scale_in_cooldown,
             "ScaleOutCooldown": policy.scale_out_cooldown,

@@ -1,34 +1,34 @@
 """What a change of limits costs."""
 
-from ddbdiag.analysis.subject import Subject
-from ddbdiag.capacity.model import Limits
-from ddbdiag.capacity.prices import HOURS_A_MONTH, PriceOverrides, Prices, prices_for
-from ddbdiag.diagnosis import Cost
-from ddbdiag.snapshot import Lane
+from ddbdiag.dynamodb.prices import HOURS_A_MONTH, PriceOverrides, Prices, prices_for
+from ddbdiag.dynamodb.replay import Limits
+from ddbdiag.model.diagnosis import Cost
+from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.model.snapshot import Lane
 from ddbdiag.words import dollars
 
 
-def cost(subject: Subject, changes: dict[Lane, Limits], overrides: PriceOverrides) -> Cost:
-    assert subject.table.settings
-    prices, source = prices_for(subject.observed.place.region, subject.table.settings.table_class, overrides)
+def cost(setup: LaneSetup, changes: dict[Lane, Limits], overrides: PriceOverrides) -> Cost:
+    assert setup.table.settings
+    prices, source = prices_for(setup.observed.place.region, setup.table.settings.table_class, overrides)
     month, hour, once = [], [], []
     for lane, new in changes.items():
-        sibling, way = subject.siblings[lane], lane.operation
+        sibling, operation = setup.siblings[lane], lane.operation
         assert sibling.today
-        old, regions = sibling.today, 1 + len(subject.other_regions)
-        copies = regions if way == "write" else 1
+        old, regions = sibling.today, 1 + len(setup.other_regions)
+        copies = regions if operation == "write" else 1
         if old.provisioned and not new.provisioned:
             month.append(_switch_a_month(sibling, prices))
         elif old.provisioned:
             if added := _standing_units(new, old) - _standing_units(old, old):
-                month.append(copies * HOURS_A_MONTH * prices.provisioned_hour(way, added))
+                month.append(copies * HOURS_A_MONTH * prices.provisioned_hour(operation, added))
             if new.scaling and new.at_most > max(old.at_most, new.at_once):
-                hour.append(copies * prices.provisioned_hour(way, new.at_most))
+                hour.append(copies * prices.provisioned_hour(operation, new.at_most))
         else:
             if new.at_most > old.at_most:
-                hour.append(copies * prices.on_demand_hour(way, new.at_most))
+                hour.append(copies * prices.on_demand_hour(operation, new.at_most))
             if (warmed := min(new.warm, old.quota) - old.warm) > 0:
-                once.append(regions * prices.provisioned_hour(way, warmed))
+                once.append(regions * prices.provisioned_hour(operation, warmed))
     if None in month:
         return Cost("Not priced: the table's usual traffic could not be read.")
     priced = Cost("", *(round(sum(filter(None, part)), 4) if part else None for part in (month, hour, once)))
@@ -56,12 +56,12 @@ def _standing_units(limits: Limits, today: Limits) -> float:
     return units + (limits.schedule.share * (limits.schedule.units - units) if limits.schedule else 0)
 
 
-def _switch_a_month(subject: Subject, prices: Prices) -> float | None:
-    assert subject.today
-    way, used = subject.lane.operation, subject.usual_consumption
+def _switch_a_month(setup: LaneSetup, prices: Prices) -> float | None:
+    assert setup.today
+    operation, used = setup.lane.operation, setup.usual_consumption
     if used is None:
         return None
-    scaler, paid = subject.today.scaling, subject.today.provisioned or 0
+    scaler, paid = setup.today.scaling, setup.today.provisioned or 0
     paid = scaler.within_bounds(100 * used / scaler.target) if scaler and scaler.active and scaler.target else paid
-    copies = 1 + len(subject.other_regions) if way == "write" else 1
-    return copies * HOURS_A_MONTH * (prices.on_demand_hour(way, used) - prices.provisioned_hour(way, paid))
+    copies = 1 + len(setup.other_regions) if operation == "write" else 1
+    return copies * HOURS_A_MONTH * (prices.on_demand_hour(operation, used) - prices.provisioned_hour(operation, paid))

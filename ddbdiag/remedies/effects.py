@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ddbdiag.analysis.subject import Subject
-from ddbdiag.capacity.model import Limits
+from ddbdiag.dynamodb.replay import Limits
+from ddbdiag.model.lane_setup import LaneSetup
 
 CLIMBS = "Auto scaling then climbs in steps of about five minutes."
 STAYS = "Capacity that auto scaling has added by then stays."
@@ -19,37 +19,37 @@ class Effect(NamedTuple):
     reverted_by: str = "The next Terraform or CloudFormation run, unless the code changes too."
 
 
-def effects(subject: Subject, old: Limits, new: Limits) -> Iterator[Effect]:
+def effects(setup: LaneSetup, old: Limits, new: Limits) -> Iterator[Effect]:
     if old.provisioned and not new.provisioned:
         yield Effect(
             "Several minutes, during which the old capacity applies.",
             "aws_dynamodb_table: billing_mode",
             "AWS::DynamoDB::Table: BillingMode",
             "There is no undo in one line: each replica needs its own read capacity back."
-            if subject.other_regions
+            if setup.other_regions
             else "",
         )
     else:
-        yield from _on_table(subject, old, new)
+        yield from _on_table(setup, old, new)
         yield from _on_scaling(old, new)
 
 
-def _on_table(subject: Subject, old: Limits, new: Limits) -> Iterator[Effect]:
-    index, way = subject.lane
+def _on_table(setup: LaneSetup, old: Limits, new: Limits) -> Iterator[Effect]:
+    index, operation = setup.lane
     terraform = "aws_dynamodb_table" + (f' global_secondary_index "{index}"' if index else "")
     stack = "AWS::DynamoDB::Table" + (f" GlobalSecondaryIndexes[{index}]" if index else "")
     if old.provisioned != new.provisioned:
         yield Effect(
             "Usually under a minute; longer if partitions must split.",
-            f"{terraform}: {way}_capacity",
-            f"{stack}: ProvisionedThroughput.{way.title()}CapacityUnits",
+            f"{terraform}: {operation}_capacity",
+            f"{stack}: ProvisionedThroughput.{operation.title()}CapacityUnits",
             "It counts as one of the day's limited decreases.",
         )
     if old.maximum != new.maximum:
         yield Effect(
             "At once.",
-            f"{terraform}: on_demand_throughput.max_{way}_request_units",
-            f"{stack}: OnDemandThroughput.Max{way.title()}RequestUnits",
+            f"{terraform}: on_demand_throughput.max_{operation}_request_units",
+            f"{stack}: OnDemandThroughput.Max{operation.title()}RequestUnits",
         )
     if old.quota != new.quota:
         yield Effect(
@@ -62,8 +62,8 @@ def _on_table(subject: Subject, old: Limits, new: Limits) -> Iterator[Effect]:
     if old.warm < min(new.warm, old.quota):
         yield Effect(
             "Pre-warming takes about 5 to 10 minutes.",
-            f"{terraform}: warm_throughput.{way}_units_per_second",
-            f"{stack}: WarmThroughput.{way.title()}UnitsPerSecond",
+            f"{terraform}: warm_throughput.{operation}_units_per_second",
+            f"{stack}: WarmThroughput.{operation.title()}UnitsPerSecond",
             "Pre-warming has no undo: warm throughput cannot be lowered.",
             "Nothing lowers warm throughput. A lower value in Terraform may replace the table.",
         )

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from datetime import datetime
 
-from ddbdiag.capacity.limits import USUAL_SCALING_TARGET
-from ddbdiag.capacity.model import Autoscaler, Limits, Schedule
-from ddbdiag.diagnosis import moment
-from ddbdiag.remedies.brief import Brief, Proposal, allowed, allowed_maximum, reaching, ready, with_room
-from ddbdiag.snapshot import Lane
+from ddbdiag.dynamodb.limits import USUAL_SCALING_TARGET
+from ddbdiag.dynamodb.replay import Autoscaler, Limits, Schedule
+from ddbdiag.model.diagnosis import moment
+from ddbdiag.model.snapshot import Lane
+from ddbdiag.remedies.sizing import Proposal, RemedyInput, allowed, allowed_maximum, reaching, ready, with_room
 from ddbdiag.words import duration, number
 
 KEEN_SCALING_TARGET = 50
@@ -15,114 +15,114 @@ GROWTH_ROOM = 4
 SCHEDULE_MARGIN_MINUTES = 15
 
 
-def raise_capacity(brief: Brief) -> Proposal | None:
-    if not brief.today.provisioned or brief.today.scaling or not (changes := brief.lift(ready)):
+def raise_capacity(inputs: RemedyInput) -> Proposal | None:
+    if not inputs.today.provisioned or inputs.today.scaling or not (changes := inputs.lift(ready)):
         return None
     title = (
-        f"Raise {brief.the('capacity')} from {number(brief.today.provisioned)} "
-        f"to {number(changes[brief.subject.lane].at_once)}"
+        f"Raise {inputs.the('capacity')} from {number(inputs.today.provisioned)} "
+        f"to {number(changes[inputs.setup.lane].at_once)}"
     )
-    return Proposal(title, "now", brief.sizing(changes[brief.subject.lane].at_once), changes)
+    return Proposal(title, "now", inputs.sizing(changes[inputs.setup.lane].at_once), changes)
 
 
-def raise_scaling_minimum(brief: Brief) -> Proposal | None:
-    if not brief.today.scaling or not (changes := brief.lift(ready)):
+def raise_scaling_minimum(inputs: RemedyInput) -> Proposal | None:
+    if not inputs.today.scaling or not (changes := inputs.lift(ready)):
         return None
-    old, new = brief.today.scaling, changes[brief.subject.lane].scaling or brief.today.scaling
-    title = f"Raise {brief.the('scaling minimum')} from {number(old.minimum)} to {number(new.minimum)}"
+    old, new = inputs.today.scaling, changes[inputs.setup.lane].scaling or inputs.today.scaling
+    title = f"Raise {inputs.the('scaling minimum')} from {number(old.minimum)} to {number(new.minimum)}"
     detail = (
         "The capacity is then there before the traffic, "
-        f"and auto scaling cannot take it back. {brief.sizing(new.minimum)}"
+        f"and auto scaling cannot take it back. {inputs.sizing(new.minimum)}"
     )
     return Proposal(title, "now", detail, changes)
 
 
-def raise_scaling_maximum(brief: Brief) -> Proposal | None:
-    scaler = brief.today.scaling
-    if not scaler or not scaler.active or scaler.maximum >= brief.need or not (changes := brief.lift(with_room)):
+def raise_scaling_maximum(inputs: RemedyInput) -> Proposal | None:
+    scaler = inputs.today.scaling
+    if not scaler or not scaler.active or scaler.maximum >= inputs.need or not (changes := inputs.lift(with_room)):
         return None
     title = (
-        f"Raise {brief.the('scaling maximum')} from {number(scaler.maximum)} "
-        f"to {number(changes[brief.subject.lane].at_most)}"
+        f"Raise {inputs.the('scaling maximum')} from {number(scaler.maximum)} "
+        f"to {number(changes[inputs.setup.lane].at_most)}"
     )
     return Proposal(
         title,
         "now",
         "Auto scaling can then follow the demand and keep its target. "
-        f"{brief.sizing(changes[brief.subject.lane].at_most)}",
+        f"{inputs.sizing(changes[inputs.setup.lane].at_most)}",
         changes,
     )
 
 
-def _scaling_up_to_need(brief: Brief, scaler: Autoscaler) -> dict[Lane, Limits]:
-    return brief.lift(with_room) | brief.only(scaling=reaching(brief.subject, scaler, brief.need))
+def _scaling_up_to_need(inputs: RemedyInput, scaler: Autoscaler) -> dict[Lane, Limits]:
+    return inputs.lift(with_room) | inputs.only(scaling=reaching(inputs.setup, scaler, inputs.need))
 
 
-def resume_scaling(brief: Brief) -> Proposal | None:
-    scaler = brief.today.scaling
+def resume_scaling(inputs: RemedyInput) -> Proposal | None:
+    scaler = inputs.today.scaling
     if not scaler or not scaler.suspended or not scaler.target:
         return None
     return Proposal(
-        f"Resume {brief.the('auto scaling')}",
+        f"Resume {inputs.the('auto scaling')}",
         "now",
         "Scaling out is suspended, so capacity cannot rise however high the use.",
-        _scaling_up_to_need(brief, replace(scaler, suspended=False)),
+        _scaling_up_to_need(inputs, replace(scaler, suspended=False)),
         ["Someone suspended it. Check that no migration or freeze depends on that."],
     )
 
 
-def add_scaling(brief: Brief) -> Proposal | None:
-    today, subject = brief.today, brief.subject
-    if not today.provisioned or not brief.need or (today.scaling and today.scaling.target):
+def add_scaling(inputs: RemedyInput) -> Proposal | None:
+    today, setup = inputs.today, inputs.setup
+    if not today.provisioned or not inputs.need or (today.scaling and today.scaling.target):
         return None
-    if subject.table.scaling is None or (subject.resource and subject.resource.backfilling):
+    if setup.table.scaling is None or (setup.resource and setup.resource.backfilling):
         return None
     # An index has to be able to follow its table all the way up.
-    table = subject.siblings[Lane(None, subject.lane.operation)].scaling
-    room = allowed_maximum(subject, max(GROWTH_ROOM * today.provisioned, table.maximum if table else 0))
+    table = setup.siblings[Lane(None, setup.lane.operation)].scaling
+    room = allowed_maximum(setup, max(GROWTH_ROOM * today.provisioned, table.maximum if table else 0))
     scaler = today.scaling or Autoscaler(today.provisioned, room)
-    changes = _scaling_up_to_need(brief, replace(scaler, target=USUAL_SCALING_TARGET, suspended=False))
+    changes = _scaling_up_to_need(inputs, replace(scaler, target=USUAL_SCALING_TARGET, suspended=False))
     detail = (
-        f"Capacity then follows the traffic, up to {number(changes[subject.lane].at_most)} units. "
+        f"Capacity then follows the traffic, up to {number(changes[setup.lane].at_most)} units. "
         "It reacts in minutes, so it suits growth and not spikes."
     )
     if today.scaling:
-        return Proposal(f"Give {brief.the('scaling target')} a policy", "now", detail, changes)
-    return Proposal(f"Put {brief.the('capacity')} under auto scaling", "lasting", detail, changes)
+        return Proposal(f"Give {inputs.the('scaling target')} a policy", "now", detail, changes)
+    return Proposal(f"Put {inputs.the('capacity')} under auto scaling", "lasting", detail, changes)
 
 
-def lower_scaling_target(brief: Brief) -> Proposal | None:
-    scaler = brief.today.scaling
+def lower_scaling_target(inputs: RemedyInput) -> Proposal | None:
+    scaler = inputs.today.scaling
     if not scaler or not scaler.active or not scaler.target or scaler.target <= KEEN_SCALING_TARGET:
         return None
     target = USUAL_SCALING_TARGET if scaler.target > USUAL_SCALING_TARGET + 5 else KEEN_SCALING_TARGET
     return Proposal(
-        f"Lower {brief.the('scaling target')} from {number(scaler.target)}% to {target}%",
+        f"Lower {inputs.the('scaling target')} from {number(scaler.target)}% to {target}%",
         "lasting",
         "More capacity stands idle, which buys time while auto scaling reacts.",
-        _scaling_up_to_need(brief, replace(scaler, target=target)),
+        _scaling_up_to_need(inputs, replace(scaler, target=target)),
     )
 
 
-def schedule_raise(brief: Brief) -> Proposal | None:
-    today, rhythm, scaling = brief.today, brief.situation.rhythm, brief.subject.scaling
-    if not today.provisioned or not rhythm or brief.need <= today.at_once or brief.subject.table.scaling is None:
+def schedule_raise(inputs: RemedyInput) -> Proposal | None:
+    today, job, scaling = inputs.today, inputs.shortfall.job, inputs.setup.scaling
+    if not today.provisioned or not job or inputs.need <= today.at_once or inputs.setup.table.scaling is None:
         return None
-    span = rhythm.minutes + 2 * SCHEDULE_MARGIN_MINUTES
+    span = job.minutes + 2 * SCHEDULE_MARGIN_MINUTES
     # Cron cannot say other periods, and DynamoDB allows only about one decrease an hour.
-    if rhythm.period % 60 or 1440 % rhythm.period or span >= rhythm.period:
+    if job.period % 60 or 1440 % job.period or span >= job.period:
         return None
     if scaling and (scaling.schedules or scaling.schedule_suspended):
         return None
-    begins = rhythm.onset - 60 * SCHEDULE_MARGIN_MINUTES
-    crons = (_cron(moment(at), rhythm.period // 60) for at in (begins, begins + 60 * span))
-    schedule = Schedule(allowed(brief.subject, brief.need), next(crons), next(crons), span / rhythm.period)
+    begins = job.onset - 60 * SCHEDULE_MARGIN_MINUTES
+    crons = (_cron(moment(at), job.period // 60) for at in (begins, begins + 60 * span))
+    schedule = Schedule(allowed(inputs.setup, inputs.need), next(crons), next(crons), span / job.period)
     return Proposal(
-        f"Raise {brief.the('capacity')} to {number(schedule.units)} on a schedule",
+        f"Raise {inputs.the('capacity')} to {number(schedule.units)} on a schedule",
         "lasting",
-        f"It rises {SCHEDULE_MARGIN_MINUTES} minutes before the job, which comes every {duration(rhythm.period)}, "
-        f"and returns {duration(span)} later. {brief.sizing(schedule.units)}",
-        brief.only(schedule=schedule, scaling=today.scaling or Autoscaler(today.provisioned, today.provisioned)),
+        f"It rises {SCHEDULE_MARGIN_MINUTES} minutes before the job, which comes every {duration(job.period)}, "
+        f"and returns {duration(span)} later. {inputs.sizing(schedule.units)}",
+        inputs.only(schedule=schedule, scaling=today.scaling or Autoscaler(today.provisioned, today.provisioned)),
         [
             "The schedule is in UTC, so move it if the job follows daylight saving. "
             "Each return uses one of the day's 27 decreases."

@@ -3,8 +3,8 @@
 import json
 import shlex
 
-from ddbdiag.arn import table_arn
-from ddbdiag.snapshot import Place
+from ddbdiag.dynamodb.arn import table_arn
+from ddbdiag.model.snapshot import Place
 
 
 def aws(place: Place, service: str, action: str, *, region: str | None = None, **options: object) -> str:

@@ -10,10 +10,10 @@ from datetime import datetime, timedelta
 from itertools import groupby
 from typing import NamedTuple
 
-from ddbdiag.diagnosis import Chart, Event, Finding, Incident, Panel, Risk, Trace
+from ddbdiag.model.diagnosis import Chart, Event, Finding, Incident, Panel, Risk, Trace
 from ddbdiag.words import number
 
-Values = Sequence[float | None]
+StepValues = Sequence[float | None]
 
 _MOST_NUMBERED_EVENTS = 5
 _MARK_WIDTH_PERCENT = 6
@@ -132,7 +132,7 @@ def _strip(traces: list[Trace], unit: str) -> Plot:
     return Plot("strip", "Throttle events", unit, top, lines, _gaps(unread, top))
 
 
-def _peak(values: Values) -> float:
+def _peak(values: StepValues) -> float:
     return max(filter(None, values), default=0)
 
 
@@ -161,7 +161,7 @@ def _short(value: float) -> str:
     return f"{value / size:,g}{suffix}"
 
 
-def _path(values: Values, closed: bool = False) -> str:
+def _path(values: StepValues, closed: bool = False) -> str:
     """Steps that break at each gap. Closed, each piece starts and ends on the floor, to be filled."""
     parts, x, drawing = [], 0, False
     floor = "V0" if closed else ""
@@ -178,5 +178,5 @@ def _path(values: Values, closed: bool = False) -> str:
     return "".join(parts) + floor * drawing
 
 
-def _gaps(values: Values, top: float) -> str:
+def _gaps(values: StepValues, top: float) -> str:
     return _path([top if value is None else None for value in values], closed=True) if None in values else ""

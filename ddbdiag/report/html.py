@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from ddbdiag import __version__, words
-from ddbdiag.diagnosis import Audit, Diagnosis, Incident
+from ddbdiag.model.diagnosis import Audit, Diagnosis, Incident
 from ddbdiag.report import chart, phrases
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.links import console_links

@@ -3,7 +3,7 @@
 import re
 from datetime import tzinfo
 
-from ddbdiag.diagnosis import Audit, Diagnosis, Finding, Incident, Outcome, Remedy
+from ddbdiag.model.diagnosis import Audit, Diagnosis, Finding, Incident, Outcome, Remedy
 from ddbdiag.report import phrases
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.verdict import verdict

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
 
-from ddbdiag.diagnosis import Audit, Check, Demand, Diagnosis, Finding, Incident, Outcome, Remedy, Risk
-from ddbdiag.snapshot import Place
+from ddbdiag.model.diagnosis import Audit, Check, Demand, Diagnosis, Finding, Incident, Outcome, Remedy, Risk
+from ddbdiag.model.snapshot import Place
 from ddbdiag.words import counted, dollars, duration, listed, number, percent
 
 RETRIES = "Throttle events include retries. CloudWatch cannot see how many requests failed in the end."

@@ -7,16 +7,16 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ddbdiag.diagnosis import Audit, Diagnosis, Finding, Incident, Outcome, Remedy
+from ddbdiag.model.diagnosis import Audit, Diagnosis, Finding, Incident, Outcome, Remedy
 from ddbdiag.report import phrases
 from ddbdiag.report.clock import Clock
-from ddbdiag.report.verdict import State, verdict
+from ddbdiag.report.verdict import Tone, verdict
 
 MOST_ROWS = 15
 MOST_REMARKS = 5
 _WIDEST_PROSE = 110
 _LABEL_WIDTH = 9
-_STATE_STYLES: dict[State, str] = {
+_STATE_STYLES: dict[Tone, str] = {
     "throttling": "red",
     "ended": "yellow",
     "at-risk": "yellow",

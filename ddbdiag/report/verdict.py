@@ -3,28 +3,28 @@
 from collections import Counter
 from typing import Literal, NamedTuple
 
-from ddbdiag.diagnosis import Audit, Diagnosis, Outcome
+from ddbdiag.model.diagnosis import Audit, Diagnosis, Outcome
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.phrases import looks_back, places
 from ddbdiag.words import counted, duration
 
-State = Literal["throttling", "ended", "at-risk", "minor", "clear", "unseen", "empty"]
+Tone = Literal["throttling", "ended", "at-risk", "minor", "clear", "unseen", "empty"]
 
 INCOMPLETE = "Incomplete: what could not be read may hide throttling or change a cause."
 SIMULATED = "Simulated account: nothing here was read from AWS."
 
 
-class Verdict(NamedTuple):
+class VerdictText(NamedTuple):
     """`warning` is set whenever the outcome has gaps, and `simulated` whenever it is not real."""
 
-    state: State
+    state: Tone
     title: str
     detail: str
     warning: str
     simulated: str
 
 
-def verdict(outcome: Diagnosis | Audit, clock: Clock) -> Verdict:
+def verdict(outcome: Diagnosis | Audit, clock: Clock) -> VerdictText:
     if isinstance(outcome, Diagnosis) and outcome.incidents:
         state, title, detail = _of_incidents(outcome, clock)
     elif isinstance(outcome, Audit) and outcome.risks:
@@ -33,7 +33,7 @@ def verdict(outcome: Diagnosis | Audit, clock: Clock) -> Verdict:
         state, title, detail = _of_nothing(outcome)
     if not outcome.complete and state in ("ended", "minor"):
         title += ", as far as could be seen"
-    return Verdict(
+    return VerdictText(
         state,
         title,
         f"{detail} {_freshness(outcome, clock)}".strip(),
@@ -42,7 +42,7 @@ def verdict(outcome: Diagnosis | Audit, clock: Clock) -> Verdict:
     )
 
 
-def _of_incidents(diagnosis: Diagnosis, clock: Clock) -> tuple[State, str, str]:
+def _of_incidents(diagnosis: Diagnosis, clock: Clock) -> tuple[Tone, str, str]:
     incidents, past = diagnosis.incidents, looks_back(diagnosis)
     serious = [incident for incident in incidents if incident.severity != "info"]
     ongoing = [incident for incident in incidents if incident.ongoing]
@@ -61,7 +61,7 @@ def _of_incidents(diagnosis: Diagnosis, clock: Clock) -> tuple[State, str, str]:
     return "ended", "Throttling ended within the window" if past else "Throttling has ended", detail
 
 
-def _of_risks(audit: Audit) -> tuple[State, str, str]:
+def _of_risks(audit: Audit) -> tuple[Tone, str, str]:
     count = Counter(risk.severity for risk in audit.risks)
     information = f"{counted(count['info'], 'finding')} for information."
     if count["info"] == len(audit.risks):
@@ -71,7 +71,7 @@ def _of_risks(audit: Audit) -> tuple[State, str, str]:
     return "at-risk", title, f"{detail} Also {information}" if count["info"] else detail
 
 
-def _of_nothing(outcome: Diagnosis | Audit) -> tuple[State, str, str]:
+def _of_nothing(outcome: Diagnosis | Audit) -> tuple[Tone, str, str]:
     if not outcome.complete:
         return "unseen", "Could not see everything", "This is not an all-clear."
     if all(place.table_count == 0 for place in outcome.places):

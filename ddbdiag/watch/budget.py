@@ -5,8 +5,8 @@ import struct
 import threading
 from typing import BinaryIO
 
-from ddbdiag.capacity.prices import CLOUDWATCH_METRIC_USD
 from ddbdiag.collect.client import Meter, Unreadable
+from ddbdiag.dynamodb.prices import CLOUDWATCH_METRIC_USD
 from ddbdiag.window import DAY
 from ddbdiag.words import dollars
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from ddbdiag.analysis.incidents import CLOSING_MINUTES, ONGOING_SECONDS, Episode, find_episodes
-from ddbdiag.diagnosis import SEVERITIES, Incident
-from ddbdiag.snapshot import Lane, Snapshot
+from ddbdiag.model.diagnosis import SEVERITIES, Incident
+from ddbdiag.model.snapshot import Lane, Snapshot
 from ddbdiag.watch.look import PUBLISHING_SECONDS, REREAD_SECONDS
 from ddbdiag.watch.state import Record, State, place_key
 from ddbdiag.watch.survey import Survey
@@ -56,7 +56,7 @@ def _episodes(snapshot: Snapshot) -> Iterator[tuple[tuple[str, str, Lane, int], 
         place = place_key(observed.place.account, observed.place.region)
         for table in observed.tables:
             for episode in find_episodes(snapshot, observed, table):
-                yield (place, table.name, episode.lane.subject.lane, episode.start), episode
+                yield (place, table.name, episode.lane.setup.lane, episode.start), episode
 
 
 def _continued(record: Record, incident: Incident, episode: Episode, now: int) -> Incident:

@@ -2,20 +2,20 @@
 
 from collections import defaultdict
 
-from ddbdiag import metric_names as names
 from ddbdiag.analysis.incidents import CLOSING_MINUTES, ECHO_REACH_MINUTES, ONGOING_SECONDS
-from ddbdiag.capacity.limits import throttle_metric
-from ddbdiag.collect import insights, metrics
+from ddbdiag.collect import metrics, metrics_insights
 from ddbdiag.collect.client import Unreadable
 from ddbdiag.collect.inventory import Inventory, Lanes, describe, lanes_of, take_inventory
 from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.selection import Selection
 from ddbdiag.collect.throttling import read_detail, sweep
 from ddbdiag.collect.unread import DELETED, SCALING, SETTINGS, TOTALS
-from ddbdiag.diagnosis import moment
-from ddbdiag.snapshot import Lane, Observed, Series, Table
+from ddbdiag.dynamodb import metric_names as names
+from ddbdiag.dynamodb.limits import throttle_metric
+from ddbdiag.model.diagnosis import moment
+from ddbdiag.model.snapshot import Lane, Observed, Series, Table
 from ddbdiag.watch.budget import Budget
-from ddbdiag.watch.plan import Plan
+from ddbdiag.watch.settings import CronSettings
 from ddbdiag.watch.state import ApiUse, Coverage, Record
 from ddbdiag.window import MINUTE, Window, floor
 from ddbdiag.words import duration
@@ -34,9 +34,11 @@ NOT_BLINDING = (*IRRELEVANT_TO_RECOVERY, SETTINGS)
 
 
 class Look:
-    def __init__(self, reader: Reader, coverage: Coverage, records: list[Record], plan: Plan, budget: Budget) -> None:
-        self.reader, self.coverage, self._plan, self._budget = reader, coverage, plan, budget
-        self._selection = Selection(plan.config)
+    def __init__(
+        self, reader: Reader, coverage: Coverage, records: list[Record], settings: CronSettings, budget: Budget
+    ) -> None:
+        self.reader, self.coverage, self._settings, self._budget = reader, coverage, settings, budget
+        self._selection = Selection(settings.config)
         self.records: dict[str, list[Record]] = defaultdict(list)
         for record in records:
             if self._selection.wants(reader.place, record.incident.table):
@@ -67,11 +69,11 @@ class Look:
 
     def find(self, small: bool) -> None:
         """`small` says that naming every series costs too little to be worth avoiding."""
-        coverage, config = self.coverage, self._plan.config
+        coverage, config = self.coverage, self._settings.config
         if coverage.selection != (selection := repr((config.tables, config.exclude))):
             coverage.selection, coverage.swept_at, coverage.series = selection, None, 0
         since_sweep = None if coverage.swept_at is None else self.reader.now - coverage.swept_at
-        due = since_sweep is None or not 0 <= since_sweep < self._plan.sweep_every - MINUTE
+        due = since_sweep is None or not 0 <= since_sweep < self._settings.sweep_every - MINUTE
         due = due or small or coverage.series <= self.listed_series
         if due and self._sweep():
             return
@@ -87,8 +89,10 @@ class Look:
         reader, coverage = self.reader, self.coverage
         for name in self.skipped - self.funded:
             reader.gap(SKIPPED, self._budget.refusal, name)
-        if coverage.search_from + REREAD_SECONDS < reader.now - self._plan.keep:
-            reader.gap(TOO_OLD, f"no pass could look for over {duration(self._plan.keep / MINUTE)}, the most caught up")
+        if coverage.search_from + REREAD_SECONDS < reader.now - self._settings.keep:
+            reader.gap(
+                TOO_OLD, f"no pass could look for over {duration(self._settings.keep / MINUTE)}, the most caught up"
+            )
         self._check_publishing()
         tables = [self._tables[name] for name in self.unjudged if name in self.funded]
         tables.sort(key=lambda table: not any(map(is_serious, self.open_records(table.name))))
@@ -100,7 +104,7 @@ class Look:
         }
         window = Window(min((self.unjudged[table.name] for table in tables), default=reader.now), reader.now)
         in_use = {name: use.names for name, use in coverage.apis.items()}
-        quotas = read_detail(reader, tables, lanes, window, self._plan.config.show_keys, in_use)
+        quotas = read_detail(reader, tables, lanes, window, self._settings.config.show_keys, in_use)
         unread = reader.unread(besides=NOT_BLINDING)
         for table in tables:
             filled = [series for stretch in table.stretches for series in stretch.series if series.values]
@@ -159,7 +163,7 @@ class Look:
 
     def _window(self, start: int) -> Window:
         now = self.reader.now
-        return Window(floor(min(max(start, now - self._plan.keep), now - MINUTE), MINUTE), now)
+        return Window(floor(min(max(start, now - self._settings.keep), now - MINUTE), MINUTE), now)
 
     def _sweep(self) -> bool:
         """False if the budget does not allow it."""
@@ -185,9 +189,9 @@ class Look:
         window, failure = self._window(self.coverage.search_from), None
         hits: Lanes = {}
         try:
-            if not self._budget.claim(self.listed_series + len(insights.QUERIES)):
+            if not self._budget.claim(self.listed_series + len(metrics_insights.QUERIES)):
                 raise Unreadable(self._budget.refusal)
-            hits = insights.search(self.reader, window, self.listed_series)
+            hits = metrics_insights.search(self.reader, window, self.listed_series)
         except Unreadable as error:
             failure = str(error)
         hits_wanted = {name: lanes for name, lanes in hits.items() if self._selection.wants(self.reader.place, name)}

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ddbdiag.diagnosis import SEVERITIES, Incident, Severity, moment
+from ddbdiag.model.diagnosis import SEVERITIES, Incident, Severity, moment
+from ddbdiag.model.snapshot import Place
 from ddbdiag.report import phrases
 from ddbdiag.report.clock import Clock
-from ddbdiag.snapshot import Place
-from ddbdiag.watch.news import Item
+from ddbdiag.watch.outbox import Item
 from ddbdiag.watch.pages import INDEX, page_of
-from ddbdiag.watch.plan import Plan
+from ddbdiag.watch.settings import CronSettings
 from ddbdiag.watch.state import Notice, Record
 from ddbdiag.words import counted, listed
 
@@ -36,8 +36,8 @@ UNWATCHED = "The settings or the credentials no longer cover it, so whether it i
 
 
 class Writer:
-    def __init__(self, plan: Plan, places: list[Place]) -> None:
-        self._plan, self._clock = plan, Clock(plan.zone)
+    def __init__(self, settings: CronSettings, places: list[Place]) -> None:
+        self._settings, self._clock = settings, Clock(settings.zone)
         self._accounts = {place.account: phrases.account(place) for place in places}
 
     def message(self, items: list[Item]) -> Message:
@@ -67,10 +67,10 @@ class Writer:
         return Message(subject, "\n".join(lines[:MOST_LINES]), "critical")
 
     def _link(self, page: str) -> str | None:
-        return f"{self._plan.link_base}/{page}" if self._plan.link_base else None
+        return f"{self._settings.link_base}/{page}" if self._settings.link_base else None
 
     def _pointer(self, page: str) -> str:
-        return f"Report: {self._link(page) or self._plan.config.folder.absolute() / page}"
+        return f"Report: {self._link(page) or self._settings.config.folder.absolute() / page}"
 
     def _subject(self, item: Item) -> str:
         if isinstance(item.subject, Notice):

@@ -1,7 +1,7 @@
 """Trouble with the watch itself, which must not pass for a quiet account."""
 
 from ddbdiag.watch.budget import Budget
-from ddbdiag.watch.plan import Plan
+from ddbdiag.watch.settings import CronSettings
 from ddbdiag.watch.state import Notice, State
 from ddbdiag.watch.survey import Survey
 from ddbdiag.window import DAY
@@ -15,9 +15,9 @@ def memory_lost(now: int) -> Notice:
     return Notice("memory", "ddbdiag lost its memory", text, now, raised=True)
 
 
-def update(state: State, survey: Survey, plan: Plan, budget: Budget) -> None:
+def update(state: State, survey: Survey, settings: CronSettings, budget: Budget) -> None:
     now, notices = survey.snapshot.taken_at, state.notices
-    _count_blind_passes(notices, survey, plan.config.cron.blind_passes)
+    _count_blind_passes(notices, survey, settings.config.cron.blind_passes)
     if budget.ran_short:
         text = (
             f"Some reading is skipped because {budget.refusal}. Ongoing serious incidents come first; the rest may "

@@ -8,11 +8,11 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ddbdiag.diagnosis import Diagnosis, Incident, moment, urgency
 from ddbdiag.errors import BadUsage
 from ddbdiag.files import PARTIAL_SUFFIX, write_whole
+from ddbdiag.model.diagnosis import Diagnosis, Incident, moment, urgency
 from ddbdiag.report import html, phrases
-from ddbdiag.watch.plan import Plan
+from ddbdiag.watch.settings import CronSettings
 from ddbdiag.watch.state import FOLDER, Notice, Record, State
 from ddbdiag.window import HOUR, MINUTE, floor
 
@@ -50,27 +50,31 @@ def any_written(folder: Path) -> bool:
 class Pages:
     """`judged` is this pass's own diagnosis, and `changed` is what `remember` returned."""
 
-    def __init__(self, plan: Plan, state: State, judged: Diagnosis, changed: dict[str, Incident | None]) -> None:
-        self._plan, self._state, self._judged, self._changed = plan, state, judged, changed
-        self._folder, self._now = plan.config.folder, int(judged.generated_at.timestamp())
-        self._stale_at = moment(self._now + STALE_PASSES * plan.every)
+    def __init__(
+        self, settings: CronSettings, state: State, judged: Diagnosis, changed: dict[str, Incident | None]
+    ) -> None:
+        self._settings, self._state, self._judged, self._changed = settings, state, judged, changed
+        self._folder, self._now = settings.config.folder, int(judged.generated_at.timestamp())
+        self._stale_at = moment(self._now + STALE_PASSES * settings.every)
 
     def write_incidents(self) -> None:
         for name in self._changed:
             self._state.records[name].page_due = True
         for name, record in self._state.records.items():
             page = self._folder / page_of(name)
-            if record.page_due or record.shows_keys > self._plan.config.show_keys or not page.exists():
+            if record.page_due or record.shows_keys > self._settings.config.show_keys or not page.exists():
                 own = self._of_one(record)
                 write_whole(page.with_suffix(".json"), msgspec.json.encode(own))
-                write_whole(page, html.render(own, self._plan.zone, None if record.closed else self._stale_at).encode())
-                record.shows_keys, record.published_to = self._plan.config.show_keys, ""
+                write_whole(
+                    page, html.render(own, self._settings.zone, None if record.closed else self._stale_at).encode()
+                )
+                record.shows_keys, record.published_to = self._settings.config.show_keys, ""
                 # Once its last reading is old enough, the page stops speaking of the present.
                 record.page_due = record.ending == "unwatched" and not phrases.looks_back(own)
 
     def report(self) -> Diagnosis:
         """All that is open, and all that ended within --since. What is no longer watched has no say in the verdict."""
-        start = floor(self._now - self._plan.since, MINUTE)
+        start = floor(self._now - self._settings.since, MINUTE)
         shown = [self._whole(record) for record in self._records() if record.end > start or not record.closed]
         warnings = [_unwatched(record) for record in self._records(watched=False) if record.closed_at > start]
         if more := len(warnings[MOST_WARNINGS:]):
@@ -84,7 +88,7 @@ class Pages:
         )
 
     def write_latest(self, report: Diagnosis) -> None:
-        write_whole(self._folder / LATEST, html.render(report, self._plan.zone, self._stale_at).encode())
+        write_whole(self._folder / LATEST, html.render(report, self._settings.zone, self._stale_at).encode())
         write_whole(self._folder / _LATEST_JSON, msgspec.json.encode(report))
 
     def write_index(self, report: Diagnosis, undelivered: list[str]) -> None:
@@ -92,7 +96,7 @@ class Pages:
         history = sorted((record for record in records if record.closed), key=lambda record: -record.end)
         index = html.page(
             "index.html",
-            self._plan.zone,
+            self._settings.zone,
             outcome=report,
             stale_at=self._stale_at,
             current=sorted((record.incident for record in records if not record.closed), key=urgency),
@@ -102,7 +106,7 @@ class Pages:
             notices=self._notices(),
             notes=self._judged.notes,
             undelivered=undelivered,
-            mutes={pattern: moment(until) for pattern, until in self._plan.mutes.items() if until > self._now},
+            mutes={pattern: moment(until) for pattern, until in self._settings.mutes.items() if until > self._now},
             page_of=page_of,
             latest=LATEST,
         )
@@ -136,7 +140,7 @@ class Pages:
         if not incident:
             saved = _open((self._folder / page_of(brief.id)).with_suffix(".json"))
             incident = saved.incidents[0] if saved and saved.incidents else brief
-        if incident.hot_keys and not self._plan.config.show_keys:
+        if incident.hot_keys and not self._settings.config.show_keys:
             for key in incident.hot_keys.keys:
                 key.value = None
         return replace(incident, ongoing=brief.ongoing)

@@ -18,9 +18,9 @@ from botocore.exceptions import BotoCoreError
 from ddbdiag import __version__
 from ddbdiag.collect.client import Client, Meter, Unreadable
 from ddbdiag.errors import BadUsage
-from ddbdiag.patience import within
+from ddbdiag.timeouts import within
 from ddbdiag.watch.messages import Message
-from ddbdiag.watch.plan import Bucket, Destination, Plan
+from ddbdiag.watch.settings import Bucket, CronSettings, Destination
 
 NewSession = Callable[[], botocore.session.Session]
 
@@ -37,8 +37,10 @@ class Undelivered(Exception):
 class Post:
     """It uses the caller's own credentials, and works for other destinations when there are none."""
 
-    def __init__(self, plan: Plan, meter: Meter, new_session: NewSession = botocore.session.Session) -> None:
-        self._plan, self._meter, self._new_session = plan, meter, new_session
+    def __init__(
+        self, settings: CronSettings, meter: Meter, new_session: NewSession = botocore.session.Session
+    ) -> None:
+        self._settings, self._meter, self._new_session = settings, meter, new_session
         self._clients: dict[tuple[str, str | None], Client] = {}
         self._signing_in = threading.Lock()
 
@@ -52,7 +54,7 @@ class Post:
 
     def upload(self, bucket: Bucket, page: str, content: bytes) -> None:
         headers = {"ContentType": "text/html; charset=utf-8", "CacheControl": "no-cache"}
-        region = next(iter(self._plan.config.regions), None)
+        region = next(iter(self._settings.config.regions), None)
         put = {"Bucket": bucket.name, "Key": bucket.prefix + page, "Body": content, **headers}
         self._in_time(lambda: self._aws("s3", region, "PutObject", **put))
 
@@ -68,7 +70,7 @@ class Post:
             with self._signing_in:
                 if (service, region) not in self._clients:
                     session = boto3.Session(
-                        botocore_session=self._new_session(), profile_name=self._plan.config.profile
+                        botocore_session=self._new_session(), profile_name=self._settings.config.profile
                     )
                     self._clients[service, region] = Client(session, service, region, self._meter)
             self._clients[service, region].call(call, **parameters)
@@ -92,7 +94,7 @@ class Post:
             }
             links = [{"href": message.link, "text": "Report"}] if message.link else []
             event |= {"event_action": "trigger", "payload": payload, "links": links}
-        _fetch(self._plan.pagerduty_url, msgspec.json.encode(event))
+        _fetch(self._settings.pagerduty_url, msgspec.json.encode(event))
 
 
 class _NoRedirects(HTTPRedirectHandler):

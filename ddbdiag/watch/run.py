@@ -12,21 +12,21 @@ from pathlib import Path
 import botocore.session
 from filelock import FileLock, Timeout
 
-from ddbdiag.analysis.rulebook import Rulebook
 from ddbdiag.collect.client import Meter
-from ddbdiag.diagnosis import Diagnosis
+from ddbdiag.engine.rulebook import Rulebook
 from ddbdiag.errors import BadUsage, CannotRun
-from ddbdiag.judge.diagnose import diagnose
+from ddbdiag.findings.diagnose import diagnose
+from ddbdiag.model.diagnosis import Diagnosis
 from ddbdiag.report import phrases
-from ddbdiag.watch import news, notices, pages, post
+from ddbdiag.watch import notices, outbox, pages, post
 from ddbdiag.watch import state as states
 from ddbdiag.watch.budget import Budget
-from ddbdiag.watch.distress import Distress
 from ddbdiag.watch.incidents import remember
 from ddbdiag.watch.messages import TEST, Writer
-from ddbdiag.watch.plan import Destination, Plan
 from ddbdiag.watch.post import NewSession, Post, Undelivered
+from ddbdiag.watch.settings import CronSettings, Destination
 from ddbdiag.watch.state import State, Unwritable
+from ddbdiag.watch.storage_alert import StorageAlert
 from ddbdiag.watch.survey import survey
 
 READING_SHARE = 0.75  # of the deadline; the rest is kept for telling people
@@ -47,36 +47,38 @@ class Passed:
 
 
 def run_pass(
-    plan: Plan, rulebook: Rulebook, now: int, new_session: NewSession = botocore.session.Session
+    settings: CronSettings, rulebook: Rulebook, now: int, new_session: NewSession = botocore.session.Session
 ) -> Passed | None:
     """None if another pass holds the lock."""
-    folder, began = plan.config.folder, time.monotonic()
+    folder, began = settings.config.folder, time.monotonic()
     pages.refuse_foreign(folder)
-    out, state = Post(plan, Meter(0, began + plan.deadline), new_session), None
-    distress = Distress(plan, out, now)
+    out, state = Post(settings, Meter(0, began + settings.deadline), new_session), None
+    storage_alert = StorageAlert(settings, out, now)
     with ExitStack() as held:
         try:
-            if not (budget := _take_lock_and_ledger(plan, held, now, began)):
+            if not (budget := _take_lock_and_ledger(settings, held, now, began)):
                 return None
             state = states.load(folder) or _fresh_state(folder, now)
-            passed = _run(plan, state, rulebook, now, new_session(), budget, out)
+            passed = _run(settings, state, rulebook, now, new_session(), budget, out)
         except Unwritable as error:
             with suppress(CannotRun):
                 state = state or states.load(folder)
-            distress.call(str(error), state or State())
+            storage_alert.call(str(error), state or State())
             raise
-        distress.call_off()
+        storage_alert.call_off()
         return passed
 
 
-def _take_lock_and_ledger(plan: Plan, held: ExitStack, now: int, began: float) -> Budget | None:
-    private = plan.config.folder / states.FOLDER
+def _take_lock_and_ledger(settings: CronSettings, held: ExitStack, now: int, began: float) -> Budget | None:
+    private = settings.config.folder / states.FOLDER
     try:
         private.mkdir(parents=True, exist_ok=True)
         held.enter_context(FileLock(private / "lock", timeout=0))
         (private / "spent").touch()
         ledger = held.enter_context((private / "spent").open("r+b", buffering=0))
-        return Budget(ledger, plan.config.cron.daily_budget, now, plan.every, began + READING_SHARE * plan.deadline)
+        return Budget(
+            ledger, settings.config.cron.daily_budget, now, settings.every, began + READING_SHARE * settings.deadline
+        )
     except Timeout:
         return None
     except OSError as error:
@@ -93,44 +95,50 @@ def _fresh_state(folder: Path, now: int) -> State:
 
 
 def _run(
-    plan: Plan, state: State, rulebook: Rulebook, now: int, core: botocore.session.Session, budget: Budget, out: Post
+    settings: CronSettings,
+    state: State,
+    rulebook: Rulebook,
+    now: int,
+    core: botocore.session.Session,
+    budget: Budget,
+    out: Post,
 ) -> Passed:
-    folder, unwritten = plan.config.folder, list[str]()
-    for destination in plan.destinations:
+    folder, unwritten = settings.config.folder, list[str]()
+    for destination in settings.destinations:
         if destination.key not in state.destinations:
             post.check(destination)
-    news.enrol(state, [*plan.destinations, OUTPUT])
-    pages.prune(folder, state, now - plan.keep)
-    seen = survey(plan, state, budget, now, core)
-    judged = diagnose(seen.snapshot, rulebook, plan.config)
-    site = pages.Pages(plan, state, judged, remember(state, seen, judged.incidents))
-    notices.update(state, seen, plan, budget)
+    outbox.enrol(state, [*settings.destinations, OUTPUT])
+    pages.prune(folder, state, now - settings.keep)
+    seen = survey(settings, state, budget, now, core)
+    judged = diagnose(seen.snapshot, rulebook, settings.config)
+    site = pages.Pages(settings, state, judged, remember(state, seen, judged.incidents))
+    notices.update(state, seen, settings, budget)
     with _noting(unwritten):
         site.write_incidents()
     states.save(folder, state)
 
-    writer = Writer(plan, judged.places)
-    undelivered = _tell(plan, state, writer, out, now)
+    writer = Writer(settings, judged.places)
+    undelivered = _tell(settings, state, writer, out, now)
     diagnosis = site.report()
     with _noting(unwritten):
         site.write_latest(diagnosis)
     with _noting(unwritten):
         site.write_index(diagnosis, undelivered + unwritten)
-    if unpublished := _publish(plan, state, out):
+    if unpublished := _publish(settings, state, out):
         undelivered += unpublished
         with _noting(unwritten):
             site.write_index(diagnosis, undelivered + unwritten)
     undelivered += unwritten[:1]
-    printed = news.letters(state, plan, OUTPUT, now)
+    printed = outbox.letters(state, settings, OUTPUT, now)
     for letter in printed:
         letter.mark_told(OUTPUT)
     gaps = phrases.gaps(diagnosis)
     new_gaps, state.gaps_said = [gap for gap in gaps if gap not in state.gaps_said], gaps
     notices.forget_closed(state)
     states.save(folder, state)
-    if plan.heartbeat and not seen.failure:
+    if settings.heartbeat and not seen.failure:
         try:
-            post.beat(plan.heartbeat)
+            post.beat(settings.heartbeat)
         except Undelivered as error:
             undelivered.append(f"The heartbeat was not delivered: {error}.")
     return Passed(diagnosis, [writer.message(it.items).body for it in printed], new_gaps, undelivered, seen.failure)
@@ -145,11 +153,11 @@ def _noting(unwritten: list[str]) -> Iterator[None]:
         unwritten.append(str(error))
 
 
-def _tell(plan: Plan, state: State, writer: Writer, out: Post, now: int) -> list[str]:
+def _tell(settings: CronSettings, state: State, writer: Writer, out: Post, now: int) -> list[str]:
     """Destinations go side by side, so that one that hangs holds up no other. Each send is saved as it succeeds."""
     saving = threading.Lock()
 
-    def deliver(destination: Destination, letters: list[news.Letter]) -> str | None:
+    def deliver(destination: Destination, letters: list[outbox.Letter]) -> str | None:
         for letter in letters:
             try:
                 out.send(destination, writer.message(letter.items), letter.alert)
@@ -157,22 +165,22 @@ def _tell(plan: Plan, state: State, writer: Writer, out: Post, now: int) -> list
                 return f"A message to {destination.name} was not delivered, and will be tried again: {error}."
             with saving:
                 letter.mark_told(destination)
-                states.save(plan.config.folder, state)
+                states.save(settings.config.folder, state)
         return None
 
-    due = [news.letters(state, plan, destination, now) for destination in plan.destinations]
+    due = [outbox.letters(state, settings, destination, now) for destination in settings.destinations]
     with ThreadPoolExecutor(len(due) or 1) as pool:
-        return list(filter(None, pool.map(deliver, plan.destinations, due)))
+        return list(filter(None, pool.map(deliver, settings.destinations, due)))
 
 
-def _publish(plan: Plan, state: State, out: Post) -> list[str]:
-    if not (bucket := plan.bucket):
+def _publish(settings: CronSettings, state: State, out: Post) -> list[str]:
+    if not (bucket := settings.bucket):
         return []
     target = f"s3://{bucket.name}/{bucket.prefix}"
 
     def upload(page: str) -> None:
         try:
-            content = (plan.config.folder / page).read_bytes()
+            content = (settings.config.folder / page).read_bytes()
         except OSError as error:
             raise Undelivered(f"cannot read {page}: {error.strerror}") from error
         out.upload(bucket, page, content)
@@ -192,23 +200,23 @@ def _publish(plan: Plan, state: State, out: Post) -> list[str]:
     return []
 
 
-def send_test(plan: Plan) -> dict[str, str | None]:
+def send_test(settings: CronSettings) -> dict[str, str | None]:
     """Try every destination, the bucket and the heartbeat, and say for each why it failed."""
-    for destination in plan.destinations:
+    for destination in settings.destinations:
         post.check(destination)
-    out, outcomes = Post(plan, Meter(0, time.monotonic() + plan.deadline)), dict[str, str | None]()
+    out, outcomes = Post(settings, Meter(0, time.monotonic() + settings.deadline)), dict[str, str | None]()
 
     def greet(destination: Destination) -> None:
         out.send(destination, TEST, "ddbdiag-test")
         if destination.kind == "pagerduty":
             out.send(destination, TEST._replace(resolves=True), "ddbdiag-test")
 
-    trials: dict[str, Callable[[], None]] = {it.name: partial(greet, it) for it in plan.destinations}
-    if bucket := plan.bucket:
+    trials: dict[str, Callable[[], None]] = {it.name: partial(greet, it) for it in settings.destinations}
+    if bucket := settings.bucket:
         name = f"s3://{bucket.name}/{bucket.prefix}{TEST_PAGE}"
         trials[name] = partial(out.upload, bucket, TEST_PAGE, TEST.body.encode())
-    if plan.heartbeat:
-        trials["the heartbeat"] = partial(post.beat, plan.heartbeat)
+    if settings.heartbeat:
+        trials["the heartbeat"] = partial(post.beat, settings.heartbeat)
     if not trials:
         raise BadUsage("--test-notify has nowhere to send. Give --notify, or set notify under [cron].")
     for name, trial in trials.items():

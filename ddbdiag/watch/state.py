@@ -6,11 +6,11 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from ddbdiag.capacity.limits import Operation
-from ddbdiag.diagnosis import Incident, Severity
+from ddbdiag.dynamodb.limits import Operation
 from ddbdiag.errors import CannotRun
 from ddbdiag.files import write_whole
-from ddbdiag.snapshot import Lane
+from ddbdiag.model.diagnosis import Incident, Severity
+from ddbdiag.model.snapshot import Lane
 
 FORMAT_VERSION = 1
 FOLDER = ".ddbdiag"

@@ -13,13 +13,13 @@ import boto3
 import pytest
 from moto.server import ThreadedMotoServer
 
-from ddbdiag import snapshot
-from ddbdiag.demo import AwsError, Cloud, Lane, Surge, Table
+from ddbdiag.model import snapshot
+from ddbdiag.simulator import AwsError, Cloud, LaneSpec, Surge, TableSpec
 from tests.loopback import serve
 from tests.support import ddbdiag, drawn, invoke
 
 DATA = Path(__file__).parents[1] / "data"
-HOT = Table("orders", write=Lane(50, (Surge(1800, -40, kind="hot"),)), on_demand=True, insights=True)
+HOT = TableSpec("orders", write=LaneSpec(50, (Surge(1800, -40, kind="hot"),)), on_demand=True, insights=True)
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 from ddbdiag.cli import ddbdiag
-from ddbdiag.demo import Cloud, Index, Lane, Surge, Table
-from tests.explain.texts import CODE, HOT, SMALL_INDEX, arn, body
+from ddbdiag.simulator import Cloud, IndexSpec, LaneSpec, Surge, TableSpec
+from tests.error_text.texts import CODE, HOT, SMALL_INDEX, arn, body
 from tests.loopback import serve
 
 ACCOUNT = "111122223333"
@@ -22,14 +22,16 @@ def account():
     cloud = Cloud(
         time.time(),
         [
-            Table("stock", write=Lane(100, SURGE, capacity=150)),
-            Table("events", write=Lane(100, (Surge(200, -40),), maximum=250), on_demand=True),
+            TableSpec("stock", write=LaneSpec(100, SURGE, capacity=150)),
+            TableSpec("events", write=LaneSpec(100, (Surge(200, -40),), maximum=250), on_demand=True),
         ],
         account=ACCOUNT,
     )
-    index = Index("by-state", write=Lane(capacity=150))
-    carts = Table("carts", write=Lane(100, SURGE, capacity=2000), indexes=(index,))
-    cloud.add([carts, Table("quiet"), Table("stock", write=Lane(100, SURGE, capacity=150))], region="eu-west-2")
+    index = IndexSpec("by-state", write=LaneSpec(capacity=150))
+    carts = TableSpec("carts", write=LaneSpec(100, SURGE, capacity=2000), indexes=(index,))
+    cloud.add(
+        [carts, TableSpec("quiet"), TableSpec("stock", write=LaneSpec(100, SURGE, capacity=150))], region="eu-west-2"
+    )
     with serve(cloud) as environment:
         yield cloud, environment
 

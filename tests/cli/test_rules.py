@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from ddbdiag.analysis.rulebook import BUILT_IN
+from ddbdiag.engine.rulebook import BUILT_IN
 from tests.support import invoke
 
 ROOT = Path(__file__).parents[2]

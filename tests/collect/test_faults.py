@@ -10,8 +10,8 @@ import pytest
 from botocore.exceptions import ReadTimeoutError
 
 from ddbdiag.collect import client
-from ddbdiag.demo import AwsError, Cloud, Index, Lane, Surge, Table
 from ddbdiag.errors import CannotRun
+from ddbdiag.simulator import AwsError, Cloud, IndexSpec, LaneSpec, Surge, TableSpec
 from tests.support import NOW, diagnosis_of, drawn
 
 TABLES = [drawn(name).table for name in ("scaling_comes_late", "index_hot_key", "own_maximum", "ordinary_day")]
@@ -84,7 +84,7 @@ def test_a_missing_extra_is_only_a_note(name, truth):
 
 @pytest.mark.parametrize("name", NEEDED)
 def test_a_call_that_hangs_is_given_up_for_all_tables_at_once(name, monkeypatch):
-    monkeypatch.setattr(client, "PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(client, "TIMEOUT_SECONDS", 0.2)
     asked = []
 
     def hang(call, answer):
@@ -202,7 +202,7 @@ def test_a_table_that_vanishes_after_it_was_listed_is_still_diagnosed():
 
 
 def test_sees_a_first_throttle_that_is_a_minute_old():
-    table = Table("orders", write=Lane(50, (Surge(900, -3),), maximum=100), on_demand=True)
+    table = TableSpec("orders", write=LaneSpec(50, (Surge(900, -3),), maximum=100), on_demand=True)
     (incident,) = diagnosis_of([table]).incidents
     assert incident.ongoing and (incident.end - incident.start).total_seconds() == 60
 
@@ -210,20 +210,22 @@ def test_sees_a_first_throttle_that_is_a_minute_old():
 @pytest.mark.parametrize("days", [15, 63, 100])
 def test_an_incident_across_a_retention_edge_is_one_incident(days):
     start = -days * 1440 - 200
-    table = Table("orders", Lane(50, (Surge(200, start, start + 500),), capacity=100))
+    table = TableSpec("orders", LaneSpec(50, (Surge(200, start, start + 500),), capacity=100))
     (incident,) = diagnosis_of([table], (start - 600, start + 1500)).incidents
     assert incident.cause == "under-provisioned" and incident.confidence == "likely"
     assert (incident.end - incident.start).total_seconds() / 60 == pytest.approx(500, abs=120)
 
 
 def test_long_names_and_twenty_indexes():
-    indexes = [Index(f"{n:03}".ljust(255, "i"), write=Lane(capacity=100 if n == 13 else 900)) for n in range(20)]
-    table = Table("t" * 255, write=Lane(50, (Surge(200, -50),), capacity=900), indexes=tuple(indexes))
+    indexes = [
+        IndexSpec(f"{n:03}".ljust(255, "i"), write=LaneSpec(capacity=100 if n == 13 else 900)) for n in range(20)
+    ]
+    table = TableSpec("t" * 255, write=LaneSpec(50, (Surge(200, -50),), capacity=900), indexes=tuple(indexes))
     assert [it.index for it in diagnosis_of([table]).incidents] == [indexes[13].name]
 
 
 def test_a_reply_that_never_finishes_is_abandoned(monkeypatch):
-    monkeypatch.setattr(client, "PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(client, "TIMEOUT_SECONDS", 0.5)
     release = threading.Event()
     diagnosis = with_hook(
         lambda call, answer: (call.name == "ListMetrics" and release.wait(30), answer())[1], TABLES[2:3]

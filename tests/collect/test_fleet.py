@@ -7,8 +7,8 @@ from botocore.validate import validate_parameters
 from ddbdiag.collect.fleet import collect, observe_throttling
 from ddbdiag.collect.peaks import observe_peaks
 from ddbdiag.config import Config
-from ddbdiag.demo import AwsError, Cloud, Table, session
 from ddbdiag.errors import BadUsage, CannotRun
+from ddbdiag.simulator import AwsError, Cloud, TableSpec, session
 from ddbdiag.window import Window
 from tests.support import NOW, diagnosis_of, drawn
 
@@ -18,7 +18,7 @@ ORDERS = replace(drawn("steady_overload").table, name="orders")
 
 @pytest.fixture
 def cloud():
-    cloud = Cloud(NOW, [ORDERS, Table("users")])
+    cloud = Cloud(NOW, [ORDERS, TableSpec("users")])
     for account in (SHOP, LAB):
         for region in ("us-east-1", "eu-west-1"):
             cloud.add([ORDERS], account, region)
@@ -96,7 +96,7 @@ def test_other_partitions(region, partition):
 
 
 def test_stops_before_a_bill_above_the_limit():
-    cloud = Cloud(NOW, [Table(f"table-{n}") for n in range(150)])
+    cloud = Cloud(NOW, [TableSpec(f"table-{n}") for n in range(150)])
     with pytest.raises(CannotRun, match=r"150 tables would cost at least \$0.0030.*--max-cost"):
         diagnosis_of(cloud, max_cost=0.002)
     assert cloud.billed_metrics == 0

@@ -7,8 +7,19 @@ from dataclasses import replace
 
 import pytest
 
-from ddbdiag.capacity.prices import Prices
-from ddbdiag.demo import AwsError, Change, Cloud, Index, Lane, Scaling, Surge, Table, showcase, simulate
+from ddbdiag.dynamodb.prices import Prices
+from ddbdiag.simulator import (
+    AwsError,
+    ChangeSpec,
+    Cloud,
+    IndexSpec,
+    LaneSpec,
+    ScalingSpec,
+    Surge,
+    TableSpec,
+    showcase,
+    simulate,
+)
 from tests.scenarios import SCENARIOS, replay, with_writes
 from tests.support import NOW, aws_cli, diagnosis_of, drawn, only_incident
 
@@ -28,7 +39,7 @@ def all_commands(incident):
 
 
 def overloaded(name="orders", **fields):
-    return Table(name, Lane(20, capacity=77), Lane(50, (Surge(200, -50),), capacity=100), **fields)
+    return TableSpec(name, LaneSpec(20, capacity=77), LaneSpec(50, (Surge(200, -50),), capacity=100), **fields)
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -78,7 +89,7 @@ def test_the_undo_puts_the_settings_back(name):
 
 @pytest.mark.parametrize("attempts", [3, 4, 10])
 def test_the_range_of_demand_holds_the_truth(attempts):
-    table = Table("orders", write=Lane(100, (Surge(700, -30),), maximum=300, units=2), on_demand=True)
+    table = TableSpec("orders", write=LaneSpec(100, (Surge(700, -30),), maximum=300, units=2), on_demand=True)
     demand = only_incident(replace(table, attempts=attempts)).demand
     assert demand.low <= 800 * 1.05 and demand.high >= 800 and demand.low <= demand.likely <= demand.high
     told = only_incident(replace(table, attempts=attempts), sdk_attempts=attempts).demand
@@ -107,8 +118,8 @@ def test_prices_follow_the_size_and_the_config_file():
 
 
 def test_names_stay_whole_in_a_shell():
-    index = Index("-by.day", write=Lane(scaling=Scaling(100, 9000, target=90)), hot_share=0)
-    table = Table("-orders", write=Lane(50, (Surge(900, -60),), capacity=5000), indexes=(index,))
+    index = IndexSpec("-by.day", write=LaneSpec(scaling=ScalingSpec(100, 9000, target=90)), hot_share=0)
+    table = TableSpec("-orders", write=LaneSpec(50, (Surge(900, -60),), capacity=5000), indexes=(index,))
     cloud = Cloud(NOW, [table])
 
     def odd_policy_name(call, answer):
@@ -139,7 +150,7 @@ def test_back_pressure_raises_the_index_and_not_the_table():
 
 
 def test_raising_a_table_also_raises_the_index_that_would_throttle_next():
-    table = overloaded(indexes=(Index("by-day", write=Lane(capacity=120)),))
+    table = overloaded(indexes=(IndexSpec("by-day", write=LaneSpec(capacity=120)),))
     cloud = Cloud(NOW, [table])
     incident = next(it for it in diagnosis_of(cloud).incidents if not it.index)
     with aws_cli(cloud) as send:
@@ -155,7 +166,7 @@ def test_a_hot_partition_gets_no_capacity_mode_or_waiting(name):
 
 
 def test_a_tiny_table_and_a_new_table_are_not_told_to_redesign_their_keys():
-    tiny = Table("orders", write=Lane(2, (Surge(20, -60),), capacity=5), per_cause_metrics=False)
+    tiny = TableSpec("orders", write=LaneSpec(2, (Surge(20, -60),), capacity=5), per_cause_metrics=False)
     for table in (tiny, drawn("outruns_warm_throughput").table):
         incident = only_incident(table)
         assert "shard-the-key" not in ids(incident) and "redesign the key" in incident.avoid
@@ -184,7 +195,7 @@ def test_sets_nothing_by_hand_where_auto_scaling_could_not_be_read():
 
 def test_the_other_direction_is_repeated_and_never_lowered():
     assert "ReadCapacityUnits=77," in only_incident(overloaded()).remedies[0].commands[0]
-    both = replace(overloaded(), read=Lane(30, (Surge(300, -60),), capacity=77))
+    both = replace(overloaded(), read=LaneSpec(30, (Surge(300, -60),), capacity=77))
     first, second = diagnosis_of([both]).incidents
     assert first.remedies[0].commands == second.remedies[0].commands
 
@@ -198,7 +209,7 @@ def test_a_maximum_is_questioned_then_raised_then_removed():
 
 def test_client_advice_comes_only_where_the_evidence_calls_for_it():
     def hot(operation, rate):
-        table = Table("orders", on_demand=True).with_lane(
+        table = TableSpec("orders", on_demand=True).with_lane(
             None, operation, rate=50, surges=(Surge(rate, -40, kind="hot"),)
         )
         return ids(only_incident(table, sdk_attempts=4))
@@ -225,14 +236,14 @@ def test_what_is_already_fixed_is_not_advised_again(name):
 
 
 def test_no_command_passes_the_quota():
-    table = Table("orders", write=Lane(20_000, (Surge(50_000, -60),), capacity=30_000))
+    table = TableSpec("orders", write=LaneSpec(20_000, (Surge(50_000, -60),), capacity=30_000))
     incident = only_incident(table)
     assert ids(incident)[0] == "shed-load"
     assert "WriteCapacityUnits=40000 " in remedy(incident, "raise-capacity").commands[0]
 
 
 def test_a_global_table_keeps_its_other_replicas_settings():
-    reads = Table("orders", Lane(50, (Surge(200, -50),), capacity=100), replicas=("eu-west-1",))
+    reads = TableSpec("orders", LaneSpec(50, (Surge(200, -50),), capacity=100), replicas=("eu-west-1",))
     words = shlex.split(only_incident(reads).remedies[0].commands[0])
     assert json.loads(words[words.index("--replica-updates") + 1])[0]["Update"]["RegionName"] == "us-east-1"
     assert (
@@ -254,15 +265,17 @@ def test_a_raise_that_cannot_be_proved_enough_is_not_called_a_fix():
     table = drawn("spikes_within_minutes").table
     (truth,) = drawn("spikes_within_minutes").truths
     more = round(1.2 * table.lane(*truth[:2]).capacity)
-    incident = only_incident(replace(table, changes=(Change(-4, truth.operation, truth.index, capacity=more),)))
+    incident = only_incident(replace(table, changes=(ChangeSpec(-4, truth.operation, truth.index, capacity=more),)))
     assert "switch-to-on-demand" in ids(incident) and incident.remedies[0].title != "Nothing more to change"
 
 
 @pytest.mark.parametrize("mended", [False, True])
 def test_the_limit_that_would_throttle_next_is_raised_too(mended):
-    index = Index("by-day", write=Lane(maximum=200))
-    table = Table("orders", write=Lane(100, (Surge(800, -120, -60),), maximum=400), indexes=(index,), on_demand=True)
-    table = replace(table, changes=(Change(-20, index="by-day", maximum=5000),) * mended)
+    index = IndexSpec("by-day", write=LaneSpec(maximum=200))
+    table = TableSpec(
+        "orders", write=LaneSpec(100, (Surge(800, -120, -60),), maximum=400), indexes=(index,), on_demand=True
+    )
+    table = replace(table, changes=(ChangeSpec(-20, index="by-day", maximum=5000),) * mended)
     cloud = Cloud(NOW, [table])
     incident = next(it for it in diagnosis_of(cloud).incidents if it.index)
     with aws_cli(cloud) as send:
@@ -270,6 +283,6 @@ def test_the_limit_that_would_throttle_next_is_raised_too(mended):
 
 
 def test_says_when_the_accounts_quota_leaves_too_little_room():
-    full = [Table(f"big-{n}", write=Lane(capacity=39_940)) for n in range(2)]
+    full = [TableSpec(f"big-{n}", write=LaneSpec(capacity=39_940)) for n in range(2)]
     (incident,) = diagnosis_of([overloaded(), *full]).incidents
     assert ids(incident)[0] != "raise-capacity" and "account's quota" in remedy(incident, "raise-capacity").detail

@@ -3,8 +3,8 @@
 from datetime import UTC, datetime, timedelta
 from random import Random
 
-from ddbdiag import diagnosis as d
-from ddbdiag.snapshot import Gap, Place, Usage
+from ddbdiag.model import diagnosis as d
+from ddbdiag.model.snapshot import Gap, Place, Usage
 
 NOW = datetime(2026, 3, 10, 3, 15, tzinfo=UTC)
 PLACE = Place(account="111122223333", region="eu-west-1", account_name="shop-prod", table_count=12)
@@ -143,7 +143,7 @@ def saturated(text):
         "events": [d.Event(ago(minutes), "setting", text) for minutes in range(10, 80, 10)],
         "chart": d.Chart(ago(60), 60, [d.Panel(text, text, [d.Trace(text, "consumed", [1.0] * 60)])]),
         "factor_details": [d.Factor(text, text, text)],
-        "phases": [d.Phase(text, text, text, ago(30), ago(20), 5)],
+        "phases": [d.CausePeriod(text, text, text, ago(30), ago(20), 5)],
         "recurrence": d.Recurrence(3, 60, ago(-20)),
         "hot_keys": d.HotKeys(text, [d.HotKey("key 1", text, 0.9)], text),
         "api_calls": [d.ApiCalls(text, 1, 1)],

@@ -4,8 +4,8 @@ from html import unescape
 
 import pytest
 
+from ddbdiag.model.snapshot import Place
 from ddbdiag.report import html
-from ddbdiag.snapshot import Place
 from tests.report.build import COMMAND, PLACE, audit, busy_chart, diagnosis, incident, remedy, risk, use
 
 

@@ -2,10 +2,10 @@ from datetime import UTC
 
 import pytest
 
+from ddbdiag.model.snapshot import Gap, Place
 from ddbdiag.report import html, markdown, text
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.verdict import verdict
-from ddbdiag.snapshot import Gap, Place
 from tests.report.build import GAP, ago, audit, diagnosis, incident, risk
 
 NO_TABLES = Place(account="111122223333", region="eu-west-1", table_count=0)

@@ -7,10 +7,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from ddbdiag.config import Config, Cron
-from ddbdiag.demo import AwsError, Cloud, Lane, Surge, Table, session
-from ddbdiag.demo.spec import FOREVER
-from ddbdiag.watch.plan import Plan
+from ddbdiag.simulator import AwsError, Cloud, LaneSpec, Surge, TableSpec, session
+from ddbdiag.simulator.spec import FOREVER
 from ddbdiag.watch.run import run_pass
+from ddbdiag.watch.settings import CronSettings
 from tests.support import NOW, built_in_rules
 
 SECRET = "s3cr3t-T0KEN"
@@ -19,11 +19,11 @@ PAGERDUTY_KEY = "0123456789abcdef0123456789abcdef"
 
 def capped(name="orders", start=-20, end=FOREVER, **fields):
     """Critically throttled by its own maximum."""
-    return Table(name, write=Lane(100, (Surge(400, start, end),), maximum=200), on_demand=True, **fields)
+    return TableSpec(name, write=LaneSpec(100, (Surge(400, start, end),), maximum=200), on_demand=True, **fields)
 
 
 def quiet(count):
-    return [Table(f"quiet-{number}", read=Lane(5), on_demand=True) for number in range(count)]
+    return [TableSpec(f"quiet-{number}", read=LaneSpec(5), on_demand=True) for number in range(count)]
 
 
 def is_search(call):
@@ -114,7 +114,7 @@ class Job:
     def plan(self):
         cron = {name: value for name, value in self.settings.items() if name in Cron.__struct_fields__}
         rest = {name: value for name, value in self.settings.items() if name not in cron}
-        return Plan(Config(out=str(self.out), cron=Cron(**cron), **rest))
+        return CronSettings(Config(out=str(self.out), cron=Cron(**cron), **rest))
 
     def run(self, after=0):
         self.cloud.advance(after)

@@ -12,8 +12,8 @@ from click.testing import CliRunner
 from filelock import FileLock
 
 from ddbdiag.cli import ddbdiag
-from ddbdiag.demo import Cloud
 from ddbdiag.errors import CannotRun
+from ddbdiag.simulator import Cloud
 from tests.loopback import serve
 from tests.watch.job import PAGERDUTY_KEY, SECRET, Job, capped, refusing
 

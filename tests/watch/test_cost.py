@@ -1,7 +1,7 @@
 import pytest
 
-from ddbdiag.demo import AwsError, Index, Lane, Surge, Table
-from ddbdiag.demo.region import Lags
+from ddbdiag.simulator import AwsError, IndexSpec, LaneSpec, Surge, TableSpec
+from ddbdiag.simulator.region import Lags
 from tests.watch.job import Job, capped, is_search, quiet
 
 
@@ -14,7 +14,7 @@ def tables(passed):
 
 
 def test_a_later_pass_searches_rereads_only_what_throttles_and_says_what_it_costs(inbox):
-    job = Job(inbox, [capped(), *(Table(f"idle-{n}") for n in range(100))])
+    job = Job(inbox, [capped(), *(TableSpec(f"idle-{n}") for n in range(100))])
     first, later = job.run(), job.run(after=5)
     assert (method(first), method(later)) == ("sweep", "Metrics Insights")
     assert (job.cloud.calls["dynamodb", "DescribeTable"], job.cloud.calls["dynamodb", "ListTables"]) == (1, 0)
@@ -30,10 +30,10 @@ def test_a_small_account_is_swept_every_pass(inbox):
 
 
 def test_tables_and_indexes_made_since_the_sweep_are_found_without_another(inbox):
-    index = Index("by-status", read=Lane(10, (Surge(400, 6),), maximum=100))
+    index = IndexSpec("by-status", read=LaneSpec(10, (Surge(400, 6),), maximum=100))
     job = Job(inbox, [])
     job.run()
-    job.cloud.add([capped(start=6, created=2), Table("users", on_demand=True, indexes=(index,), created=2)])
+    job.cloud.add([capped(start=6, created=2), TableSpec("users", on_demand=True, indexes=(index,), created=2)])
     for passed in (job.run(after=15), job.run(after=5)):
         assert (method(passed), tables(passed)) == ("Metrics Insights", ["orders", "users"])
 
@@ -87,7 +87,7 @@ def test_the_budget_holds_when_every_search_fails_and_serious_incidents_come_fir
             raise AwsError("ValidationError")
         return answer()
 
-    job = Job(inbox, [capped(), *(Table(f"idle-{n}") for n in range(200))], daily_budget=0.015)
+    job = Job(inbox, [capped(), *(TableSpec(f"idle-{n}") for n in range(200))], daily_budget=0.015)
     job.cloud.hook, billed = hook, 0
     for _ in range(8):
         report = job.run(after=5).diagnosis

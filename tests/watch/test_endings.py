@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from ddbdiag.demo import AwsError, Index, Lane, Surge, Table
+from ddbdiag.simulator import AwsError, IndexSpec, LaneSpec, Surge, TableSpec
 from tests.watch.job import PAGERDUTY, Job, actions, capped, quiet, refusing
 
 
@@ -47,7 +47,7 @@ def test_a_cloudwatch_that_stops_publishing_ends_nothing(inbox, more_minutes):
 
 
 def test_a_table_that_falls_idle_is_resolved(inbox):
-    job = Job(inbox, [Table("orders", write=Lane(0, (Surge(400, -20, 0),), maximum=200), on_demand=True)])
+    job = Job(inbox, [TableSpec("orders", write=LaneSpec(0, (Surge(400, -20, 0),), maximum=200), on_demand=True)])
     assert all(job.run(after).diagnosis.complete for after in (0, 40))
     assert inbox.labels() == ["New, critical", "Resolved"]
 
@@ -59,8 +59,8 @@ def test_what_is_deleted_is_resolved_and_said_to_be_deleted(inbox, what):
         reply.get("Table", {}).pop("GlobalSecondaryIndexes", None)
         return reply
 
-    index = Index("by-status", read=Lane(10, (Surge(400, -20, 8),), maximum=100))
-    job = Job(inbox, [capped(deleted=8) if what == "table" else Table("orders", on_demand=True, indexes=(index,))])
+    index = IndexSpec("by-status", read=LaneSpec(10, (Surge(400, -20, 8),), maximum=100))
+    job = Job(inbox, [capped(deleted=8) if what == "table" else TableSpec("orders", on_demand=True, indexes=(index,))])
     job.run()
     job.cloud.hook = without_indexes
     job.run(after=50)

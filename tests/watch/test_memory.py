@@ -3,14 +3,14 @@ from pathlib import Path
 
 import pytest
 
-from ddbdiag.demo import AwsError, Index, Lane, Surge, Table
 from ddbdiag.errors import BadUsage, CannotRun
+from ddbdiag.simulator import AwsError, IndexSpec, LaneSpec, Surge, TableSpec
 from tests.support import diagnosis_of
 from tests.watch.job import Job, capped, refusing
 
 
 def surging(*surges):
-    return Table("orders", write=Lane(100, surges, maximum=200), on_demand=True)
+    return TableSpec("orders", write=LaneSpec(100, surges, maximum=200), on_demand=True)
 
 
 def test_an_incident_keeps_its_id_start_and_total_long_after_its_start_was_read(inbox):
@@ -26,7 +26,7 @@ def test_an_incident_keeps_its_id_start_and_total_long_after_its_start_was_read(
 
 
 def test_a_change_of_cause_is_the_same_incident(inbox):
-    job = Job(inbox, [Table("orders", write=Lane(50, (Surge(200, -12),), capacity=100))])
+    job = Job(inbox, [TableSpec("orders", write=LaneSpec(50, (Surge(200, -12),), capacity=100))])
     (before,), (after,) = job.run().diagnosis.incidents, job.run(after=45).diagnosis.incidents
     assert (before.cause, after.cause, after.id) == ("burst-exhaustion", "under-provisioned", before.id)
     assert inbox.labels() == ["New, critical"]
@@ -67,7 +67,7 @@ def test_minutes_that_failed_are_read_again(inbox):
 
 
 def test_a_missing_permission_that_hides_no_throttling_holds_nothing_back(inbox):
-    job = Job(inbox, [Table("orders", write=Lane(50, (Surge(400, -20, 0),), capacity=100))], blind_passes=1)
+    job = Job(inbox, [TableSpec("orders", write=LaneSpec(50, (Surge(400, -20, 0),), capacity=100))], blind_passes=1)
     job.cloud.hook = refusing("DescribeScalableTargets", "ListMetrics")
     assert len(job.run().diagnosis.gaps) == 2
     assert job.run(after=40).diagnosis.places[0].method == "Metrics Insights"
@@ -95,8 +95,10 @@ def test_a_finished_incident_is_not_told_or_reread_but_its_table_is_still_watche
 
 
 def test_an_echo_on_the_table_never_becomes_an_incident_of_its_own(inbox):
-    index = Index("by-status", write=Lane(capacity=100))
-    table = Table("orders", write=Lane(50, (Surge(300, -30, 0),), capacity=2000), indexes=(index,), echo="total")
+    index = IndexSpec("by-status", write=LaneSpec(capacity=100))
+    table = TableSpec(
+        "orders", write=LaneSpec(50, (Surge(300, -30, 0),), capacity=2000), indexes=(index,), echo="total"
+    )
     job = Job(inbox, [table])
     seen = {(it.id, it.index) for after in (0, 25, 4, 2, 2, 2, 10) for it in job.run(after).diagnosis.incidents}
     assert [index for _, index in seen] == ["by-status"]
@@ -106,7 +108,7 @@ def test_an_echo_on_the_table_never_becomes_an_incident_of_its_own(inbox):
 def test_a_chosen_table_that_vanishes_is_one_message_and_a_typo_is_refused(inbox):
     with pytest.raises(BadUsage, match="Did you mean orders"):
         Job(inbox, [capped()], tables=["ordres"]).run()
-    job = Job(inbox, [Table("orders", on_demand=True, deleted=2)], tables=["orders"], sweep_every="5m")
+    job = Job(inbox, [TableSpec("orders", on_demand=True, deleted=2)], tables=["orders"], sweep_every="5m")
     assert all(job.run(after).diagnosis.complete for after in (0, 5, 5))
     assert inbox.titles() == ["A watched table is missing"]
 
@@ -124,7 +126,7 @@ def test_quiet_passes_add_no_files_and_retention_deletes_only_ours(inbox):
 
 
 def test_keys_stay_out_of_state_and_messages_and_leave_the_pages_with_the_option(inbox):
-    hot = Table("orders", write=Lane(100, (Surge(2500, -20, 0, "hot"),)), on_demand=True, insights=True)
+    hot = TableSpec("orders", write=LaneSpec(100, (Surge(2500, -20, 0, "hot"),)), on_demand=True, insights=True)
     job = Job(inbox, [hot], show_keys=True)
     job.run()
     job.run(after=60)

@@ -7,7 +7,7 @@ import boto3
 import pytest
 from moto.server import ThreadedMotoServer
 
-from ddbdiag.demo import Lane, Surge, Table
+from ddbdiag.simulator import LaneSpec, Surge, TableSpec
 from ddbdiag.watch.run import send_test
 from tests.watch.job import PAGERDUTY, PAGERDUTY_KEY, SECRET, Job, actions, capped, refusing
 
@@ -38,7 +38,7 @@ def test_start_worsening_an_outage_of_the_job_and_recovery(inbox, moto):
     topic, queue = sns.create_topic(Name="on-call")["TopicArn"], sqs.create_queue(QueueName="mail")["QueueUrl"]
     sns.subscribe(TopicArn=topic, Protocol="sqs", Endpoint="arn:aws:sqs:us-east-1:123456789012:mail")
     surges = (Surge(20, 7, 200, "stray"), Surge(2000, 32, 200))
-    table = Table("orders", write=Lane(800, surges, maximum=1000), on_demand=True, attempts=1)
+    table = TableSpec("orders", write=LaneSpec(800, surges, maximum=1000), on_demand=True, attempts=1)
     notify = [topic, inbox.url("chat"), f"Critical = {PAGERDUTY}"]
     job = WithMoto(inbox, [table], notify=notify, link_base="https://example.com/ddb/")
     by_minute, mails = {}, []
@@ -129,7 +129,7 @@ def test_an_incident_that_is_already_over_wakes_nobody(inbox):
 
 
 def test_muted_and_minor_incidents_are_silent_to_the_end(inbox):
-    minor = Table("minor", write=Lane(900, (Surge(1, -20, 0, "stray"),)), on_demand=True, attempts=1)
+    minor = TableSpec("minor", write=LaneSpec(900, (Surge(1, -20, 0, "stray"),)), on_demand=True, attempts=1)
     job = Job(inbox, [capped("load-1", end=0), capped("load-2"), minor], mute={"load-*": date(2027, 1, 5)})
     assert sorted(it.severity for it in job.run().diagnosis.incidents) == ["critical", "critical", "info"]
     job.run(after=60)

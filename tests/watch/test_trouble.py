@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from ddbdiag.demo import Cloud
 from ddbdiag.errors import CannotRun
+from ddbdiag.simulator import Cloud
 from ddbdiag.watch import post
 from tests.support import NOW
 from tests.watch.job import PAGERDUTY, Job, actions, capped

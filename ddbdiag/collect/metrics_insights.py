@@ -1,0 +1,58 @@
+"""Finding what throttled with Metrics Insights, which bills only series that have data, but lags and can be cut."""
+
+import re
+from collections import defaultdict
+
+from ddbdiag.collect.client import Unreadable
+from ddbdiag.collect.inventory import Lanes
+from ddbdiag.collect.reader import Reader
+from ddbdiag.dynamodb.limits import OPERATIONS, Operation, throttle_metric
+from ddbdiag.dynamodb.metric_names import NAMESPACE
+from ddbdiag.model.snapshot import Lane
+from ddbdiag.window import DAY, MINUTE, Window, ceil
+
+MOST_SERIES, SLOTS = 500, 12
+REACH_SECONDS = 13 * DAY
+QUERIES = [(operation, of_indexes) for operation in OPERATIONS for of_indexes in (False, True)]
+_LABEL = re.compile(r"(?:\d+ - )?([\w.-]{3,255})(?: ([\w.-]{3,255}))?", re.ASCII)
+
+
+def search(reader: Reader, window: Window, listed_series: int) -> Lanes:
+    """The lanes that throttled. Raises Unreadable on any sign that the answer is not whole.
+
+    AWS bills each series with data in the last two weeks and does not say how many: `listed_series` is the estimate.
+    """
+    if window.start < reader.now - REACH_SECONDS:
+        raise Unreadable("Metrics Insights does not reach back that far")
+    reader.account.meter.charge(listed_series + len(QUERIES))
+    with reader.workers() as pool:
+        answers = list(pool.map(lambda query: _select(reader, window, *query), QUERIES))
+    hits: Lanes = defaultdict(set)
+    for table, lane in (hit for answer in answers for hit in answer):
+        hits[table].add(lane)
+    return dict(hits)
+
+
+def _select(reader: Reader, window: Window, operation: Operation, of_indexes: bool) -> list[tuple[str, Lane]]:
+    keys = "TableName, GlobalSecondaryIndexName" if of_indexes else "TableName"
+    sql = (
+        f'SELECT SUM({throttle_metric(operation)}) FROM SCHEMA("{NAMESPACE}", {keys}) '
+        f"GROUP BY {keys} ORDER BY SUM() DESC LIMIT {MOST_SERIES}"
+    )
+    query = {"Id": "q", "Expression": sql, "Period": ceil((window.end - window.start) / SLOTS, MINUTE)}
+    reply = reader.client("cloudwatch").call(
+        "GetMetricData", StartTime=window.start, EndTime=ceil(window.end, MINUTE), MetricDataQueries=[query]
+    )
+    results = reply.get("MetricDataResults") or []
+    troubles = [note.get("Code", "a warning") for part in (reply, *results) for note in part.get("Messages") or ()]
+    troubles += [said or "no status" for result in results if (said := result.get("StatusCode")) != "Complete"]
+    results = [result for result in results if any(result.get("Values") or ())]
+    if troubles or reply.get("NextToken") or len(results) >= MOST_SERIES:
+        raise Unreadable(f"Metrics Insights gave {troubles[0] if troubles else 'more series than fit one answer'}")
+    hits = []
+    for result in results:
+        named = _LABEL.fullmatch(result.get("Label", ""))
+        if not named or bool(named[2]) != of_indexes:
+            raise Unreadable("Metrics Insights gave a label that names no table")
+        hits.append((named[1], Lane(named[2], operation)))
+    return hits

@@ -1,0 +1,1 @@
+"""The format of a rule, and how rules are loaded, checked and evaluated."""

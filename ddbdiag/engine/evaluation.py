@@ -1,0 +1,115 @@
+"""Evaluating rules, in a sandbox, with three outcomes: matched, ruled out, or cannot tell."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+from jinja2 import StrictUndefined, TemplateError, UndefinedError, nodes
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from ddbdiag import words
+from ddbdiag.engine.rule import Rule
+from ddbdiag.model.diagnosis import Check, Condition
+from ddbdiag.signals.catalogue import Scalar, SignalValues
+
+
+def _strict(show: Callable[..., str]) -> Callable[..., str]:
+    return lambda value, *more: show(value + 0, *more)  # the sum raises for a signal that is missing
+
+
+SANDBOX = ImmutableSandboxedEnvironment(undefined=StrictUndefined, optimized=False)
+SANDBOX.globals.clear()
+SANDBOX.filters.update(
+    {
+        show.__name__: _strict(show)
+        for show in (words.number, words.percent, words.duration, words.dollars, words.counted)
+    }
+)
+
+
+def _names(tree: nodes.Template) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(node.name for node in tree.find_all(nodes.Name)))
+
+
+@cache
+def compile_condition(text: str) -> tuple[Callable[..., object], tuple[str, ...]]:
+    return SANDBOX.compile_expression(text, undefined_to_none=False), _names(SANDBOX.parse(f"{{{{ {text} }}}}"))
+
+
+@cache
+def compile_prose(text: str) -> tuple[Callable[..., object], tuple[str, ...]]:
+    if "{" not in text:
+        return lambda _: text, ()
+    tree = SANDBOX.parse(text)
+    return SANDBOX.from_string(tree).render, _names(tree)
+
+
+@dataclass(eq=False)
+class RuleEvaluation:
+    """One rule held against one set of signals. It adds to `faults` what in the rule cannot be evaluated."""
+
+    id: str
+    rule: Rule
+    signals: SignalValues
+    faults: set[str]
+
+    @cached_property
+    def results(self) -> list[bool | None]:
+        return [self.holds(condition) for condition in self.rule.when]
+
+    @property
+    def matched(self) -> bool:
+        return self.all_hold(self.rule.when)
+
+    @property
+    def cannot_tell(self) -> bool:
+        return None in self.results and False not in self.results
+
+    def holds(self, condition: str) -> bool | None:
+        return self._run(compile_condition, condition, bool)  # type: ignore[no-any-return]
+
+    def all_hold(self, conditions: Iterable[str]) -> bool:
+        return all(map(self.holds, conditions))
+
+    def say(self, *choices: str) -> str:
+        """The first of the templates whose signals are all known, as a sentence; empty if there is none."""
+        texts = (self._run(compile_prose, choice, str) for choice in choices)
+        text = " ".join(next(filter(None, texts), "").split())
+        return text[:1].upper() + text[1:]
+
+    def check(self) -> Check:
+        conditions = [
+            Condition(text, holds, self._seen(text)) for text, holds in zip(self.rule.when, self.results, strict=True)
+        ]
+        deciding = [it for it in conditions if it.holds is False][:1] or [it for it in conditions if it.holds is None]
+        names = dict.fromkeys(name for it in deciding or conditions for name in compile_condition(it.text)[1])
+        signals = {name: self.signals.catalogue[name] for name in names if name not in self.rule.thresholds}
+        summary = " ".join(f"{signal.label}: {signal.show(self.signals[name])}." for name, signal in signals.items())
+        outcome = "ruled-out" if False in self.results else "cannot-tell" if self.cannot_tell else "matched"
+        return Check(self.id, self.rule.title, outcome, summary, conditions)  # type: ignore[arg-type]
+
+    def _value(self, name: str) -> Scalar | None:
+        if name in self.rule.thresholds:
+            return self.rule.thresholds[name].value
+        return self.signals[name] if name in self.signals.catalogue else None
+
+    def _seen(self, condition: str) -> str:
+        def show(value: Scalar | None) -> str:
+            if isinstance(value, float):
+                return words.number(value) if value >= 10 else f"{value:.3g}"
+            return "not known" if value is None else str(value).lower() if isinstance(value, bool) else value
+
+        return ", ".join(f"{name} = {show(self._value(name))}" for name in compile_condition(condition)[1])
+
+    def _run(self, compiler: Callable[[str], Any], text: str, kind: Callable[[object], Any]) -> Any:
+        run, names = compiler(text)
+        values = {name: value for name in names if (value := self._value(name)) is not None}
+        try:
+            return kind(run(values))
+        except (UndefinedError, ZeroDivisionError):
+            return None
+        except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
+            # One faulty rule must not cost the whole diagnosis.
+            self.faults.add(f"The rule {self.id} fails on {' '.join(text.split())!r}: {error}")
+            return None

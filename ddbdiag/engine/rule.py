@@ -1,0 +1,74 @@
+"""The format of a rule file."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from ddbdiag.model.diagnosis import Severity
+
+RuleKind = Literal["cause", "factor", "risk"]
+
+
+class Threshold(Struct):
+    value: float
+    reason: str
+
+
+class Advice(Struct):
+    """A remedy in words, offered where every condition in `only_if` holds."""
+
+    title: str
+    detail: str
+    when: Literal["now", "lasting"] = "lasting"
+    only_if: list[str] = []
+
+
+class Doubt(Struct):
+    """Where `when` holds, another cause fits too; `check` says which, and how to tell them apart."""
+
+    when: list[str]
+    check: str
+
+
+class Example(Struct):
+    name: str
+    matches: bool
+    signals: dict[str, bool | float | str]
+
+
+class Rule(Struct, kw_only=True):
+    """`when` and `only_if` hold Jinja expressions, and the prose holds Jinja templates, over signals and thresholds."""
+
+    kind: RuleKind = "cause"
+    title: str
+    priority: int = 0
+    severity: Severity = "warning"
+    when: list[str]
+    headline: list[str]
+    lead: list[str] = []
+    explanation: str
+    avoid: str = ""
+    evidence: list[str] = []
+    no_replay: str = ""
+    remedies: list[str] = []
+    advice: dict[str, Advice] = {}
+    doubts: list[Doubt] = []
+    thresholds: dict[str, Threshold] = {}
+    examples: list[Example] = []
+
+    def conditions(self) -> dict[str, list[str]]:
+        """Every expression, by the key that holds it."""
+        return (
+            {"when": self.when}
+            | {f"advice.{name}.only_if": advice.only_if for name, advice in self.advice.items()}
+            | {"doubts.when": [condition for doubt in self.doubts for condition in doubt.when]}
+        )
+
+    def prose(self) -> dict[str, list[str]]:
+        """Every template, by the key that holds it."""
+        return (
+            {"headline": self.headline, "lead": self.lead, "evidence": self.evidence}
+            | {"explanation": [self.explanation], "avoid": [self.avoid]}
+            | {f"advice.{name}": [advice.title, advice.detail] for name, advice in self.advice.items()}
+            | {"doubts.check": [doubt.check for doubt in self.doubts]}
+        )

@@ -1,0 +1,45 @@
+"""Reads files and standard input, plain or gzipped."""
+
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from typing import cast
+
+from ddbdiag.error_text.reader import BLOCK_BYTES, Reading
+from ddbdiag.errors import CannotRun
+
+_GZIP = b"\x1f\x8b"
+# Read as text, these would seem to hold no throttle.
+_OTHER_ARCHIVES = (b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh91AY", b"\x04\x22\x4d\x18")
+
+
+def read_all(names: Sequence[str], progress: Callable[[int], None]) -> Reading:
+    """`-` is standard input. `progress` is told the size of each block of text."""
+    reading = Reading()
+    for name in names:
+        reading.add(_blocks(name, progress))
+    if reading.blank:
+        raise CannotRun("The input is empty. Pipe an exception or a log into `ddbdiag explain`, or name a file.")
+    return reading
+
+
+def _blocks(name: str, progress: Callable[[int], None]) -> Iterator[bytes]:
+    label = "standard input" if name == "-" else name
+    try:
+        with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as source:  # noqa: PTH123
+            file = io.BufferedReader(cast(io.RawIOBase, source))
+            if file.peek().startswith(_OTHER_ARCHIVES):
+                raise CannotRun(f"{label} is compressed, but not with gzip. Unpack it first.")
+            text = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP) else file
+            while block := text.read(BLOCK_BYTES):
+                progress(len(block))
+                yield block
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise CannotRun(f"{label} is a damaged or unfinished gzip file. Pipe what `zcat` can read of it.") from error
+    except OSError as error:
+        if "Exception" in name or "Exceeded" in name or len(name) > 255:
+            raise CannotRun("Give the error's text on standard input, not as an argument.") from error
+        raise CannotRun(f"Cannot read {label}: {error.strerror}.") from error

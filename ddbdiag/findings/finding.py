@@ -1,0 +1,91 @@
+"""The parts that a diagnosis and an audit put together in the same way."""
+
+import hashlib
+from typing import Any
+
+from ddbdiag.engine.evaluation import RuleEvaluation
+from ddbdiag.engine.rulebook import Rulebook
+from ddbdiag.model.diagnosis import moment
+from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.model.snapshot import Gap, Snapshot
+from ddbdiag.words import listed, number
+
+
+def stable_id(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+
+
+def outcome_fields(snapshot: Snapshot, rulebook: Rulebook) -> dict[str, Any]:
+    """Call it once the rules have been tried. A rule that failed could have changed a cause, so it is a gap."""
+    gaps = snapshot.gaps + [Gap(None, None, None, "one rule's verdict", fault) for fault in sorted(rulebook.faults)]
+    ends = [
+        series.first + series.period * len(series.values)
+        for observed in snapshot.observed
+        for table in observed.tables
+        for stretch in table.stretches
+        if stretch.end >= snapshot.end
+        for series in stretch.series
+        if series.values
+    ]
+    return {
+        "complete": not gaps,
+        "simulated": snapshot.simulated,
+        "generated_at": moment(snapshot.taken_at),
+        "start": moment(snapshot.start),
+        "end": moment(snapshot.end),
+        "newest_data": moment(min(max(ends), snapshot.end)) if ends else None,
+        "places": [observed.place for observed in snapshot.observed],
+        "gaps": gaps,
+        "notes": snapshot.notes,
+        "usage": snapshot.usage,
+    }
+
+
+def finding_fields(setup: LaneSetup, cause: RuleEvaluation) -> dict[str, Any]:
+    return {
+        "account": setup.observed.place.account,
+        "region": setup.observed.place.region,
+        "table": setup.table.name,
+        "index": setup.lane.index_name,
+        "operation": setup.lane.operation,
+        "cause": cause.id,
+        "title": cause.rule.title,
+        "explanation": cause.say(cause.rule.explanation),
+        "settings": _settings(setup),
+        "settings_read_at": moment(setup.taken_at),
+    }
+
+
+def headline_of(evaluation: RuleEvaluation) -> str:
+    return evaluation.say(*evaluation.rule.headline) or f"{evaluation.rule.title}."
+
+
+def evidence_of(evaluation: RuleEvaluation) -> list[str]:
+    return [said for line in evaluation.rule.evidence if (said := evaluation.say(line))]
+
+
+def _settings(setup: LaneSetup) -> dict[str, str]:
+    table, resource, today, operation = setup.table.settings, setup.resource, setup.today, setup.lane.operation
+    if setup.gone or not (table and resource):
+        return {"Status": "deleted" if setup.gone else "could not be read"}
+    shown = {"Mode": "on-demand" if table.on_demand else "provisioned", "Status": resource.status.lower()}
+    capacity = resource.capacity[operation]
+    if table.on_demand:
+        shown[f"Maximum {operation} units"] = number(capacity.maximum) if capacity.maximum else "none"
+        shown[f"Warm {operation} throughput"] = number(capacity.warm) if capacity.warm else "not given"
+    else:
+        shown[f"{operation.title()} capacity"] = number(capacity.provisioned or 0)
+        shown["Auto scaling"] = "could not be read" if setup.table.scaling is None else "off"
+    if today and (scaler := today.scaling):
+        target = f"target {number(scaler.target)}%" if scaler.target else "no policy"
+        shown["Auto scaling"] = (
+            f"{number(scaler.minimum)} to {number(scaler.maximum)}, {target}" + ", suspended" * scaler.suspended
+        )
+    optional = {
+        "Per-table quota": number(setup.quota()),
+        "Partition key": " + ".join(resource.partition_key),
+        "Projection": (resource.projection or "").lower(),
+        "Table class": "Standard" if table.table_class == "standard" else "Standard-IA",
+        "Other replicas": listed(table.other_regions),
+    }
+    return shown | {name: value for name, value in optional.items() if value}

@@ -1,0 +1,283 @@
+"""What was concluded, with its evidence and the series to draw. This is the JSON that users read.
+
+Prose fields are finished sentences. They hold no clock time, so a page can use any time zone, and no key value.
+"""
+
+from datetime import UTC, datetime
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from ddbdiag.dynamodb.limits import Operation
+from ddbdiag.model.snapshot import Gap, Place, Usage
+
+SCHEMA_VERSION = 1
+
+Severity = Literal["info", "warning", "critical"]
+Confidence = Literal["confirmed", "likely", "possible"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+
+
+def moment(epoch: float) -> datetime:
+    return datetime.fromtimestamp(epoch, UTC)
+
+
+class Trace(Struct, gc=False):
+    """One value a step. None is a gap: unread, unpublished or not set."""
+
+    label: str
+    role: Literal["consumed", "limit", "demand", "fix", "reference", "balance", "throttles"]
+    values: list[float | None]
+
+
+class Panel(Struct):
+    title: str
+    unit: str
+    traces: list[Trace]
+
+
+class Event(Struct):
+    """A change of settings or traffic, or a step of auto scaling."""
+
+    at: datetime
+    kind: Literal["scaling", "setting", "traffic", "burst"]
+    what: str
+
+
+class Chart(Struct):
+    """Panels on one time axis, already thinned with their peaks kept. The first is consumption against the limit."""
+
+    start: datetime
+    step_seconds: int
+    panels: list[Panel]
+
+
+class Condition(Struct):
+    """One line of a rule's `when`, beside the values seen. `holds` is None where a signal was missing."""
+
+    text: str
+    holds: bool | None
+    seen: str
+
+
+class Check(Struct):
+    """How one rule came out. `summary` gives the figure that decided it, or the signal that was missing."""
+
+    rule: str
+    title: str
+    outcome: Literal["matched", "ruled-out", "cannot-tell"]
+    summary: str
+    conditions: list[Condition]
+
+
+class Cost(Struct):
+    """`text` says it all, with the source of the prices."""
+
+    text: str
+    usd_a_month: float | None = None
+    most_usd_an_hour: float | None = None
+    usd_once: float | None = None
+
+
+class Replay(Struct):
+    """`remaining` is the share of the refused demand still refused. Both are None where no replay is possible."""
+
+    text: str
+    works: bool | None = None
+    remaining: float | None = None
+
+
+class Remedy(Struct, kw_only=True):
+    """Advice. Without a change of settings, the fields after `commands` may be empty."""
+
+    id: str
+    title: str
+    when: Literal["now", "lasting"]
+    detail: str
+    commands: list[str] = []
+    undo: list[str] = []
+    undo_note: str = ""
+    cautions: list[str] = []
+    takes: str = ""
+    reverted_by: str = ""
+    terraform: list[str] = []
+    cloudformation: list[str] = []
+    verify: str = ""
+    cost: Cost | None = None
+    replay: Replay | None = None
+
+
+class Demand(Struct):
+    """The estimated peak of what callers wanted, in units a second."""
+
+    low: float
+    likely: float
+    high: float
+    basis: str
+
+
+class Finding(Struct, kw_only=True):
+    """What an incident and a risk share. `title` names the cause; `headline` is one sentence with two numbers."""
+
+    id: str
+    account: str
+    region: str
+    table: str
+    index: str | None
+    operation: Operation
+    severity: Severity
+    cause: str
+    title: str
+    headline: str
+    explanation: str
+    avoid: str
+    evidence: list[str]
+    checks: list[Check]
+    remedies: list[Remedy] = []
+    demand: Demand | None = None
+    replay_today: Replay | None = None
+    settings: dict[str, str] = {}
+    settings_read_at: datetime
+    events: list[Event] = []
+    chart: Chart | None = None
+
+
+class CausePeriod(Struct):
+    """One of the causes of an incident that had several."""
+
+    cause: str
+    title: str
+    headline: str
+    start: datetime
+    end: datetime
+    throttle_events: int
+
+
+class Recurrence(Struct):
+    """`count` episodes in 14 days. The period and the next time are None where they are irregular."""
+
+    count: int
+    period_minutes: int | None
+    next_expected: datetime | None
+
+
+class HotKey(Struct):
+    """`value` is None unless keys were asked for; `label` always stands for it."""
+
+    label: str
+    value: str | None
+    share: float
+
+
+class HotKeys(Struct):
+    """`command` shows the masked keys where Contributor Insights is on, and turns it on where it is off."""
+
+    summary: str
+    keys: list[HotKey] = []
+    command: str | None = None
+
+
+class ApiCalls(Struct):
+    """Calls to the whole table during the incident. CloudWatch does not split them by index."""
+
+    api: str
+    succeeded: int
+    throttled: int
+
+
+class Factor(Struct):
+    """The words for one id in `factors`."""
+
+    rule: str
+    title: str
+    text: str
+
+
+class Incident(Finding, kw_only=True):
+    """`end` is the end of the last throttled minute. `throttled_share` is of attempts in the worst five minutes.
+
+    `inferred` means that no per-cause metric named the limit. `doubt` names a second cause that fits, with the
+    check that separates the two. Incidents with one `group` are repeats, or one global table in several Regions,
+    and `story` says how they belong together.
+    """
+
+    start: datetime
+    end: datetime
+    ongoing: bool
+    throttle_events: int
+    throttled_requests: int | None
+    throttled_share: float | None
+    reason: str | None
+    confidence: Confidence
+    inferred: bool
+    doubt: str | None = None
+    factors: list[str] = []
+    factor_details: list[Factor] = []
+    phases: list[CausePeriod] = []
+    recurrence: Recurrence | None = None
+    hot_keys: HotKeys | None = None
+    api_calls: list[ApiCalls] = []
+    group: str
+    story: str | None = None
+
+
+class Risk(Finding, kw_only=True):
+    """What may throttle, or wastes money (`info`). `expected_utilization` is at the multiple tested."""
+
+    peak_utilization: float | None
+    expected_utilization: float | None
+
+
+class ResourceUse(Struct, gc=False):
+    """Use of whichever limit binds: 0.8 is 80%. `peak_period_seconds` is 60 where minutes were read."""
+
+    account: str
+    region: str
+    table: str
+    index: str | None
+    operation: Operation
+    limit: str | None
+    limit_units: int | None
+    peak_units: float
+    peak_period_seconds: int
+    peak_utilization: float | None
+    typical_utilization: float | None
+
+
+class Outcome(Struct, kw_only=True):
+    """What every run that reads AWS reports. `newest_data` is the end of the last minute that CloudWatch had.
+
+    `warnings` must be seen before anything is done; `notes` can wait.
+    """
+
+    schema_version: int = SCHEMA_VERSION
+    complete: bool
+    simulated: bool = False
+    generated_at: datetime
+    start: datetime
+    end: datetime
+    newest_data: datetime | None = None
+    places: list[Place]
+    gaps: list[Gap]
+    warnings: list[str] = []
+    notes: list[str]
+    usage: Usage
+
+
+class Diagnosis(Outcome, kw_only=True):
+    """Incidents are ranked: ongoing first, then by severity, then by size."""
+
+    incidents: list[Incident]
+
+
+class Audit(Outcome, kw_only=True):
+    """Risks are ranked by urgency. `expect` is the multiple of the observed peak that was tested."""
+
+    expect: float = 1.0
+    risks: list[Risk]
+    resources: list[ResourceUse]
+
+
+def urgency(incident: Incident) -> tuple[bool, int, int, str]:
+    """The sort key that puts first what the reader should see first."""
+    return not incident.ongoing, -SEVERITIES.index(incident.severity), -incident.throttle_events, incident.id

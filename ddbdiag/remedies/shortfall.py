@@ -1,0 +1,80 @@
+"""What a remedy has to put right, whether it is an incident or a risk."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ddbdiag.dynamodb.limits import Limit
+from ddbdiag.dynamodb.replay import Limits
+from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.model.snapshot import Lane
+
+Needs = dict[Lane, int]
+
+
+class RecurringJob(NamedTuple):
+    """A job that began at `onset`, ran for `minutes` and comes back every `period` minutes."""
+
+    onset: int
+    minutes: int
+    period: int
+
+
+@dataclass(kw_only=True)
+class Shortfall:
+    """Rates are in units a second.
+
+    `peak` is None where demand cannot be sized, and `no_replay` then says why. `low_share` is the low estimate
+    over the likely one, and `opening_rate` the traffic that auto scaling has settled on as the curve begins.
+    `held_at` is what the limit let
+    through then, and `scaling_was_stuck` that auto scaling could not raise it. `companions` holds the low and
+    likely peaks on the other lanes that the same writes pass through.
+    """
+
+    setup: LaneSetup
+    limit: Limit | None
+    peak: float | None
+    headroom: float
+    low_share: float = 1
+    opening_rate: float | None = None
+    curve: list[float] = field(default_factory=list)
+    curve_name: str = "the estimated demand"
+    no_replay: str = ""
+    capacity_then: int | None = None
+    held_at: float | None = None
+    refused_then: float = 0
+    scaling_was_stuck: bool = False
+    ongoing: bool = False
+    in_doubt: bool = False
+    companions: dict[Lane, tuple[float, float]] = field(default_factory=dict)
+    job: RecurringJob | None = None
+    key_command: str | None = None
+
+    def room(self, limits: Limits) -> int:
+        """What these limits allow, in the sense in which `held_at` was too little."""
+        return limits.at_most if self.scaling_was_stuck and limits.provisioned else limits.at_once
+
+    def short_companions(self) -> dict[Lane, float]:
+        """Those that would probably throttle next. The likely peak errs high, so it alone does not decide."""
+        return {
+            lane: likely
+            for lane, (low, likely) in self.companions.items()
+            if (today := self.setup.siblings[lane].today) and today.at_once < math.sqrt(low * likely)
+        }
+
+
+def rounded_up(units: float) -> int:
+    """To two significant digits, as a person would choose it."""
+    unit = 10 ** max(0, len(str(int(units))) - 2)
+    return max(1, int(math.ceil(units / unit - 1e-9) * unit))
+
+
+def needs_of(shortfalls: Iterable[Shortfall]) -> Needs:
+    """One size for each lane of a table, so that no command in a report takes back what another gave."""
+    needs: Needs = {}
+    for shortfall in shortfalls:
+        if shortfall.peak:
+            for lane, peak in {shortfall.setup.lane: shortfall.peak, **shortfall.short_companions()}.items():
+                needs[lane] = max(needs.get(lane, 0), rounded_up(peak * shortfall.headroom))
+    return needs

@@ -1,0 +1,247 @@
+"""The signals that cause and factor rules can use. Each docstring is the signal's entry in the manual."""
+
+import numpy as np
+
+from ddbdiag.analysis import keys
+from ddbdiag.analysis.minutes import median, peak, ratio, zeroed
+from ddbdiag.analysis.phase_facts import PhaseFacts
+from ddbdiag.dynamodb import metric_names as names
+from ddbdiag.dynamodb.limits import BURST_SECONDS, PARTITION_UNITS
+from ddbdiag.dynamodb.replay import burst_lasts_seconds
+from ddbdiag.dynamodb.units import partitions_needed
+from ddbdiag.signals import scaling, settings
+from ddbdiag.signals.catalogue import Catalogue
+
+SHARD_HEADROOM = 1.5  # two shards can land on one partition
+
+signal = Catalogue(settings.signal | scaling.signal)
+
+
+@signal("text")
+def resource(facts: PhaseFacts) -> str:
+    """The resource in words. It is "the table", "index NAME", or "the index" where the back pressure has named it."""
+    return facts.setup.name if facts.lane is facts.episode.entrance else "the index"
+
+
+@signal("text")
+def limit(facts: PhaseFacts) -> str:
+    """The limit that was hit. One of provisioned, key-range, maximum, quota and unknown."""
+    return facts.phase.limit or "unknown"
+
+
+@signal("yes/no")
+def limit_named(facts: PhaseFacts) -> bool:
+    """A per-cause metric names the limit. Otherwise it is inferred from consumption."""
+    return facts.phase.named
+
+
+@signal("yes/no")
+def on_demand(facts: PhaseFacts) -> bool | None:
+    """The table was on-demand then."""
+    if facts.phase.limit in ("provisioned", "maximum", "quota"):
+        return facts.phase.limit != "provisioned"
+    capacity = facts.typical(facts.lane.provisioned.values)
+    return None if capacity is None else capacity == 0
+
+
+@signal("yes/no")
+def ongoing(facts: PhaseFacts) -> bool:
+    """It throttled in the window's last ten minutes."""
+    return facts.episode.ongoing
+
+
+@signal("count")
+def throttle_events(facts: PhaseFacts) -> float:
+    """Throttle events. Retries are included."""
+    return round(float(facts.phase.events.sum()))
+
+
+@signal("minutes")
+def resolution(facts: PhaseFacts) -> float:
+    """The period of the data. CloudWatch keeps single minutes for 15 days."""
+    return float(facts.lane.minutes.resolution[facts.phase.span].max())
+
+
+@signal("units/s")
+def consumed(facts: PhaseFacts) -> float | None:
+    """Consumption while throttled."""
+    return facts.typical(facts.lane.consumed)
+
+
+@signal("units/s")
+def consumed_before(facts: PhaseFacts) -> float | None:
+    """Usual consumption in the hour before."""
+    return median(facts.lane.consumed[facts.lead_up])
+
+
+@signal("units/s")
+def demand(facts: PhaseFacts) -> float | None:
+    """Estimated peak demand."""
+    return facts.peaks[1] if facts.peaks else None
+
+
+@signal("units/s")
+def own_limit(facts: PhaseFacts) -> float | None:
+    """The provisioned capacity or on-demand maximum then."""
+    return facts.typical(facts.lane.own_limit)
+
+
+@signal("share")
+def utilization(facts: PhaseFacts) -> float | None:
+    """Use of that capacity or maximum, in and beside throttled minutes."""
+    return facts.typical(facts.lane.utilization)
+
+
+@signal("units/s")
+def quota(facts: PhaseFacts) -> float:
+    """The per-table quota then."""
+    return facts.lane.quota
+
+
+@signal("minutes")
+def overload_minutes(facts: PhaseFacts) -> float | None:
+    """How long demand stayed above capacity. Minutes on burst credit count."""
+    hidden = resolution(facts) > 5 and not facts.lane.overloaded[facts.overload].any()
+    return None if hidden else facts.overload.stop - facts.overload.start
+
+
+@signal("minutes")
+def minutes_on_credit(facts: PhaseFacts) -> float | None:
+    """How long burst credit carried the overload before it ran out."""
+    first = facts.overload.start + int(np.argmax(facts.phase.events[facts.overload] > 0))
+    return first - facts.overload.start or None
+
+
+@signal("minutes")
+def full_credit_lasts(facts: PhaseFacts) -> float | None:
+    """How long a full burst balance lasts at the peak demand."""
+    capacity, wanted = own_limit(facts), demand(facts)
+    return burst_lasts_seconds(capacity, wanted) / 60 if capacity and wanted else None
+
+
+@signal("share")
+def credit_before(facts: PhaseFacts) -> float | None:
+    """The reconstructed burst balance as the overload began."""
+    before = max(0, facts.overload.start - 2)
+    return float(ratio(facts.lane.burst_credit, BURST_SECONDS * facts.lane.provisioned.values)[before])
+
+
+@signal("units/s")
+def plateau(facts: PhaseFacts) -> float | None:
+    """The level at which consumption was first held."""
+    first = np.flatnonzero(facts.phase.events)[: 2 + 2 * int(resolution(facts))]  # the first period is only partly held
+    return peak(facts.lane.consumed[first])
+
+
+@signal("ratio")
+def growth(facts: PhaseFacts) -> float | None:
+    """The highest consumption during and just after, over that level."""
+    return (facts.highest or np.nan) / (plateau(facts) or np.nan)
+
+
+@signal("count")
+def rise_in_partitions(facts: PhaseFacts) -> float | None:
+    """The rise in consumption, in partitions' worth. One hot key adds about one."""
+    before, highest = consumed_before(facts), facts.highest
+    return None if before is None or highest is None else (highest - before) / PARTITION_UNITS[facts.lane.operation]
+
+
+@signal("share")
+def top_key_load(facts: PhaseFacts) -> float:
+    """The busiest key's peak as a share of one partition. Zero without Contributor Insights."""
+    return keys.top_key_load(facts.episode)
+
+
+@signal("ratio")
+def partition_overload(facts: PhaseFacts) -> float | None:
+    """Estimated demand on the hot partition, over its limit."""
+    refused = peak((facts.demand.curve - facts.lane.consumed)[facts.phase.span])
+    return None if refused is None else 1 + refused / PARTITION_UNITS[facts.lane.operation]
+
+
+@signal("yes/no")
+def callers_refused(facts: PhaseFacts) -> bool | None:
+    """The table's own series show refused calls."""
+    episode = facts.episode
+    if episode.entrance.events[episode.span].any() or facts.demand.batch_share > 0:
+        return True
+    return None if episode.throttled_calls is None else bool(episode.throttled_calls.any())
+
+
+@signal("share")
+def table_utilization(facts: PhaseFacts) -> float | None:
+    """The table's use of its own capacity or maximum."""
+    return facts.typical(ratio(facts.episode.entrance.consumed, facts.episode.entrance.own_limit))
+
+
+@signal("ratio")
+def fanout(facts: PhaseFacts) -> float:
+    """Index write units for each table write unit."""
+    return facts.demand.own_fanout
+
+
+@signal("yes/no")
+def backfilling(facts: PhaseFacts) -> bool:
+    """The index was being built."""
+    return bool(facts.lane.backfilling[facts.phase.span].any())
+
+
+@signal("yes/no")
+def index_building(facts: PhaseFacts) -> bool:
+    """Any of the table's indexes was being built."""
+    return any(lane.backfilling[facts.phase.span].any() for lane in facts.episode.peers.values())
+
+
+@signal("share")
+def batch_share(facts: PhaseFacts) -> float:
+    """Events from batches that were partly refused."""
+    return facts.demand.batch_share
+
+
+@signal("units")
+def request_units(facts: PhaseFacts) -> float:
+    """The average cost of one request or batch item."""
+    return facts.demand.request_units
+
+
+@signal("share")
+def scan_share(facts: PhaseFacts) -> float:
+    """Scans among the throttled calls."""
+    refused = {api: throttled[facts.phase.span].sum() for api, (_, throttled) in facts.episode.calls.items()}
+    return float(refused.get("Scan", 0) / max(1, sum(refused.values())))
+
+
+@signal("share")
+def replicated_share(facts: PhaseFacts) -> float:
+    """Write units replicated from other Regions."""
+    replicated = facts.lane.minutes.samples(names.consumed("write"), "Sum", api=names.REPLICATION) / 60
+    return facts.typical(ratio(zeroed(replicated), facts.episode.entrance.consumed)) or 0.0
+
+
+@signal("count")
+def episodes(facts: PhaseFacts) -> float:
+    """Separate runs of throttling in 14 days, this one included."""
+    return len(facts.repetition.starts)
+
+
+@signal("minutes")
+def period(facts: PhaseFacts) -> float:
+    """The time between runs. Zero where they are irregular."""
+    return facts.repetition.period_minutes or 0
+
+
+@signal("minutes")
+def throttled_minutes(facts: PhaseFacts) -> float:
+    """Time from the first throttle to the last."""
+    return facts.phase.span.stop - facts.phase.span.start
+
+
+@signal("count")
+def shards(facts: PhaseFacts) -> float | None:
+    """Partitions that the hot key's demand needs, with headroom."""
+    overload, operation = partition_overload(facts), facts.lane.operation
+    return (
+        None
+        if overload is None
+        else partitions_needed(operation, SHARD_HEADROOM * overload * PARTITION_UNITS[operation])
+    )

@@ -1,0 +1,178 @@
+"""One lane while it runs: its limits, its burst credit, its auto scaling, and the record of what happened."""
+
+import math
+from collections import defaultdict
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from ddbdiag.dynamodb import limits
+from ddbdiag.dynamodb.limits import Limit, Operation
+from ddbdiag.simulator.spec import FOREVER, ChangeSpec, IndexSpec, ScheduleSpec, TableSpec
+
+CAP_BURST_SECONDS = 20
+WARM_GROWTH_MINUTES = 30
+SCALE_IN_MARGIN = 20
+NOISE = 0.04
+
+Trigger = Literal["high", "low", "schedule", "person"]
+ByMinute = dict[int, float]
+
+
+class ScalingRecord(NamedTuple):
+    minute: int
+    trigger: Trigger
+    outcome: Literal["done", "failed", "at-maximum", "bounds"]
+    capacity: int
+    bounds: tuple[int, int]
+
+
+class Gate:
+    """`rate` is the usual traffic. In a minute that `consumed` lacks, `admitted_rate` of it passed."""
+
+    def __init__(self, table: TableSpec, index: IndexSpec | None, operation: Operation) -> None:
+        self.index, self.operation, self.quota = index, operation, table.quota
+        self.name = index.name if index else None
+        self.lane = lane = table.lane(self.name, operation)
+        follows_table = index is not None and operation == "write"
+        self.rate = table.write.rate * index.fanout if index and follows_table else lane.rate
+        self.daily = table.write.daily if follows_table else lane.daily
+        self.peak = self.rate * (1 + self.daily) * (1 + NOISE)
+        self.born, self.built = index.backfill if index and index.backfill else (table.created, table.created)
+        self.partition = lane.partition or limits.PARTITION_UNITS[operation]
+        self.hot_share = index.hot_share if index and follows_table else 0
+        self.on_demand, self.scaling = table.on_demand, lane.scaling
+        percent_used = (lane.scaling.target or limits.USUAL_SCALING_TARGET) if lane.scaling else 50
+        self.capacity = lane.capacity or max(5, math.ceil(100 * self.peak / percent_used))
+        if self.scaling and not self.on_demand:
+            self.capacity = min(max(self.capacity, self.scaling.minimum), self.scaling.maximum)
+        reached = max(limits.NEW_TABLE_WARM_UNITS[operation], min(self.quota, math.ceil(2 * self.peak)))
+        self.warm = lane.warm or (max(reached, lane.capacity or 0) if self.on_demand else self.capacity)
+        self.credit, self.backlog = math.inf, 0.0
+        self.minutes_over = 0
+        self.recent_lows: list[float] = []
+        self.pending: tuple[int, int] | None = None
+        self.warming: tuple[int, int] | None = None
+        # The provisioned capacity and the cap from each minute on, zero where not set.
+        self.history: list[tuple[int, int, int]] = []
+        self.activities: list[ScalingRecord] = []
+        self.consumed: ByMinute = {}
+        self.hot: ByMinute = {}
+        self.refused: ByMinute = {}
+        self.events: defaultdict[Limit | None, ByMinute] = defaultdict(dict)
+        self._settle(-FOREVER)
+        self.admitted_rate = min(self.rate, self.sustained)
+
+    def _settle(self, minute: int) -> None:
+        """Work out the limits after any setting has moved."""
+        cap = self.lane.maximum or 0
+        hard: list[tuple[float, Limit]] = [
+            (self.partition / self.hot_share if self.hot_share else math.inf, "key-range")
+        ]
+        self.refill_limit: Limit = "maximum" if self.on_demand else "provisioned"
+        if self.on_demand:
+            hard += [(self.quota, "quota"), (self.warm, "key-range")]
+            self.refill, seconds = cap or math.inf, CAP_BURST_SECONDS
+        else:
+            self.refill, seconds = self.capacity, limits.BURST_SECONDS
+            self.warm = max(self.warm, self.capacity)
+        self.hard = min(hard, key=lambda limit: limit[0])
+        self.sustained = min(self.refill, self.hard[0])
+        self.full = self.refill * (self.lane.burst_seconds or seconds)
+        self.credit = min(self.credit, self.full)
+        self.history.append((minute, 0, cap) if self.on_demand else (minute, self.capacity, 0))
+
+    def room(self) -> tuple[float, Limit]:
+        """What could pass in this second, and the limit that stops more."""
+        available = self.credit + self.refill
+        return (available, self.refill_limit) if available < self.hard[0] else self.hard
+
+    def spend(self, units: float, seconds: int = 1) -> None:
+        self.credit = min(self.full, self.credit + self.refill * seconds - units)
+
+    def count(self, minute: int, limit: Limit | None, events: float) -> None:
+        if events >= 0.5:
+            self.events[limit][minute] = self.events[limit].get(minute, 0) + math.floor(events + 0.5)
+
+    @property
+    def tracks_target(self) -> bool:
+        return bool(self.scaling and self.scaling.target and not self.on_demand)
+
+    @property
+    def restless(self) -> bool:
+        """Whether the usual traffic alone makes things happen."""
+        return self.peak > self.sustained or bool(self.daily and self.tracks_target)
+
+    @property
+    def at_rest(self) -> bool:
+        return self.credit >= self.full and not (self.backlog or self.pending or self.warming or self.restless)
+
+    def apply(self, change: ChangeSpec, table: TableSpec) -> None:
+        """Take up a person's change; `table` already has it."""
+        self.lane = table.lane(self.name, self.operation)
+        if table.on_demand and not self.on_demand:
+            self.warm, self.pending = max(self.warm, limits.NEW_TABLE_WARM_UNITS[self.operation]), None
+        self.on_demand = table.on_demand
+        if (change.index, change.operation) == (self.name, self.operation):
+            self.capacity = change.capacity or self.capacity
+            self.warm = max(self.warm, change.warm or 0)
+            if change.scaling:
+                self.scaling = change.scaling
+                self._enter_bounds(change.at, "person")
+        self._settle(change.at)
+
+    def run_schedule(self, schedule: ScheduleSpec, minute: int) -> None:
+        if (old := self.scaling) and not self.on_demand:
+            minimum = schedule.minimum or old.minimum
+            self.scaling = replace(old, minimum=minimum, maximum=max(minimum, schedule.maximum or old.maximum))
+            self._enter_bounds(minute, "schedule")
+
+    def _enter_bounds(self, minute: int, trigger: Trigger) -> None:
+        assert self.scaling
+        bounds = self.scaling.minimum, self.scaling.maximum
+        self.activities.append(ScalingRecord(minute, trigger, "bounds", self.capacity, bounds))
+        self._scale(minute, self.capacity, trigger)
+
+    def _scale(self, minute: int, wanted: int, trigger: Trigger) -> None:
+        assert self.scaling
+        bounds = self.scaling.minimum, self.scaling.maximum
+        capacity = min(max(wanted, bounds[0]), bounds[1])
+        if capacity != self.capacity:
+            failed = self.scaling.failing and capacity > self.capacity
+            self.activities.append(ScalingRecord(minute, trigger, "failed" if failed else "done", capacity, bounds))
+            if not failed:
+                self.capacity = capacity
+                self._settle(minute)
+        elif wanted > bounds[1] and not (self.activities and self.activities[-1].outcome == "at-maximum"):
+            self.activities.append(ScalingRecord(minute, trigger, "at-maximum", capacity, bounds))
+
+    def close_minute(self, minute: int, units: float) -> None:
+        """Record what passed, and let warm throughput and auto scaling react before the next minute."""
+        self.consumed[minute] = units
+        rate, following = units / 60, minute + 1
+        if self.on_demand and not self.warming and rate > 0.95 * self.warm and self.warm < self.quota:
+            self.warming = following + WARM_GROWTH_MINUTES, min(self.quota, round(2 * rate))
+        if self.warming and following >= self.warming[0]:
+            self.warm, self.warming = max(self.warm, self.warming[1]), None
+            self._settle(following)
+        if self.tracks_target and minute >= self.built:
+            self._track_target(following, rate)
+
+    def _track_target(self, minute: int, rate: float) -> None:
+        scaling = self.scaling
+        assert scaling and scaling.target
+        if self.pending:
+            due, wanted = self.pending
+            if minute >= due:
+                self.pending = None
+                self._scale(minute, wanted, "high" if wanted > self.capacity else "low")
+            return
+        # Auto scaling sees only what was admitted, which is why it climbs in steps.
+        percent = 100 * rate / self.capacity
+        self.minutes_over = self.minutes_over + 1 if percent > scaling.target else 0
+        is_low = percent < max(scaling.target - SCALE_IN_MARGIN, scaling.target / 2) and self.capacity > scaling.minimum
+        self.recent_lows = [*self.recent_lows[1 - limits.SCALE_IN_MINUTES :], rate] if is_low else []
+        if (self.minutes_over >= limits.SCALE_OUT_MINUTES and not scaling.suspended) or (
+            len(self.recent_lows) == limits.SCALE_IN_MINUTES and scaling.scale_in
+        ):
+            self.pending = minute + scaling.delay, math.ceil(100 * max([rate, *self.recent_lows]) / scaling.target)
+            self.minutes_over, self.recent_lows = 0, []

@@ -1,0 +1,89 @@
+"""One Region of one account at one moment."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ddbdiag.dynamodb.limits import DEFAULT_ACCOUNT_QUOTA, DEFAULT_TABLE_QUOTA, OPERATIONS, Operation
+from ddbdiag.simulator.series import Dimensions, Recording, SeriesByName, SimulatedSeries, gauge
+from ddbdiag.simulator.spec import FOREVER, TableSpec
+
+PARTITIONS = {"cn-": "aws-cn", "us-gov-": "aws-us-gov"}
+
+
+def partition_of(region: str) -> str:
+    return next((name for prefix, name in PARTITIONS.items() if region.startswith(prefix)), "aws")
+
+
+@dataclass(frozen=True)
+class Lags:
+    """Minutes until a datapoint is published, and further minutes until each index knows of a new series."""
+
+    publish: int = 2
+    insights: int = 3
+    listing: int = 15
+
+
+@dataclass
+class Region:
+    """`origin` is the epoch second of minute zero, and `until` is the minute that the clock is in."""
+
+    account: str
+    name: str
+    specs: Iterable[TableSpec]
+    origin: int
+    until: int
+    lags: Lags
+    listings: dict[str, list[dict[str, object]]] = field(default_factory=dict)
+
+    @cached_property
+    def tables(self) -> dict[str, Recording]:
+        return {spec.name: Recording(spec, self.origin, self.until) for spec in self.specs}
+
+    @cached_property
+    def table_names(self) -> list[str]:
+        return sorted(name for name, table in self.tables.items() if table.exists)
+
+    @cached_property
+    def quotas(self) -> SeriesByName:
+        table = max((spec.quota for spec in self.specs), default=DEFAULT_TABLE_QUOTA)
+        account, levels = max(table, DEFAULT_ACCOUNT_QUOTA), dict[str, float]()
+        for operation in OPERATIONS:
+            word = operation.title()
+            levels |= {f"AccountMaxTableLevel{word}s": table, f"AccountMax{word}s": account}
+            levels[f"AccountProvisioned{word}CapacityUtilization"] = 100 * self._provisioned(operation) / account
+        return {(name, frozenset()): gauge([(-FOREVER, level)], self.origin) for name, level in levels.items()}
+
+    def _provisioned(self, operation: Operation) -> int:
+        gates = (gate for table in self.tables.values() if table.exists for gate in table.run.gates.values())
+        return sum(gate.history[-1][1] for gate in gates if gate.operation == operation)
+
+    @property
+    def published(self) -> int:
+        """The first minute that CloudWatch does not have yet."""
+        return self.until - self.lags.publish
+
+    def epoch(self, minute: int) -> int:
+        return self.origin + 60 * minute
+
+    def minute(self, epoch: float) -> int:
+        return int((epoch - self.origin) // 60)
+
+    def arn(self, service: str, resource: str) -> str:
+        return f"arn:{partition_of(self.name)}:{service}:{self.name}:{self.account}:{resource}"
+
+    def find(self, metric: str, dimensions: dict[str, str]) -> SimulatedSeries | None:
+        table = self.tables.get(dimensions.get("TableName", ""))
+        catalogue = table.catalogue(metric) if table else self.quotas
+        return catalogue.get((metric, frozenset(dimensions.items()))) if catalogue else None
+
+    def indexed(self, metric: str | None, since: int, lag: int) -> list[tuple[str, Dimensions, SimulatedSeries]]:
+        """The series that an index knows: those with data since a minute, and older than its lag."""
+        parts = [metric] if metric else ["Throttle", "Consumed"]
+        catalogues = [self.quotas, *(table.catalogue(part) for table in self.tables.values() for part in parts)]
+        return [
+            (name, dimensions, series)
+            for catalogue in catalogues
+            for (name, dimensions), series in catalogue.items()
+            if metric in (None, name) and series.last > since and series.first < self.published - lag
+        ]

@@ -1,0 +1,115 @@
+from dataclasses import replace
+from functools import partial
+
+import pytest
+
+from ddbdiag.collect.peaks import observe_peaks
+from ddbdiag.config import Config
+from ddbdiag.findings.audit import audit
+from ddbdiag.simulator import Cloud, LaneSpec, ScalingSpec, Surge, TableSpec, showcase_audit, simulate
+from ddbdiag.simulator.showcases import AT_RISK, HEALTHY
+from tests.scenarios import with_writes
+from tests.support import NOW, aws_cli, built_in_rules, observe
+
+WEEK = (-7 * 1440, 0)
+
+
+def audit_of(cloud, expect=1):
+    return audit(observe(cloud, WEEK, partial(observe_peaks, expect=expect)), built_in_rules(), Config(), expect)
+
+
+@pytest.fixture(scope="module")
+def showcase():
+    return audit_of(showcase_audit(NOW))
+
+
+# `load` is a multiple of the usual rate, and the daily peak is about 1.4 of those.
+@pytest.mark.parametrize(
+    ("name", "rule", "load"),
+    [
+        ("inventory", "near-capacity", 1.8),
+        ("product-catalog", "near-scaling-maximum", 1.9),
+        ("payment-events", "near-own-maximum", 1.9),
+        ("clickstream", "near-warm-throughput", 1.9),
+        ("ad-impressions", "near-quota", 1.8),
+        ("price-history", "living-on-burst", 1.7),
+        ("orders", "index-write-room", 1.9),
+        ("shopping-carts", "index-not-scaled", 3.5),
+        ("loyalty-points", "scaling-idle", 3.5),
+        ("gift-cards", "scaling-idle", 3.5),
+        ("notifications", "scaling-target-high", 2.5),
+    ],
+)
+def test_each_risk_throttles_under_more_load_and_its_remedy_prevents_that(showcase, name, rule, load):
+    table = next(table for table in AT_RISK if table.name == name)
+    (risk,) = [risk for risk in showcase.risks if risk.table == name and risk.severity != "info"]
+    with aws_cli(Cloud(NOW)) as send:
+        mended = with_writes(table, send(risk.remedies[0].commands), NOW)
+
+    def events(spec):
+        lane = spec.lane(None, risk.operation)
+        surges = tuple(replace(surge, rate=surge.rate * load, repeats=0) for surge in lane.surges)
+        sudden = rule in ("near-warm-throughput", "scaling-target-high")
+        rise = Surge(lane.rate * (load - 1), -150, ramp=0 if sudden else 90)
+        return simulate(spec.with_lane(None, risk.operation, daily=0, surges=surges or (rise,))).throttle_events
+
+    assert risk.cause == rule
+    assert simulate(table).throttle_events == 0 and events(table) > 1000 and events(mended) == 0
+
+
+def test_healthy_tables_raise_nothing_and_waste_gets_no_command(showcase):
+    assert not {risk.table for risk in showcase.risks} & {table.name for table in HEALTHY}
+    waste = [risk for risk in showcase.risks if risk.table == "legacy-sessions"]
+    assert {risk.cause for risk in waste} == {"over-provisioned", "cheaper-mode"}
+    assert all(risk.severity == "info" and not risk.remedies for risk in waste)
+    assert any("month-end" in note for note in showcase.notes)
+    assert [risk.severity for risk in showcase.risks] == sorted(
+        (risk.severity for risk in showcase.risks), key=["critical", "warning", "info"].index
+    )
+
+
+@pytest.mark.parametrize("surge", [Surge(85, -5000, -4999), Surge(85, -30, -29, repeats=200, every=60)])
+def test_finds_a_peak_of_one_minute_that_hourly_sums_hide(surge):
+    outcome = audit_of(Cloud(NOW, [TableSpec("orders", LaneSpec(5, (surge,), capacity=100))]))
+    (use,) = [use for use in outcome.resources if use.operation == "read"]
+    assert use.peak_utilization == pytest.approx(0.9, abs=0.05) and use.peak_period_seconds == 60
+    assert use.typical_utilization < 0.1
+
+
+def test_reads_no_minutes_where_they_cannot_matter():
+    cloud = Cloud(
+        NOW, [TableSpec(f"table-{n}", LaneSpec(5, daily=0.4), LaneSpec(2), on_demand=True) for n in range(50)]
+    )
+    outcome = audit_of(cloud)
+    assert not outcome.risks and outcome.usage.billed_metrics <= 4 * 50 + 6
+
+
+def test_a_launch_names_the_first_limit_and_its_commands_carry_it():
+    table = TableSpec("orders", LaneSpec(100, capacity=250), LaneSpec(100, scaling=ScalingSpec(50, 4000)))
+    cloud = Cloud(NOW, [table])
+    assert not audit_of(cloud).risks
+    risks = audit_of(cloud, expect=4).risks
+    assert [risk.cause for risk in risks] == ["near-capacity", "launch-outruns-scaling"]
+    assert "first limit" in risks[0].evidence[0] and risks[0].severity == "critical"
+    with aws_cli(cloud) as send:
+        ready = with_writes(table, send([command for risk in risks for command in risk.remedies[0].commands]), NOW)
+    assert simulate(replace(table, growth=(-100, 4))).throttle_events > 0
+    assert simulate(replace(ready, growth=(-100, 4))).throttle_events == 0
+
+
+@pytest.mark.parametrize("start", [-3000, -5])
+def test_a_table_that_throttled_on_a_hot_key_is_not_called_healthy(start):
+    table = TableSpec("orders", write=LaneSpec(50, (Surge(1800, start, start + 30, kind="hot"),)), on_demand=True)
+    assert [risk.cause for risk in audit_of(Cloud(NOW, [table])).risks] == ["already-throttling"]
+
+
+def test_a_table_that_throttled_is_not_sized_from_what_it_was_allowed():
+    table = TableSpec("orders", write=LaneSpec(2, (Surge(300, -3000, -2970),), capacity=5))
+    (risk,) = audit_of(Cloud(NOW, [table])).risks
+    assert risk.cause == "already-throttling" and not any(remedy.commands for remedy in risk.remedies)
+
+
+def test_a_peak_under_auto_scaling_is_read_by_the_minute():
+    table = TableSpec("orders", write=LaneSpec(40, (Surge(160, -3000, -2999),), scaling=ScalingSpec(60, 9000)))
+    (use,) = [use for use in audit_of(Cloud(NOW, [table])).resources if use.operation == "write"]
+    assert use.peak_units == pytest.approx(200, rel=0.1)
