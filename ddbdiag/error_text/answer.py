@@ -3,9 +3,9 @@
 from msgspec import Struct
 
 from ddbdiag.dynamodb.limits import LIMIT_TITLES, REASONS, Operation
-from ddbdiag.error_text.meanings import ANY_SDK, SDKS, SIGNS, VAGUE, ShowsThrottling, advice_for
-from ddbdiag.error_text.reader import MOST_REASONS, Reading
-from ddbdiag.error_text.reasons import Cited
+from ddbdiag.error_text.meanings import ANY_SDK, SDKS, SIGNS, VAGUE_SIGNS, ShowsThrottling, advice_for
+from ddbdiag.error_text.reader import MAX_REASONS, Reading
+from ddbdiag.error_text.reasons import CitedReason
 
 
 class ReasonSeen(Struct):
@@ -58,8 +58,8 @@ class Answer(Struct):
 
 
 def answer_from(reading: Reading) -> Answer:
-    reasons = [_decoded(cited, count) for cited, count in reading.reasons.most_common()]
-    signs = _telling(reading.signs, has_reasons=bool(reasons))
+    reasons = [_describe_reason(cited, count) for cited, count in reading.reasons.most_common()]
+    signs = _signs_to_show(reading.signs, has_reasons=bool(reasons))
     verdicts = {sign.throttle for sign in signs}
     throttled = bool(reasons) or "yes" in verdicts
     possible = not throttled and "possible" in verdicts
@@ -74,11 +74,11 @@ def answer_from(reading: Reading) -> Answer:
     how_to_log = []
     if throttled and not any(reason.table for reason in reasons):
         how_to_log = [f"{name}: {sdk.how_to_log}" for name, sdk in SDKS.items() if name in reading.sdks] or [ANY_SDK]
-    warnings = [f"Only the {MOST_REASONS:,} commonest reasons were kept, so counts may be low."] * reading.overflowed
+    warnings = [f"Only the {MAX_REASONS:,} commonest reasons were kept, so counts may be low."] * reading.overflowed
     return Answer(throttled, possible, summary, reasons, signs, how_to_log, warnings, reading.last_date or None)
 
 
-def _decoded(cited: Cited, count: int) -> ReasonSeen:
+def _describe_reason(cited: CitedReason, count: int) -> ReasonSeen:
     if reason := REASONS.get(cited.reason):
         return ReasonSeen(
             *cited, count, reason.operation, LIMIT_TITLES[reason.limit], reason.metric, *advice_for(reason)
@@ -86,10 +86,10 @@ def _decoded(cited: Cited, count: int) -> ReasonSeen:
     return ReasonSeen(*cited, count)
 
 
-def _telling(names: set[str], has_reasons: bool) -> list[SignSeen]:
+def _signs_to_show(names: set[str], has_reasons: bool) -> list[SignSeen]:
     """The signs worth showing, throttles first. One that another says better is left out."""
-    if has_reasons or any(SIGNS[name].verdict == "yes" for name in names.difference(VAGUE)):
-        names = names.difference(VAGUE)
+    if has_reasons or any(SIGNS[name].throttle == "yes" for name in names.difference(VAGUE_SIGNS)):
+        names = names.difference(VAGUE_SIGNS)
     if "generic-message" in names:
         names = names - {"throttling-code"}
     if "decrease-limit" in names:

@@ -9,7 +9,7 @@ from ddbdiag.error_text.answer import Answer, ReasonSeen
 from ddbdiag.error_text.meanings import SIGNS
 from ddbdiag.words import counted, listed
 
-MOST_RESOURCES = 10
+MAX_RESOURCES = 10
 _LABEL_WIDTH = 9
 
 Row = tuple[str, str]  # a label and its text; the text of a row with no label is a heading
@@ -48,7 +48,7 @@ def _rows(answer: Answer, diagnosed: bool, quote: str) -> Iterator[Row]:
     for same in by_name.values():
         yield from _reason_rows(same, diagnosed, quote)
     for sign in answer.signs:
-        if sign.throttle == "yes" and _explained(sign.id, answer):
+        if sign.throttle == "yes" and _is_covered_by_a_reason(sign.id, answer):
             continue
         also = "Also in the text, and no throttle of a table: " * (answer.throttled and sign.throttle == "no")
         yield "", also + sign.title
@@ -66,7 +66,7 @@ def _rows(answer: Answer, diagnosed: bool, quote: str) -> Iterator[Row]:
         yield "Note", "Retries can hide throttling from a log. `ddbdiag diagnose` reads the metrics."
 
 
-def _explained(sign: str, answer: Answer) -> bool:
+def _is_covered_by_a_reason(sign: str, answer: Answer) -> bool:
     """Whether a reason accounts for this message. The reason is the more exact, and the message may mislead."""
     return any(SIGNS[sign].fits(seen.reason) for seen in answer.reasons)
 
@@ -74,10 +74,10 @@ def _explained(sign: str, answer: Answer) -> bool:
 def _reason_rows(same: list[ReasonSeen], diagnosed: bool, quote: str) -> Iterator[Row]:
     first = same[0]
     yield "", first.reason
-    for reason in same[:MOST_RESOURCES]:
+    for reason in same[:MAX_RESOURCES]:
         account = f", account {reason.account}" if reason.account else ""
         yield "Where", f"{quote}{reason.resource}{quote}{account} ({counted(reason.count, 'time')})"
-    if rest := same[MOST_RESOURCES:]:
+    if rest := same[MAX_RESOURCES:]:
         yield "Where", f"and {len(rest):,} more, which --format json lists"
     yield "Meaning", first.meaning
     if first.metric and not diagnosed:

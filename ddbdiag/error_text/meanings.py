@@ -13,7 +13,7 @@ class Sign(NamedTuple):
     `limits` are those that can produce it (empty: any), and `index_only` says that the table's own cannot.
     """
 
-    verdict: ShowsThrottling
+    throttle: ShowsThrottling
     title: str
     meaning: str
     phrases: tuple[str, ...] = ()
@@ -181,7 +181,7 @@ SIGNS: dict[str, Sign] = {
     ),
 }
 # These say less than any other message of a throttle, and are shown only in the absence of one.
-VAGUE = ("provisioned-code", "throttling-code", "generic-message")
+VAGUE_SIGNS = ("provisioned-code", "throttling-code", "generic-message")
 
 
 class UsualAdvice(NamedTuple):

@@ -19,7 +19,7 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _TYPOGRAPHY = {"\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'", "\u2026": "...", "\u200b": "", "\xad": ""}
 _NOT_LETTERS = bytes(set(range(256)) - set(string.ascii_lowercase.encode()))
 _SAME_DIGITS = bytes.maketrans(string.digits.encode(), b"0" * 10)
-_LONGEST_PREFIX = 160
+_MAX_PREFIX_CHARS = 160
 # A log prefix ends before any data or evidence, which repeated errors also have in common.
 _EVIDENCE = re.compile(rb"arn[:%]|[Ee]xceed|[Tt]hro|Unprocessed")
 _PAYLOAD = re.compile(rb"[{\"']|" + _EVIDENCE.pattern)
@@ -75,12 +75,12 @@ class Passage:
         """Whether a line ends just before this position."""
         return position == len(self.text) or self.line_start(position) == position
 
-    def line_before(self, position: int, reach: int) -> str:
+    def line_before(self, position: int, distance: int) -> str:
         """The line up to this position as it was written, with its prefix."""
         line = self.line_at(position)
         start = self._starts[line]
-        if position - start > reach:
-            return self.text[position - reach : position]
+        if position - start > distance:
+            return self.text[position - distance : position]
         return self._lines[line][: self._prefixes[line]].decode() + self.text[start:position]
 
     def fills_width(self, position: int) -> bool:
@@ -98,10 +98,10 @@ def _log_prefixes(lines: list[bytes]) -> list[int]:
     sizes: list[int] = []
     above = 0
     for line in lines:
-        head = line[:_LONGEST_PREFIX].translate(_SAME_DIGITS)
+        head = line[:_MAX_PREFIX_CHARS].translate(_SAME_DIGITS)
         # The highest differing bit gives the common length without a loop over characters.
-        number = int.from_bytes(head.ljust(_LONGEST_PREFIX, b"\0"))
-        size, repeats = _prefix_in(head[: _LONGEST_PREFIX - ((number ^ above).bit_length() + 7) // 8])
+        number = int.from_bytes(head.ljust(_MAX_PREFIX_CHARS, b"\0"))
+        size, repeats = _prefix_in(head[: _MAX_PREFIX_CHARS - ((number ^ above).bit_length() + 7) // 8])
         # A paste often begins after the first line's prefix, so the second has only the third to go by.
         if len(sizes) > 1 and not sizes[-1] and not repeats:
             sizes[-1] = size

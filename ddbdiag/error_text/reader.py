@@ -8,11 +8,11 @@ from itertools import chain, islice
 
 from ddbdiag.error_text.meanings import SDKS
 from ddbdiag.error_text.passage import Passage, letters
-from ddbdiag.error_text.reasons import Cited, find_reasons
+from ddbdiag.error_text.reasons import CitedReason, find_reasons
 from ddbdiag.error_text.signs import find_phrases, find_signs
 
 BLOCK_BYTES = 2**18
-MOST_REASONS = 10_000
+MAX_REASONS = 10_000
 
 _CLUES = (b"throughput", b"throttl", b"limitexceeded", b"rate exceeded", b"quota exceeded")
 # Errors that can fill a healthy log are looked for only until one is seen.
@@ -27,7 +27,7 @@ _SDK_PHRASES = {letters(phrase.lower()): name for name, sdk in SDKS.items() for 
 class Reading:
     """What some texts hold. It keeps no line of them."""
 
-    reasons: Counter[Cited] = field(default_factory=Counter)
+    reasons: Counter[CitedReason] = field(default_factory=Counter)
     codes: Counter[str] = field(default_factory=Counter)
     messages: set[str] = field(default_factory=set)
     sdks: set[str] = field(default_factory=set)
@@ -57,8 +57,8 @@ class Reading:
                 self._read(raw, 1)
             tail = text[-_OVERLAP:]
             self.reasons = +self.reasons
-            if len(self.reasons) > MOST_REASONS:
-                self.reasons, self.overflowed = Counter(dict(self.reasons.most_common(MOST_REASONS))), True
+            if len(self.reasons) > MAX_REASONS:
+                self.reasons, self.overflowed = Counter(dict(self.reasons.most_common(MAX_REASONS))), True
 
     def _read(self, raw: bytes, weight: int) -> None:
         passage = Passage(raw)

@@ -23,13 +23,13 @@ _SENTENCE_GOES_ON = re.compile(r":? [A-Za-z][^\"'`]*[\"'`]")
 _NEXT_ENTRY = re.compile(r"[{}]|- re|></|> *, *#<")
 _CLOSERS = (")", "]", "}", " }", "</")
 _INLINE_CLOSERS = (*_CLOSERS, ",", '"')
-_LOOK_BACK = 160
-_FARTHEST_ON_A_LINE = 300
-_MOST_LETTERS_BETWEEN = 60
-_SAME_ERROR = 900
+_LOOK_BACK_CHARS = 160
+_MAX_CHARS_BETWEEN = 300
+_MAX_LETTERS_BETWEEN = 60
+_MAX_ERROR_CHARS = 900
 
 
-class Cited(NamedTuple):
+class CitedReason(NamedTuple):
     """A reason as the text gives it. A part that is absent or cut off is None."""
 
     reason: str
@@ -39,75 +39,77 @@ class Cited(NamedTuple):
     account: str | None = None
 
 
-class _Token(NamedTuple):
+class _ReasonOrArn(NamedTuple):
     """A reason alone, or an ARN with an empty reason."""
 
     start: int
     end: int
-    cited: Cited
+    cited: CitedReason
 
 
-def find_reasons(passage: Passage) -> list[Cited]:
+def find_reasons(passage: Passage) -> list[CitedReason]:
     reasons = [
-        _Token(*match.span(), Cited(_KNOWN.get(match[0], passage.text[match.start() : match.end()])))
+        _ReasonOrArn(*match.span(), CitedReason(_KNOWN.get(match[0], passage.text[match.start() : match.end()])))
         for match in _REASON.finditer(passage.lower)
         if passage.is_break(match.end()) or not _LONGER_NAME.match(passage.lower, match.end())
     ]
     if not reasons:
         return []
     arns = [arn for match in _ARN.finditer(passage.lower) if (arn := _read_arn(passage, match))]
-    resources = _pair(passage, sorted(reasons + arns))
+    resources = _pair_with_arns(passage, sorted(reasons + arns))
     found = []
     for start, end, cited in reasons:
         known = cited.reason in REASONS
         if resource := resources.get(start):
             if known or end <= passage.line_end(start):
-                found.append(_Token(start, end, Cited(cited.reason, *resource[1:])))
+                found.append(_ReasonOrArn(start, end, CitedReason(cited.reason, *resource[1:])))
         elif known and not is_source_code(passage, start, end):
-            found.append(_Token(start, end, cited))
-    return [token.cited for at, token in enumerate(found) if not _is_echo(token, found[max(0, at - 4) : at + 5])]
+            found.append(_ReasonOrArn(start, end, cited))
+    return [
+        token.cited for at, token in enumerate(found) if not _is_partial_copy(token, found[max(0, at - 4) : at + 5])
+    ]
 
 
-def _is_echo(token: _Token, neighbours: list[_Token]) -> bool:
+def _is_partial_copy(token: _ReasonOrArn, neighbours: list[_ReasonOrArn]) -> bool:
     """Whether this is a summary or a shortened copy of a reason that the same error also gives in full."""
     cited = token.cited
     if cited.table and (cited.index_name or cited.reason.startswith("Table")):
         return False
     return any(
         other.cited != cited
-        and abs(other.start - token.start) < _SAME_ERROR
+        and abs(other.start - token.start) < _MAX_ERROR_CHARS
         and all(part in (None, fuller) for part, fuller in zip(cited, other.cited, strict=True))
         for other in neighbours
     )
 
 
-def _pair(passage: Passage, tokens: list[_Token]) -> dict[int, Cited]:
-    """The ARN for the reason at each position. They come in either order, so the closest bonds are made first."""
-    bonds = []
+def _pair_with_arns(passage: Passage, tokens: list[_ReasonOrArn]) -> dict[int, CitedReason]:
+    """The ARN for the reason at each position. They come in either order, so the closest pairs are made first."""
+    candidates = []
     for left, right in pairwise(tokens):
-        if bool(left.cited.reason) == bool(right.cited.reason) or right.start - left.end > _FARTHEST_ON_A_LINE:
+        if bool(left.cited.reason) == bool(right.cited.reason) or right.start - left.end > _MAX_CHARS_BETWEEN:
             continue
         reason, arn = (left, right) if left.cited.reason else (right, left)
         gap = passage.lower[left.end : right.start]
         apart = bool(_NEXT_ENTRY.search(gap))
         other_line = passage.line_end(left.end - 1) <= right.start
         unlabelled = "resource" not in passage.lower[max(0, arn.start - 48) : arn.start]
-        if (apart or other_line) and len(letters(gap)) > _MOST_LETTERS_BETWEEN // (4 if unlabelled else 1):
+        if (apart or other_line) and len(letters(gap)) > _MAX_LETTERS_BETWEEN // (4 if unlabelled else 1):
             continue
-        bonds.append((apart, ")" in gap, unlabelled, other_line, left.start, reason.start, arn))
-    resources: dict[int, Cited] = {}
+        candidates.append((apart, ")" in gap, unlabelled, other_line, left.start, reason.start, arn))
+    resources: dict[int, CitedReason] = {}
     taken = set()
-    for *_, position, arn in sorted(bonds):
+    for *_, position, arn in sorted(candidates):
         if position not in resources and arn.start not in taken:
             resources[position] = arn.cited
             taken.add(arn.start)
     return resources
 
 
-def _read_arn(passage: Passage, head: re.Match[str]) -> _Token | None:
+def _read_arn(passage: Passage, head: re.Match[str]) -> _ReasonOrArn | None:
     region = head[1] if REGION.fullmatch(head[1] or "") else None
     if head[2] is None:
-        return _Token(*head.span(), Cited("", region=region))
+        return _ReasonOrArn(*head.span(), CitedReason("", region=region))
     end, whole = _end_of_path(passage, head)
     path, *elided = passage.text[head.end() : end].replace("\\", "").split("...")
     parts = path.split("/")
@@ -117,7 +119,7 @@ def _read_arn(passage: Passage, head: re.Match[str]) -> _Token | None:
     if kind not in ("", "index"):
         return None
     account = head[2] if len(head[2]) == 12 and head[2].isdigit() else None
-    return _Token(head.start(), end, Cited("", table or None, index or None, region, account))
+    return _ReasonOrArn(head.start(), end, CitedReason("", table or None, index or None, region, account))
 
 
 def _end_of_path(passage: Passage, head: re.Match[str]) -> tuple[int, bool]:
@@ -133,7 +135,7 @@ def _end_of_path(passage: Passage, head: re.Match[str]) -> tuple[int, bool]:
         whole = text.startswith(quote[0], end) and not opens_another
         return (end if whole else min(end, line_end)), whole
     if line_end <= end:
-        opener = _STILL_OPEN.search(text, max(0, start - _LOOK_BACK), start)
+        opener = _STILL_OPEN.search(text, max(0, start - _LOOK_BACK_CHARS), start)
         inline = opener is not None and not passage.is_break(opener.end())
         if not text.startswith(_INLINE_CLOSERS if inline else _CLOSERS, end):
             while line_end < end and _is_wrap(passage, line_end, inline):

@@ -9,7 +9,7 @@ from ddbdiag.error_text.passage import Passage, letters
 from ddbdiag.error_text.source_code import is_source_code
 
 _PHRASES = {letters(phrase.lower()): name for name, sign in SIGNS.items() for phrase in sign.phrases}
-_OWN_MESSAGE = re.compile("|".join(phrase for phrase, name in _PHRASES.items() if SIGNS[name].verdict == "yes"))
+_OWN_MESSAGE = re.compile("|".join(phrase for phrase, name in _PHRASES.items() if SIGNS[name].throttle == "yes"))
 # Codes that other services, or DynamoDB's other APIs, use too. With Read or Write in front it is a reason or a metric.
 _CODE = re.compile(
     r"provisionedthroughputexceeded(?<!readprovisionedthroughputexceeded)(?<!writeprovisionedthroughputexceeded)"
@@ -40,9 +40,9 @@ _OTHER_MESSAGE = re.compile(r"provisionedrateexceeded|toomanyrequestsexception")
 _OTHER_NAME = re.compile(r"rekognition|textract|firehose|bedrock|timestream|\bdax\b|\bec2\b")
 _WORDS = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256))
 _ALIKE = 4
-_LINE_REACH = 400
-_MESSAGE_REACH = 70
-_ERROR_REACHES = (180, 700)
+_LINE_CHARS = 400
+_MESSAGE_CHARS = 70
+_ERROR_DISTANCES = (180, 700)
 
 
 def find_signs(passage: Passage) -> Iterator[str]:
@@ -55,8 +55,8 @@ def find_signs(passage: Passage) -> Iterator[str]:
             if _SOME_ITEMS.match(passage.lower, end):
                 yield "unprocessed"
             continue
-        line_end = min(passage.line_end(end - 1), end + _LINE_REACH)
-        line = passage.line_before(start, _LINE_REACH).lower() + passage.lower[start:line_end]
+        line_end = min(passage.line_end(end - 1), end + _LINE_CHARS)
+        line = passage.line_before(start, _LINE_CHARS).lower() + passage.lower[start:line_end]
         words = line.encode().translate(_WORDS).split()
         signs = judged[match[0], *filter(bytes.isalpha, words)]
         if len(signs) < _ALIKE or len(set(signs[-_ALIKE:])) > 1:
@@ -80,24 +80,24 @@ def _sign_of(passage: Passage, match: re.Match[str], line: str) -> str | None:
         return "mention"
     owner = _declared_owner(line) or _named_owner(line)
     if owner is None:
-        for reach in _ERROR_REACHES:
-            error = _same_error(passage, match, reach)
+        for distance in _ERROR_DISTANCES:
+            error = _same_error(passage, match, distance)
             if _OWN_MESSAGE.search(letters(error)):
                 return None
             if owner := _declared_owner(error):
                 break
     elif owner in ("dynamodb", "query") and not code.startswith("provisioned"):
-        owner = _declared_owner(_same_error(passage, match, _ERROR_REACHES[0], repeats=False)) or owner
-    generic = "rateexceeded" in lower[start : end + _MESSAGE_REACH].replace(" ", "")
-    return _judge(code, owner, generic)
+        owner = _declared_owner(_same_error(passage, match, _ERROR_DISTANCES[0], repeats=False)) or owner
+    generic = "rateexceeded" in lower[start : end + _MESSAGE_CHARS].replace(" ", "")
+    return _sign_for_owner(code, owner, generic)
 
 
-def _same_error(passage: Passage, match: re.Match[str], reach: int, repeats: bool = True) -> str:
+def _same_error(passage: Passage, match: re.Match[str], distance: int, repeats: bool = True) -> str:
     """The text around a code, short of any line that has a different code and so is another error.
 
     One error often gives its code several times. Without `repeats`, a line with the same code is another error too.
     """
-    first, last = max(0, match.start() - reach), match.end() + reach
+    first, last = max(0, match.start() - distance), match.end() + distance
     own = passage.line_at(match.start())
     if not match[0].startswith(_MESSAGES):
         for other in _CODE.finditer(passage.lower, first, last):
@@ -145,7 +145,7 @@ def _named_owner(line: str) -> str | None:
     return "other-service" if _OTHER_NAME.search(line) or "request limit exceeded." in line else None
 
 
-def _judge(code: str, owner: str | None, generic: bool) -> str | None:
+def _sign_for_owner(code: str, owner: str | None, generic: bool) -> str | None:
     """`generic` is the message "Rate exceeded", which DynamoDB does not send for capacity."""
     if owner in ("kinesis", "streams", "other-service"):
         return owner

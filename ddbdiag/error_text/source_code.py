@@ -4,7 +4,7 @@ import re
 
 from ddbdiag.error_text.passage import Passage
 
-_REACH = 200
+_LOOK_BACK_CHARS = 200
 _CODE = re.compile(
     r"""
     # A statement, perhaps after the file name and line number that grep prints.
@@ -27,7 +27,7 @@ _AFTER_NAME = re.compile(r"""\.class\b|["']\.equals\(|["']\s?==""")
 
 def is_source_code(passage: Passage, start: int, end: int) -> bool:
     """Whether the name at this place stands in a program's text."""
-    before = passage.line_before(start, _REACH)
-    if _LIST_ITEM.fullmatch(before) and _OPEN_LIST.search(passage.text, max(0, start - _REACH), start):
+    before = passage.line_before(start, _LOOK_BACK_CHARS)
+    if _LIST_ITEM.fullmatch(before) and _OPEN_LIST.search(passage.text, max(0, start - _LOOK_BACK_CHARS), start):
         return True
     return bool(_CODE.search(before) or _AFTER_NAME.match(passage.text, end))
