@@ -1,11 +1,23 @@
 """What a text proves, in the fields that are printed as JSON."""
 
+import time
+from collections import Counter
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Literal
+
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ddbdiag.dynamodb.limits import LIMIT_TITLES, REASONS, Operation
+from ddbdiag.error_text.alarm_text import MAX_ALARMS, AlarmHistory
+from ddbdiag.error_text.alarms import Alarm
 from ddbdiag.error_text.meanings import ANY_SDK, SDKS, SIGNS, VAGUE_SIGNS, ShowsThrottling, advice_for
 from ddbdiag.error_text.reader import MAX_REASONS, Reading
 from ddbdiag.error_text.reasons import CitedReason
+from ddbdiag.error_text.timestamps import comparable
+
+Shows = Literal["throttling", "possible", "something-else", "nothing"]
 
 
 class ReasonSeen(Struct):
@@ -28,8 +40,12 @@ class ReasonSeen(Struct):
     def resource(self) -> str:
         if not self.table:
             return "a table that the text does not name in full"
-        index = f"index {self.index} of " if self.index else "an index of " * self.reason.startswith("Index")
-        return f"{index}table {self.table}" + (f" in {self.region}" if self.region else "")
+        unnamed_index = "an index of " if self.reason.startswith("Index") and not self.index else ""
+        return unnamed_index + describe_resource(self.table, self.index, self.region)
+
+
+def describe_resource(table: str, index: str | None, region: str | None) -> str:
+    return (f"index {index} of " if index else "") + f"table {table}" + (f" in {region}" if region else "")
 
 
 class SignSeen(Struct):
@@ -41,10 +57,24 @@ class SignSeen(Struct):
     meaning: str
 
 
-class Answer(Struct):
-    """`possible` is true where the text proves no throttle but could follow from one.
+class NamedTable(Struct, frozen=True):
+    table: str
+    region: str | None
+    account: str | None
 
-    `last_date` is that of the latest ISO timestamp near an error, in the log's own time zone.
+
+class NamedPlace(Struct, frozen=True):
+    """Where an error or an alarm that names no table came from. At least one part is given."""
+
+    region: str | None
+    account: str | None
+
+
+class Answer(Struct):
+    """`shows` is the conclusion. `throttled` and `possible` repeat two of its values.
+
+    `first_error_at` and `last_error_at` bound the throttles and possible throttles. Each is aware if the text gave its
+    zone, so one may be naive and the other not. `last_date` is the day of the last, in the text's own zone.
     """
 
     throttled: bool
@@ -55,27 +85,111 @@ class Answer(Struct):
     how_to_log_reasons: list[str]
     warnings: list[str]
     last_date: str | None
+    shows: Shows = "nothing"
+    first_error_at: datetime | None = None
+    last_error_at: datetime | None = None
+    alarms: list[Alarm] = []
+    tables: list[NamedTable] = []
+    places_without_table: list[NamedPlace] = []
 
 
-def answer_from(reading: Reading) -> Answer:
+def answer_from(reading: Reading, now: datetime | None = None) -> Answer:
+    """`now` gives a year to timestamps that have none."""
+    now = now or datetime.fromtimestamp(time.time(), UTC)
     reasons = [_describe_reason(cited, count) for cited, count in reading.reasons.most_common()]
-    signs = _signs_to_show(reading.signs, has_reasons=bool(reasons))
-    verdicts = {sign.throttle for sign in signs}
-    throttled = bool(reasons) or "yes" in verdicts
-    possible = not throttled and "possible" in verdicts
-    if throttled:
-        summary = f"DynamoDB throttled requests, and the text {'says why' if reasons else 'gives no reason'}."
-    elif possible:
-        summary = "The text does not prove DynamoDB throttling, but does not rule it out."
-    elif signs:
-        summary = "This is not throttling of DynamoDB reads or writes."
-    else:
-        summary = "The text holds no DynamoDB throttling error."
+    histories = dict(sorted(reading.alarms.histories.items(), key=lambda item: (_rank(item[0]), -item[1].count)))
+    alarms = [_with_latest_time(alarm, history, now) for alarm, history in histories.items()]
+    signs = _signs_to_show(reading.signs, bool(reasons), alarms)
+    has_error = bool(reasons) or any(sign.throttle == "yes" for sign in signs)
+    shows, summary = _conclude(has_error, reasons, signs, alarms)
     how_to_log = []
-    if throttled and not any(reason.table for reason in reasons):
+    if has_error and not any(reason.table for reason in reasons):
         how_to_log = [f"{name}: {sdk.how_to_log}" for name, sdk in SDKS.items() if name in reading.sdks] or [ANY_SDK]
-    warnings = [f"Only the {MAX_REASONS:,} commonest reasons were kept, so counts may be low."] * reading.overflowed
-    return Answer(throttled, possible, summary, reasons, signs, how_to_log, warnings, reading.last_date or None)
+    times = _error_times(reading, histories, now)
+    first, last = (times[0], times[-1]) if times else (None, None)
+    return Answer(
+        shows == "throttling",
+        shows == "possible",
+        summary,
+        reasons,
+        signs,
+        how_to_log,
+        list(_warnings(reading)),
+        last.date().isoformat() if last else None,
+        shows,
+        first,
+        last,
+        alarms,
+        *_named_resources(reasons, histories),
+    )
+
+
+def _conclude(
+    has_error: bool, reasons: list[ReasonSeen], signs: list[SignSeen], alarms: list[Alarm]
+) -> tuple[Shows, str]:
+    if has_error:
+        return (
+            "throttling",
+            f"DynamoDB throttled requests, and the text {'says why' if reasons else 'gives no reason'}.",
+        )
+    if any(alarm.shows_throttling for alarm in alarms):
+        return "throttling", "An alarm reports that DynamoDB throttled requests."
+    if any(sign.throttle == "possible" for sign in signs) or any(alarm.kind != "other" for alarm in alarms):
+        return "possible", "The text does not prove DynamoDB throttling, but does not rule it out."
+    # Another service's alarm, such as one on a function's errors, may be throttling's effect.
+    if signs and not alarms and all(sign.id != "mention" for sign in signs):
+        return "something-else", "This is not throttling of DynamoDB reads or writes."
+    return "nothing", "The text does not show whether DynamoDB throttled requests."
+
+
+def _rank(alarm: Alarm) -> tuple[bool, bool, bool, bool]:
+    """The sort key that puts first the alarms that say most about throttling."""
+    return alarm.kind == "other", not alarm.firing, not alarm.shows_throttling, alarm.kind == "unknown"
+
+
+def _with_latest_time(alarm: Alarm, history: AlarmHistory, now: datetime) -> Alarm:
+    aware = [moment for moment in history.times.in_order(now) if moment.tzinfo]
+    return replace(alarm, at=aware[-1] if aware else None)
+
+
+def _error_times(reading: Reading, histories: dict[Alarm, AlarmHistory], now: datetime) -> list[datetime]:
+    """In order. A list may hold alarms that have been quiet for months, so those count only as a last resort."""
+    times = reading.times.in_order(now)
+    relevant = [alarm for alarm in histories if alarm.kind != "other"]
+    chosen = [alarm for alarm in relevant if alarm.shows_throttling]
+    if not (times or chosen):
+        chosen = [alarm for alarm in relevant if alarm.firing] or relevant
+    return sorted(times + [at for alarm in chosen for at in histories[alarm].times.in_order(now)], key=comparable)
+
+
+def _named_resources(
+    reasons: list[ReasonSeen], histories: dict[Alarm, AlarmHistory]
+) -> tuple[list[NamedTable], list[NamedPlace]]:
+    """Most often named first, except that what only quiet alarms name comes last."""
+    in_trouble: Counter[tuple[str | None, str | None, str | None]] = Counter()
+    quiet = in_trouble.copy()
+    for reason in reasons:
+        in_trouble[reason.table, reason.region, reason.account] += reason.count
+    for alarm, history in histories.items():
+        if alarm.kind != "other":
+            (in_trouble if alarm.firing else quiet)[alarm.table, alarm.region, alarm.account] += history.count
+    names = sorted(in_trouble | quiet, key=lambda name: (-in_trouble[name], -quiet[name]))
+    return (
+        [NamedTable(table, region, account) for table, region, account in names if table],
+        [NamedPlace(region, account) for table, region, account in names if not table and (region or account)],
+    )
+
+
+def _warnings(reading: Reading) -> Iterator[str]:
+    if reading.overflowed:
+        yield f"Only the {MAX_REASONS:,} commonest reasons were kept, so counts may be low."
+    if reading.alarms.overflowed:
+        yield f"Only the first {MAX_ALARMS:,} alarms were kept, and any later ones that show throttling."
+    if reading.times.any_ambiguous:
+        yield (
+            "Some errors have a date that can be read in two ways, like 01/02/2027, so their time was not used. "
+            "Give it with --start and --end."
+        )
 
 
 def _describe_reason(cited: CitedReason, count: int) -> ReasonSeen:
@@ -86,7 +200,7 @@ def _describe_reason(cited: CitedReason, count: int) -> ReasonSeen:
     return ReasonSeen(*cited, count)
 
 
-def _signs_to_show(names: set[str], has_reasons: bool) -> list[SignSeen]:
+def _signs_to_show(names: set[str], has_reasons: bool, alarms: list[Alarm]) -> list[SignSeen]:
     """The signs worth showing, throttles first. One that another says better is left out."""
     if has_reasons or any(SIGNS[name].throttle == "yes" for name in names.difference(VAGUE_SIGNS)):
         names = names.difference(VAGUE_SIGNS)
@@ -94,6 +208,12 @@ def _signs_to_show(names: set[str], has_reasons: bool) -> list[SignSeen]:
         names = names - {"throttling-code"}
     if "decrease-limit" in names:
         names = names - {"control-limit"}
-    if has_reasons or len(names) > 1:
+    if has_reasons or alarms or any(SIGNS[name].throttle != "no" for name in names):
         names = names - {"mention"}
+    if (
+        has_reasons
+        or any(SIGNS[name].throttle == "yes" for name in names)
+        or any(it.kind == "throttle" for it in alarms)
+    ):
+        names = names - {"library-message"}
     return [SignSeen(name, *sign[:3]) for name, sign in SIGNS.items() if name in names]

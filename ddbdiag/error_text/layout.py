@@ -3,9 +3,11 @@
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import datetime
 
 from ddbdiag.dynamodb.limits import OPERATIONS, throttle_metric
-from ddbdiag.error_text.answer import Answer, ReasonSeen
+from ddbdiag.error_text.alarms import Alarm
+from ddbdiag.error_text.answer import Answer, ReasonSeen, describe_resource
 from ddbdiag.error_text.meanings import SIGNS
 from ddbdiag.words import counted, listed
 
@@ -42,11 +44,20 @@ def as_markdown(answer: Answer, diagnosed: bool) -> str:
 def _rows(answer: Answer, diagnosed: bool, quote: str) -> Iterator[Row]:
     for warning in answer.warnings:
         yield "Warning", warning
+    if answer.first_error_at and answer.last_error_at and (answer.reasons or answer.signs):
+        yield "When", " to ".join(dict.fromkeys(map(_moment, (answer.first_error_at, answer.last_error_at))))
     by_name = defaultdict(list)
     for reason in answer.reasons:
         by_name[reason.reason].append(reason)
     for same in by_name.values():
         yield from _reason_rows(same, diagnosed, quote)
+    by_wording = defaultdict(list)
+    for alarm in answer.alarms:
+        by_wording[_alarm_title(alarm), _alarm_meaning(alarm)].append(alarm)
+    for (title, meaning), alarms in by_wording.items():
+        yield "", title
+        yield from _where_rows([_alarm_place(alarm, quote) for alarm in alarms])
+        yield "Meaning", meaning
     for sign in answer.signs:
         if sign.throttle == "yes" and _is_covered_by_a_reason(sign.id, answer):
             continue
@@ -62,7 +73,7 @@ def _rows(answer: Answer, diagnosed: bool, quote: str) -> Iterator[Row]:
         for advice in answer.how_to_log_reasons:
             yield "Log", advice
         yield "Note", "This needs a recent SDK, and DynamoDB sends no reason for some on-demand reads."
-    if not (answer.reasons or answer.signs or diagnosed):
+    if answer.shows in ("something-else", "nothing") and not diagnosed:
         yield "Note", "Retries can hide throttling from a log. `ddbdiag diagnose` reads the metrics."
 
 
@@ -74,11 +85,9 @@ def _is_covered_by_a_reason(sign: str, answer: Answer) -> bool:
 def _reason_rows(same: list[ReasonSeen], diagnosed: bool, quote: str) -> Iterator[Row]:
     first = same[0]
     yield "", first.reason
-    for reason in same[:MAX_RESOURCES]:
-        account = f", account {reason.account}" if reason.account else ""
-        yield "Where", f"{quote}{reason.resource}{quote}{account} ({counted(reason.count, 'time')})"
-    if rest := same[MAX_RESOURCES:]:
-        yield "Where", f"and {len(rest):,} more, which --format json lists"
+    yield from _where_rows(
+        [f"{quote}{it.resource}{quote}{_account(it.account)} ({counted(it.count, 'time')})" for it in same]
+    )
     yield "Meaning", first.meaning
     if first.metric and not diagnosed:
         dimensions = "TableName and GlobalSecondaryIndexName" if first.reason.startswith("Index") else "TableName"
@@ -86,3 +95,47 @@ def _reason_rows(same: list[ReasonSeen], diagnosed: bool, quote: str) -> Iterato
         for fix in first.fixes:
             yield "Do", fix
         yield "Avoid", first.avoid
+
+
+def _where_rows(places: list[str]) -> Iterator[Row]:
+    for place in places[:MAX_RESOURCES]:
+        yield "Where", place
+    if rest := places[MAX_RESOURCES:]:
+        yield "Where", f"and {len(rest):,} more, which --format json lists"
+
+
+def _alarm_title(alarm: Alarm) -> str:
+    unnamed = {"other": "another service's metric", "unknown": "other alarms or a metric that is not AWS's"}
+    state = {True: "fired", False: "is not firing", None: "does not give its state"}[alarm.firing]
+    return f"An alarm on {alarm.metric or unnamed.get(alarm.kind, 'a DynamoDB metric')} {state}"
+
+
+def _alarm_meaning(alarm: Alarm) -> str:
+    if alarm.kind == "other":
+        return "It says nothing about DynamoDB, though throttling can cause errors and delays in the callers."
+    if alarm.kind == "unknown":
+        return "It names no DynamoDB table or metric, so only DynamoDB's metrics can say whether it was throttling."
+    if alarm.kind == "dynamodb":
+        return "This metric does not count a table's throttles. The table may have been throttled as well."
+    if alarm.shows_throttling:
+        return "DynamoDB refused requests. The alarm does not say why: the table's other metrics and its settings do."
+    if alarm.on_absence:
+        return "Missing or low values set it off, and those show no throttling. Check the alarm's definition."
+    return "This does not show whether requests were throttled earlier, or too few of them to set the alarm off."
+
+
+def _alarm_place(alarm: Alarm, quote: str) -> str:
+    if alarm.table:
+        place = f"{quote}{describe_resource(alarm.table, alarm.index, alarm.region)}{quote}"
+    else:
+        place = "no table is named" + (f"; in {alarm.region}" if alarm.region else "")
+    return place + _account(alarm.account) + (f" (from {_moment(alarm.at)})" if alarm.at else "")
+
+
+def _account(account: str | None) -> str:
+    return f", account {account}" if account else ""
+
+
+def _moment(at: datetime) -> str:
+    """As the text gave it, so that the reader can find the line again."""
+    return f"{at.day} {at:%b %Y %H:%M:%S %Z}".rstrip()

@@ -114,6 +114,19 @@ SIGNS: dict[str, Sign] = {
         "Throttling does this without any error, and so does a reply that is too large. The SDK does not send the "
         "rest again: unless your code does, with back-off, those items are lost.",
     ),
+    "library-message": Sign(
+        "possible",
+        "A library or the application speaks of throttling",
+        "The words are not DynamoDB's own, so they name no limit, and may describe the caller's own rate limiter or "
+        "retries. The metrics say whether DynamoDB refused anything.",
+        ("Throughput on the lease table", "ProvisionedThroughputException"),
+    ),
+    "timeout": Sign(
+        "possible",
+        "A call to DynamoDB timed out",
+        "The SDK retries a throttled request without a word, so throttling often shows only as a timeout. A slow "
+        "network or a busy client looks the same. The metrics say which it was.",
+    ),
     "unattributed": Sign(
         "possible",
         "A rate limit on an unnamed call",
@@ -165,7 +178,7 @@ SIGNS: dict[str, Sign] = {
         "no",
         "A size limit",
         "An item is over 400 KB, or the items of one key are over 10 GB on a table with a local index.",
-        ("Item size has exceeded", "size to update has exceeded", "ItemCollectionSizeLimit"),
+        ("Item size has exceeded", "size to update has exceeded", "ItemCollectionSizeLimitExceeded"),
     ),
     "backfill": Sign(
         "no",
@@ -175,9 +188,9 @@ SIGNS: dict[str, Sign] = {
     ),
     "mention": Sign(
         "no",
-        "Source code or a metric's name",
-        "The text names throttling without showing that a request was refused.",
-        ("ThrottleEvents", "ThrottledRequests"),
+        "Source code, a metric's name or a passing word",
+        "The text names throttling or an error without showing whether DynamoDB refused a request.",
+        ("ThrottleEvents", "ThrottledRequests", "throttle_events", "throttled_requests"),
     ),
 }
 # These say less than any other message of a throttle, and are shown only in the absence of one.

@@ -4,7 +4,7 @@ import html
 import re
 import string
 from bisect import bisect_right
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from urllib.parse import unquote
 
@@ -17,27 +17,31 @@ _ENTITY = re.compile(r"&(?:#\d{1,6}|#x[0-9a-fA-F]{1,5}|[a-z]{2,6});")
 _PERCENT = re.compile(r"(?:%[0-9a-fA-F]{2})+")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _TYPOGRAPHY = {"\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'", "\u2026": "...", "\u200b": "", "\xad": ""}
-_NOT_LETTERS = bytes(set(range(256)) - set(string.ascii_lowercase.encode()))
+_NOT_LETTERS = bytes(set(range(256)) - set(string.ascii_lowercase.encode() + b"\n"))
 _SAME_DIGITS = bytes.maketrans(string.digits.encode(), b"0" * 10)
 _MAX_PREFIX_CHARS = 160
 # A log prefix ends before any data or evidence, which repeated errors also have in common.
-_EVIDENCE = re.compile(rb"arn[:%]|[Ee]xceed|[Tt]hro|Unprocessed")
+_EVIDENCE = re.compile(rb"arn[:%]|[Ee]xceed|[Tt]hro|[Uu]nprocessed")
 _PAYLOAD = re.compile(rb"[{\"']|" + _EVIDENCE.pattern)
 _PREFIX = re.compile(rb".*[ \t|>\]]|[^:]+\.\w+:(?:0+:)?")
 
 
 def letters(text: str) -> str:
-    """Only the letters of lower-case text, in which a phrase is found however it was spaced or quoted."""
+    """Only the letters and line breaks of lower-case text, where a phrase is found however it was spaced."""
     return text.encode().translate(None, _NOT_LETTERS).decode()
 
 
 class Passage:
-    """Lines joined with nothing between them, so that wrapped words are whole. It remembers where they met."""
+    """Lines joined with nothing between them, so that wrapped words are whole. It remembers where they met.
+
+    A line of the input may hold several escaped ones. `input_lines` gives the input's line for each line here.
+    """
 
     def __init__(self, raw: bytes) -> None:
-        text = _ascii(_COLOUR.sub("", raw.decode(errors="replace")))
+        text = to_ascii(_COLOUR.sub("", raw.decode(errors="replace")))
         self._lines = text.encode().splitlines() or [b""]
         self._prefixes = _log_prefixes(self._lines)
+        self.input_lines = list(range(len(self._lines)))
         if _ESCAPED_BREAK.search(text.encode()):
             self._split_inner_lines()
         pairs = zip(self._lines, self._prefixes, strict=True)
@@ -46,21 +50,25 @@ class Passage:
         self._starts = [0, *accumulate(map(len, bodies))]
         self.text = "".join(bodies)
         self.lower = self.text.lower()
+        self.lower_bodies = "\n".join(bodies).lower()
 
     def _split_inner_lines(self) -> None:
         """A line may hold escaped lines, with a prefix of their own. Each keeps the prefix of the line it is in."""
         outer, inner = [], []
-        for line, size in zip(self._lines, self._prefixes, strict=True):
+        self.input_lines = []
+        for number, (line, size) in enumerate(zip(self._lines, self._prefixes, strict=True)):
             parts = _ESCAPED_BREAK.split(line[size:])
             inner += parts
             outer += [line[:size]] * len(parts)
+            self.input_lines += [number] * len(parts)
         self._lines = [prefix + line for prefix, line in zip(outer, inner, strict=True)]
         self._prefixes = [len(prefix) + size for prefix, size in zip(outer, _log_prefixes(inner), strict=True)]
 
-    def all_letters(self) -> str:
-        """The letters of the text, and then of what was taken for a prefix."""
-        prefixes = {line[:size] for line, size in zip(self._lines, self._prefixes, strict=True)}
-        return letters(self.lower + b"".join(sorted(prefixes)).lower().decode())
+    @cached_property
+    def whole_lines(self) -> list[str]:
+        """In lower case and with their prefixes: what repeated lines share may be a part of the message."""
+        parts = zip(self._lines, self._prefixes, self.lower_bodies.split("\n"), strict=True)
+        return [line[:size].lower().decode() + body for line, size, body in parts]
 
     def line_at(self, position: int) -> int:
         return bisect_right(self._starts, position, hi=len(self._lines)) - 1
@@ -130,8 +138,9 @@ def _unescaped(text: str) -> str:
             text = text.replace("+", " ")
         if not points + entities + percents:
             break
-    return _ascii(text)
+    return to_ascii(text)
 
 
-def _ascii(text: str) -> str:
+def to_ascii(text: str) -> str:
+    """Straighten typographic quotes, and put a space for any other character outside ASCII."""
     return text if text.isascii() else _NOT_ASCII.sub(lambda match: _TYPOGRAPHY.get(match[0], " "), text)

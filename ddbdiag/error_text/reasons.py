@@ -47,7 +47,8 @@ class _ReasonOrArn(NamedTuple):
     cited: CitedReason
 
 
-def find_reasons(passage: Passage) -> list[CitedReason]:
+def find_reasons(passage: Passage) -> list[tuple[int, CitedReason]]:
+    """Each reason, after the number of its line."""
     reasons = [
         _ReasonOrArn(*match.span(), CitedReason(_KNOWN.get(match[0], passage.text[match.start() : match.end()])))
         for match in _REASON.finditer(passage.lower)
@@ -66,7 +67,9 @@ def find_reasons(passage: Passage) -> list[CitedReason]:
         elif known and not is_source_code(passage, start, end):
             found.append(_ReasonOrArn(start, end, cited))
     return [
-        token.cited for at, token in enumerate(found) if not _is_partial_copy(token, found[max(0, at - 4) : at + 5])
+        (passage.line_at(token.start), token.cited)
+        for at, token in enumerate(found)
+        if not _is_partial_copy(token, found[max(0, at - 4) : at + 5])
     ]
 
 
@@ -92,11 +95,11 @@ def _pair_with_arns(passage: Passage, tokens: list[_ReasonOrArn]) -> dict[int, C
         reason, arn = (left, right) if left.cited.reason else (right, left)
         gap = passage.lower[left.end : right.start]
         apart = bool(_NEXT_ENTRY.search(gap))
-        other_line = passage.line_end(left.end - 1) <= right.start
+        lines_apart = passage.line_at(right.start) - passage.line_at(left.end - 1)
         unlabelled = "resource" not in passage.lower[max(0, arn.start - 48) : arn.start]
-        if (apart or other_line) and len(letters(gap)) > _MAX_LETTERS_BETWEEN // (4 if unlabelled else 1):
+        if (apart or lines_apart) and len(letters(gap)) > _MAX_LETTERS_BETWEEN // (4 if unlabelled else 1):
             continue
-        candidates.append((apart, ")" in gap, unlabelled, other_line, left.start, reason.start, arn))
+        candidates.append((apart, ")" in gap, unlabelled, lines_apart, left.start, reason.start, arn))
     resources: dict[int, CitedReason] = {}
     taken = set()
     for *_, position, arn in sorted(candidates):

@@ -25,9 +25,14 @@ _OPEN_LIST = re.compile(r"""(?:\w\s=|\sin)\s(?:new\s\w+\()?[(\[{][\w"',\s]*$""")
 _AFTER_NAME = re.compile(r"""\.class\b|["']\.equals\(|["']\s?==""")
 
 
+def is_code_before_name(before: str) -> bool:
+    """Whether the start of a line shows that what comes next stands in a program's text."""
+    return bool(_CODE.search(before[-_LOOK_BACK_CHARS:]))
+
+
 def is_source_code(passage: Passage, start: int, end: int) -> bool:
     """Whether the name at this place stands in a program's text."""
     before = passage.line_before(start, _LOOK_BACK_CHARS)
     if _LIST_ITEM.fullmatch(before) and _OPEN_LIST.search(passage.text, max(0, start - _LOOK_BACK_CHARS), start):
         return True
-    return bool(_CODE.search(before) or _AFTER_NAME.match(passage.text, end))
+    return bool(is_code_before_name(before) or _AFTER_NAME.match(passage.text, end))

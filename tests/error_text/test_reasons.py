@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from ddbdiag.dynamodb.limits import REASONS
 from ddbdiag.error_text.reader import BLOCK_BYTES
-from tests.error_text.texts import DUMPS, HOT, SMALL_INDEX, UNBRACKETED, arn, body, cited, dump, explain
+from tests.error_text.texts import DUMPS, HOT, NOISE, SMALL_INDEX, UNBRACKETED, arn, body, cited, dump, explain
 
 ESCAPES = {
     "none": lambda text: text,
@@ -32,7 +32,6 @@ PREFIXES = (
     "Mar  9 02:14:0{} ip-10-0-3-7 cart[88]: ",
     "2026-03-09T02:14:07.{}Z\t",
 )
-NOISE = "2026-03-09 02:14:07 INFO served GET /cart in 12 ms\n"
 
 names = st.from_regex(r"[A-Za-z0-9][A-Za-z0-9_-]{1,20}(\.v2)?[a-z0-9]", fullmatch=True)
 entries = st.builds(

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.error_text.texts import CODE, HOT, PROVISIONED, explain
+from ddbdiag.error_text.meanings import SIGNS
+from tests.error_text.texts import CODE, HOT, PROVISIONED, buried, explain
 
 
 def boto(code, call, message):
@@ -59,6 +60,55 @@ NEAR_MISSES = [
     ("{'UnprocessedItems': {'carts': [{'PutRequest': {}}]}}", "unprocessed"),
     ("ThrottlingException: Rate exceeded", "unattributed"),
 ]
+FRAMES = "".join(f"\n\tat software.amazon.awssdk.core.internal.http.Stage.run(Stage.java:{n})" for n in range(40))
+JAVA_TIMEOUT = (
+    "ApiCallTimeoutException: Client execution did not complete before the specified timeout configuration: 900 millis"
+    f"{FRAMES}\n\tat software.amazon.awssdk.services.dynamodb.DefaultDynamoDbClient.query(Client.java:7)"
+)
+PYTHON_TIMEOUT = (
+    'Traceback (most recent call last):\n  File "/srv/boto3/dynamodb/table.py", line 9, in _flush\n    send()\n'
+    '  File "/usr/lib/socket.py", line 7, in read\n    return recv()\n           ^^^^^^\nTimeoutError: timed out'
+)
+HINTS = [
+    ("WARN DynamoDB throttled us; sleeping for 100 ms", "library-message"),
+    ("WARN DDB THROTTLING, backing off", "library-message"),
+    ("Provisioned Throughput on the lease table has been exceeded.", "library-message"),
+    ("software.amazon.kinesis.leases.exceptions.ProvisionedThroughputException", "library-message"),
+    ("pynamodb.exceptions.PutError: Failed to batch write items: max_retry_attempts exceeded", "library-message"),
+    ("An error occurred while calling o70.pyWriteDynamicFrame. DynamoDB write exceeds max retry 10", "library-message"),
+    ("writes to table carts were throttled", "library-message"),
+    ("status=PROVISIONED_THROUGHPUT_EXCEEDED", "library-message"),
+    ("rate limited by DynamoDB", "library-message"),
+    ("app.store.DynamoThrottledError: gave up", "library-message"),
+    ('{"store":"dynamodb","throttled":12}', "library-message"),
+    ('ReadTimeoutError: Read timeout on endpoint URL: "https://dynamodb.eu-west-2.amazonaws.com/"', "timeout"),
+    ("operation error DynamoDB: Query, context deadline exceeded", "timeout"),
+    ("PutItem timed out after 3000 ms", "timeout"),
+    ("Error: connect ETIMEDOUT dynamodb.eu-west-2.amazonaws.com:443", "timeout"),
+    (JAVA_TIMEOUT, "timeout"),
+    ("\n".join(f"api-1  | {line}" for line in JAVA_TIMEOUT.split("\n")), "timeout"),
+    (PYTHON_TIMEOUT, "timeout"),
+    ('{\n  "UnprocessedKeys": {\n    "carts": {}\n  }\n}', "unprocessed"),
+    ('unprocessed_items={"carts"=>[]}', "unprocessed"),
+    ("INFO Resending 3 unprocessed keys for batch operation", "unprocessed"),
+    ("DEBUG Batch write sent 25, unprocessed: 4", "unprocessed"),
+]
+NO_HINTS = [
+    "INFO dynamodb stats: throttled=0 calls=40",
+    "INFO 0 throttled requests to DynamoDB",
+    "INFO DynamoDB was not throttled",
+    "INFO DynamoDB throttling is disabled",
+    "WARN dynamodb client has no region; timeout=5000 throttle=50",
+    "INFO created the DynamoDB client with a timeout of 5 s",
+    "ERROR Kinesis throttled the batch",
+    "ERROR the DynamoDB item exceeds the schema",
+    "ERROR redis timed out",
+    "Task timed out after 3.00 seconds",
+    JAVA_TIMEOUT.replace("dynamodb.DefaultDynamoDb", "s3.DefaultS3"),
+    "IllegalStateException\n\tat a.DynamoDbClient.query(A.java:7)\nERROR redis timed out",
+    "DEBUG Batch write sent 25, unprocessed: 0",
+    "INFO 12 unprocessed invoices",
+]
 MENTIONS = [
     f"try:\n    table.put_item(Item=item)\nexcept client.exceptions.{CODE}:\n    pause()",
     f"import a.b.dynamodb.model.DynamoDbException;\nimport a.b.dynamodb.model.{CODE};",
@@ -69,7 +119,10 @@ MENTIONS = [
     f'src/retry.py:41:    if entry["reason"] == "{HOT}":',
     f"rescue Aws::DynamoDB::Errors::{CODE} => e",
     f"// Back off on {CODE}",
-    "ALARM: WriteProvisionedThroughputThrottleEvents >= 1 in AWS/DynamoDB",
+    "WriteProvisionedThroughputThrottleEvents",
+    "sum(aws_dynamodb_write_throttle_events_sum)",
+    "except client.exceptions.ConditionalCheckFailedException:",
+    "// DynamoDB throttled us",
     "AWS/Kinesis WriteProvisionedThroughputExceeded Sum 14",
     f"dynamodb.errors.{CODE} 0",
     f"created alarm carts-{HOT}-alarm",
@@ -90,12 +143,43 @@ def test_throttles(text, sign):
 def test_near_misses_are_named(text, sign):
     answer = explain(text)
     assert (answer.throttled, [seen.id for seen in answer.signs]) == (False, [sign])
+    assert answer.shows == ("possible" if SIGNS[sign].throttle == "possible" else "something-else")
+
+
+@pytest.mark.parametrize(("text", "sign"), HINTS)
+def test_what_throttling_can_cause_is_possible(text, sign):
+    answer = explain(text)
+    assert (answer.shows, answer.possible, [seen.id for seen in answer.signs]) == ("possible", True, [sign])
+    assert explain(f"{text}\n{text}\n{text}").signs == answer.signs
+
+
+@pytest.mark.parametrize("text", NO_HINTS)
+def test_settings_denials_and_other_services_are_no_hint(text):
+    assert explain(text).shows == "nothing"
+
+
+def test_a_throttle_of_nobody_in_particular_withholds_the_all_clear():
+    condition = "ERROR ConditionalCheckFailedException"
+    assert explain(condition).shows == "something-else"
+    assert explain(f"{condition}\nWARN request throttled, backing off").shows == "nothing"
+    assert explain(f"{condition} after DynamoDB throttled the first attempt").shows == "possible"
+
+
+def test_a_message_is_found_where_repeated_lines_share_its_start():
+    assert explain("02:14:07 ERROR Item size has exceeded the maximum allowed size\n" * 3).signs[0].id == "size"
+
+
+def test_a_large_log_gives_the_same_signs_as_a_small_one():
+    phrases = [phrase for sign in SIGNS.values() for phrase in sign.phrases if "automatically" not in phrase]
+    samples = [text for text, _ in THROTTLES + NEAR_MISSES + HINTS]
+    for text in [*samples, *phrases, "DynamoDB is automatically scaling your index"]:
+        assert explain(buried(text)).signs == explain(text).signs != [], text
 
 
 @pytest.mark.parametrize("text", MENTIONS)
 def test_a_mention_is_no_throttle(text):
     answer = explain(text)
-    assert (answer.throttled, answer.possible, answer.reasons) == (False, False, [])
+    assert (answer.shows, answer.throttled, answer.possible, answer.reasons) == ("nothing", False, False, [])
 
 
 @pytest.mark.parametrize("prefix", ["", "Mar  9 02:14:07 box cart[88]: "])

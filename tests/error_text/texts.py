@@ -12,6 +12,7 @@ PROVISIONED = (
     "Consider increasing your provisioning level with the UpdateTable API."
 )
 CODE = "ProvisionedThroughputExceededException"
+NOISE = "2026-03-09 02:14:07 INFO served GET /cart in 12 ms\n"
 
 # How each language prints a list of reasons: what opens it, an entry, what parts two, and what closes it.
 DUMPS = {
@@ -55,11 +56,17 @@ def body(reason, resource):
     return json.dumps({"__type": CODE, "ThrottlingReasons": reasons, "message": PROVISIONED})
 
 
-def explain(text):
+def explain(text, now=None):
     content = text.encode() if isinstance(text, str) else text
     reading = Reading()
     reading.add(content[at : at + BLOCK_BYTES] for at in range(0, len(content), BLOCK_BYTES))
-    return answer_from(reading)
+    return answer_from(reading, now)
+
+
+def buried(text):
+    """The text in the middle of a log that is too large to be read closely throughout."""
+    noise = NOISE * (BLOCK_BYTES // len(NOISE))
+    return f"{noise}{NOISE * 50}{text}\n{noise}"
 
 
 def cited(text):
