@@ -106,9 +106,12 @@ def _alert_spans(text: str) -> list[tuple[int, int]]:
 
 def _read_alerts(text: str) -> Iterator[tuple[Alarm, datetime | None]]:
     lower = text.lower()
+    has_alert_words = _ALERT_WORDS.search(lower)
+    if not (has_alert_words or "table" in lower):
+        return
     if _DEFINITION.search(lower) or (_OTHER_NAMESPACE.search(lower) and "dynamo" not in lower):
         return
-    marks, has_alert_words = list(_STATE.finditer(text)), _ALERT_WORDS.search(lower)
+    marks = list(_STATE.finditer(text)) if has_alert_words else []
     # The words of a title may come before its mark, so an alert begins where that line does.
     starts = [max(text.rfind("\n", 0, mark.start()), mark.start() - 80) for mark in marks]
 
@@ -135,10 +138,9 @@ def _read_alerts(text: str) -> Iterator[tuple[Alarm, datetime | None]]:
     for metric, table in pairs:
         name, anchor = _METRICS[re.sub("[_ ]", "", metric.value)], table or metric
         mark = marks[anchor.alert - 1] if marks else None
-        is_alert = mark and has_alert_words
         is_throttle = name in THROTTLE_METRICS
         is_dynamodb = table or "dynamo" in lower or name.endswith("ThrottleEvents")
-        if not is_dynamodb or not (is_alert or (table and is_throttle)):
+        if not is_dynamodb or not (mark or (table and is_throttle)):
             continue
         region, account, time = (_nearest(values, anchor) for values in (regions, accounts, times))
         alarm = Alarm(
@@ -148,7 +150,7 @@ def _read_alerts(text: str) -> Iterator[tuple[Alarm, datetime | None]]:
             table.value if table else None,
             index_of.get(table) or index_of_name.get((table.alert, table.value)) if table else None,
             name,
-            mark[mark.lastindex or 0].lower() in _FIRING if mark and is_alert else None,
+            mark[mark.lastindex or 0].lower() in _FIRING if mark else None,
         )
         labelled = timestamp_at_start(time.value) if time else None
         at = labelled.at if labelled else _time_of_line(text, mark.start() if mark else metric.position)

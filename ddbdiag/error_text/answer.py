@@ -1,7 +1,7 @@
 """What a text proves, in the fields that are printed as JSON."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Literal
@@ -166,13 +166,21 @@ def _named_resources(
     reasons: list[ReasonSeen], histories: dict[Alarm, AlarmHistory]
 ) -> tuple[list[NamedTable], list[NamedPlace]]:
     """Most often named first, except that what only quiet alarms name comes last."""
+    mentions = [((it.table, it.region, it.account), it.count, True) for it in reasons] + [
+        ((it.table, it.region, it.account), history.count, it.firing)
+        for it, history in histories.items()
+        if it.kind != "other"
+    ]
+    placed = defaultdict(list)
+    for name, _, _ in mentions:
+        if all(name):
+            placed[name[0]].append(name)
     in_trouble: Counter[tuple[str | None, str | None, str | None]] = Counter()
     quiet = in_trouble.copy()
-    for reason in reasons:
-        in_trouble[reason.table, reason.region, reason.account] += reason.count
-    for alarm, history in histories.items():
-        if alarm.kind != "other":
-            (in_trouble if alarm.firing else quiet)[alarm.table, alarm.region, alarm.account] += history.count
+    for name, count, is_trouble in mentions:
+        # An alert often omits the Region or the account, which an error of the same table gives.
+        fuller = (full for full in placed[name[0]] if name[1] in (None, full[1]) and name[2] in (None, full[2]))
+        (in_trouble if is_trouble else quiet)[next(fuller, name)] += count
     names = sorted(in_trouble | quiet, key=lambda name: (-in_trouble[name], -quiet[name]))
     return (
         [NamedTable(table, region, account) for table, region, account in names if table],

@@ -47,7 +47,7 @@ def chunks(blocks: Iterable[bytes]) -> Iterator[bytes]:
     for number, raw in enumerate(blocks):
         if len(rest) > 2 * _MAX_ENTRY_BYTES:
             cut = _best_cut(rest)
-            yield rest[:cut]
+            yield rest[:cut] if rest.endswith(b"\n", 0, cut) else rest[:cut] + b"\n"  # an endless line is wrapped
             rest = rest[cut:]
         # Everything sought is ASCII, so this is all that UTF-16 needs.
         block = raw.replace(b"\0", b"") if b"\0" in raw else raw

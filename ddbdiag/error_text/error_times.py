@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from ddbdiag.error_text.timestamps import EPOCH, NO_YEAR, comparable, find_timestamp, timestamp_at_start, with_year
@@ -65,10 +66,8 @@ class ErrorTimes:
 
         The head of its record is not sought before `floor`, where an earlier error has been given its time.
         """
-        own = []
-        for line in lines:
-            if found := _time_in_entry(text, start, line):
-                own.append(found)
+        # Likewise each line is searched only as far up as the one before it.
+        own = [found for top, line in pairwise([start, *lines]) if (found := _time_in_entry(text, start, top, line))]
         self._add(own or _times_nearby(text, start, end, floor))
 
     def add_alike(self, location: TimeLocation, entries: list[bytes]) -> None:
@@ -114,11 +113,11 @@ def line_time(line: bytes) -> datetime | None:
     return found.at if found else None
 
 
-def _time_in_entry(text: bytes, start: int, line: int) -> _RecordTime | None:
+def _time_in_entry(text: bytes, start: int, top: int, line: int) -> _RecordTime | None:
     """The time in front of the error's own line, or of the line that it is indented under."""
     if (own := _leading_time(text, line)) or line == start:
         return own
-    for at, above in _lines_above(text, line, max(start, line - _MAX_TRACE_BYTES), indented_too=True):
+    for at, above in _lines_above(text, line, max(top, line - _MAX_TRACE_BYTES), indented_too=True):
         # A whole log may be indented, but an indented date without a level is data.
         if (at == start or _LEVEL.search(above)) and (found := _leading_time(above)):
             return found
@@ -210,7 +209,8 @@ def _time_fields(entry: bytes) -> list[tuple[bytes, _RecordTime]]:
 def _enclosing_object(entry: bytes, position: int) -> tuple[int, int]:
     """The span of the braces around a position."""
     before = entry[max(0, position - _MAX_TRACE_BYTES) : position][::-1]
-    return position - _first_unmatched(before, b"{"), position + _first_unmatched(entry[position:], b"}")
+    after = entry[position : position + _MAX_TRACE_BYTES]
+    return position - _first_unmatched(before, b"{"), position + _first_unmatched(after, b"}")
 
 
 def _first_unmatched(text: bytes, brace: bytes) -> int:

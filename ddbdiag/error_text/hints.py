@@ -28,11 +28,12 @@ _THROTTLE_WORDS = [
 ]
 _WHAT_IS_EXCEEDED = re.compile(r"throughput|capacity|retr[yi]|attempts|\b[rw]cus?\b")
 _NAMES_A_TABLE = re.compile(r"\btables?\b|table_?name|\bgsi\b|provisioned.?throughput|max_retry_attempts")
-_TIMEOUT = re.compile(r"time(?:d[ _-]?out|out)")
+_TIMEOUT = re.compile(r"time(?:d[ _-]?out|out(?:exception|error)?(?![a-z]))")
 _DEADLINE = re.compile(r"deadline.?exceeded")
 _FAILURE = re.compile(r"timed|error|exception|fail|warn|exceeded")
 _JAVA_FRAME = re.compile(r"(?:^|\s)at [\w$.<>/]+[ (]")
 
+_INSIDE_FRAME = re.compile(r'(?:^|\s)at (?:\S+ \()?\S*[./]\S*$|file "')
 _DENIED_BEFORE = re.compile(r"(?:\b(?:no|not|never|zero|without|avoid|prevent|if)|n't|(?<![\w:.])0) (?:\w+ ){0,2}$")
 _DENIED_AFTER = re.compile(
     r"""(?: (?:requests|reads|writes))?[\\"']*\s?[:=]\s?[\\"']*(?:0(?![\w:.])|false|null|none)"""
@@ -57,6 +58,8 @@ def find_hints(passage: Passage, explained_lines: Collection[int]) -> Iterator[t
             before = text[max(0, match.start() - _NEAR_CHARS) : match.start()].rpartition("\n")[2]
             after = text[match.end() : match.end() + _NEAR_CHARS].partition("\n")[0]
             if _DENIED_BEFORE.search(before[-60:]) or _DENIED_AFTER.match(after) or _SETTING.match(text, match.start()):
+                continue
+            if _INSIDE_FRAME.search(before):  # the SDKs' own frames have Timeout and Throttling in their names
                 continue
             if pattern in _THROTTLE_WORDS:
                 sign = _sign_of_words(before, match[0], after)

@@ -105,9 +105,11 @@ def _where_rows(places: list[str]) -> Iterator[Row]:
 
 
 def _alarm_title(alarm: Alarm) -> str:
-    unnamed = {"other": "another service's metric", "unknown": "other alarms or a metric that is not AWS's"}
     state = {True: "fired", False: "is not firing", None: "does not give its state"}[alarm.firing]
-    return f"An alarm on {alarm.metric or unnamed.get(alarm.kind, 'a DynamoDB metric')} {state}"
+    if alarm.kind == "unknown":
+        return f"A composite alarm, or one on a custom metric, {state}"
+    metric = "another service's metric" if alarm.kind == "other" else alarm.metric or "a DynamoDB metric"
+    return f"An alarm on {metric} {state}"
 
 
 def _alarm_meaning(alarm: Alarm) -> str:

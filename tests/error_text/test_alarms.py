@@ -279,6 +279,10 @@ def test_other_tools_alerts(text, changes):
     assert explain(text).alarms == [replace(ALERT, **changes)]
 
 
+def test_a_table_that_is_named_with_and_without_its_place_is_one_table():
+    assert explain(f"{DATADOG}\n{body(HOT, arn('carts'))}").tables == [NamedTable("carts", REGION, ACCOUNT)]
+
+
 def test_each_alert_of_a_group_keeps_its_own_state():
     resolved = json.dumps(ALERTMANAGER).replace("firing", "resolved").replace("carts", "tax")
     alarms = explain(f'{{"alerts": [{resolved}, {json.dumps(ALERTMANAGER)}]}}').alarms

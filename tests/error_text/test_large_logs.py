@@ -93,6 +93,11 @@ def test_a_wrapped_error_is_counted_once_wherever_the_log_is_cut():
         assert cited(f"{noise[: BLOCK_BYTES - before]}\n{wrapped}{noise}") == {(HOT, "carts", None): 1}, before
 
 
+def test_a_log_without_line_breaks_is_counted_in_full():
+    error = f"{HOT} on {arn('carts')}; {'x' * 1500} "
+    assert cited(error * 500) == {(HOT, "carts", None): 500}
+
+
 @pytest.mark.parametrize("indent", [None, 4])
 def test_an_export_that_is_one_json_value_has_each_event_s_time(indent):
     messages = [f"kinesis: {CODE}", *[body(HOT, arn("carts"))] * 1500, f"kinesis: {CODE}"]

@@ -106,6 +106,8 @@ NO_HINTS = [
     "Task timed out after 3.00 seconds",
     JAVA_TIMEOUT.replace("dynamodb.DefaultDynamoDb", "s3.DefaultS3"),
     "IllegalStateException\n\tat a.DynamoDbClient.query(A.java:7)\nERROR redis timed out",
+    "Error\n\tat a.TimeoutException.run(A.java:7)\n\tat a.DynamoDbClient.query(A.java:7)",
+    "Error in TimeoutExceptionHandlingStage of DynamoDbClient",
     "DEBUG Batch write sent 25, unprocessed: 0",
     "INFO 12 unprocessed invoices",
 ]
