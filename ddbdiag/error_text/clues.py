@@ -5,16 +5,17 @@ from collections.abc import Collection, Iterator
 
 # Each pattern costs one pass over the whole log, and is fast only because it begins with fixed letters. Words that
 # have some letters in common therefore share a pattern, and look behind for their beginning.
-_THROTTLE = re.compile(rb"thro(?:ughput|ttl)")
+_NOTHING_LEFT = rb"[a-z_ ]{0,6}+[\\\"' ]*+(?:=>|[:=]) ?(?:\{\}|\[\]|map\[\]|0\b|null|none)"
+_WORDS_WITH_RO = re.compile(
+    rb"ro(?:ughput(?<=throughput)|ttl(?<=throttl)|visioned(?:(?<=configured provisioned)|(?<=under-provisioned))"
+    rb"|cessed(?<=unprocessed)(?!%s))" % _NOTHING_LEFT
+)
 _CLUES = [
-    _THROTTLE,
-    re.compile(rb"exceed"),
-    re.compile(
-        rb"pro(?:visioned(?:(?<=configured provisioned)|(?<=under-provisioned))"
-        rb"|cessed(?<=unprocessed)(?![a-z_ ]{0,6}+[\\\"' ]*+(?:=>|[:=]) ?(?:\{\}|\[\]|map\[\]|0\b|null|none)))"
-    ),
+    _WORDS_WITH_RO,
+    re.compile(rb"xceed"),
     re.compile(rb"time(?:d[ _-]?out|out(?![a-z_]*+[\\\"' ]*+[:=][\\\"' ]*+\d))"),
 ]
+_DYNAMO = re.compile(rb"ynamo")
 _RATE_LIMITED = re.compile(rb"limit(?:ed|ing)")
 _METRIC_AFTER_DYNAMODB = (
     rb"(?<=aws/dynamodb)|(?<=aws[._]dynamodb)[._](?:consumed|provis|system|user|succ|cond|trans|repl)"
@@ -38,13 +39,13 @@ class Clues:
 
     def __init__(self, text: bytes, signs_seen: Collection[str]) -> None:
         self._lower = lower = text.lower()
-        patterns = _CLUES + ([_RATE_LIMITED, _DYNAMODB_SCALING_OR_METRIC] if b"dynamo" in lower else [])
+        patterns = _CLUES + ([_RATE_LIMITED, _DYNAMODB_SCALING_OR_METRIC] if _DYNAMO.search(lower) else [])
         if unseen := [rest for sign, rest in _AFTER_CON_UNTIL_SEEN.items() if sign not in signs_seen]:
             patterns.append(re.compile(b"con(?:%s)" % b"|".join(unseen)))
         self._first_matches = {pattern: match for pattern in patterns if (match := pattern.search(lower))}
 
     def may_be_alarm(self) -> bool:
-        if _THROTTLE in self._first_matches and _THROTTLE_METRIC.search(self._lower):
+        if _WORDS_WITH_RO in self._first_matches and _THROTTLE_METRIC.search(self._lower):
             return True
         if _DYNAMODB_SCALING_OR_METRIC in self._first_matches and _DYNAMODB_METRIC.search(self._lower):
             return True

@@ -230,7 +230,7 @@ def _head_time(text: bytes, start: int, floor: int) -> _RecordTime | None:
             # java.util.logging puts the time on one line and the level on the next.
             belongs = not _LEVEL.search(line) if has_own_level else _ANNOUNCES.search(line.lower())
             return found if belongs else None
-        if line.startswith(b'{"') and _time_fields(line):
+        if line.startswith(b'{"') and line.endswith(b"}"):  # a record of its own
             return None
         has_own_level = has_own_level or bool(_BEGINS_WITH_LEVEL.match(line))
     return None
