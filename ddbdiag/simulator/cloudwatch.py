@@ -157,20 +157,29 @@ def list_metrics(region: Region, params: Json) -> Json:
     return page("Metrics", region.listings[key], params, MOST_SERIES)
 
 
+def _key_name(gate: Gate, minute: int, number: int, moving: bool = False) -> str:
+    if moving:
+        return f"batch#{(7919 * (minute // 3) + number) % 10_000:04}"
+    return "PENDING" if gate.index and not number else f"customer#{48213 + 1009 * number}"
+
+
 def _key_shares(gate: Gate, minute: int, throttled: bool) -> dict[str, float]:
     """The busiest keys in one minute: their throttle events, or their units with a write counted thrice."""
-    moving = any(surge.kind == "moving" for surge in gate.lane.surges)
-    hot_key = f"batch#{(7919 * (minute // 3)) % 10_000:04}" if moving else "PENDING" if gate.index else "customer#48213"
-    if throttled:
-        if gate.index and gate.operation == "write":
-            return {}
-        total = gate.events.get(None, {}).get(minute, 0)
-        hot = gate.events.get("key-range", gate.events.get(None, {})).get(minute, 0) if minute in gate.hot else 0
-    else:
-        weight = 3 if gate.operation == "write" else 1
-        total = weight * gate.consumed.get(minute, 60 * gate.rate)
-        hot = weight * gate.hot.get(minute, 0) + gate.hot_share * total
-    return {hot_key: hot} | {f"customer#{1000 + 37 * rank}": (total - hot) / (200 + 20 * rank) for rank in range(12)}
+    if throttled and gate.index and gate.operation == "write":
+        return {}
+    weight = 3 if gate.operation == "write" else 1
+    total = (
+        gate.events.get(None, {}).get(minute, 0) if throttled else weight * gate.consumed.get(minute, 60 * gate.rate)
+    )
+    hot = {_key_name(gate, minute, 0): gate.hot_share * total} if gate.hot_share else {}
+    for caller in gate.callers:
+        if (spec := caller.spec).kind in ("hot", "moving"):
+            work = gate.work(caller, minute, minute + 1)
+            value = float(work.refused[0] / spec.units if throttled else weight * work.served[0])
+            for _ in range(spec.keys):
+                hot[_key_name(gate, minute, len(hot), spec.kind == "moving")] = value / spec.keys
+    rest = total - sum(hot.values())
+    return hot | {f"customer#{1000 + 37 * rank}": rest / (200 + 20 * rank) for rank in range(12)}
 
 
 def get_insight_rule_report(region: Region, params: Json) -> Json:

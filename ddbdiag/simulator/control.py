@@ -8,8 +8,8 @@ from itertools import pairwise
 from ddbdiag.dynamodb.arn import resource_id
 from ddbdiag.dynamodb.limits import OPERATIONS
 from ddbdiag.simulator.gate import Gate, ScalingRecord
+from ddbdiag.simulator.recording import Recording
 from ddbdiag.simulator.region import Region
-from ddbdiag.simulator.series import Recording
 from ddbdiag.simulator.spec import DAY, ScalingSpec, ScheduleSpec, TableSpec
 from ddbdiag.simulator.wire import AwsError, Json, page
 

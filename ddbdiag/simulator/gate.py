@@ -5,14 +5,19 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from ddbdiag.dynamodb import limits
 from ddbdiag.dynamodb.limits import Limit, Operation
+from ddbdiag.simulator.arrivals import Floats
+from ddbdiag.simulator.callers import SimulatedCaller, SimulatedWork, callers_of
 from ddbdiag.simulator.spec import FOREVER, ChangeSpec, IndexSpec, ScheduleSpec, TableSpec
 
 CAP_BURST_SECONDS = 20
 WARM_GROWTH_MINUTES = 30
 SCALE_IN_MARGIN = 20
-NOISE = 0.04
+# A build slows down before it takes everything.
+LEAST_LEFT_BY_BUILD = 0.05
 
 Trigger = Literal["high", "low", "schedule", "person"]
 ByMinute = dict[int, float]
@@ -27,19 +32,34 @@ class ScalingRecord(NamedTuple):
 
 
 class Gate:
-    """`rate` is the usual traffic. In a minute that `consumed` lacks, `admitted_rate` of it passed."""
+    """It gets `fanout` units for each unit from `sources`: its own `callers`, or for an index's writes the table's.
 
-    def __init__(self, table: TableSpec, index: IndexSpec | None, operation: Operation) -> None:
+    A minute that `consumed` lacks had only the usual traffic.
+    """
+
+    def __init__(
+        self, table: TableSpec, index: IndexSpec | None, operation: Operation, table_writes: "Gate | None" = None
+    ) -> None:
         self.index, self.operation, self.quota = index, operation, table.quota
         self.name = index.name if index else None
         self.lane = lane = table.lane(self.name, operation)
-        follows_table = index is not None and operation == "write"
-        self.rate = table.write.rate * index.fanout if index and follows_table else lane.rate
-        self.daily = table.write.daily if follows_table else lane.daily
-        self.peak = self.rate * (1 + self.daily) * (1 + NOISE)
+        self.callers: list[SimulatedCaller]
+        self.sources: list[SimulatedCaller]
+        if index and table_writes:
+            self.callers, self.sources = [], table_writes.callers
+            self.fanout, self.hot_share, self.build_rate = index.fanout, index.hot_share, index.build_rate
+        else:
+            self.callers = self.sources = callers_of(table, self.name, operation)
+            self.fanout, self.hot_share, self.build_rate = 1, 0, 0
+        self.rate = self.peak = 0.0
+        self.daily = self.rough = False
+        for source in self.sources:
+            self.rate += self.fanout * source.spec.rate
+            self.peak += self.fanout * source.arrivals.peak
+            self.daily |= source.spec.daily > 0
+            self.rough |= source.spec.roughness > 0
         self.born, self.built = index.backfill if index and index.backfill else (table.created, table.created)
         self.partition = lane.partition or limits.PARTITION_UNITS[operation]
-        self.hot_share = index.hot_share if index and follows_table else 0
         self.on_demand, self.scaling = table.on_demand, lane.scaling
         percent_used = (lane.scaling.target or limits.USUAL_SCALING_TARGET) if lane.scaling else 50
         self.capacity = lane.capacity or max(5, math.ceil(100 * self.peak / percent_used))
@@ -56,11 +76,12 @@ class Gate:
         self.history: list[tuple[int, int, int]] = []
         self.activities: list[ScalingRecord] = []
         self.consumed: ByMinute = {}
-        self.hot: ByMinute = {}
         self.refused: ByMinute = {}
         self.events: defaultdict[Limit | None, ByMinute] = defaultdict(dict)
+        self.building = self.built > self.born
         self._settle(-FOREVER)
-        self.admitted_rate = min(self.rate, self.sustained)
+        # The share of the usual traffic that passed before the first minute that is run.
+        self.early_share = self.sustained / self.rate if self.rate > self.sustained else 1
 
     def _settle(self, minute: int) -> None:
         """Work out the limits after any setting has moved."""
@@ -75,6 +96,8 @@ class Gate:
         else:
             self.refill, seconds = self.capacity, limits.BURST_SECONDS
             self.warm = max(self.warm, self.capacity)
+        if self.building:
+            self.refill = max(self.refill - self.build_rate, LEAST_LEFT_BY_BUILD * self.refill)
         self.hard = min(hard, key=lambda limit: limit[0])
         self.sustained = min(self.refill, self.hard[0])
         self.full = self.refill * (self.lane.burst_seconds or seconds)
@@ -87,11 +110,27 @@ class Gate:
         return (available, self.refill_limit) if available < self.hard[0] else self.hard
 
     def spend(self, units: float, seconds: int = 1) -> None:
-        self.credit = min(self.full, self.credit + self.refill * seconds - units)
+        credit = self.credit + self.refill * seconds - units
+        self.credit = credit if credit < self.full else self.full
 
     def count(self, minute: int, limit: Limit | None, events: float) -> None:
         if events >= 0.5:
             self.events[limit][minute] = self.events[limit].get(minute, 0) + math.floor(events + 0.5)
+
+    def work(self, caller: SimulatedCaller, low: int, high: int) -> SimulatedWork:
+        return caller.work(low, high, next(iter(self.consumed), FOREVER), self.early_share)
+
+    def units(self, low: int, high: int) -> Floats:
+        """What passed in each minute."""
+        units = np.zeros(high - low)
+        for source in self.sources:
+            units += self.fanout * source.arrivals.usual(low, high)
+        units[: max(0, next(iter(self.consumed), FOREVER) - low)] *= self.early_share
+        if self.consumed:
+            minutes, values = np.fromiter(self.consumed, int), np.fromiter(self.consumed.values(), float)
+            start, end = np.searchsorted(minutes, (low, high))
+            units[minutes[start:end] - low] = values[start:end]
+        return units
 
     @property
     def tracks_target(self) -> bool:
@@ -99,8 +138,10 @@ class Gate:
 
     @property
     def restless(self) -> bool:
-        """Whether the usual traffic alone makes things happen."""
-        return self.peak > self.sustained or bool(self.daily and self.tracks_target)
+        """Whether the usual traffic alone makes things happen, or a caller has yet to get over a refusal."""
+        if self.peak > self.sustained or ((self.daily or self.rough) and self.tracks_target):
+            return True
+        return not all(caller.can_pass(caller.arrivals.peak) for caller in self.callers)
 
     @property
     def at_rest(self) -> bool:
@@ -153,6 +194,9 @@ class Gate:
             self.warming = following + WARM_GROWTH_MINUTES, min(self.quota, round(2 * rate))
         if self.warming and following >= self.warming[0]:
             self.warm, self.warming = max(self.warm, self.warming[1]), None
+            self._settle(following)
+        if self.building and following >= self.built:
+            self.building = False
             self._settle(following)
         if self.tracks_target and minute >= self.built:
             self._track_target(following, rate)

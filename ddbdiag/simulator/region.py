@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ddbdiag.dynamodb.limits import DEFAULT_ACCOUNT_QUOTA, DEFAULT_TABLE_QUOTA, OPERATIONS, Operation
-from ddbdiag.simulator.series import Dimensions, Recording, SeriesByName, SimulatedSeries, gauge
+from ddbdiag.simulator.recording import Recording
+from ddbdiag.simulator.series import Dimensions, SeriesByName, SimulatedSeries, gauge
 from ddbdiag.simulator.spec import FOREVER, TableSpec
 
 PARTITIONS = {"cn-": "aws-cn", "us-gov-": "aws-us-gov"}

@@ -11,6 +11,8 @@ from ddbdiag.dynamodb.limits import DEFAULT_TABLE_QUOTA, USUAL_SCALING_TARGET, O
 DAY = 1440
 FOREVER = 10**7
 
+Placement = Literal["even", "hot", "moving", "stray"]
+
 
 @dataclass(frozen=True)
 class Surge:
@@ -18,16 +20,101 @@ class Surge:
 
     It falls evenly, on one `hot` key, or on a `moving` one. A `stray` surge is refused under no named limit.
     With `pulse`, it flows only in that many seconds of each minute. It came `repeats` times before, `every` apart.
+    It takes `ramp` minutes to rise and, with `fade`, then halves in that many minutes.
     """
 
     rate: float
     start: int
     end: int = FOREVER
-    kind: Literal["even", "hot", "moving", "stray"] = "even"
+    kind: Placement = "even"
     ramp: float = 0
     pulse: int = 60
     repeats: int = 0
     every: int = DAY
+    fade: float = 0
+
+
+@dataclass(frozen=True)
+class UsersSpec:
+    """Independent users, who give up after `attempts`. They wait `first_wait` seconds, then twice that, and so on.
+
+    With `budgets`, the requests come from that many SDK clients, each of which stops retrying when its tokens run out.
+    """
+
+    attempts: int = 4
+    first_wait: float = 0.5
+    budgets: int | None = None
+
+
+@dataclass(frozen=True)
+class WorkersSpec:
+    """A pool that sends one request after another, and whose workers `sleep` for some seconds after a refusal.
+
+    The caller's traffic is the speed at which the pool goes when nothing is refused.
+    """
+
+    count: int = 16
+    sleep: float = 0.5
+
+
+@dataclass(frozen=True)
+class AdaptiveSpec:
+    """SDK clients in adaptive mode, which cut their own sending rate when refused and then probe for more."""
+
+    clients: int = 4
+
+
+@dataclass(frozen=True)
+class QueueSpec:
+    """A consumer that loses nothing. While it is behind, it sends at its top `speed`, resent work included."""
+
+    speed: float
+
+
+@dataclass(frozen=True)
+class InstantRetrySpec:
+    """Refused work is counted `attempts` times and dropped, so it never comes back as load."""
+
+    attempts: int
+
+
+@dataclass(frozen=True)
+class SplitSpec:
+    """After each `minutes` of throttling, at most `times` in all, a hot key's partitions double or gain one."""
+
+    minutes: int = 10
+    doubles: bool = True
+    times: int = FOREVER
+
+
+@dataclass(frozen=True)
+class CallerSpec:
+    """One program's traffic on a lane. A call has `batch` items of `units` each; a Query or Scan returns `items`.
+
+    All of it, surges included, falls as `kind` says: if hot, equally on `keys` keys that no other caller uses.
+    `roughness` is the standard deviation, as a share of the rate, of both a slow wander and each second's jitter.
+    AWS does not say whether one sample of consumed capacity is a batch or an item, so `sample` chooses.
+    """
+
+    name: str
+    behaviour: UsersSpec | WorkersSpec | AdaptiveSpec | QueueSpec | InstantRetrySpec = UsersSpec()
+    rate: float = 0
+    surges: tuple[Surge, ...] = ()
+    api: str | None = None
+    units: float = 1
+    batch: int = 1
+    items: float | None = None
+    daily: float = 0
+    roughness: float = 0
+    seed: int = 0
+    kind: Placement = "even"
+    keys: int = 1
+    split: SplitSpec | None = None
+    sample: Literal["call", "item"] = "call"
+
+    def __post_init__(self) -> None:
+        if any(surge.kind not in ("even", self.kind) for surge in self.surges):
+            raise ValueError(f"Set `kind` on the caller {self.name!r}, not on its surges.")
 
 
 @dataclass(frozen=True)
@@ -61,6 +148,7 @@ class LaneSpec:
 
     `daily` is the day's swing as a share of `rate`, and `units` is the cost of one item or page. `burst_seconds` is
     the credit kept, where background work takes some. `partition` replaces the published limit of one key.
+    `callers` share the lane with its own `rate` and `surges`, whose refused work never comes back.
     """
 
     rate: float = 0
@@ -76,6 +164,32 @@ class LaneSpec:
     replicated: float = 0
     burst_seconds: int | None = None
     partition: int | None = None
+    callers: tuple[CallerSpec, ...] = ()
+
+    def all_callers(self, attempts: int) -> list[CallerSpec]:
+        """The lane's own traffic as a caller for each placement, which names it, and then the others."""
+        # Hot and moving surges compete for one partition.
+        hot: Placement = "moving" if any(surge.kind == "moving" for surge in self.surges) else "hot"
+        groups: dict[Placement, list[Surge]] = {"even": []} if self.rate else {}
+        for surge in self.surges:
+            kind = hot if surge.kind == "hot" else surge.kind
+            groups.setdefault(kind, []).append(replace(surge, kind=kind))
+        own = [
+            CallerSpec(
+                kind,
+                InstantRetrySpec(attempts),
+                self.rate if kind == "even" else 0,
+                tuple(surges),
+                self.api,
+                self.units,
+                self.batch,
+                daily=self.daily,
+                kind=kind,
+                sample="item",
+            )
+            for kind, surges in groups.items()
+        ]
+        return [*own, *self.callers]
 
 
 @dataclass(frozen=True)
@@ -83,6 +197,7 @@ class IndexSpec:
     """A GSI. Its writes are `fanout` units for each unit written to the table, `hot_share` of them on one key.
 
     It can fall `buffer_seconds` of its capacity behind. `backfill` is when it was created and when it is complete.
+    In between, the build takes `build_rate` of its write capacity or maximum, which no metric shows.
     """
 
     name: str
@@ -94,6 +209,7 @@ class IndexSpec:
     backfill: tuple[int, int] | None = None
     key: str = "gsi_pk"
     insights: bool = False
+    build_rate: float = 0
 
 
 @dataclass(frozen=True)
@@ -114,8 +230,8 @@ class ChangeSpec:
 class TableSpec:
     """A table as it was before its `changes`.
 
-    Callers try a refused request `attempts` times. `echo` is which of the table's own throttle series repeat an
-    index's back pressure. `growth` is a time and the factor by which all traffic is multiplied from then on.
+    A lane's own traffic tries a refused request `attempts` times. `echo` is which of the table's throttle series repeat
+    an index's back pressure. `growth` is a time and the factor by which all traffic is multiplied from then on.
     """
 
     name: str
@@ -148,6 +264,13 @@ class TableSpec:
         if index is None:
             return replace(self, **lane)
         return replace(self, indexes=tuple(replace(i, **lane) if i.name == index else i for i in self.indexes))
+
+    def as_of(self, until: int) -> "TableSpec":
+        """The table with each change before this minute in force from the beginning."""
+        table = self
+        for change in sorted(self.changes, key=lambda change: change.at):
+            table = table.changed(change) if change.at < until else table
+        return table
 
     def changed(self, change: ChangeSpec) -> "TableSpec":
         """The table with this change in force from the beginning."""

@@ -1,0 +1,137 @@
+"""The CloudWatch series that a simulated table publishes."""
+
+from functools import cached_property, partial
+
+import numpy as np
+
+from ddbdiag.dynamodb.limits import throttle_metric
+from ddbdiag.simulator.arrivals import Floats
+from ddbdiag.simulator.callers import SimulatedCaller
+from ddbdiag.simulator.gate import ByMinute, Gate
+from ddbdiag.simulator.model import simulate
+from ddbdiag.simulator.series import Dimensions, Points, SeriesByName, SimulatedSeries, gauge, sparse
+from ddbdiag.simulator.simulation import Simulation
+from ddbdiag.simulator.spec import TableSpec
+
+CallersAndGates = list[tuple[SimulatedCaller, Gate]]
+
+INDEX = "GlobalSecondaryIndexName"
+LATENCY_MS = 4.0
+# Items of 1 KB, read with eventual consistency.
+ITEMS_A_READ_UNIT = 8
+
+
+def _sample_units(caller: SimulatedCaller) -> float:
+    return caller.spec.units * (caller.spec.batch if caller.spec.sample == "call" else 1)
+
+
+def _consumed(gate: Gate, share: float, by_caller: bool, low: int, high: int) -> Points:
+    rows = [gate.work(caller, low, high).served for caller in gate.callers] if by_caller else [gate.units(low, high)]
+    return np.arange(low, high), np.rint(np.array(rows) * (2 * share)) / 2
+
+
+def _successes(callers: CallersAndGates, low: int, high: int) -> Points:
+    """The minutes in which any call succeeded, and a row of successful calls for each caller."""
+    minutes = np.arange(low, high)
+    rows = [
+        caller.calls(gate.work(caller, low, high))[0] * (1 - gate.lane.replicated) * (minutes >= gate.born)
+        for caller, gate in callers
+    ]
+    calls: Floats = np.rint(rows)
+    busy = calls.any(axis=0)
+    return minutes[busy], calls[:, busy]
+
+
+def _returned_items(callers: CallersAndGates, items: tuple[float, ...], low: int, high: int) -> Points:
+    minutes, calls = _successes(callers, low, high)
+    return minutes, calls * np.array(items)[:, None]
+
+
+class Recording:
+    """One table up to a minute. Nothing is worked out until it is asked for."""
+
+    def __init__(self, spec: TableSpec, origin: int, until: int) -> None:
+        self.spec, self.origin, self.until = spec, origin, until
+
+    @cached_property
+    def run(self) -> Simulation:
+        return simulate(self.spec, self.until)
+
+    @property
+    def exists(self) -> bool:
+        return self.spec.created < self.until <= self.spec.deleted
+
+    def catalogue(self, metric: str) -> SeriesByName:
+        """The part of the table's series that would hold this metric."""
+        return self._throttles if "Throttle" in metric else self._levels
+
+    def _dimensions(self, index: str | None = None, **more: str) -> Dimensions:
+        return frozenset({"TableName": self.spec.name, **({INDEX: index} if index else {}), **more}.items())
+
+    @cached_property
+    def _throttles(self) -> SeriesByName:
+        found: SeriesByName = {}
+        requests: dict[str, ByMinute] = {}
+        for gate in self.run.gates.values():
+            for limit, events in gate.events.items():
+                found[throttle_metric(gate.operation, limit), self._dimensions(gate.name)] = sparse(events)
+            for caller in gate.callers if gate.refused else ():
+                first = min(gate.refused)
+                failed = np.rint(caller.calls(gate.work(caller, first, max(gate.refused) + 1))[1])
+                for offset in np.flatnonzero(failed).tolist():
+                    counts = requests.setdefault(caller.api, {})
+                    counts[first + offset] = counts.get(first + offset, 0) + failed[offset]
+        for api, counts in requests.items():
+            found["ThrottledRequests", self._dimensions(Operation=api)] = sparse(dict(sorted(counts.items())))
+        return found
+
+    @cached_property
+    def _levels(self) -> SeriesByName:
+        found: SeriesByName = {}
+        by_api: dict[str, CallersAndGates] = {}
+        for gate in self.run.gates.values():
+            found |= self._consumption(gate) | self._settings(gate)
+            for caller in gate.callers:
+                by_api.setdefault(caller.api, []).append((caller, gate))
+        for api, callers in by_api.items():
+            found |= self._calls(api, callers)
+        return found
+
+    def _consumption(self, gate: Gate) -> SeriesByName:
+        shares = {self._dimensions(gate.name): 1.0}
+        if self.spec.replicas and (gate.name, gate.operation) == (None, "write"):
+            shares[self._dimensions(Source="GlobalTable")] = gate.lane.replicated
+            shares[self._dimensions(Source="Customer")] = 1 - gate.lane.replicated
+        sizes = tuple(map(_sample_units, gate.callers)) or (gate.lane.units,)
+        mixed = len(set(sizes)) > 1
+        return {
+            (f"Consumed{gate.operation.title()}CapacityUnits", dimensions): SimulatedSeries(
+                partial(_consumed, gate, share, mixed), gate.born, self.spec.deleted, sizes if mixed else sizes[:1]
+            )
+            for dimensions, share in shares.items()
+        }
+
+    def _settings(self, gate: Gate) -> SeriesByName:
+        found: SeriesByName = {}
+        word, where = gate.operation.title(), self._dimensions(gate.name)
+        for column, metric in enumerate((f"Provisioned{word}CapacityUnits", f"OnDemandMax{word}RequestUnits"), 1):
+            if any(step[column] for step in gate.history):
+                steps: list[tuple[int, float]] = [(step[0], step[column]) for step in gate.history]
+                found[metric, where] = gauge(steps, self.origin, gate.born, self.spec.deleted)
+        if gate.built > gate.born:
+            span = range(gate.born, min(gate.built, self.until))
+            progress = [(minute, 100 * (minute + 1 - gate.born) / (gate.built - gate.born)) for minute in span]
+            found["OnlineIndexPercentageProgress", where] = gauge(progress, self.origin, span.start, span.stop)
+        return found
+
+    def _calls(self, api: str, callers: CallersAndGates) -> SeriesByName:
+        def latency(low: int, high: int) -> Points:
+            minutes, calls = _successes(callers, low, high)
+            return minutes, calls.sum(axis=0, keepdims=True) * LATENCY_MS
+
+        where, life = self._dimensions(Operation=api), (self.spec.created, self.spec.deleted)
+        found = {("SuccessfulRequestLatency", where): SimulatedSeries(latency, *life, (LATENCY_MS,))}
+        if api in ("Query", "Scan"):
+            items = tuple(caller.spec.items or ITEMS_A_READ_UNIT * caller.spec.units for caller, _ in callers)
+            found["ReturnedItemCount", where] = SimulatedSeries(partial(_returned_items, callers, items), *life, items)
+        return found
