@@ -1,10 +1,12 @@
 """A simulated AWS account: traffic runs through a model of DynamoDB's limits, and AWS's APIs report the result."""
 
 from ddbdiag.simulator.cloud import Cloud, SimulatedAccount, session
+from ddbdiag.simulator.cloudtrail import TrailNoiseSpec
 from ddbdiag.simulator.model import simulate
 from ddbdiag.simulator.showcases import showcase, showcase_audit
 from ddbdiag.simulator.simulation import Simulation
 from ddbdiag.simulator.spec import (
+    USER_AGENTS,
     AdaptiveSpec,
     CallerSpec,
     ChangeSpec,
@@ -16,12 +18,15 @@ from ddbdiag.simulator.spec import (
     SplitSpec,
     Surge,
     TableSpec,
+    TroubleSpec,
     UsersSpec,
     WorkersSpec,
 )
 from ddbdiag.simulator.wire import AwsError, Call
+from ddbdiag.simulator.writes import with_writes
 
 __all__ = [
+    "USER_AGENTS",
     "AdaptiveSpec",
     "AwsError",
     "Call",
@@ -38,10 +43,13 @@ __all__ = [
     "SplitSpec",
     "Surge",
     "TableSpec",
+    "TrailNoiseSpec",
+    "TroubleSpec",
     "UsersSpec",
     "WorkersSpec",
     "session",
     "showcase",
     "showcase_audit",
     "simulate",
+    "with_writes",
 ]

@@ -10,15 +10,17 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import formatdate
 from typing import Any
+from urllib.parse import urlsplit
 
 import botocore.session
 from botocore.awsrequest import AWSResponse
 from botocore.configprovider import BOTOCORE_DEFAUT_SESSION_VARIABLES
 
-from ddbdiag.simulator import cloudwatch, control, wire
+from ddbdiag.simulator import cloudtrail, cloudwatch, control, pricing, s3, s3_wire, tagging, wire
 from ddbdiag.simulator.region import Lags, Region, partition_of
-from ddbdiag.simulator.spec import TableSpec
+from ddbdiag.simulator.spec import FOREVER, TableSpec
 from ddbdiag.simulator.wire import AwsError, Call, Json
+from ddbdiag.simulator.writes import with_write_from
 
 HOME_ACCOUNT = "111122223333"
 HOME_REGION = "us-east-1"
@@ -33,6 +35,7 @@ REGIONAL_APIS: dict[str, Callable[[Region, Json], Json]] = {
     "DescribeScheduledActions": control.describe_scheduled_actions,
     "ListMetrics": cloudwatch.list_metrics,
     "GetInsightRuleReport": cloudwatch.get_insight_rule_report,
+    "GetResources": tagging.get_resources,
 }
 
 
@@ -55,6 +58,8 @@ class Cloud:
     """Minute zero of every table is the minute of `now`. Credentials other than a role's belong to `account`.
 
     `hook(call, answer)` stands between each call and its reply: it may raise AwsError, wait, or edit `answer()`.
+    Calls that change settings are kept in `writes`, and change nothing until `apply_writes`. `buckets` holds S3's
+    objects by bucket and key, `sns_messages` each Publish, and `trail_noise` what else CloudTrail has recorded.
     """
 
     def __init__(
@@ -67,7 +72,11 @@ class Cloud:
         self.hook: Callable[[Call, Callable[[], Json]], Json] = lambda _, answer: answer()
         self.calls: Counter[tuple[str, str]] = Counter()
         self.writes: list[Call] = []
+        self.buckets: s3.SimulatedBuckets = {}
+        self.sns_messages: list[Json] = []
+        self.trail_noise: list[cloudtrail.TrailNoiseSpec] = []
         self.billed_metrics = self.slots = 0
+        self._applies_writes, self._silent_from = False, FOREVER
         # Told the slots of each GetMetricData page, and may raise AwsError.
         self.meter: Callable[[Call, int], None] = lambda _call, _slots: None
         self._regions: dict[tuple[str, str], Region] = {}
@@ -88,33 +97,61 @@ class Cloud:
         self.now += round(60 * minutes)
         self._regions.clear()
 
+    @property
+    def minute(self) -> int:
+        """The minute that the clock is in."""
+        return (self.now - self.origin) // 60
+
+    def table(self, name: str, account: str | None = None, region: str | None = None) -> TableSpec:
+        """A table's spec, with the writes that have been applied to it among its changes."""
+        tables = self.accounts[account or self.account].regions[region or self.region]
+        return {table.name: table for table in tables}[name]
+
+    def apply_writes(self) -> None:
+        """Make later writes act on their tables from the minute of the call. They show once that minute is over."""
+        self._applies_writes = True
+
+    def stop_publishing(self, minute: int = FOREVER) -> None:
+        """CloudWatch has no datapoint from this minute on. Without a minute, it catches up."""
+        self._silent_from = minute
+        self._regions.clear()
+
     def before_send(self, request: Any, **_: Any) -> AWSResponse:
         """The handler for botocore's `before-send` event."""
         headers = {
             name: value.decode() if isinstance(value, bytes) else value for name, value in request.headers.items()
         }
-        body = request.body.encode() if isinstance(request.body, str) else request.body
-        status, reply_headers, content = self.respond(headers, body or b"")
+        body = request.body.read() if hasattr(request.body, "read") else request.body or b""
+        url = urlsplit(request.url)
+        status, reply_headers, content = self.respond(
+            {"Host": url.netloc, **headers},
+            body.encode() if isinstance(body, str) else body,
+            request.method,
+            f"{url.path}?{url.query}",
+        )
         return AWSResponse(request.url, status, reply_headers, _Body(content))  # type: ignore[arg-type]
 
-    def respond(self, headers: Mapping[str, str], body: bytes) -> wire.Response:
-        service = ""
+    def respond(self, headers: Mapping[str, str], body: bytes, method: str = "POST", path: str = "/") -> wire.Response:
+        """`path` includes the query. The reply to a HEAD has no body, and a Content-Length that must be kept."""
+        service, headers = "", {name.lower(): value for name, value in headers.items()}
         try:
-            call = wire.parse({name.lower(): value for name, value in headers.items()}, body, self.account)
-            service = call.service
+            service, account, region = wire.signer(headers, path, self.account)
+            name, params = s3_wire.parse(headers, body, method, path) if service == "s3" else wire.parse(headers, body)
+            call = Call(service, name, account, region, params)
             with self._lock:
-                self.calls[service, call.name] += 1
-            response = wire.success(call, self.hook(call, lambda: self._answer(call)))
+                self.calls[service, name] += 1
+            reply = self.hook(call, lambda: self._answer(call))
+            response = s3_wire.success(call, reply) if service == "s3" else wire.success(call, reply)
         except AwsError as error:
             response = wire.failure(service, error)
         response.headers["Date"] = formatdate(self.now, usegmt=True)
-        return response
+        return response._replace(body=b"") if method == "HEAD" else response
 
     def _region(self, call: Call) -> Region:
         key = call.account, call.region
         if key not in self._regions:
             specs = self.accounts[call.account].regions.get(call.region, [])
-            self._regions[key] = Region(*key, specs, self.origin, (self.now - self.origin) // 60, self.lags)
+            self._regions[key] = Region(*key, specs, self.origin, self.minute, self.lags, self._silent_from)
         return self._regions[key]
 
     def _answer(self, call: Call) -> Json:
@@ -127,13 +164,29 @@ class Cloud:
                 return reply
             if call.name in REGIONAL_APIS:
                 return REGIONAL_APIS[call.name](self._region(call), call.params)
+            if call.service == "s3":
+                return s3.answer(self.buckets, call, self.now)
             if call.name.startswith(WRITE_VERBS):
-                self.writes.append(call)
-                return {}
-            return self._answer_about_accounts(call)
+                return self._write(call)
+            return self._answer_others(call)
 
-    def _answer_about_accounts(self, call: Call) -> Json:
+    def _write(self, call: Call) -> Json:
+        if self._applies_writes:
+            tables = self.accounts[call.account].regions.get(call.region, [])
+            tables[:] = with_write_from(self.minute, tables, call, self.origin)
+            self._regions.clear()
+        self.writes.append(call)
+        return {}
+
+    def _answer_others(self, call: Call) -> Json:
         match call.name:
+            case "LookupEvents":
+                return cloudtrail.lookup_events(self._region(call), call.params, self.trail_noise)
+            case "GetProducts":
+                return pricing.get_products(call.params)
+            case "Publish":
+                self.sns_messages.append(call.params)
+                return {"MessageId": f"00000000-0000-4000-8000-{len(self.sns_messages):012}"}
             case "GetCallerIdentity":
                 arn = f"arn:{partition_of(call.region)}:sts::{call.account}:assumed-role/on-call/ddbdiag"
                 return {"Account": call.account, "Arn": arn, "UserId": "AROASIMULATED:ddbdiag"}

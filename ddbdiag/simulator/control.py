@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from itertools import pairwise
 
 from ddbdiag.dynamodb.arn import resource_id
-from ddbdiag.dynamodb.limits import OPERATIONS
+from ddbdiag.dynamodb.limits import OPERATIONS, Operation
 from ddbdiag.simulator.gate import Gate, ScalingRecord
 from ddbdiag.simulator.recording import Recording
 from ddbdiag.simulator.region import Region
@@ -67,6 +67,7 @@ def describe_table(region: Region, params: Json) -> Json:
     table = _named(region, params)
     spec = table.run.table
     reply = _resource(region, table, None) | {"CreationDateTime": region.epoch(spec.created)}
+    reply["TableId"] = region.table_id(spec.name)
     switches = [change.at for change in spec.changes if change.on_demand and change.at < region.until]
     if switches or table.spec.on_demand:
         reply["BillingModeSummary"] = {
@@ -104,6 +105,12 @@ def describe_contributor_insights(region: Region, params: Json) -> Json:
     return params | {"ContributorInsightsStatus": "ENABLED" if rules else "DISABLED"} | (enabled if rules else {})
 
 
+def scaling_target(table: str, index: str | None, operation: Operation) -> Json:
+    """The fields that identify a scalable target."""
+    dimension = f"dynamodb:{'index' if index else 'table'}:{operation.title()}CapacityUnits"
+    return {"ServiceNamespace": "dynamodb", "ResourceId": resource_id(table, index), "ScalableDimension": dimension}
+
+
 def _targets(region: Region, params: Json) -> Iterator[tuple[Json, Gate, ScalingSpec]]:
     """The scalable targets that a call asks about, deleted tables' included, with the fields that identify each."""
     wanted = params.get("ResourceIds") or ([params["ResourceId"]] if "ResourceId" in params else [])
@@ -113,48 +120,51 @@ def _targets(region: Region, params: Json) -> Iterator[tuple[Json, Gate, Scaling
         for gate in region.tables[name].run.gates.values() if name in region.tables else ():
             if not gate.scaling:
                 continue
-            resource = resource_id(name, gate.name)
-            dimension = f"dynamodb:{'index' if gate.index else 'table'}:{gate.operation.title()}CapacityUnits"
+            identity = scaling_target(name, gate.name, gate.operation)
+            resource, dimension = identity["ResourceId"], identity["ScalableDimension"]
             if (not wanted or resource in wanted) and params.get("ScalableDimension", dimension) == dimension:
-                identity = {"ServiceNamespace": "dynamodb", "ResourceId": resource, "ScalableDimension": dimension}
                 yield identity | {"CreationTime": region.epoch(gate.born)}, gate, gate.scaling
 
 
+def target_settings(scaling: ScalingSpec) -> Json:
+    return {
+        "MinCapacity": scaling.minimum,
+        "MaxCapacity": scaling.maximum,
+        "SuspendedState": {
+            "DynamicScalingInSuspended": False,
+            "DynamicScalingOutSuspended": scaling.suspended,
+            "ScheduledScalingSuspended": False,
+        },
+    }
+
+
 def describe_scalable_targets(region: Region, params: Json) -> Json:
-    targets = [
-        identity
-        | {
-            "MinCapacity": scaling.minimum,
-            "MaxCapacity": scaling.maximum,
-            "SuspendedState": {
-                "DynamicScalingInSuspended": False,
-                "DynamicScalingOutSuspended": scaling.suspended,
-                "ScheduledScalingSuspended": False,
-            },
-        }
-        for identity, _, scaling in _targets(region, params)
-    ]
+    targets = [identity | target_settings(scaling) for identity, _, scaling in _targets(region, params)]
     return page("ScalableTargets", targets, params, 50)
 
 
-def _policy_name(gate: Gate) -> str:
-    return f"{gate.operation}-target-tracking"
+def policy_name(operation: Operation) -> str:
+    return f"{operation}-target-tracking"
+
+
+def policy_settings(operation: Operation, scaling: ScalingSpec) -> Json:
+    assert scaling.target
+    return {
+        "PolicyName": policy_name(operation),
+        "PolicyType": "TargetTrackingScaling",
+        "TargetTrackingScalingPolicyConfiguration": {
+            "TargetValue": float(scaling.target),
+            "PredefinedMetricSpecification": {
+                "PredefinedMetricType": f"DynamoDB{operation.title()}CapacityUtilization"
+            },
+            **({} if scaling.scale_in else {"DisableScaleIn": True}),
+        },
+    }
 
 
 def describe_scaling_policies(region: Region, params: Json) -> Json:
     policies = [
-        identity
-        | {
-            "PolicyName": _policy_name(gate),
-            "PolicyType": "TargetTrackingScaling",
-            "TargetTrackingScalingPolicyConfiguration": {
-                "TargetValue": float(scaling.target),
-                "PredefinedMetricSpecification": {
-                    "PredefinedMetricType": f"DynamoDB{gate.operation.title()}CapacityUtilization"
-                },
-                **({} if scaling.scale_in else {"DisableScaleIn": True}),
-            },
-        }
+        identity | policy_settings(gate.operation, scaling)
         for identity, gate, scaling in _targets(region, params)
         if scaling.target
     ]
@@ -169,7 +179,7 @@ def _activity(region: Region, identity: Json, gate: Gate, activity: ScalingRecor
     reply = {name: value for name, value in identity.items() if name != "CreationTime"} | {
         "ActivityId": f"{resource}-{gate.operation}-{time}-{activity.outcome}",
         "Description": f"Setting {gate.operation} capacity units to {activity.capacity}.",
-        "Cause": causes.get(activity.trigger, f"{alarm} triggered policy {_policy_name(gate)}"),
+        "Cause": causes.get(activity.trigger, f"{alarm} triggered policy {policy_name(gate.operation)}"),
         "StartTime": time - SCALING_SECONDS,
         "EndTime": time,
         "StatusCode": "Successful",
@@ -196,7 +206,7 @@ def describe_scaling_activities(region: Region, params: Json) -> Json:
     return page("ScalingActivities", sorted(activities, key=lambda each: -each["StartTime"]), params, 50)
 
 
-def _scheduled_action(region: Region, schedule: ScheduleSpec) -> Json:
+def scheduled_action(region: Region, schedule: ScheduleSpec) -> Json:
     time = datetime.fromtimestamp(region.epoch(schedule.at), UTC)
     expressions = {None: f"at({time:%Y-%m-%dT%H:%M:%S})", DAY: f"cron({time.minute} {time.hour} * * ? *)"}
     bounds = {"MinCapacity": schedule.minimum, "MaxCapacity": schedule.maximum}
@@ -209,7 +219,7 @@ def _scheduled_action(region: Region, schedule: ScheduleSpec) -> Json:
 
 def describe_scheduled_actions(region: Region, params: Json) -> Json:
     actions = [
-        identity | _scheduled_action(region, schedule)
+        identity | scheduled_action(region, schedule)
         for identity, _, scaling in _targets(region, params)
         for schedule in scaling.schedules
     ]

@@ -132,6 +132,10 @@ class Gate:
             units[minutes[start:end] - low] = values[start:end]
         return units
 
+    def capacity_before(self, minute: int) -> int:
+        """Zero in on-demand mode."""
+        return next(capacity for since, capacity, _ in reversed(self.history) if since < minute)
+
     @property
     def tracks_target(self) -> bool:
         return bool(self.scaling and self.scaling.target and not self.on_demand)
@@ -156,7 +160,9 @@ class Gate:
         if (change.index, change.operation) == (self.name, self.operation):
             self.capacity = change.capacity or self.capacity
             self.warm = max(self.warm, change.warm or 0)
-            if change.scaling:
+            if change.removes_scaling:
+                self.scaling = self.pending = None
+            elif change.scaling:
                 self.scaling = change.scaling
                 self._enter_bounds(change.at, "person")
         self._settle(change.at)

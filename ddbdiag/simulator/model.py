@@ -73,7 +73,8 @@ def _scheduled(
     for gate in gates:
         periods = {earliest: gate.scaling}
         for change in table.changes:
-            if change.scaling and (change.index, change.operation) == (gate.name, gate.operation):
+            is_here = (change.index, change.operation) == (gate.name, gate.operation)
+            if is_here and (change.scaling or change.removes_scaling):
                 periods[change.at] = change.scaling
         for start, scaling in periods.items():
             for schedule in scaling.schedules if scaling else ():

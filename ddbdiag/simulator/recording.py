@@ -5,6 +5,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from ddbdiag.dynamodb.limits import throttle_metric
+from ddbdiag.simulator import troubles
 from ddbdiag.simulator.arrivals import Floats
 from ddbdiag.simulator.callers import SimulatedCaller
 from ddbdiag.simulator.gate import ByMinute, Gate
@@ -16,7 +17,6 @@ from ddbdiag.simulator.spec import TableSpec
 CallersAndGates = list[tuple[SimulatedCaller, Gate]]
 
 INDEX = "GlobalSecondaryIndexName"
-LATENCY_MS = 4.0
 # Items of 1 KB, read with eventual consistency.
 ITEMS_A_READ_UNIT = 8
 
@@ -50,8 +50,8 @@ def _returned_items(callers: CallersAndGates, items: tuple[float, ...], low: int
 class Recording:
     """One table up to a minute. Nothing is worked out until it is asked for."""
 
-    def __init__(self, spec: TableSpec, origin: int, until: int) -> None:
-        self.spec, self.origin, self.until = spec, origin, until
+    def __init__(self, spec: TableSpec, region: str, origin: int, until: int) -> None:
+        self.spec, self.region, self.origin, self.until = spec, region, origin, until
 
     @cached_property
     def run(self) -> Simulation:
@@ -95,6 +95,12 @@ class Recording:
                 by_api.setdefault(caller.api, []).append((caller, gate))
         for api, callers in by_api.items():
             found |= self._calls(api, callers)
+        for metric, dimensions, series in troubles.counts(self.spec, list(by_api), self.until):
+            found[metric, self._dimensions(None, **dimensions)] = series
+        for replica in self.spec.replicas:
+            if replica != self.region:
+                lag = troubles.replication_latency(self.spec, self.origin)
+                found["ReplicationLatency", self._dimensions(ReceivingRegion=replica)] = lag
         return found
 
     def _consumption(self, gate: Gate) -> SeriesByName:
@@ -125,12 +131,8 @@ class Recording:
         return found
 
     def _calls(self, api: str, callers: CallersAndGates) -> SeriesByName:
-        def latency(low: int, high: int) -> Points:
-            minutes, calls = _successes(callers, low, high)
-            return minutes, calls.sum(axis=0, keepdims=True) * LATENCY_MS
-
         where, life = self._dimensions(Operation=api), (self.spec.created, self.spec.deleted)
-        found = {("SuccessfulRequestLatency", where): SimulatedSeries(latency, *life, (LATENCY_MS,))}
+        found = {("SuccessfulRequestLatency", where): troubles.latency(self.spec, api, partial(_successes, callers))}
         if api in ("Query", "Scan"):
             items = tuple(caller.spec.items or ITEMS_A_READ_UNIT * caller.spec.units for caller, _ in callers)
             found["ReturnedItemCount", where] = SimulatedSeries(partial(_returned_items, callers, items), *life, items)

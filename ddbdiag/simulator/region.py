@@ -1,13 +1,16 @@
 """One Region of one account at one moment."""
 
+import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from ddbdiag.dynamodb.arn import resource_id
 from ddbdiag.dynamodb.limits import DEFAULT_ACCOUNT_QUOTA, DEFAULT_TABLE_QUOTA, OPERATIONS, Operation
 from ddbdiag.simulator.recording import Recording
 from ddbdiag.simulator.series import Dimensions, SeriesByName, SimulatedSeries, gauge
 from ddbdiag.simulator.spec import FOREVER, TableSpec
+from ddbdiag.simulator.wire import Json
 
 PARTITIONS = {"cn-": "aws-cn", "us-gov-": "aws-us-gov"}
 
@@ -18,11 +21,15 @@ def partition_of(region: str) -> str:
 
 @dataclass(frozen=True)
 class Lags:
-    """Minutes until a datapoint is published, and further minutes until each index knows of a new series."""
+    """Minutes until a datapoint is published, and further minutes until each index knows of a new series.
+
+    `trail` is the minutes until CloudTrail finds a call.
+    """
 
     publish: int = 2
     insights: int = 3
     listing: int = 15
+    trail: int = 2
 
 
 @dataclass
@@ -35,11 +42,12 @@ class Region:
     origin: int
     until: int
     lags: Lags
-    listings: dict[str, list[dict[str, object]]] = field(default_factory=dict)
+    silent_from: int = FOREVER
+    listings: dict[str, list[Json]] = field(default_factory=dict)
 
     @cached_property
     def tables(self) -> dict[str, Recording]:
-        return {spec.name: Recording(spec, self.origin, self.until) for spec in self.specs}
+        return {spec.name: Recording(spec, self.name, self.origin, self.until) for spec in self.specs}
 
     @cached_property
     def table_names(self) -> list[str]:
@@ -62,7 +70,7 @@ class Region:
     @property
     def published(self) -> int:
         """The first minute that CloudWatch does not have yet."""
-        return self.until - self.lags.publish
+        return min(self.until - self.lags.publish, self.silent_from)
 
     def epoch(self, minute: int) -> int:
         return self.origin + 60 * minute
@@ -73,6 +81,12 @@ class Region:
     def arn(self, service: str, resource: str) -> str:
         return f"arn:{partition_of(self.name)}:{service}:{self.name}:{self.account}:{resource}"
 
+    def table_arn(self, name: str) -> str:
+        return self.arn("dynamodb", resource_id(name, None))
+
+    def table_id(self, name: str) -> str:
+        return str(uuid.uuid5(uuid.NAMESPACE_URL, self.table_arn(name)))
+
     def find(self, metric: str, dimensions: dict[str, str]) -> SimulatedSeries | None:
         table = self.tables.get(dimensions.get("TableName", ""))
         catalogue = table.catalogue(metric) if table else self.quotas
@@ -82,9 +96,10 @@ class Region:
         """The series that an index knows: those with data since a minute, and older than its lag."""
         parts = [metric] if metric else ["Throttle", "Consumed"]
         catalogues = [self.quotas, *(table.catalogue(part) for table in self.tables.values() for part in parts)]
+        known_before = min(self.until - self.lags.publish - lag, self.published)
         return [
             (name, dimensions, series)
             for catalogue in catalogues
             for (name, dimensions), series in catalogue.items()
-            if metric in (None, name) and series.last > since and series.first < self.published - lag
+            if metric in (None, name) and min(series.last, self.silent_from) > since and series.first < known_before
         ]

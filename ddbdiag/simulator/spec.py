@@ -3,7 +3,8 @@
 Rates are capacity units a second. Every spec is frozen: derive another with `dataclasses.replace` or `changed`.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from ddbdiag.dynamodb.limits import DEFAULT_TABLE_QUOTA, USUAL_SCALING_TARGET, Operation
@@ -12,6 +13,14 @@ DAY = 1440
 FOREVER = 10**7
 
 Placement = Literal["even", "hot", "moving", "stray"]
+
+USER_AGENTS = {
+    "cli": "aws-cli/2.40.1 ua/2.1 os/linux#6.8 lang/python#3.13.7",
+    "sdk": "Boto3/1.45.11 md/Botocore#1.45.11 ua/2.1 os/linux#6.8 lang/python#3.12.9",
+    "terraform": "APN/1.0 HashiCorp/1.0 Terraform/1.15.5 terraform-provider-aws/6.20.0 aws-sdk-go-v2/1.48.0",
+    "cloudformation": "cloudformation.amazonaws.com",
+    "console": "console.aws.amazon.com",
+}
 
 
 @dataclass(frozen=True)
@@ -214,7 +223,10 @@ class IndexSpec:
 
 @dataclass(frozen=True)
 class ChangeSpec:
-    """What a person set. `on_demand` is for the whole table; a `maximum` of -1 removes the cap."""
+    """What a person set. `on_demand` is for the whole table; a `maximum` of -1 removes the cap.
+
+    `role`, `session` and `user_agent` are what CloudTrail records of the caller.
+    """
 
     at: int
     operation: Operation = "write"
@@ -224,6 +236,24 @@ class ChangeSpec:
     warm: int | None = None
     scaling: ScalingSpec | None = None
     on_demand: bool | None = None
+    removes_scaling: bool = False
+    role: str = "deploy"
+    session: str = "release"
+    user_agent: str = USER_AGENTS["cli"]
+
+
+@dataclass(frozen=True)
+class TroubleSpec:
+    """A trouble other than throttling, which shows in its own metric and leaves the traffic alone.
+
+    `level` is a count a minute, or milliseconds. Errors and latency affect `api`, or else each API that is in use.
+    """
+
+    kind: Literal["system-errors", "latency", "transaction-conflicts", "replication-lag"]
+    level: float
+    start: int
+    end: int = FOREVER
+    api: str | None = None
 
 
 @dataclass(frozen=True)
@@ -251,6 +281,8 @@ class TableSpec:
     replicas: tuple[str, ...] = ()
     key: str = "pk"
     insights: bool = False
+    tags: Mapping[str, str] = field(default_factory=dict, hash=False)
+    troubles: tuple[TroubleSpec, ...] = ()
 
     def resource(self, index: str | None) -> "TableSpec | IndexSpec":
         return self if index is None else {each.name: each for each in self.indexes}[index]
@@ -276,5 +308,7 @@ class TableSpec:
         """The table with this change in force from the beginning."""
         names = ("capacity", "maximum", "warm", "scaling")
         fields = {name: None if value == -1 else value for name in names if (value := getattr(change, name))}
+        if change.removes_scaling:
+            fields["scaling"] = None
         table = self.with_lane(change.index, change.operation, **fields)
         return table if change.on_demand is None else replace(table, on_demand=change.on_demand)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote
 from xml.sax.saxutils import escape
 
 import msgspec
@@ -13,8 +13,9 @@ Json = dict[str, Any]
 
 SCOPE = re.compile(r"Credential=([^/]+)/\d+/([^/]+)/([^/]+)/")
 ROLE_KEY = re.compile(r"ASIA(\d{12})ROLE")
-SERVICE_NAMES = {"monitoring": "cloudwatch", "servicequotas": "service-quotas"}
-XML_SERVICES = ("sts", "ec2")
+SERVICE_NAMES = {"monitoring": "cloudwatch", "servicequotas": "service-quotas", "tagging": "resourcegroupstaggingapi"}
+QUERY_SERVICES = ("sts", "sns")
+XML_SERVICES = (*QUERY_SERVICES, "ec2", "s3")
 
 
 class AwsError(Exception):
@@ -45,25 +46,30 @@ def role_key(account: str) -> str:
     return f"ASIA{account}ROLE"
 
 
-def parse(headers: Mapping[str, str], body: bytes, home_account: str) -> Call:
-    """`headers` have lower-case names."""
-    scope = SCOPE.search(headers.get("authorization", ""))
+def signer(headers: Mapping[str, str], path: str, home_account: str) -> tuple[str, str, str]:
+    """The service, account and Region that a request is signed for. `headers` have lower-case names."""
+    scope = SCOPE.search(headers.get("authorization") or unquote(path))
     if not scope:
         raise AwsError("MissingAuthenticationToken", "The request is not signed.", 403)
     key, region, service = scope.groups()
-    if target := headers.get("x-amz-target"):
-        name, params = target.rpartition(".")[2], msgspec.json.decode(body or b"{}")
-    else:
-        params = dict(parse_qsl(body.decode()))
-        name = params.pop("Action", "")
     role = ROLE_KEY.fullmatch(key)
-    return Call(SERVICE_NAMES.get(service, service), name, role[1] if role else home_account, region, params)
+    return SERVICE_NAMES.get(service, service), role[1] if role else home_account, region
+
+
+def parse(headers: Mapping[str, str], body: bytes) -> tuple[str, Json]:
+    """The name and parameters of a call in the JSON or the query protocol."""
+    if target := headers.get("x-amz-target"):
+        return target.rpartition(".")[2], msgspec.json.decode(body or b"{}")
+    params = dict(parse_qsl(body.decode()))
+    return params.pop("Action", ""), params
 
 
 def _xml(value: Any) -> str:
-    if isinstance(value, dict):
-        return "".join(f"<{tag}>{_xml(inner)}</{tag}>" for tag, inner in value.items())
-    return "".join(_xml({"item": item}) for item in value) if isinstance(value, list) else escape(str(value))
+    """A list repeats its tag."""
+    if not isinstance(value, dict):
+        return escape(str(value))
+    pairs = ((tag, item) for tag, inner in value.items() for item in (inner if isinstance(inner, list) else [inner]))
+    return "".join(f"<{tag}>{_xml(item)}</{tag}>" for tag, item in pairs)
 
 
 def _response(service: str, status: int, content: Json, **headers: str) -> Response:
@@ -73,20 +79,25 @@ def _response(service: str, status: int, content: Json, **headers: str) -> Respo
 
 
 def success(call: Call, reply: Json) -> Response:
+    if call.service in QUERY_SERVICES:
+        reply = {f"{call.name}Result": reply}
+    elif call.service == "ec2":
+        reply = {name: {"item": value} if isinstance(value, list) else value for name, value in reply.items()}
     if call.service in XML_SERVICES:
-        reply = {f"{call.name}Response": {f"{call.name}Result": reply} if call.service == "sts" else reply}
+        reply = {"ListBucketResult" if call.service == "s3" else f"{call.name}Response": reply}
     return _response(call.service, 200, reply)
 
 
 def failure(service: str, error: AwsError) -> Response:
     detail = {"Error": {"Code": error.code, "Message": error.message}}
-    shapes: dict[str, Json] = {"sts": {"ErrorResponse": detail}, "ec2": {"Response": {"Errors": detail}}}
+    shapes: dict[str, Json] = {"ec2": {"Response": {"Errors": detail}}, "s3": detail}
+    shapes |= {name: {"ErrorResponse": detail} for name in QUERY_SERVICES}
     headers = {"x-amzn-query-error": f"{error.code};Sender"} if service == "cloudwatch" else {}
     content = shapes.get(service, {"__type": error.code, "message": error.message})
     return _response(service, error.status, content, **headers)
 
 
-def page(key: str, items: Sequence[Any], params: Json, size: int) -> Json:
-    start = int(params.get("NextToken", 0))
+def page(key: str, items: Sequence[Any], params: Json, size: int, token: str = "NextToken") -> Json:
+    start = int(params.get(token) or 0)
     end = start + min(size, int(params.get("MaxResults", size)))
-    return {key: items[start:end], **({"NextToken": str(end)} if end < len(items) else {})}
+    return {key: items[start:end], **({token: str(end)} if end < len(items) else {})}
