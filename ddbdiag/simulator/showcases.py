@@ -1,7 +1,17 @@
 """The accounts that `ddbdiag demo` shows: an online shop having a very bad day, and the same shop on a quiet week."""
 
 from ddbdiag.simulator.cloud import Cloud
-from ddbdiag.simulator.spec import ChangeSpec, IndexSpec, LaneSpec, ScalingSpec, Surge, TableSpec
+from ddbdiag.simulator.spec import (
+    CallerSpec,
+    ChangeSpec,
+    IndexSpec,
+    LaneSpec,
+    ScalingSpec,
+    Surge,
+    TableSpec,
+    UsersSpec,
+    WorkersSpec,
+)
 
 HEALTHY = (
     TableSpec(
@@ -79,6 +89,42 @@ TROUBLED = (
     TableSpec("coupons", LaneSpec(90), LaneSpec(40, (Surge(0.4, -52, -44, kind="stray"),)), on_demand=True),
     TableSpec(
         "search-suggestions", LaneSpec(2200, (Surge(3400, -36, -35, kind="hot", pulse=1),), units=8), on_demand=True
+    ),
+)
+
+# Callers that react to a refusal, so that the metrics understate what they wanted or point at the wrong one.
+PRODUCTION = (
+    TableSpec(
+        "order-history",
+        LaneSpec(
+            capacity=1200,
+            callers=(
+                CallerSpec("storefront", UsersSpec(budgets=12), 520, roughness=0.06),
+                CallerSpec(
+                    "export", WorkersSpec(16, 0.1), surges=(Surge(6000, -38),), api="Scan", units=128, roughness=0.04
+                ),
+            ),
+        ),
+        LaneSpec(60, capacity=150),
+        key="customer_id",
+    ),
+    TableSpec(
+        "shipping-labels",
+        LaneSpec(40),
+        LaneSpec(
+            capacity=600,
+            callers=(CallerSpec("printers", WorkersSpec(24, 1), 280, (Surge(1500, -84),), units=2, roughness=0.06),),
+        ),
+    ),
+    TableSpec(
+        "returns",
+        LaneSpec(110),
+        LaneSpec(capacity=600, callers=(CallerSpec("returns-desk", rate=240, api="UpdateItem", roughness=0.05),)),
+        indexes=(
+            IndexSpec(
+                "by-warehouse", write=LaneSpec(capacity=450), backfill=(-135, -70), build_rate=320, key="warehouse"
+            ),
+        ),
     ),
 )
 
