@@ -218,18 +218,20 @@ def starved(rng, operation, kind, apis, **job_fields):
     return replace(drawn, driven_by=apis[1])
 
 
+def eager_workers(rng, calls, units):
+    """Workers that sleep for long would leave the application its share."""
+    return WorkersSpec(rng.choice([16, 32, 64]), sleep=rng.choice([0.05, 0.1, 0.2]))
+
+
 @scenario
 def scan_starves_application(rng):
-    def segments(rng, calls, units):
-        return WorkersSpec(rng.choice([8, 16, 32]), sleep=rng.choice([0.05, 0.2, 0.5]))
-
-    return starved(rng, "read", segments, ("GetItem", "Scan"), units=rng.choice([128, 256]))
+    return starved(rng, "read", eager_workers, ("GetItem", "Scan"), units=rng.choice([128, 256]))
 
 
 @scenario
 def import_starves_application(rng):
     apis = rng.choice(["PutItem", "UpdateItem"]), "BatchWriteItem"
-    return starved(rng, "write", rng.choice([workers, queue]), apis, batch=25)
+    return starved(rng, "write", rng.choice([eager_workers, queue]), apis, batch=25)
 
 
 @scenario

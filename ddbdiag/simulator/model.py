@@ -33,6 +33,8 @@ def simulate(table: TableSpec, until: int = 0) -> Simulation:
 def _run(table: TableSpec, front: Gate, behind: list[Gate], until: int) -> None:
     gates = [front, *behind]
     wakes = _wakes(table, front, gates)
+    if min(wakes) >= until and not any(gate.scaling for gate in gates):
+        return
     scheduled = _scheduled(table, gates, min(0, *wakes) - DAY, until)
     wakes = sorted({*wakes, *scheduled, until})
     minute, calm = wakes[0], 0
