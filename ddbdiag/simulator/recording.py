@@ -25,18 +25,24 @@ def _sample_units(caller: SimulatedCaller) -> float:
     return caller.spec.units * (caller.spec.batch if caller.spec.sample == "call" else 1)
 
 
+def _billed(units: Floats) -> Floats:
+    """DynamoDB counts in half units."""
+    return np.rint(2 * units) / 2
+
+
 def _consumed(gate: Gate, share: float, by_caller: bool, low: int, high: int) -> Points:
     rows = [gate.work(caller, low, high).served for caller in gate.callers] if by_caller else [gate.units(low, high)]
-    return np.arange(low, high), np.rint(np.array(rows) * (2 * share)) / 2
+    return np.arange(low, high), _billed(np.array(rows) * share)
 
 
 def _successes(callers: CallersAndGates, low: int, high: int) -> Points:
     """The minutes in which any call succeeded, and a row of successful calls for each caller."""
     minutes = np.arange(low, high)
-    rows = [
-        caller.calls(gate.work(caller, low, high))[0] * (1 - gate.lane.replicated) * (minutes >= gate.born)
-        for caller, gate in callers
-    ]
+    rows = []
+    for caller, gate in callers:
+        work = gate.work(caller, low, high)
+        successful, _ = caller.calls(work._replace(served=_billed(work.served)))
+        rows.append(successful * (1 - gate.lane.replicated) * (minutes >= gate.born))
     calls: Floats = np.rint(rows)
     busy = calls.any(axis=0)
     return minutes[busy], calls[:, busy]
