@@ -1,3 +1,28 @@
 """Names the cause of DynamoDB throttling."""
 
-__version__ = "0.1.0"
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ddbdiag.version import __version__
+
+if TYPE_CHECKING:
+    from ddbdiag.api import BadUsage, CannotRun, Request, audit, cron_pass, diagnose, explain, read_metrics
+
+__all__ = [
+    "BadUsage",
+    "CannotRun",
+    "Request",
+    "__version__",
+    "audit",
+    "cron_pass",
+    "diagnose",
+    "explain",
+    "read_metrics",
+]
+
+
+def __getattr__(name: str) -> object:
+    """The API is loaded on first use, so that `ddbdiag --help` stays quick."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("ddbdiag.api"), name)

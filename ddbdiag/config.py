@@ -1,16 +1,19 @@
 """Every setting of a run: the config file's keys, which options on the command line replace."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
-from msgspec import Meta, Struct, field
-from msgspec.structs import replace
+from msgspec import Meta, Struct, ValidationError, field
+from msgspec.structs import asdict, replace
 
 from ddbdiag import toml_file
 from ddbdiag.dynamodb.prices import Prices, TableClass
+from ddbdiag.errors import BadUsage
 from ddbdiag.files import user_path
 from ddbdiag.model.diagnosis import Severity
+from ddbdiag.words import shortened
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=0)]
@@ -18,6 +21,10 @@ Count = Annotated[int, Meta(ge=0)]
 REGION = re.compile(r"[a-z]{2,4}(-[a-z]+)+-\d{1,2}")
 ROLE_ARN = re.compile(r"arn:[a-z-]+:iam::\d{12}:role/[!-~]+")
 ROLE_NAME = re.compile(r"[\w+=,.@/-]+", re.ASCII)
+
+SCOPE_KEYS = {"regions", "all_regions", "profile", "role_arns", "organization_role", "tables", "exclude", "since"}
+
+_UTF_8 = re.compile("[^\ud800-\udfff]*")  # Python holds the other bytes of a name as surrogates
 
 
 class SeverityLevels(Struct):
@@ -29,10 +36,21 @@ class SeverityLevels(Struct):
     warning_events: Count = 20
 
 
+class Route(Struct, kw_only=True):
+    """Who hears of an incident for which every given condition holds. Within one condition, any value will do."""
+
+    tags: dict[str, list[str]] = {}
+    accounts: list[str] = []
+    tables: list[str] = []
+    notify: Annotated[list[str], Meta(min_length=1)]
+
+
 class Cron(Struct, kw_only=True):
     """The `[cron]` section. `mute` gives each table's name, glob or ARN a date or a time."""
 
     notify: list[str] = []
+    routes: list[Route] = []
+    state: str | None = None
     pagerduty_url: str = "https://events.pagerduty.com/v2/enqueue"
     heartbeat: str | None = None
     publish: str | None = None
@@ -60,6 +78,7 @@ class Config(Struct, kw_only=True):
     timezone: str = "UTC"
     out: str | None = None
     show_keys: bool = False
+    owner_tag: str | None = None
     fail_on: Severity | None = None
     max_cost: Annotated[float, Meta(ge=0)] = 5.0
     sdk_attempts: Annotated[int, Meta(ge=1, le=50)] | None = None
@@ -76,13 +95,28 @@ class Config(Struct, kw_only=True):
         self.tables, self.exclude = _split(self.tables), _split(self.exclude)
         self.prices = {region.lower(): prices for region, prices in self.prices.items()}
         _require([*self.regions, *self.prices], REGION, "a Region such as us-east-1")
+        if (self.out or "").lower().startswith("s3:"):
+            raise ValueError(
+                "--out is a local folder. For S3, give --publish for the pages, or --state for cron's state"
+            )
+        texts = [self.out, self.rules, self.profile, self.external_id, *self.tables, *self.exclude]
+        _require(list(filter(None, texts)), _UTF_8, "UTF-8 text")
         _require(self.role_arns, ROLE_ARN, "a role ARN such as arn:aws:iam::111122223333:role/ddbdiag")
         _require([self.organization_role] if self.organization_role else [], ROLE_NAME, "a role's name")
 
     def without_scope(self) -> "Config":
         """The same rules and output, with nothing that names a real account, table or window."""
-        scope = ("regions", "all_regions", "profile", "role_arns", "organization_role", "tables", "exclude", "since")
-        return replace(self, **{name: getattr(Config(), name) for name in scope})
+        return replace(self, **{name: getattr(Config(), name) for name in SCOPE_KEYS})
+
+    @property
+    def tag_keys(self) -> set[str]:
+        """The tags that something needs, in lower case."""
+        keys = (self.owner_tag, *(key for route in self.cron.routes for key in route.tags))
+        return {key.casefold() for key in keys if key}
+
+    @property
+    def changes_rules(self) -> bool:
+        return bool(self.rules or self.thresholds or self.disabled_rules)
 
     @property
     def folder(self) -> Path:
@@ -100,7 +134,7 @@ def _split(values: list[str]) -> list[str]:
 def _require(values: list[str], pattern: re.Pattern[str], kind: str) -> None:
     for value in values:
         if not pattern.fullmatch(value):
-            raise ValueError(f"{value!r} is not {kind}")
+            raise ValueError(f"{shortened(value)!r} is not {kind}")
 
 
 def load(path: Path) -> Config:
@@ -110,4 +144,21 @@ def load(path: Path) -> Config:
         config.out = str(path.parent / user_path(config.out))
     if config.rules:
         config.rules = str(path.parent / user_path(config.rules))
+    if config.cron.state and "://" not in config.cron.state:
+        config.cron.state = str(path.parent / user_path(config.cron.state))
     return config
+
+
+def overlaid(saved: Config, settings: Mapping[str, object]) -> Config:
+    """With each of `settings` in place of the key of that name, which may be one of the `[cron]` section's."""
+    top = asdict(saved) | ({"all_regions": False} if settings.get("regions") else {})
+    cron = asdict(saved.cron)
+    try:
+        for typed, value in settings.items():
+            name = toml_file.pick(typed, [*top, *cron], "setting")
+            (top if name in top else cron)[name] = value
+        return toml_file.convert(top if "cron" in settings else top | {"cron": cron}, Config)
+    except ValidationError as error:
+        problem, _, key = str(error).partition(" - at `$.")
+        option = key and f"--{key.strip('`').removeprefix('cron.').replace('_', '-')}: "
+        raise BadUsage(f"{option}{problem.replace('`float`', 'a number').rstrip('.')}.") from error

@@ -27,5 +27,5 @@ class NoSuchTable(BadUsage):
 def suggestion(wrong: str, valid: Iterable[str]) -> str:
     """A sentence that offers the nearest valid names, with a leading space; empty if none is near."""
     by_folded = {name.casefold(): name for name in valid}
-    near = get_close_matches(wrong.casefold(), by_folded, cutoff=0.6)
+    near = get_close_matches(wrong[:255].casefold(), by_folded, cutoff=0.6)
     return f" Did you mean {' or '.join(by_folded[name] for name in near)}?" if near else ""

@@ -1,16 +1,19 @@
 """A limit by the clock on work that may never return. Socket timeouts do not fire on a reply that trickles in."""
 
 import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from typing import TypeVar
 
-Result = TypeVar("Result")
+WorkResult = TypeVar("WorkResult")
+
+_overrunning: list[threading.Thread] = []
 
 
-def within(seconds: float, work: Callable[[], Result], overrun: Exception) -> Result:
-    """A thread cannot be stopped, so one that overruns is left behind, and ends with the process."""
-    outcome: Future[Result] = Future()
+def within(seconds: float, work: Callable[[], WorkResult], overrun: Exception) -> WorkResult:
+    """A thread cannot be stopped, so one that overruns is left to end by itself, or with the process."""
+    outcome: Future[WorkResult] = Future()
 
     def attempt() -> None:
         try:
@@ -18,7 +21,17 @@ def within(seconds: float, work: Callable[[], Result], overrun: Exception) -> Re
         except BaseException as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=attempt, daemon=True).start()
-    if not wait([outcome], seconds).done:
+    thread = threading.Thread(target=attempt, daemon=True)
+    thread.start()
+    thread.join(max(0, seconds))
+    if not outcome.done():
+        _overrunning.append(thread)
         raise overrun
     return outcome.result()
+
+
+def wait_for_overruns(seconds: float) -> None:
+    """For a process that lives on, and would otherwise be frozen with them half done."""
+    until = time.monotonic() + seconds
+    while _overrunning:
+        _overrunning.pop().join(max(0, until - time.monotonic()))

@@ -1,7 +1,9 @@
 """Reading a TOML file into typed structs, with errors that name the file, the key and the nearest valid name."""
 
+import os
+import re
 import tomllib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from importlib.resources.abc import Traversable
 from typing import Any, TypeVar
@@ -10,8 +12,11 @@ import msgspec
 from msgspec import inspect
 
 from ddbdiag.errors import BadUsage, suggestion
+from ddbdiag.words import shortened
 
 MOST_BYTES = 2**20
+MOST_KEY_PARTS = 40  # tomllib's time and memory grow with the square of this
+_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MOST_KEY_PARTS}}}""")
 
 Shape = TypeVar("Shape")
 _describe: Callable[[Any], inspect.Type] = cache(inspect.type_info)
@@ -20,19 +25,33 @@ _describe: Callable[[Any], inspect.Type] = cache(inspect.type_info)
 def load(path: Traversable, shape: type[Shape]) -> Shape:
     try:
         with path.open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
-        if len(content) > MOST_BYTES:
-            raise BadUsage(f"{path}: larger than 1 MB, the limit for a config or rule file.")
-        document = tomllib.loads(content.decode("utf-8-sig"))
-        return msgspec.convert(_tidy(document, _describe(shape), ""), shape, strict=False)
+            return parse(file.read(MOST_BYTES + 1), shape, str(path))
     except OSError as error:
         raise BadUsage(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def parse(content: bytes, shape: type[Shape], source: str) -> Shape:
+    if len(content) > MOST_BYTES:
+        raise BadUsage(f"{source}: larger than 1 MB, the limit for a config or rule file.")
+    try:
+        if _DEEP_KEY.search(text := content.decode("utf-8-sig")):
+            raise BadUsage(f"{source}: a key has over {MOST_KEY_PARTS} dotted parts.")
+        return convert(tomllib.loads(text), shape)
     except UnicodeDecodeError as error:
-        raise BadUsage(f"{path}: not UTF-8 text. Save it as UTF-8.") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise BadUsage(f"{path}: not valid TOML: {error}") from error
+        raise BadUsage(f"{source}: not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise BadUsage(f"{source}: not valid TOML: {shortened(str(error), 300)}") from error
+    except RecursionError:
+        raise BadUsage(f"{source}: its brackets are nested too deeply.") from None
     except msgspec.ValidationError as error:
-        raise BadUsage(f"{path}: {str(error).replace('`$.', '`')}") from error
+        raise BadUsage(f"{source}: {shortened(str(error).replace('`$.', '`'), 500)}") from error
+    except (ValueError, OverflowError):  # Python refuses to convert thousands of digits
+        raise BadUsage(f"{source}: a number in it is too long.") from None
+
+
+def convert(document: Mapping[str, object], shape: type[Shape]) -> Shape:
+    """Raises msgspec.ValidationError."""
+    return msgspec.convert(_tidy(document, _describe(shape), ""), shape, strict=False, from_attributes=True)
 
 
 def pick(typed: str, valid: Collection[str], what: str, where: str = "") -> str:
@@ -41,7 +60,7 @@ def pick(typed: str, valid: Collection[str], what: str, where: str = "") -> str:
         if name.replace("-", "_") == typed.strip().lower().replace("-", "_"):
             return name
     hint = suggestion(typed, valid) or f" Valid: {', '.join(valid)}."
-    raise msgspec.ValidationError(f"unknown {what} {typed!r}{f' in `{where}`' if where else ''}.{hint}")
+    raise msgspec.ValidationError(f"unknown {what} {shortened(typed)!r}{f' in `{where}`' if where else ''}.{hint}")
 
 
 def _tidy(value: object, shape: inspect.Type, where: str) -> object:
@@ -62,9 +81,11 @@ def _tidy(value: object, shape: inspect.Type, where: str) -> object:
                 _tidy(key, key_shape, where): _tidy(item, item_shape, f"{where}.{key}") for key, item in table.items()
             }
         case inspect.ListType(item_type=item_shape), _:
-            return [_tidy(item, item_shape, where) for item in (value if isinstance(value, list) else [value])]
+            return [_tidy(item, item_shape, where) for item in (value if isinstance(value, list | tuple) else [value])]
         case inspect.LiteralType(values=choices), str() as text:
             return pick(text, [str(choice) for choice in choices], "value", where)
         case inspect.StrType() | inspect.IntType() | inspect.FloatType() | inspect.BoolType(), str() as text:
             return text.strip()
+        case inspect.StrType(), os.PathLike() | int() if not isinstance(value, bool):
+            return str(value)
     return value

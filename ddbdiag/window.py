@@ -9,6 +9,7 @@ from ddbdiag.errors import BadUsage, suggestion
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 RETENTION_DAYS = 455
+DIAGNOSIS_SINCE, AUDIT_SINCE = "3h", "7d"
 SHORTEST_RECENT_SECONDS = 10 * MINUTE  # a shorter window could lie wholly in what CloudWatch has not published
 
 _UNIT_SECONDS = {
@@ -28,6 +29,9 @@ _AMOUNT = re.compile(r"(\d{1,9}(?:\.\d+)?)\s*([a-z]+)\s*")
 class Window(NamedTuple):
     start: int
     end: int
+
+    def overlaps(self, other: "Window") -> bool:
+        return self.start < other.end and other.start < self.end
 
 
 def floor(second: float, period: int) -> int:

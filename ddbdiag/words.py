@@ -37,3 +37,12 @@ def duration(minutes: float) -> str:
 
 def listed(items: Sequence[str], joint: str = "and") -> str:
     return f"{', '.join(items[:-1])} {joint} {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def shortened(text: str, most: int = 80) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def sentence(text: str) -> str:
+    """With a capital letter, and a full stop unless it has an end already."""
+    return text[:1].upper() + text[1:] + "." * (text[-1:] not in ".?!")

@@ -44,12 +44,14 @@ def serve(cloud, latency=0.0, quota=False):
         def do_POST(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             time.sleep(latency)
-            status, headers, content = cloud.respond(dict(self.headers), body)
+            status, headers, content = cloud.respond(dict(self.headers), body, self.command, self.path)
             self.send_response_only(status)  # the Date header is the cloud's
-            for name, value in {**headers, "Content-Length": len(content)}.items():
+            for name, value in {"Content-Length": len(content), **headers}.items():
                 self.send_header(name, value)
             self.end_headers()
             self.wfile.write(content)
+
+        do_GET = do_PUT = do_HEAD = do_DELETE = do_POST
 
         def log_message(self, *_):
             pass

@@ -3,13 +3,20 @@
 `SCENARIOS[name](random.Random(seed))` gives a Scenario. Each is written from what callers did, never from a rule.
 """
 
-import re
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 from ddbdiag.dynamodb.limits import BURST_SECONDS, NEW_TABLE_WARM_UNITS, OPERATIONS, PARTITION_UNITS
-from ddbdiag.simulator import ChangeSpec, IndexSpec, LaneSpec, ScalingSpec, ScheduleSpec, Surge, TableSpec, simulate
+from ddbdiag.simulator import (
+    ChangeSpec,
+    IndexSpec,
+    LaneSpec,
+    ScalingSpec,
+    Surge,
+    TableSpec,
+    simulate,
+    with_writes,
+)
 from ddbdiag.simulator.spec import DAY, FOREVER
 
 SCENARIOS = {}
@@ -453,93 +460,3 @@ def replay(table, writes, now):
     `writes` is `cloud.writes`, and `now` is the time that the cloud was made with.
     """
     return simulate(table).throttle_events, simulate(with_writes(table, writes, now)).throttle_events
-
-
-def with_writes(table, writes, now):
-    for change in sorted(table.changes, key=lambda change: change.at):
-        table = table.changed(change) if change.at < 0 else table
-    table = replace(table, changes=())
-    for call in writes:
-        params = call.params
-        if call.name == "RequestServiceQuotaIncrease":
-            if params["QuotaCode"] in ("L-CF0CBE56", "L-AB614373"):
-                table = replace(table, quota=round(params["DesiredValue"]))
-        elif call.name == "UpdateTable" and params["TableName"].rpartition("/")[2] == table.name:
-            table = _updated(table, params)
-        elif params.get("ResourceId", "/").split("/")[1] == table.name:
-            where = params["ResourceId"].partition("/index/")[2] or None, _direction(params["ScalableDimension"])
-            table = table.with_lane(*where, scaling=_rescaled(table.lane(*where).scaling, call, now))
-    for index in (None, *(index.name for index in table.indexes)):
-        for operation in OPERATIONS:
-            scaling = table.lane(index, operation).scaling
-            if scaling and scaling.target and not (scaling.suspended or scaling.failing):
-                # A working policy takes back capacity that was set by hand.
-                table = table.with_lane(index, operation, capacity=None)
-    return table
-
-
-def _direction(dimension):
-    return "read" if "Read" in dimension else "write"
-
-
-def _updated(table, params):
-    if "BillingMode" in params:
-        table = replace(table, on_demand=params["BillingMode"] == "PAY_PER_REQUEST")
-    for update in [params, *(each["Update"] for each in params.get("GlobalSecondaryIndexUpdates", ()))]:
-        groups = {"ProvisionedThroughput": "capacity", "OnDemandThroughput": "maximum", "WarmThroughput": "warm"}
-        for group, setting in groups.items():
-            for name, value in update.get(group, {}).items():
-                table = table.changed(ChangeSpec(0, _direction(name), update.get("IndexName"), **{setting: value}))
-    for replica in params.get("ReplicaUpdates", ()):
-        update = replica["Update"]
-        for each in [update, *update.get("GlobalSecondaryIndexes", ())]:
-            capacity = each.get("ProvisionedThroughputOverride", {}).get("ReadCapacityUnits")
-            maximum = each.get("OnDemandThroughputOverride", {}).get("MaxReadRequestUnits")
-            table = table.changed(ChangeSpec(0, "read", each.get("IndexName"), capacity, maximum))
-    return table
-
-
-def _rescaled(scaling, call, now):
-    params = call.params
-    if call.name == "DeregisterScalableTarget":
-        return None
-    if call.name == "RegisterScalableTarget":
-        scaling = scaling or ScalingSpec(params["MinCapacity"], params["MaxCapacity"], target=None)
-        minimum, maximum = params.get("MinCapacity", scaling.minimum), params.get("MaxCapacity", scaling.maximum)
-        assert minimum <= maximum, "AWS refuses a minimum above the maximum"
-        suspended = params.get("SuspendedState", {}).get("DynamicScalingOutSuspended", scaling.suspended)
-        return replace(scaling, minimum=minimum, maximum=maximum, suspended=suspended)
-    assert scaling, f"AWS refuses {call.name} without a scalable target"
-    if call.name == "PutScalingPolicy":
-        policy = params["TargetTrackingScalingPolicyConfiguration"]
-        return replace(scaling, target=policy["TargetValue"], scale_in=not policy.get("DisableScaleIn"))
-    if call.name == "DeleteScalingPolicy":
-        return replace(scaling, target=None)
-    name, bounds = params["ScheduledActionName"], params.get("ScalableTargetAction", {})
-    added = [
-        ScheduleSpec(name, at, bounds.get("MinCapacity"), bounds.get("MaxCapacity"), every)
-        for at, every in (_firings(params, now) if call.name == "PutScheduledAction" else ())
-    ]
-    return replace(scaling, schedules=(*(each for each in scaling.schedules if each.name != name), *added))
-
-
-def _firings(params, now):
-    """Each (minute, interval) of a schedule in UTC: at(), rate(), or a cron() that runs every day."""
-    assert params.get("Timezone", "UTC") == "UTC"
-    kind, text = re.fullmatch(r"(\w+)\((.*)\)", params["Schedule"]).groups()
-    origin = int(now) // 60
-    if kind == "at":
-        return [(int(datetime.fromisoformat(text).replace(tzinfo=UTC).timestamp()) // 60 - origin, None)]
-    if kind == "rate":
-        count, unit = text.split()
-        every = int(count) * {"minute": 1, "hour": 60, "day": DAY}[unit.rstrip("s")]
-        return [(int(params.get("StartTime", now)) // 60 - origin, every)]
-    minutes, hours, *days = text.split()
-    assert set(days) <= {"*", "?"}, f"Cannot replay {text}"
-    return [(60 * hour + minute - origin % DAY, DAY) for hour in _cron(hours, 24) for minute in _cron(minutes, 60)]
-
-
-def _cron(field, count):
-    for part in field.split(","):
-        first, _, step = part.replace("*", "0" if "/" in part else "0/1").partition("/")
-        yield from range(int(first), count, int(step or count))

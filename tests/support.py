@@ -8,45 +8,49 @@ import shlex
 import shutil
 import subprocess
 import sys
-from functools import cache
+import time
+from datetime import UTC, datetime
 from pathlib import Path
 from unittest import mock
 
+import boto3
 from click.testing import CliRunner
 
-from ddbdiag import cli
-from ddbdiag.collect.fleet import collect, observe_throttling
-from ddbdiag.config import Config
-from ddbdiag.engine import rulebook
-from ddbdiag.findings.diagnose import diagnose
-from ddbdiag.remedies.ranking import REMEDY_NAMES
+from ddbdiag import api, cli
 from ddbdiag.simulator import Cloud, session
-from ddbdiag.window import Window
 from tests.loopback import serve
 from tests.scenarios import SCENARIOS
 
 NOW = 1_799_064_020  # 2027-01-04 12:00:20 UTC
 
 
-@cache
-def built_in_rules():
-    return rulebook.load(Config(), REMEDY_NAMES)
+_MODELS = session(Cloud(NOW)).get_component("data_loader")
 
 
 def drawn(name, seed=0):
     return SCENARIOS[name](random.Random(f"{name} {seed}"))
 
 
-def observe(cloud, window=(-180, 0), step=observe_throttling, **settings):
-    now = int(cloud.now)
-    span = Window(now // 60 * 60 + 60 * window[0], now + 60 * window[1])
-    return collect(Config(**settings), span, now, step, session(cloud))
+@contextlib.contextmanager
+def signed_in(tables):
+    """Yields a boto3 session on a Cloud, or on one made from tables. The clock is the cloud's meanwhile."""
+    cloud = tables if isinstance(tables, Cloud) else Cloud(NOW, tables)
+    core = session(cloud)
+    core.register_component("data_loader", _MODELS)  # loading them anew is most of a small run
+    with mock.patch("time.time", lambda: cloud.now):
+        yield boto3.Session(botocore_session=core)
 
 
 def diagnosis_of(tables, /, window=(-180, 0), **settings):
-    """`tables` is a Cloud, or the tables to make one from."""
-    cloud = tables if isinstance(tables, Cloud) else Cloud(NOW, tables)
-    return diagnose(observe(cloud, window, **settings), built_in_rules(), Config(**settings))
+    """`window` is in minutes from now."""
+    with signed_in(tables) as signed:
+        start, end = (datetime.fromtimestamp(time.time() + 60 * minutes, UTC) for minutes in window)
+        return api.diagnose(session=signed, start=start, end=end, **settings)
+
+
+def audit_of(tables, /, expect=1, **settings):
+    with signed_in(tables) as signed:
+        return api.audit(session=signed, expect=expect, **settings)
 
 
 def only_incident(table, window=(-180, 0), **settings):

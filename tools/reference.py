@@ -8,6 +8,7 @@ import msgspec
 from ddbdiag.config import Config
 from ddbdiag.engine import rulebook
 from ddbdiag.engine.reference import describe_rule, describe_signals
+from ddbdiag.engine.validation import SIGNALS
 from ddbdiag.model.diagnosis import Audit, Diagnosis
 from ddbdiag.remedies.ranking import REMEDY_NAMES
 from ddbdiag.signals import incident, risk, settings
@@ -18,7 +19,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 def reference() -> str:
     book, shared = rulebook.load(Config(), REMEDY_NAMES), settings.signal
     parts = ["# Rules and signals", "`make docs` writes this page from `rules/` and the signals' docstrings."]
-    for kind in rulebook.SIGNALS:
+    for kind in SIGNALS:
         parts += [f"## {kind.title()}s", *(describe_rule(*item) for item in book.items() if item[1].kind == kind)]
     parts += ["## Signals for every rule", describe_signals(shared)]
     for title, signals in (("causes and factors", incident.signal), ("risks", risk.signal)):

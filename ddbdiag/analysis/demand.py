@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ddbdiag.analysis.arrays import Values, median, peak, ratio, zeroed
 from ddbdiag.analysis.incidents import Episode
-from ddbdiag.analysis.minutes import Values, median, peak, ratio, zeroed
 from ddbdiag.dynamodb import metric_names as names
 
 USUAL_ATTEMPTS, MOST_ATTEMPTS = 4, 10  # SDK defaults: today's, and the highest of older ones

@@ -1,11 +1,13 @@
-"""The capacity and the on-demand maximum that were in force in each minute. Zero is "not set"."""
+"""Dating the changes of capacity and of the on-demand maximum, from gauges that are sampled every five minutes."""
 
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ddbdiag.analysis.minutes import Minutes, Values, known, median
+from ddbdiag.analysis.arrays import Values, known, median
+from ddbdiag.analysis.minutes import Minutes
+from ddbdiag.analysis.setting_change import Author, SettingChange, SettingName, is_tighter
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import throttle_metric
 from ddbdiag.model.lane_setup import LaneSetup
@@ -16,21 +18,12 @@ SILENT_SECONDS = 720  # with two samples missing, the setting is taken to be gon
 SWITCH_SECONDS = 180  # the old capacity still applies while a table switches to on-demand
 ACTIVITIES_KEPT_SECONDS = 42 * 86400
 
-Author = Literal["policy", "schedule", "person", "unknown"]
 
+class GaugeHistory(NamedTuple):
+    """`first` is NaN where it is not known. `assumed` means that there was no history, so today's value stands in."""
 
-class SettingChange(NamedTuple):
-    at: int
-    old: float
-    new: float
-    by: Author
-
-
-class Setting(NamedTuple):
-    """`assumed` means that there was no history, so today's value stands in."""
-
-    values: Values
-    steps: list[SettingChange]
+    first: float
+    changes: list[SettingChange]
     assumed: bool = False
 
 
@@ -40,41 +33,56 @@ class _Reading(NamedTuple):
     by: Author | None = None  # None for a sample, whose time is not that of the change
 
 
-def is_tighter(old: float, new: float) -> bool:
-    """Setting a limit where there was none tightens it too."""
-    return 0 < new < (old or np.inf)
-
-
-def provisioned_then(setup: LaneSetup, minutes: Minutes) -> Setting:
+def capacity_history(setup: LaneSetup, minutes: Minutes) -> GaugeHistory:
     (index, operation), settings, today = setup.lane, setup.table.settings, setup.today
     switched = settings.switched_to_on_demand if settings else None
     on_demand_since = (switched or 0) + SWITCH_SECONDS if settings and settings.on_demand else None
     samples = minutes.samples(names.provisioned(operation), "Minimum", index)
     if not (samples > 0).any():
-        values = np.full(minutes.count, (today.provisioned if today else None) or np.nan)
-        silent = np.isfinite(minutes.counts(names.provisioned(operation), index, statistic="Minimum")).all()
-        refused = (minutes.counts(throttle_metric(operation, "provisioned"), index) > 0).any()
-        if silent and not refused and (switched or not settings):
-            values[:] = 0
-        if on_demand_since is not None:
-            values[minutes.minute(on_demand_since) :] = 0
-        return Setting(values, [], assumed=bool((values > 0).any()))
-    # Before the first sample, traffic that its capacity could not have carried shows that the table was on-demand.
-    consumed, first = minutes.samples(names.consumed(operation), "Sum", index) / 60, int(np.argmax(samples > 0))
-    lead_up, is_new = known(consumed[:first]), 60 * np.isnan(consumed[:first]).sum() > SILENT_SECONDS
-    outgrew = 60 * lead_up.size > SILENT_SECONDS and (median(lead_up) or 0) > 1.5 * samples[first]
-    readings = _sampled(samples, minutes, silence_unsets=bool(switched or outgrew) and not is_new)
+        return _without_samples(setup, minutes, on_demand_since)
+
+    consumed = minutes.samples(names.consumed(operation), "Sum", index) / 60
+    readings = _sampled(samples, minutes, silence_unsets=_was_on_demand_when_silent(samples, consumed, bool(switched)))
     for activity in setup.scaling.activities if setup.scaling else ():
-        if activity.outcome == "done" and activity.capacity and readings[0].at < activity.end <= _end(minutes):
+        if activity.outcome == "done" and activity.capacity and readings[0].at < activity.end <= minutes.end:
             readings = [it for it in readings if it.by or not activity.end <= it.at <= activity.end + STALE_SECONDS]
             readings.append(_Reading(activity.end, activity.capacity, activity.trigger))
-    if on_demand_since is not None and minutes.start < on_demand_since <= _end(minutes):
+    if on_demand_since is not None and minutes.start < on_demand_since <= minutes.end:
         readings = [it for it in readings if it.at < on_demand_since and it.value]
         readings.append(_Reading(on_demand_since, 0, "person"))
-    elif today and today.provisioned and setup.taken_at <= _end(minutes):
+    elif today and today.provisioned and setup.taken_at <= minutes.end:
         readings.append(_Reading(setup.taken_at, today.provisioned))
     readings.sort(key=lambda reading: reading.at)
-    return _setting(_with_unsampled_cut(readings, setup, minutes, consumed), minutes, setup)
+    return _history("capacity", _with_unsampled_cut(readings, setup, minutes, consumed), setup)
+
+
+def maximum_history(setup: LaneSetup, minutes: Minutes) -> GaugeHistory:
+    index, operation = setup.lane
+    samples = minutes.samples(names.maximum(operation), "Minimum", index)
+    if (samples > 0).any():
+        return _history("maximum", _sampled(samples, minutes, silence_unsets=True), None)
+    maximum = setup.today.maximum if setup.today else None
+    return GaugeHistory(maximum or 0, [], assumed=bool(maximum))
+
+
+def _without_samples(setup: LaneSetup, minutes: Minutes, on_demand_since: int | None) -> GaugeHistory:
+    (index, operation), settings = setup.lane, setup.table.settings
+    silent = np.isfinite(minutes.counts(names.provisioned(operation), index, statistic="Minimum")).all()
+    refused = (minutes.counts(throttle_metric(operation, "provisioned"), index) > 0).any()
+    if silent and not refused and (not settings or settings.switched_to_on_demand):
+        return GaugeHistory(0, [])
+    if on_demand_since is not None:
+        return GaugeHistory(np.nan, [SettingChange(on_demand_since, "capacity", np.nan, 0, "person")])
+    capacity = setup.today and setup.today.provisioned
+    return GaugeHistory(capacity or np.nan, [], assumed=bool(capacity))
+
+
+def _was_on_demand_when_silent(samples: Values, consumed: Values, has_been_on_demand: bool) -> bool:
+    """DescribeTable need not say so. Then traffic before the first sample, which it could not have carried, does."""
+    first = int(np.argmax(samples > 0))
+    lead_up, is_new = known(consumed[:first]), 60 * np.isnan(consumed[:first]).sum() > SILENT_SECONDS
+    too_busy = 60 * lead_up.size > SILENT_SECONDS and (median(lead_up) or 0) > 1.5 * samples[first]
+    return (has_been_on_demand or too_busy) and not is_new
 
 
 def _with_unsampled_cut(
@@ -94,39 +102,26 @@ def _with_unsampled_cut(
     return [*readings[:after], _Reading(at, min(round(held.min()), undone.value), "person"), *readings[after:]]
 
 
-def maximum_then(setup: LaneSetup, minutes: Minutes) -> Setting:
-    index, operation = setup.lane
-    samples = minutes.samples(names.maximum(operation), "Minimum", index)
-    if (samples > 0).any():
-        return _setting(_sampled(samples, minutes, silence_unsets=True), minutes, None)
-    maximum = setup.today.maximum if setup.today else None
-    return Setting(np.full(minutes.count, float(maximum or 0)), [], assumed=bool(maximum))
-
-
-def _end(minutes: Minutes) -> int:
-    return minutes.time(minutes.count)
-
-
 def _sampled(samples: Values, minutes: Minutes, silence_unsets: bool) -> list[_Reading]:
     readings = [_Reading(minutes.time(m), max(0.0, samples[m])) for m in np.flatnonzero(np.isfinite(samples)).tolist()]
     if silence_unsets:
-        times = [minutes.start - GAUGE_SECONDS, *(reading.at for reading in readings), _end(minutes)]
+        # Where CloudWatch has published nothing at all, a gauge's silence says nothing.
+        times = [minutes.start - GAUGE_SECONDS, *(it.at for it in readings), min(minutes.end, minutes.newest_data)]
         for before, after in pairwise(times):
             if after - before > SILENT_SECONDS:
                 readings += [_Reading(before + GAUGE_SECONDS, 0), _Reading(after - GAUGE_SECONDS, 0)]
     return sorted(readings, key=lambda reading: reading.at)
 
 
-def _setting(readings: list[_Reading], minutes: Minutes, setup: LaneSetup | None) -> Setting:
-    values, steps = np.full(minutes.count, readings[0].value), list[SettingChange]()
+def _history(setting: SettingName, readings: list[_Reading], setup: LaneSetup | None) -> GaugeHistory:
+    changes: list[SettingChange] = []
     for before, after in pairwise(readings):
         if after.value != before.value:
             at, by = (after.at, after.by) if after.by else _date_change(before, after, setup)
-            steps.append(SettingChange(max(at, steps[-1].at if steps else 0), before.value, after.value, by))
-            # The minute of a change is judged by the tighter of its two values.
-            tighter = is_tighter(before.value, after.value)
-            values[minutes.minute(steps[-1].at + (0 if tighter else 59)) :] = after.value
-    return Setting(values, steps)
+            changes.append(
+                SettingChange(max(at, changes[-1].at if changes else 0), setting, before.value, after.value, by)
+            )
+    return GaugeHistory(readings[0].value, changes)
 
 
 def _date_change(before: _Reading, after: _Reading, setup: LaneSetup | None) -> tuple[int, Author]:

@@ -6,16 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
+from ddbdiag.analysis.arrays import Span, Values, median, nearby_peak, runs, zeroed
 from ddbdiag.analysis.lanes import AT_LIMIT, LaneMinutes
-from ddbdiag.analysis.minutes import Minutes, Span, Values, median, nearby_peak, runs, zeroed
+from ddbdiag.analysis.minutes import Minutes
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, OPERATIONS, PARTITION_UNITS, Limit, throttle_metric
+from ddbdiag.model.coverage import PUBLISHING_SECONDS
+from ddbdiag.model.diagnosis import CLOSING_MINUTES, ECHO_REACH_MINUTES, ONGOING_SECONDS
 from ddbdiag.model.lane_setup import LaneSetup
-from ddbdiag.model.snapshot import Lane, Observed, Snapshot, Table
+from ddbdiag.model.place import Lane
+from ddbdiag.model.snapshot import Observed, Snapshot, Table
 
-CLOSING_MINUTES = 30
-ONGOING_SECONDS = 600
-ECHO_REACH_MINUTES = 3  # an index's events can show later than their echo on the table
 WELL_BEYOND = 2
 NAMED_SHARE = 0.2  # per-cause events below this share of a minute's total do not speak for that minute
 MINOR_SHARE = 0.03
@@ -50,6 +51,11 @@ class Episode:
     def entrance(self) -> LaneMinutes:
         """The lane on which callers are refused: for writes to an index, the table."""
         return self.peers[None] if self.lane.operation == "write" else self.lane
+
+    def events_by_minute(self) -> dict[int, float]:
+        return {
+            self.lane.minutes.time(minute): float(self.events[minute]) for minute in self.events.nonzero()[0].tolist()
+        }
 
     def within(self, values: Values) -> Values:
         kept = np.zeros(len(values))
@@ -91,10 +97,26 @@ class Phase:
     def span(self) -> Span:
         return runs(self.events > 0, len(self.events))[0]
 
+    @property
+    def start(self) -> int:
+        return self.episode.lane.minutes.time(self.span.start)
+
+    @property
+    def end(self) -> int:
+        return self.episode.lane.minutes.time(self.span.stop)
+
+    def typical(self, values: Values) -> float | None:
+        """The value at the median throttle event, leaving out the newest minutes if there are others."""
+        settled = median(values, self.events * self.episode.lane.minutes.settled)
+        return median(values, self.events) if settled is None else settled
+
 
 def find_episodes(snapshot: Snapshot, observed: Observed, table: Table) -> Iterator[Episode]:
     for stretch in table.stretches:
         minutes = Minutes(stretch, snapshot.taken_at)
+        # Silence is quiet only as far as CloudWatch has published, which the table's own series can show too.
+        seen_until = snapshot.coverage.seen_until(observed.place.key, snapshot.end)
+        seen_until = max(seen_until, min(snapshot.end, minutes.newest_data + PUBLISHING_SECONDS))
         for operation in OPERATIONS:
             peers = {
                 index: LaneMinutes(LaneSetup(observed, table, Lane(index, operation), snapshot.taken_at), minutes)
@@ -103,7 +125,7 @@ def find_episodes(snapshot: Snapshot, observed: Observed, table: Table) -> Itera
             for index, blame in _apportion(peers).items():
                 for span in runs(sum(blame.values(), np.zeros(minutes.count)) > 0, CLOSING_MINUTES):
                     if (end := minutes.time(span.stop)) > snapshot.start:
-                        yield Episode(peers[index], peers, span, blame, ongoing=end > snapshot.end - ONGOING_SECONDS)
+                        yield Episode(peers[index], peers, span, blame, ongoing=end > seen_until - ONGOING_SECONDS)
 
 
 def _apportion(peers: dict[str | None, LaneMinutes]) -> dict[str | None, Blame]:
@@ -135,7 +157,7 @@ def _apportion(peers: dict[str | None, LaneMinutes]) -> dict[str | None, Blame]:
     usual = median(table.consumed[table.events == 0]) or np.inf
     own_trouble = (table.utilization >= AT_LIMIT) | (nearby_peak(table.consumed) > usual + PARTITION_UNITS["write"] / 2)
     for lane in indexes:
-        borrowed = np.where(lane.backfilling & ~own_trouble, own[None], 0)
+        borrowed = np.where(lane.timeline.index_building & ~own_trouble, own[None], 0)
         blames[lane.index][None], own[None] = blames[lane.index][None] + borrowed, own[None] - borrowed
     return blames
 
@@ -161,11 +183,11 @@ def split_into_phases(episode: Episode) -> list[Phase]:
         unexplained = unnamed * ~np.any(list(lane.inferred_limit.values()), axis=0)
     else:
         unexplained = unnamed * 0
-    changes = [step.at for step in lane.provisioned.steps + lane.maximum.steps if step.by == "person"]
+    changes = [change.at for change in lane.timeline.of("capacity", "maximum") if change.by == "person"]
     regime = 2 * np.searchsorted(sorted(map(lane.minutes.minute, changes)), np.arange(len(unnamed)), side="right")
     phases = [Phase(episode, None, False, unexplained)] if unexplained.any() else []
     for limit, named, events in parts:
-        regimes = regime + lane.at_scaling_maximum if limit in ("provisioned", "maximum") else regime * 0
+        regimes = regime + lane.timeline.at_scaling_maximum if limit in ("provisioned", "maximum") else regime * 0
         phases += [Phase(episode, limit, named, events * (regimes == one)) for one in set(regimes[events > 0].tolist())]
     latest = np.flatnonzero(episode.events)[-ECHO_REACH_MINUTES:] if episode.ongoing else episode.span
     phases.sort(key=lambda phase: (-phase.events[latest].sum(), -phase.span.stop))

@@ -20,7 +20,9 @@ class KeyHeat(NamedTuple):
 
 
 def insights_for(episode: Episode) -> ContributorInsights | None:
-    return next((found for found in episode.lane.setup.table.insights if found.index == episode.lane.index), None)
+    return next(
+        (found for found in episode.lane.setup.table.contributor_insights if found.index == episode.lane.index), None
+    )
 
 
 def key_heat(episode: Episode) -> KeyHeat | None:

@@ -5,8 +5,8 @@ from itertools import pairwise
 from statistics import median_low
 from typing import NamedTuple
 
-from ddbdiag.analysis.incidents import CLOSING_MINUTES, Episode
-from ddbdiag.dynamodb.limits import throttle_metric
+from ddbdiag.analysis.incidents import Episode
+from ddbdiag.model.diagnosis import CLOSING_MINUTES
 from ddbdiag.window import MINUTE, floor
 
 SLOT_SECONDS = 10 * MINUTE
@@ -30,7 +30,7 @@ def find_repetition(episodes: list[Episode], now: int) -> Repetition:
     lane, first = episodes[0].lane, episodes[0].start
     starts: list[int] = []
     quiet_since = 0
-    for series in lane.setup.history(throttle_metric(lane.operation)):
+    for series in lane.setup.throttle_history:
         for at, _ in series.points():
             if at + series.period <= first:
                 starts += [at] if at - quiet_since >= CLOSING_MINUTES * MINUTE else []

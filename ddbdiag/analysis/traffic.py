@@ -1,14 +1,28 @@
 """One lane's traffic over an audit's window, against whichever limit binds today."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import median_low
+from statistics import fmean, median_low
+from typing import Literal, NamedTuple
 
-from ddbdiag.dynamodb import metric_names as names
-from ddbdiag.dynamodb.limits import USUAL_SCALING_TARGET, throttle_metric
-from ddbdiag.dynamodb.prices import HOURS_A_MONTH, Prices
+from ddbdiag.analysis.pricing import LanePrice
+from ddbdiag.dynamodb.limits import USUAL_SCALING_TARGET
 from ddbdiag.model.lane_setup import LaneSetup
-from ddbdiag.model.snapshot import Lane, Series
+from ddbdiag.model.place import Lane
+
+BindingName = Literal["capacity", "scaling maximum", "maximum", "warm throughput", "quota"]
+
+
+class PastThrottling(NamedTuple):
+    """What the diagnosis found on a lane. `cause` is that of its worst incident that today's settings would not stop.
+
+    `demand` is the peak that callers wanted, which counts the writes that another lane held back.
+    """
+
+    events: int = 0
+    demand: float = 0
+    cause: str | None = None
+    harmful: bool = False
 
 
 @dataclass(eq=False)
@@ -18,52 +32,35 @@ class LaneTraffic:
     setup: LaneSetup
     peers: dict[Lane, "LaneTraffic"]
     expect: float
-    prices: Prices
-
-    @cached_property
-    def metric(self) -> str:
-        return names.consumed(self.setup.lane.operation)
-
-    @cached_property
-    def hourly(self) -> list[float] | None:
-        """Average rates. None where they went unread."""
-        pieces = self.setup.history(self.metric)
-        if not pieces or any(series.unread for series in pieces):
-            return None
-        return [value / series.period for series in pieces for value in series.values if value is not None] or [0.0]
-
-    @cached_property
-    def busiest(self) -> Series | None:
-        """The minutes around the peak, where they were read."""
-        key = self.metric, self.setup.lane.index_name
-        own = [it for stretch in self.setup.table.stretches for it in stretch.series if (it.metric, it.index) == key]
-        return max(own, key=_top_rate, default=None)
+    price: LanePrice
+    throttling: PastThrottling
 
     @cached_property
     def peak(self) -> float | None:
-        return None if self.hourly is None else max(*self.hourly, _top_rate(self.busiest) if self.busiest else 0)
+        """What callers wanted at most: the consumption, unless it was held down."""
+        use = self.setup.use
+        return max(use.peak, self.throttling.demand) if use and self.setup.hourly_rates is not None else None
 
     @cached_property
     def typical(self) -> float | None:
-        return None if self.hourly is None else median_low(self.hourly)
+        return median_low(rates) if (rates := self.setup.hourly_rates) else None
 
     @cached_property
-    def throttle_events(self) -> float:
-        pieces = self.setup.history(throttle_metric(self.setup.lane.operation))
-        return sum(events for series in pieces for _, events in series.points())
-
-    @cached_property
-    def binding(self) -> tuple[str, int] | None:
+    def binding(self) -> tuple[BindingName, int] | None:
         """The name and size of the limit that more traffic would meet first."""
         today, resource = self.setup.today, self.setup.resource
         if not today or not resource:
             return None
         if today.provisioned:
-            return "scaling maximum" if today.scaling and today.scaling.active else "capacity", today.at_most
+            return "scaling maximum" if self.setup.scaling_state == "active" else "capacity", today.at_most
         warm = resource.capacity[self.setup.lane.operation].warm
         if not warm and not today.maximum:
             return None
-        limits = [("maximum", today.maximum), ("quota", today.quota), ("warm throughput", warm and today.warm)]
+        limits: list[tuple[BindingName, int | None]] = [
+            ("maximum", today.maximum),
+            ("quota", today.quota),
+            ("warm throughput", warm and today.warm),
+        ]
         return min(((name, units) for name, units in limits if units), key=lambda limit: limit[1])
 
     def share_of_limit(self, rate: float | None) -> float | None:
@@ -78,20 +75,17 @@ class LaneTraffic:
         return self.peers[Lane(None, self.setup.lane.operation)]
 
     @cached_property
-    def monthly_usd(self) -> tuple[float, float] | None:
-        """On demand, and provisioned: as it is today, or else scaled to each hour's peak."""
-        today, operation = self.setup.today, self.setup.lane.operation
-        if self.hourly is None or not today:
+    def usd_a_month(self) -> float | None:
+        return self.price.a_month(self.setup.today) if self.setup.today else None
+
+    @cached_property
+    def usd_a_month_in_other_mode(self) -> float | None:
+        """Provisioned capacity is taken to be scaled to each hour's peak."""
+        today, use, rates = self.setup.today, self.setup.use, self.setup.hourly_rates
+        if not today or not use or rates is None:
             return None
-        scaler, mean = today.scaling, sum(self.hourly) / len(self.hourly)
-        if scaler and scaler.active and scaler.target:
-            units = float(scaler.within_bounds(100 * mean / scaler.target))
-        else:
-            peaks = [rate for it in self.setup.history(self.metric, names.PEAK_RATE) for rate in it.values if rate]
-            units = today.provisioned or max(1, 100 * max(mean, sum(peaks) / max(1, len(peaks))) / USUAL_SCALING_TARGET)
-        hour = self.prices.on_demand_hour(operation, mean), self.prices.provisioned_hour(operation, units)
-        return HOURS_A_MONTH * hour[0], HOURS_A_MONTH * hour[1]
-
-
-def _top_rate(series: Series) -> float:
-    return max(filter(None, series.values), default=0) / series.period
+        if today.provisioned:
+            return self.price.a_month(replace(today, provisioned=None, scaling=None))
+        peaks = [rate for series in use.hourly_peaks for rate in series.values if rate]
+        scaled = 100 * max(fmean(rates), fmean(peaks or [0])) / USUAL_SCALING_TARGET
+        return self.price.a_month(replace(today, provisioned=max(1, round(scaled))))

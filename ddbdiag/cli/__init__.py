@@ -10,8 +10,8 @@ from importlib import import_module
 
 import click
 
-from ddbdiag import __version__
 from ddbdiag.errors import CannotRun, suggestion
+from ddbdiag.version import __version__
 
 COMMANDS = ("demo", "diagnose", "explain", "cron", "audit", "capacity", "rules", "iam-policy")
 INTERRUPTED = 130
@@ -61,12 +61,16 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A run makes many lasting objects and few cycles, so collecting often, or again at exit, only costs time.
     gc.set_threshold(50_000)
+    if sys.stdout is None:
+        sys.exit("ddbdiag: Standard output is closed. To discard the output, send it to /dev/null.")
+    if sys.stderr is None:
+        sys.stderr = open(os.devnull, "w")  # noqa: PTH123, SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
         ddbdiag()
     except OSError as error:
-        if error.errno != errno.ENOSPC:
+        if error.errno not in (errno.ENOSPC, errno.EBADF):
             raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or flushing at exit fails again
         sys.exit(f"ddbdiag: Cannot write the output: {error.strerror}.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ddbdiag.cli.options import choice, config_from, config_option, format_option
+from ddbdiag.cli.options import choice, config_option, format_option, request_from
 from ddbdiag.dynamodb.limits import PARTITION_UNITS, USUAL_SCALING_TARGET
 from ddbdiag.dynamodb.units import (
     BLOCK_BYTES,
@@ -50,7 +50,7 @@ def command(
     consistency: Consistency,
     gsis: int,
     region: str | None,
-    config_file: Path | None,
+    config: Path | None,
     output_format: str,
 ) -> None:
     """Work out capacity units for an item size and a rate.
@@ -72,8 +72,8 @@ def command(
         raise BadUsage("Give --reads, --writes or both, in items a second.")
     # An index is updated after the transaction commits, so its write is not doubled.
     index_write = write._replace(consistency="eventual")
-    config = config_from({"config_file": config_file, "regions": None if region is None else [region]})
-    prices, source = prices_for(next(iter(config.regions), "us-east-1"), "standard", config.prices)
+    settings = request_from({"config": config, "regions": region}).config
+    prices, source = prices_for(next(iter(settings.regions), "us-east-1"), "standard", settings.prices)
     monthly = _monthly_usd([*loads, *[index_write] * gsis], prices)
     if output_format == "json":
         answer = {

@@ -7,26 +7,27 @@ from typing import Any
 
 import click
 
-from ddbdiag.cli.options import bundle, report_options, scope_options, since_option
+from ddbdiag.cli.options import bundle, report_options, request_from, scope_options, since_option
 from ddbdiag.errors import BadUsage
-
-GRACE_SECONDS = 45  # for calls that were under way at the deadline
+from ddbdiag.window import DIAGNOSIS_SINCE
 
 delivery_options = bundle(
     click.option(
         "--notify",
         multiple=True,
         metavar="[SEVERITY=]TO",
-        help="An SNS topic ARN, an Apprise URL, pagerduty:KEY or env:NAME. Repeatable. Default severity: warning.",
+        help="An SNS topic ARN, chatbot:ARN, an Apprise URL or pagerduty:KEY; or where one is kept: env:NAME, "
+        "ssm:NAME or secretsmanager:NAME. Repeatable. Default severity: warning.",
     ),
     click.option("--publish", metavar="S3_URL", help="Upload the pages to s3://bucket/prefix."),
+    click.option("--state", metavar="S3_URL", help="Keep the state in s3://bucket/prefix. Default: the --out folder."),
 )
 
 
 # click would quote a stray argument in its error, and it is most likely a second secret address.
 @click.command("cron", context_settings={"allow_extra_args": True})
 @scope_options
-@since_option("3h")
+@since_option(DIAGNOSIS_SINCE)
 @report_options
 @delivery_options
 @click.option("--link-base", metavar="URL", help="Where the pages are served, for links in messages.")
@@ -42,39 +43,42 @@ def command(test_notify: bool, **options: Any) -> None:
       ddbdiag cron --region us-east-1 --out ~/ddbdiag --notify env:SLACK_URL --notify critical=env:PAGERDUTY_KEY
       ddbdiag cron --config ~/ddbdiag.toml --test-notify
     """
-    from ddbdiag.cli.run import HAS_GAPS, Run
-    from ddbdiag.watch.pages import LATEST
-    from ddbdiag.watch.run import run_pass, send_test
+    from ddbdiag import api
+    from ddbdiag.cli import output
+    from ddbdiag.collect.credentials import OwnCredentials
+    from ddbdiag.watch.notify.self_test import send_test
+    from ddbdiag.watch.run import PROCESS_ENDS, PassOptions, PassOutcome
     from ddbdiag.watch.settings import CronSettings
 
     if click.get_current_context().args:
         raise BadUsage("cron takes only options. Give each address a --notify of its own, and quote it.")
-    run = Run(options)
-    settings = CronSettings(run.config)
+    request, output_format = request_from(options), options["output_format"]
+    settings = CronSettings(request.config)
     if test_notify:
-        outcomes = send_test(settings)
-        for name, failure in outcomes.items():
-            click.echo(f"Not sent to {name}: {failure}." if failure else f"Sent to {name}.", err=bool(failure))
-        sys.exit(HAS_GAPS if any(outcomes.values()) else 0)
-    watchdog = threading.Timer(settings.deadline + GRACE_SECONDS, _give_up)
+        sent, failures = send_test(settings, OwnCredentials(request.config.profile))
+        for line, failed in [*((f"Sent to {name}.", False) for name in sent), *((it, True) for it in failures)]:
+            click.echo(line, err=failed)
+        sys.exit(output.HAS_GAPS if failures else 0)
+
+    def show(passed: PassOutcome) -> None:
+        if output_format == "text" and passed.news:
+            click.echo("\n\n".join(passed.news))
+        elif output_format == "json" or passed.news:
+            output.show(passed.diagnosis, request, output_format, {"undelivered": passed.undelivered})
+        for line in passed.undelivered + ([] if passed.failure else passed.new_gaps):
+            click.echo(f"ddbdiag: {' '.join(line.split())}", err=True)
+
+    watchdog = threading.Timer(settings.deadline + PROCESS_ENDS, _give_up)
     watchdog.daemon = True
     watchdog.start()
     try:
-        passed = run_pass(settings, run.rulebook(), run.now)
+        passed = api.cron_pass(request, options=PassOptions(show))
     finally:
         watchdog.cancel()
-    if not passed:
-        return
-    output_format = options["output_format"]
-    if output_format == "text" and passed.news:
-        click.echo("\n\n".join(passed.news))
-    elif output_format == "json" or passed.news:
-        run.show(passed.diagnosis, settings.config.folder / LATEST, {"undelivered": passed.undelivered})
-    for line in passed.undelivered + ([] if passed.failure else passed.new_gaps):
-        click.echo(f"ddbdiag: {' '.join(line.split())}", err=True)
-    if passed.failure:
+    if passed and passed.failure:
         raise passed.failure
-    sys.exit(run.exit_status(passed.diagnosis) or (HAS_GAPS if passed.undelivered else 0))
+    if passed:
+        sys.exit(output.exit_status(passed.diagnosis, request) or (output.HAS_GAPS if passed.undelivered else 0))
 
 
 def _give_up() -> None:

@@ -4,29 +4,26 @@ from typing import Any
 
 import click
 
-from ddbdiag.cli import audit, diagnose
-from ddbdiag.cli.options import report_options
+from ddbdiag.cli.audit import expect_option
+from ddbdiag.cli.options import report_options, request_from, tables_argument
+from ddbdiag.dynamodb.units import parse_multiple
 
 
 @click.command("demo")
+@tables_argument
 @click.option("--audit", "as_audit", is_flag=True, help="Show an audit instead of a diagnosis.")
-@audit.expect_option
+@expect_option
 @report_options
-def command(as_audit: bool, **options: Any) -> None:
+def command(as_audit: bool, expect: str, **options: Any) -> None:
     """Try it on a simulated account: no credentials, no network.
 
     \b
-    Example:
-      ddbdiag demo --out /tmp/ddbdiag
+    Examples:
+      ddbdiag demo
+      ddbdiag demo orders --out /tmp/ddbdiag
     """
-    from ddbdiag import simulator
-    from ddbdiag.cli.run import Run
+    from ddbdiag import api
+    from ddbdiag.cli.output import finish
 
-    run, as_audit = Run(options), as_audit or options["expect"] != 1
-    run.config = run.config.without_scope()
-    if as_audit:
-        snapshot = audit.observe(run, simulator.session(simulator.showcase_audit(run.now)))
-    else:
-        snapshot = run.observe(diagnose.DEFAULT_SINCE, core=simulator.session(simulator.showcase(run.now)))
-    snapshot.simulated = True
-    run.finish(audit.judge(run, snapshot) if as_audit else run.diagnose(snapshot), snapshot)
+    request, multiple = request_from(options), parse_multiple(expect)
+    finish(api.demo(request, multiple if as_audit or multiple != 1 else None), request, options["output_format"])

@@ -4,26 +4,26 @@ from typing import Any
 
 import click
 
-from ddbdiag.cli.options import live_options, snapshot_option
-
-DEFAULT_SINCE = "3h"
+from ddbdiag.cli.options import live_options, request_from, snapshot_option, tables_argument
+from ddbdiag.window import DIAGNOSIS_SINCE
 
 
 @click.command("diagnose")
-@live_options(DEFAULT_SINCE)
+@tables_argument
+@live_options(DIAGNOSIS_SINCE)
 @snapshot_option
 def command(**options: Any) -> None:
     """Find out why tables throttled, and write a report.
 
     \b
     Examples:
-      ddbdiag diagnose --region us-east-1
+      ddbdiag diagnose orders --region us-east-1
       ddbdiag diagnose --table 'orders*' --start '2027-01-04 02:00' --end '2027-01-04 04:00'
     """
-    from ddbdiag.cli.run import Run
+    from ddbdiag import api
+    from ddbdiag.cli.output import finish, progress_shown
 
-    run = Run(options)
-    if saved := run.saved_snapshot("diagnose"):
-        run.finish(run.diagnose(saved), None)
-    snapshot = run.observe(DEFAULT_SINCE)
-    run.finish(run.diagnose(snapshot), snapshot)
+    request = request_from(options)
+    with progress_shown(request):
+        diagnosis = api.diagnose(request)
+    finish(diagnosis, request, options["output_format"])

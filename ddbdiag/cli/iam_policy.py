@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ddbdiag.cli.cron import delivery_options
-from ddbdiag.cli.options import choice, config_from, config_option, scope_options
+from ddbdiag.cli.options import choice, config_option, request_from, scope_options
 from ddbdiag.errors import BadUsage, CannotRun
 
 if TYPE_CHECKING:
@@ -33,28 +33,26 @@ def command(holder: str, **options: Any) -> None:
       ddbdiag iam-policy --organization-role ddbdiag --for stackset > role.json
     """
     from ddbdiag.collect import policy
-    from ddbdiag.watch.settings import parse_bucket, parse_destination
+    from ddbdiag.watch.permissions import delivery_statements, named_arns
 
-    config = config_from(options)
+    config = request_from(options).config
     if holder == "stackset":
         document = policy.role_template(config)
     elif holder == "role":
         document = policy.reader_policy(config, _partition(config, []))
     else:
-        destinations = [parse_destination(text, position) for position, text in enumerate(config.cron.notify, 1)]
-        topics = [destination.address for destination in destinations if destination.kind == "sns"]
-        uploads = "/".join(parse_bucket(config.cron.publish)) if config.cron.publish else None
-        document = policy.caller_policy(config, _partition(config, topics), topics, uploads)
+        partition = _partition(config, named_arns(config))
+        document = policy.caller_policy(config, partition, delivery_statements(config, partition))
     click.echo(json.dumps(document, indent=2))
 
 
-def _partition(config: "Config", topics: list[str]) -> str:
+def _partition(config: "Config", arns: list[str]) -> str:
     """That of the Regions and ARNs given, or else of the SDK's Region."""
     import botocore.session
     from botocore.exceptions import BotoCoreError
 
     session = botocore.session.Session(profile=config.profile)
-    found = {name.split(":")[1] for name in (*config.role_arns, *config.tables, *topics) if name.startswith("arn:")}
+    found = {name.split(":")[1] for name in (*config.role_arns, *config.tables, *arns) if name.startswith("arn:")}
     try:
         regions = config.regions or ([] if found else [session.get_config_variable("region") or "us-east-1"])
         found |= set(map(session.get_partition_for_region, regions))

@@ -1,26 +1,20 @@
-"""Options that commands share, and how they combine with the config file."""
+"""Options that commands share, and the Request that they make."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ddbdiag.errors import BadUsage
-
 if TYPE_CHECKING:
-    from msgspec import Struct
-
-    from ddbdiag.config import Config
-    from ddbdiag.engine.rulebook import Rulebook
-    from ddbdiag.window import Window
+    from ddbdiag.request import Request
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
 Options = dict[str, Any]
-Section = TypeVar("Section", bound="Struct")
 
 FILE = click.Path(path_type=Path, readable=False)
+_NOT_SETTINGS = ("output_format", "named_tables")
 
 
 def bundle(*decorators: Decorator) -> Decorator:
@@ -36,7 +30,7 @@ def choice(*values: str) -> click.Choice[str]:
     return click.Choice(values, case_sensitive=False)
 
 
-config_option = click.option("--config", "config_file", type=FILE, metavar="FILE", help="A TOML file of settings.")
+config_option = click.option("--config", type=FILE, metavar="FILE", help="A TOML file of settings.")
 rules_option = click.option("--rules", metavar="DIR", help="Add the rules in DIR, or replace built-in ones by id.")
 format_option = click.option(
     "--format", "output_format", type=choice("text", "json", "markdown"), default="text", help="What to print."
@@ -54,6 +48,7 @@ scope_options = bundle(
     click.option("--table", "tables", multiple=True, metavar="NAME", help="A name, glob or ARN. Repeatable."),
     click.option("--exclude", multiple=True, metavar="NAME", help="An account, Region or table to skip. Repeatable."),
 )
+tables_argument = click.argument("named_tables", nargs=-1, metavar="[TABLE]...")
 cost_option = click.option(
     "--max-cost", type=float, metavar="USD", help="Stop if CloudWatch would bill more than this. Default: 5."
 )
@@ -87,44 +82,10 @@ def live_options(default_since: str) -> Decorator:
     )
 
 
-def config_from(options: Options) -> "Config":
-    """The config file, with each option that was given in place of its key."""
-    from ddbdiag import config
+def request_from(options: Options) -> "Request":
+    """Options have the names of the Request's arguments. click gives False or () for one that was left out."""
+    from ddbdiag.request import Request
 
-    saved = config.load(options["config_file"]) if options.get("config_file") else config.Config()
-    if options.get("regions"):
-        saved.all_regions = False
-    saved.cron = _overlaid(saved.cron, options)
-    return _overlaid(saved, options)
-
-
-def _overlaid(saved: Section, options: Options) -> Section:
-    import msgspec
-
-    given = {
-        name: value.strip() if isinstance(value, str) else value
-        for name, value in options.items()
-        if name in saved.__struct_fields__ and value is not None and value is not False and value != ()
-    }
-    try:
-        return msgspec.convert(msgspec.structs.asdict(saved) | given, type(saved), from_attributes=True)
-    except msgspec.ValidationError as error:
-        problem, _, key = str(error).partition(" - at `$.")
-        option = key and f"--{key.strip('`').replace('_', '-')}: "
-        raise BadUsage(f"{option}{problem.replace('`float`', 'a number')}.") from error
-
-
-def window_from(options: Options, config: "Config", default_since: str, now: int) -> "Window":
-    from ddbdiag import window
-
-    if options.get("since") and options.get("start"):
-        raise BadUsage("Give --since or --start, not both.")
-    since = default_since if config.since is None else config.since
-    return window.choose(now, since, options.get("start"), options.get("end"), window.parse_zone(config.timezone))
-
-
-def rulebook_from(options: Options, config: "Config") -> "Rulebook":
-    from ddbdiag.engine import rulebook
-    from ddbdiag.remedies.ranking import REMEDY_NAMES
-
-    return rulebook.load(config, REMEDY_NAMES, str(options.get("config_file")))
+    options = options | {"tables": (*options.get("named_tables", ()), *options.get("tables", ()))}
+    given = {name: value for name, value in options.items() if value is not False and value != ()}
+    return Request(save=True, **{name: value for name, value in given.items() if name not in _NOT_SETTINGS})

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ddbdiag.cli.options import bundle, config_from, config_option, format_option, rulebook_from, rules_option
+from ddbdiag.cli.options import bundle, config_option, format_option, request_from, rules_option
 from ddbdiag.errors import BadUsage
 
 book_options = bundle(rules_option, config_option, format_option)
@@ -32,7 +32,7 @@ def list_rules(**options: Any) -> None:
     """
     import msgspec
 
-    rows = [(rule_id, rule.kind, rule.title) for rule_id, rule in rulebook_from(options, config_from(options)).items()]
+    rows = [(rule_id, rule.kind, rule.title) for rule_id, rule in request_from(options).rulebook().items()]
     if options["output_format"] == "json":
         click.echo(
             msgspec.json.encode({"rules": [dict(zip(("id", "kind", "title"), row, strict=True)) for row in rows]})
@@ -59,7 +59,7 @@ def show(rule_id: str, **options: Any) -> None:
     from ddbdiag.engine.reference import describe_rule
     from ddbdiag.toml_file import pick
 
-    book = rulebook_from(options, config_from(options))
+    book = request_from(options).rulebook()
     try:
         rule_id = pick(rule_id, book, "rule")
     except ValueError as error:
@@ -80,7 +80,7 @@ def check(folder: Path | None) -> None:
       ddbdiag rules check ./my-rules
     """
     from ddbdiag import toml_file
-    from ddbdiag.engine import rulebook
+    from ddbdiag.engine import rulebook, validation
     from ddbdiag.engine.rule import Rule
     from ddbdiag.remedies.ranking import REMEDY_NAMES
     from ddbdiag.words import counted
@@ -89,7 +89,7 @@ def check(folder: Path | None) -> None:
     for rule_id, path in paths.items():
         try:
             rule = toml_file.load(path, Rule)
-            found = list(rulebook.problems(rule_id, rule, REMEDY_NAMES)) or rulebook.failed_examples(rule_id, rule)
+            found = list(validation.problems(rule_id, rule, REMEDY_NAMES)) or list(validation.mistakes(rule_id, rule))
             faults += [f"{path}: {problem}" for problem in found]
             examples += len(rule.examples)
         except BadUsage as error:

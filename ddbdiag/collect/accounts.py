@@ -1,42 +1,46 @@
 """Which accounts and Regions to read, and the credentials for each."""
 
 import copy
-import threading
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import boto3
 import botocore.session
 from botocore.credentials import CredentialProvider, CredentialResolver, Credentials, RefreshableCredentials
-from botocore.exceptions import BotoCoreError, ClientError, ProfileNotFound
 
-from ddbdiag.collect.client import WORKERS, Client, Meter, Unreadable
+from ddbdiag.collect.client import WORKERS, Client, Clients
+from ddbdiag.collect.credentials import OwnCredentials
+from ddbdiag.collect.failures import Unreadable, clock_error
+from ddbdiag.collect.meter import Meter
 from ddbdiag.collect.selection import Selection
 from ddbdiag.config import Config
-from ddbdiag.errors import BadUsage, CannotRun, suggestion
-from ddbdiag.model.snapshot import Gap, Place
+from ddbdiag.errors import BadUsage, CannotRun
+from ddbdiag.model.coverage import Gap
+from ddbdiag.model.place import Place
+from ddbdiag.words import sentence
+
+_CALLER_ARN = re.compile(r"arn:([a-z-]+):\w+::(\d+):")
 
 
 @dataclass
 class Account:
     id: str
     partition: str
-    session: boto3.Session
+    clients: Clients
     home_region: str
-    meter: Meter
     name: str | None = None
     profile: str | None = None
-    _clients: dict[tuple[str, str], Client] = field(default_factory=dict)
-    _making: threading.Lock = field(default_factory=threading.Lock)
+    clock_error: float = 0  # the seconds by which this machine is ahead of AWS
+
+    @property
+    def meter(self) -> Meter:
+        return self.clients.meter
 
     def client(self, service: str, region: str | None = None) -> Client:
-        key = service, region or self.home_region
-        with self._making:  # or workers that start together would each make one
-            if key not in self._clients:
-                self._clients[key] = Client(self.session, *key, self.meter)
-        return self._clients[key]
+        return self.clients.of(service, region or self.home_region)
 
     @cached_property
     def enabled_regions(self) -> list[str]:
@@ -48,27 +52,27 @@ class Account:
         )
 
 
-def sign_in(config: Config, meter: Meter, core: botocore.session.Session | None = None) -> Account:
+def sign_in(config: Config, meter: Meter, credentials: OwnCredentials) -> Account:
     """The caller's own account, found as any boto3 program finds it."""
-    core = core or botocore.session.Session()
     try:
-        session = boto3.Session(botocore_session=core, profile_name=config.profile)
-        region = next(iter(config.regions or Selection(config).regions), None) or session.region_name
-        if session.get_credentials() is None:
-            raise CannotRun("No AWS credentials were found. Sign in, or give --profile. `ddbdiag demo` needs none.")
+        session = credentials.session()
+        session.secrets.add(config.external_id or "")
+        own_region = session.boto.region_name
+        region = next(iter(config.regions or Selection(config).regions), None) or own_region
         if not region and not config.all_regions:
             raise CannotRun("No Region is set. Give --region, or set AWS_DEFAULT_REGION.")
-        region = region or "us-east-1"
         # Prefer the SDK's own Region: the first one named may not be enabled, and STS would refuse it there.
-        if len(config.regions) > 1 and session.region_name in config.regions:
-            region = session.region_name
-        account = Account("", "", session, region, meter, profile=config.profile or core.profile)
-        _, account.partition, _, _, account.id, *_ = account.client("sts").field("GetCallerIdentity", "Arn").split(":")
-    except ProfileNotFound as error:
-        hint = suggestion(error.kwargs["profile"], core.available_profiles)
-        raise CannotRun(f"{error}.{hint or ' `aws configure list-profiles` shows those there are.'}") from error
-    except (Unreadable, BotoCoreError, ClientError) as error:
-        raise CannotRun(f"Cannot sign in to AWS: {error}.") from error
+        if len(config.regions) > 1 and own_region in config.regions:
+            region = own_region
+        account = Account(
+            "", "", Clients(credentials.session, meter), region or "us-east-1", profile=credentials.profile
+        )
+        identity = account.client("sts").call("GetCallerIdentity")
+        if not (named := _CALLER_ARN.match(identity.get("Arn") or "")):
+            raise Unreadable("sts:GetCallerIdentity named no account")
+    except Unreadable as error:
+        raise CannotRun(sentence(f"Cannot sign in to AWS: {error}")) from error
+    account.partition, account.id, account.clock_error = named[1], named[2], clock_error(identity)
     return account
 
 
@@ -80,7 +84,7 @@ def find_places(caller: Account, config: Config) -> tuple[list[tuple[Account, st
         try:
             roles = dict(_organization(caller, config.organization_role)) | roles
         except Unreadable as error:
-            gaps.append(Gap(None, None, None, "the organisation's accounts", str(error)))
+            gaps.append(Gap("accounts", str(error)))
     if not config.role_arns:
         roles.setdefault(caller.id, (None, None))
 
@@ -91,7 +95,7 @@ def find_places(caller: Account, config: Config) -> tuple[list[tuple[Account, st
             account.name = name
             regions = account.enabled_regions if config.all_regions else config.regions or selection.regions
         except Unreadable as error:
-            gaps.append(Gap(account_id, None, None, "the whole account", f"{error}{f' for {role}' if role else ''}"))
+            gaps.append(Gap("account", f"{error}{f' for {role}' if role else ''}", account_id))
             return []
         return [(account, region) for region in regions or [caller.home_region] if not selection.skips(region)]
 
@@ -123,6 +127,9 @@ def _assume(caller: Account, account_id: str, role: str, external_id: str | None
     def fetch() -> dict[str, str]:
         extra = {"ExternalId": external_id} if external_id else {}
         keys = caller.client("sts").field("AssumeRole", "Credentials", RoleArn=role, RoleSessionName="ddbdiag", **extra)
+        caller.clients.session().secrets.update(
+            keys[name] for name in ("AccessKeyId", "SecretAccessKey", "SessionToken")
+        )
         return {
             "access_key": keys["AccessKeyId"],
             "secret_key": keys["SecretAccessKey"],
@@ -133,11 +140,12 @@ def _assume(caller: Account, account_id: str, role: str, external_id: str | None
 
     credentials = RefreshableCredentials.create_from_metadata(fetch(), fetch, "assume-role")
     # Sharing the caller's parts keeps its settings, and saves loading each service's model again.
-    base = caller.session._session
+    base = caller.clients.session().boto._session
     core = botocore.session.Session(
         event_hooks=copy.copy(base.get_component("event_emitter")), include_builtin_handlers=False, profile=base.profile
     )
     for part in ("data_loader", "config_store"):
         core.register_component(part, base.get_component(part))
     core.register_component("credential_provider", CredentialResolver([_Provider(credentials)]))
-    return Account(account_id, caller.partition, boto3.Session(botocore_session=core), caller.home_region, caller.meter)
+    session = caller.clients.session()._replace(boto=boto3.Session(botocore_session=core))
+    return Account(account_id, caller.partition, Clients(lambda: session, caller.meter), caller.home_region)

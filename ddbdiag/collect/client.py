@@ -2,29 +2,26 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-import boto3
 import msgspec
 from botocore.awsrequest import AWSRequest
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError
-from botocore.parsers import ResponseParserError
+from botocore.exceptions import BotoCoreError
 
-from ddbdiag.dynamodb.prices import CLOUDWATCH_METRIC_USD
-from ddbdiag.model.snapshot import Usage
+from ddbdiag.collect.credentials import SignedSession
+from ddbdiag.collect.failures import Unreadable, unreadable
+from ddbdiag.collect.meter import Meter
 from ddbdiag.timeouts import within
-from ddbdiag.words import dollars
 
 Reply = dict[str, Any]
 
 WORKERS = 24
 TIMEOUT_SECONDS = 25
+OVERTIME_SECONDS = 1  # for a call that was under way at the deadline
+TOO_LATE = "the deadline passed"
 HANGING = "kept failing or hanging for half a minute"
-DENIED = {"AccessDenied", "AccessDeniedException", "UnauthorizedOperation", "AuthorizationError"}
-EXPIRED = {"ExpiredToken", "ExpiredTokenException", "RequestExpired"}
-UNRECOGNISED = {"InvalidClientTokenId", "UnrecognizedClientException", "AuthFailure"}
 
 _CONFIG = Config(
     retries={"mode": "standard", "total_max_attempts": 8},
@@ -33,76 +30,48 @@ _CONFIG = Config(
     max_pool_connections=WORKERS,
     parameter_validation=False,
 )
+_IAM_PREFIXES = {"resourcegroupstaggingapi": "tag"}
 _creating = threading.Lock()  # clients are thread-safe; sessions are not
-
-
-class Unreadable(Exception):
-    """A call failed for good. The message names no table, so that like failures can be counted together."""
-
-    def __init__(self, why: str, code: str = "") -> None:
-        super().__init__(why)
-        self.code = code
-
-
-class Meter:
-    """What a run has asked of AWS, and the most that it may spend and take."""
-
-    def __init__(self, most_usd: float, deadline: float | None = None) -> None:
-        """`deadline` is on the monotonic clock."""
-        self.most_usd, self.deadline = most_usd, deadline
-        self._calls = self._billed = self._reserved = 0
-        self._lock = threading.Lock()
-
-    def count_call(self) -> None:
-        with self._lock:
-            self._calls += 1
-
-    def affords(self, queries: int) -> bool:
-        return round((self._reserved + queries) * CLOUDWATCH_METRIC_USD, 8) <= self.most_usd
-
-    def charge(self, queries: int, metrics: int | None = None) -> None:
-        """AWS bills statistics of one metric together, but reports differ, so the limit counts every query."""
-        with self._lock:
-            if not self.affords(queries):
-                raise Unreadable(f"the spending limit of {dollars(self.most_usd)} was reached", "OverBudget")
-            self._reserved += queries
-            self._billed += queries if metrics is None else metrics
-
-    def usage(self) -> Usage:
-        return Usage(self._calls, self._billed, round(self._billed * CLOUDWATCH_METRIC_USD, 5))
 
 
 class Client:
     """One service in one Region. Replies in JSON keep their times as epoch numbers."""
 
-    def __init__(self, session: boto3.Session, service: str, region: str | None, meter: Meter) -> None:
-        self._service, self._meter = service, meter
+    def __init__(self, session: SignedSession, service: str, region: str | None, meter: Meter) -> None:
+        self._service, self._meter, self._secrets = _IAM_PREFIXES.get(service, service), meter, session.secrets
         self._last_success: dict[str, float] = {}
         self._given_up: set[str] = set()
+        self._running = threading.local()
         try:
             with _creating:
-                self._client: Any = session.client(service, region_name=region, config=_CONFIG)  # type: ignore[call-overload]
-        except (BotoCoreError, ValueError) as error:
-            raise Unreadable(str(error)) from error
+                self._client: Any = session.boto.client(service, region_name=region, config=_CONFIG)  # type: ignore[call-overload]
+        except BotoCoreError as error:
+            raise unreadable(service, error, self._secrets) from None
+        except ValueError:
+            raise Unreadable(f"the endpoint for {service} is not a valid address; check AWS_ENDPOINT_URL") from None
         self._methods = {call: method for method, call in self._client.meta.method_to_api_mapping.items()}
         self._client.meta.events.register_first("request-created", self._admit)
         if self._client.meta.service_model.resolved_protocol == "json":
             self._client.meta.events.register("before-parse", _decode_json)
 
-    def call(self, name: str, **parameters: object) -> Reply:
+    def call(self, name: str, billed_queries: int = 0, /, **parameters: object) -> Reply:
+        """`billed_queries` counts against the spending limit for each attempt after the first."""
         action, method = f"{self._service}:{name}", getattr(self._client, self._methods[name])
+
+        def attempt() -> Reply:
+            self._running.billed_queries = billed_queries
+            reply: Reply = method(**parameters)
+            return reply | ({"Body": reply["Body"].read()} if "Body" in reply else {})
+
         try:
-            reply: Reply = within(2 * TIMEOUT_SECONDS, lambda: method(**parameters), TimeoutError())
+            reply = within(
+                min(2 * TIMEOUT_SECONDS, self._meter.seconds_left + OVERTIME_SECONDS), attempt, TimeoutError()
+            )
         except TimeoutError:
             self._given_up.add(name)
-            raise Unreadable(f"{action} {HANGING}") from None
-        except ClientError as error:
-            code = error.response.get("Error", {}).get("Code", "")
-            raise Unreadable(_explain(action, code), code) from error
-        except BotoCoreError as error:
-            raise Unreadable(f"{action} failed: {error}", type(error).__name__) from error
-        except (ResponseParserError, msgspec.DecodeError, KeyError) as error:  # botocore's XML parser raises KeyError
-            raise Unreadable(f"{action} gave a reply that is not AWS's; check the endpoint and any proxy") from error
+            raise Unreadable(f"{action} {HANGING}" if self._meter.seconds_left > 0 else TOO_LATE) from None
+        except Exception as error:  # renewing credentials can raise anything
+            raise unreadable(action, error, self._secrets) from None
         self._last_success[name] = time.monotonic()
         return reply
 
@@ -127,14 +96,34 @@ class Client:
     def _admit(self, request: AWSRequest, operation_name: str, **_: object) -> None:
         """Runs before every attempt. Once a call has failed for long with no success beside it, its kind is over."""
         now = time.monotonic()
-        if self._meter.deadline is not None and now > self._meter.deadline:
-            raise Unreadable("the deadline passed", "Deadline")
+        if self._meter.seconds_left <= 0:
+            raise Unreadable(TOO_LATE)
         began = request.context.setdefault("first_attempt", now)
         if now - began > TIMEOUT_SECONDS and self._last_success.get(operation_name, 0) < began:
             self._given_up.add(operation_name)
         if operation_name in self._given_up:
             raise Unreadable(f"{self._service}:{operation_name} {HANGING}")
+        if began != now:
+            self._meter.charge(self._running.billed_queries, metrics=0)
         self._meter.count_call()
+
+
+class Clients:
+    """One identity's clients, each made when it is first needed."""
+
+    def __init__(self, session: Callable[[], SignedSession], meter: Meter) -> None:
+        self.session, self.meter = session, meter
+        self._made: dict[tuple[str, str | None], Client] = {}
+        self._making = threading.Lock()  # or workers that start together would each make one
+
+    def of(self, service: str, region: str | None = None) -> Client:
+        """By default in the SDK's own Region."""
+        with self._making:
+            if (service, region) not in self._made:
+                session = self.session()
+                where = region or session.boto.region_name or "us-east-1"
+                self._made[service, region] = Client(session, service, where, self.meter)
+        return self._made[service, region]
 
 
 def _decode_json(response_dict: Reply, customized_response_dict: Reply, **_: object) -> None:
@@ -142,13 +131,3 @@ def _decode_json(response_dict: Reply, customized_response_dict: Reply, **_: obj
     if response_dict["status_code"] == 200:
         customized_response_dict.update(msgspec.json.decode(response_dict["body"], type=dict))
         response_dict["body"] = b"{}"
-
-
-def _explain(action: str, code: str) -> str:
-    if code in DENIED:
-        return f"the permission {action} is missing ({code})"
-    if code in EXPIRED:
-        return f"the credentials have expired ({code}); sign in again"
-    if code in UNRECOGNISED:
-        return f"AWS does not recognise the credentials ({code}); check them, and that the Region is enabled"
-    return f"{action} failed with {code or 'an unknown error'}"

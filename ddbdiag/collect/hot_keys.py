@@ -3,7 +3,8 @@
 import time
 from collections import Counter
 
-from ddbdiag.collect.client import Reply, Unreadable
+from ddbdiag.collect.client import Reply
+from ddbdiag.collect.failures import Unreadable
 from ddbdiag.collect.reader import Reader
 from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, OPERATIONS, throttle_metric
 from ddbdiag.model.snapshot import Contributor, ContributorInsights, KeyRanking, Stretch, Table
@@ -15,7 +16,7 @@ KEPT_SECONDS = 15 * DAY - HOUR
 
 
 def read_hot_keys(reader: Reader, tables: list[Table], show_keys: bool) -> None:
-    """Fill in `insights` where a partition may be what throttled, the worst first."""
+    """Fill in `contributor_insights` where a partition may be what throttled, the worst first."""
     suspects = [
         (events, table, index)
         for table in tables
@@ -30,7 +31,7 @@ def read_hot_keys(reader: Reader, tables: list[Table], show_keys: bool) -> None:
     def read(rank: int, table: Table, index: str | None) -> None:
         time.sleep(max(0, (rank + 1) / DESCRIBES_A_SECOND - 1))
         try:
-            table.insights.append(_insights(reader, table, index, show_keys))
+            table.contributor_insights.append(_insights(reader, table, index, show_keys))
         except Unreadable as error:
             reader.note(f"Hot keys were not read: {error}.")
 
@@ -78,7 +79,7 @@ def _ranking(reader: Reader, rule: str, stretch: Stretch, show_keys: bool) -> Ke
     period = MINUTE if end - start <= 6 * HOUR else 5 * MINUTE
     reader.account.meter.charge(1)
     span: Reply = {"StartTime": start, "EndTime": end, "Period": period, "MaxContributorCount": TOP_KEYS}
-    rows = reader.client("cloudwatch").rows("GetInsightRuleReport", "Contributors", RuleName=rule, **span)
+    rows = reader.client("cloudwatch").call("GetInsightRuleReport", 1, RuleName=rule, **span).get("Contributors") or ()
     return KeyRanking(
         rule=rule,
         ranks="throttled" if rule.startswith("DynamoDBContributorInsights-PKT") else "accessed",

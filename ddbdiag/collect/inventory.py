@@ -1,15 +1,17 @@
 """The tables and indexes of one Region, with those that were deleted after they throttled."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ddbdiag.collect.client import UNRECOGNISED, Reply, Unreadable
+from ddbdiag.collect.client import Reply
+from ddbdiag.collect.failures import UNRECOGNISED, DeniedByOrganization, Unreadable
 from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.selection import Selection
-from ddbdiag.collect.unread import DELETED, SETTINGS
 from ddbdiag.dynamodb.limits import OPERATIONS, Operation, throttle_metric
 from ddbdiag.dynamodb.metric_names import NAMESPACE
-from ddbdiag.model.snapshot import Capacity, Lane, Resource, Table, TableSettings
+from ddbdiag.model.place import Lane
+from ddbdiag.model.snapshot import Capacity, Resource, Table, TableSettings
 
 Lanes = dict[str, set[Lane]]  # by table
 
@@ -21,19 +23,29 @@ class Inventory:
     tables: dict[str, Table] = field(default_factory=dict)
     names: set[str] = field(default_factory=set)
     indexed: Lanes = field(default_factory=lambda: defaultdict(set))
+    listed: bool = False
     region_disabled: bool = False
+    denied_by_organization: bool = False
+
+    @property
+    def living(self) -> list[Table]:
+        return [table for table in self.tables.values() if not table.deleted]
+
+    @property
+    def described_all(self) -> bool:
+        """Whether it has the settings of every table in the Region."""
+        return self.listed and all(name in self.tables and self.tables[name].is_described for name in self.names)
+
+    def only(self, tables: Iterable[Table]) -> "Inventory":
+        """With these tables alone, and only the indexes that they have today."""
+        kept = {table.name: table for table in tables}
+        return Inventory(kept, {name for name in self.names if not self._is_deleted(name)}, listed=self.listed)
+
+    def _is_deleted(self, name: str) -> bool:
+        return name in self.tables and self.tables[name].deleted
 
     def lanes(self) -> Lanes:
         return {name: lanes_of(table) | self.indexed.get(name, set()) for name, table in self.tables.items()}
-
-    def provisioned_total(self) -> dict[Operation, int]:
-        resources = [
-            resource for table in self.tables.values() if table.settings for resource in table.settings.resources
-        ]
-        return {
-            operation: sum(resource.capacity[operation].provisioned or 0 for resource in resources)
-            for operation in OPERATIONS
-        }
 
 
 def lanes_of(table: Table) -> set[Lane]:
@@ -58,9 +70,10 @@ def take_inventory(reader: Reader, selection: Selection) -> Inventory:
             tokens = ("LastEvaluatedTableName", "ExclusiveStartTableName")
             for name in described if all_there else reader.client("dynamodb").rows("ListTables", "TableNames", tokens):
                 meet(name)
-            reader.place.table_count = len(described.keys() & inventory.names)
+            reader.place.table_count, inventory.listed = len(described.keys() & inventory.names), not all_there
         except Unreadable as error:
-            reader.gap("the list of tables", error)
+            reader.gap("table-list", error)
+            inventory.denied_by_organization = isinstance(error, DeniedByOrganization)
             inventory.names.update(described)
             inventory.region_disabled = error.code in UNRECOGNISED and _is_disabled(reader)
         for name, lane in (found for future in indexed for found in future.result()):
@@ -76,7 +89,7 @@ def describe(reader: Reader, name: str) -> Table:
     except Unreadable as error:
         if error.code == "ResourceNotFoundException":
             return Table(name, deleted=True)
-        reader.gap(SETTINGS, error, name)
+        reader.gap("settings", error, name)
         return Table(name)
     return Table(
         name, _settings(description, reader.place.region), deleted=description.get("TableStatus") == "DELETING"
@@ -92,7 +105,7 @@ def _is_disabled(reader: Reader) -> bool:
 
 def _indexed_lanes(reader: Reader, operation: Operation) -> list[tuple[str, Lane]]:
     found = []
-    with reader.gap_on_failure(DELETED):
+    with reader.gap_on_failure("deleted-tables"):
         reader.account.meter.charge(1)
         wanted = {"Namespace": NAMESPACE, "MetricName": throttle_metric(operation)}
         for metric in reader.client("cloudwatch").rows("ListMetrics", "Metrics", **wanted):  # type: ignore[arg-type]

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from ddbdiag.collect.client import Reply, Unreadable
+from ddbdiag.collect.client import Reply
+from ddbdiag.collect.failures import Unreadable
 from ddbdiag.collect.reader import Reader
 from ddbdiag.dynamodb.metric_names import NAMESPACE, api_dimensions
 from ddbdiag.model.snapshot import Series
@@ -13,6 +14,7 @@ from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
 
 MOST_QUERIES, MOST_SLOTS, MOST_PAGES = 500, 100_800, 1_000
 ATTEMPTS = 4
+NO_MINUTES = "CloudWatch counts throttle events, but gave no minute with one"
 RETENTION_TIERS = ((63 * DAY, HOUR), (15 * DAY, 5 * MINUTE))  # beyond this age, only this period is kept
 
 
@@ -35,7 +37,7 @@ class QueryResult(NamedTuple):
 
     query: Query
     series: Series
-    failure: str | None
+    failure: Unreadable | None
 
 
 def finest_pieces(window: Window, now: int) -> Iterator[tuple[Window, int]]:
@@ -54,17 +56,19 @@ def coarse(window: Window, period: int, now: int) -> tuple[Window, int]:
     return Window(floor(window.start, min(period, HOUR)), ceil(window.end, MINUTE)), period
 
 
-def read(
-    reader: Reader, queries: Iterable[Query], shrink: Callable[[QueryResult], QueryResult] | None = None
-) -> list[QueryResult]:
-    """An answer for every query, the earliest asked first. `shrink` sees each as it arrives, to bound memory."""
+def read(reader: Reader, queries: Iterable[Query]) -> list[QueryResult]:
+    """A result for every query, the earliest asked first."""
+    results: list[QueryResult] = []
+    read_each(reader, queries, results.append)
+    return results
 
-    def read_batch(batch: list[Query]) -> list[QueryResult]:
-        answers = _read_batch(reader, batch, ATTEMPTS)
-        return list(map(shrink, answers)) if shrink else answers
 
+def read_each(reader: Reader, queries: Iterable[Query], take: Callable[[QueryResult], None]) -> None:
+    """Hand over each result in turn, so that large ones need not all be kept."""
     with reader.workers() as pool:
-        return [answer for answers in pool.map(read_batch, _batches(queries)) for answer in answers]
+        for results in pool.map(lambda batch: _read_batch(reader, batch, ATTEMPTS), _batches(queries)):
+            for result in results:
+                take(result)
 
 
 def _batches(queries: Iterable[Query]) -> Iterator[list[Query]]:
@@ -80,14 +84,17 @@ def _batches(queries: Iterable[Query]) -> Iterator[list[Query]]:
 def _read_batch(reader: Reader, batch: list[Query], attempts: int) -> list[QueryResult]:
     points: list[dict[float, float]] = [{} for _ in batch]
     try:
-        failures = _follow_pages(reader, batch, points)
+        statuses = _follow_pages(reader, batch, points)
     except Unreadable as error:
-        failures, attempts = [str(error)] * len(batch), 1
+        return [
+            QueryResult(it, _series(it, found, unread=True), error) for it, found in zip(batch, points, strict=True)
+        ]
     answers, again = [], []
-    for query, found, failure in zip(batch, points, failures, strict=True):
-        if failure and attempts > 1 and "Forbidden" not in failure:
+    for query, found, status in zip(batch, points, statuses, strict=True):
+        if status not in ("Complete", "Forbidden") and attempts > 1:
             again.append(query)
         else:
+            failure = None if status == "Complete" else Unreadable(f"cloudwatch:GetMetricData gave {status}")
             answers.append(QueryResult(query, _series(query, found, unread=bool(failure)), failure))
     if again:
         time.sleep(0.1 * (ATTEMPTS - attempts))
@@ -97,8 +104,8 @@ def _read_batch(reader: Reader, batch: list[Query], attempts: int) -> list[Query
     return answers
 
 
-def _follow_pages(reader: Reader, batch: list[Query], points: list[dict[float, float]]) -> list[str | None]:
-    """Fill `points`, and say for each query why it did not complete."""
+def _follow_pages(reader: Reader, batch: list[Query], points: list[dict[float, float]]) -> list[str]:
+    """Fill `points`, and give each query's status, or the code of a message that puts it in doubt."""
     start, end = batch[0].window
     numbers = {f"m{number}": number for number in range(len(batch))}
     request: Reply = {"StartTime": start, "EndTime": end, "MetricDataQueries": list(map(_wire, numbers, batch))}
@@ -107,7 +114,7 @@ def _follow_pages(reader: Reader, batch: list[Query], points: list[dict[float, f
     reader.pacer.wait(sum(query.slots for query in batch), reader.now - start)
     for _ in range(MOST_PAGES):
         reader.account.meter.charge(len(batch), metrics)
-        reply = reader.client("cloudwatch").call("GetMetricData", **request)
+        reply = reader.client("cloudwatch").call("GetMetricData", len(batch), **request)
         for message in reply.get("Messages") or ():
             troubles |= dict.fromkeys(range(len(batch)), message.get("Code", "a warning"))
         for result in reply.get("MetricDataResults") or ():
@@ -123,8 +130,7 @@ def _follow_pages(reader: Reader, batch: list[Query], points: list[dict[float, f
             for message in result.get("Messages") or ():
                 troubles.setdefault(number, message.get("Code", "a warning"))
         if not reply.get("NextToken"):
-            outcomes = [troubles.get(number, status) for number, status in enumerate(statuses)]
-            return [None if said == "Complete" else f"cloudwatch:GetMetricData gave {said}" for said in outcomes]
+            return [troubles.get(number, status) for number, status in enumerate(statuses)]
         request["NextToken"] = reply["NextToken"]
     raise Unreadable("cloudwatch:GetMetricData never reached its last page")
 

@@ -3,12 +3,12 @@
 import re
 from collections import defaultdict
 
-from ddbdiag.collect.client import Unreadable
+from ddbdiag.collect.failures import Unreadable
 from ddbdiag.collect.inventory import Lanes
 from ddbdiag.collect.reader import Reader
 from ddbdiag.dynamodb.limits import OPERATIONS, Operation, throttle_metric
 from ddbdiag.dynamodb.metric_names import NAMESPACE
-from ddbdiag.model.snapshot import Lane
+from ddbdiag.model.place import Lane
 from ddbdiag.window import DAY, MINUTE, Window, ceil
 
 MOST_SERIES, SLOTS = 500, 12
@@ -17,31 +17,39 @@ QUERIES = [(operation, of_indexes) for operation in OPERATIONS for of_indexes in
 _LABEL = re.compile(r"(?:\d+ - )?([\w.-]{3,255})(?: ([\w.-]{3,255}))?", re.ASCII)
 
 
-def search(reader: Reader, window: Window, listed_series: int) -> Lanes:
+def search(reader: Reader, window: Window, listed: Lanes) -> Lanes:
     """The lanes that throttled. Raises Unreadable on any sign that the answer is not whole.
 
-    AWS bills each series with data in the last two weeks and does not say how many: `listed_series` is the estimate.
+    AWS bills each series with data in the last two weeks and does not say how many: `listed` is the estimate.
     """
     if window.start < reader.now - REACH_SECONDS:
         raise Unreadable("Metrics Insights does not reach back that far")
-    reader.account.meter.charge(listed_series + len(QUERIES))
+    reader.account.meter.charge(sum(map(len, listed.values())) + len(QUERIES))
     with reader.workers() as pool:
-        answers = list(pool.map(lambda query: _select(reader, window, *query), QUERIES))
+        answers = list(pool.map(lambda query: _select(reader, window, listed, *query), QUERIES))
     hits: Lanes = defaultdict(set)
     for table, lane in (hit for answer in answers for hit in answer):
         hits[table].add(lane)
+    reader.account.meter.record(sum(len(lanes - listed.get(table, set())) for table, lanes in hits.items()))
     return dict(hits)
 
 
-def _select(reader: Reader, window: Window, operation: Operation, of_indexes: bool) -> list[tuple[str, Lane]]:
+def _select(
+    reader: Reader, window: Window, listed: Lanes, operation: Operation, of_indexes: bool
+) -> list[tuple[str, Lane]]:
     keys = "TableName, GlobalSecondaryIndexName" if of_indexes else "TableName"
     sql = (
         f'SELECT SUM({throttle_metric(operation)}) FROM SCHEMA("{NAMESPACE}", {keys}) '
         f"GROUP BY {keys} ORDER BY SUM() DESC LIMIT {MOST_SERIES}"
     )
     query = {"Id": "q", "Expression": sql, "Period": ceil((window.end - window.start) / SLOTS, MINUTE)}
+    billed = sum(
+        lane.operation == operation and bool(lane.index_name) == of_indexes
+        for lanes in listed.values()
+        for lane in lanes
+    )
     reply = reader.client("cloudwatch").call(
-        "GetMetricData", StartTime=window.start, EndTime=ceil(window.end, MINUTE), MetricDataQueries=[query]
+        "GetMetricData", billed, StartTime=window.start, EndTime=ceil(window.end, MINUTE), MetricDataQueries=[query]
     )
     results = reply.get("MetricDataResults") or []
     troubles = [note.get("Code", "a warning") for part in (reply, *results) for note in part.get("Messages") or ()]

@@ -1,93 +1,141 @@
-"""For an audit: every lane's hours, and its minutes only where a peak could be hiding in them."""
+"""For an audit: what throttled, every lane's hours, and finer data only where a peak could be hiding."""
 
 from collections.abc import Iterator
-from statistics import median
 
 from ddbdiag.collect import metrics
-from ddbdiag.collect.inventory import Inventory, lanes_of
+from ddbdiag.collect.inventory import Inventory
 from ddbdiag.collect.metrics import Query, QueryResult
+from ddbdiag.collect.quotas import read_quotas
 from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.scaling import read_scaling
-from ddbdiag.collect.throttling import read_quotas
+from ddbdiag.collect.tags import read_tags
+from ddbdiag.collect.throttling import find_throttling, read_detail, read_hourly_use
 from ddbdiag.config import Config
 from ddbdiag.dynamodb import metric_names as names
-from ddbdiag.dynamodb.limits import throttle_metric
-from ddbdiag.model.lane_setup import LaneSetup
-from ddbdiag.model.snapshot import Observed, Series, Stretch
-from ddbdiag.window import DAY, HOUR, Window, floor
+from ddbdiag.model.hidden_peaks import could_matter, highest_conceivable, possible_peaks
+from ddbdiag.model.lane_setup import LaneSetup, setups_of
+from ddbdiag.model.snapshot import LaneUse, Observed, Series
+from ddbdiag.window import HOUR, MINUTE, Window, floor
 
-# As shares of a lane's limit: a rise that matters, and the lowest use at which a built-in rule speaks up.
-NOTABLE_RISE, NOTABLE_USE = 0.3, 0.7
 SERIES_A_LANE = 2  # consumption and throttles
 SAMPLE_SECONDS = 2 * HOUR
-KEPT_SLOTS = 120  # on each side of the peak
+BLOCK_SECONDS = 3 * HOUR  # minutes are read in blocks of the clock, so that lanes can share a request
+MOST_BLOCKS = 8  # each is billed, so for more the whole window is read at once
+KEPT_SECONDS = 2 * HOUR  # on each side of the peak
 
 
 def observe_peaks(reader: Reader, inventory: Inventory, window: Window, config: Config, expect: float = 1) -> Observed:
-    tables = {name: table for name, table in inventory.tables.items() if table.settings and not table.deleted}
-    observed = Observed(reader.place, list(tables.values()), provisioned_total=inventory.provisioned_total())
-    if not tables:
+    inventory = inventory.only(table for table in inventory.living if table.settings)
+    observed = Observed(reader.place, list(inventory.tables.values()))
+    if not observed.tables:
         return observed
-    hours, days = metrics.coarse(window, HOUR, reader.now), metrics.coarse(window, DAY, reader.now)
-    lanes = [(name, lane) for name, table in tables.items() for lane in lanes_of(table)]
-    queries = [Query(name, names.consumed(operation), "Sum", *hours, index) for name, (index, operation) in lanes]
-    queries += [Query(name, throttle_metric(operation), "Sum", *days, index) for name, (index, operation) in lanes]
     with reader.workers() as pool:
-        scaling = pool.submit(read_scaling, reader, observed.tables, None)
-        quotas = pool.submit(read_quotas, reader, window)
-        for query, series, failure in metrics.read(reader, queries):
-            tables[query.table or ""].history.append(series)
-            if failure:
-                reader.gap("the hourly metrics", failure, query.table)
+        hours = pool.submit(read_hourly_use, reader, observed.tables, window)
+        quotas = pool.submit(read_quotas, reader, observed, inventory, window)
+        tags = pool.submit(read_tags, reader, observed, observed.tables, config.tag_keys if config.owner_tag else set())
+        throttled = find_throttling(reader, inventory, window)
+        calm = [table for table in observed.tables if table.name not in throttled]
+        scaling = pool.submit(read_scaling, reader, calm, None)
+        for query, _, failure in hours.result():
+            reader.gap("hourly-use", failure or "", query.table)
+        quotas.result()
+        tags.result()
+        read_detail(reader, observed, inventory, throttled, window, config)
         scaling.result()
-        observed.quotas = quotas.result()
-
-    def keep_peaks(answer: QueryResult) -> QueryResult:
-        table = tables[answer.query.table or ""]
-        if any(answer.series.values):
-            table.history.append(_hourly_peaks(answer.series))
-            table.stretches.append(_around_peak(answer.series))
-        return answer._replace(series=Series("", "", 0, 0, 60))
-
-    setups = (LaneSetup(observed, table, lane, reader.now) for table in tables.values() for lane in lanes_of(table))
-    minutes = (query for setup in setups for query in _minute_queries(setup, window, expect))
-    for query, _, failure in metrics.read(reader, minutes, keep_peaks):
-        if failure:
-            reader.gap("the one-minute peaks", failure, query.table)
+    setups = (setup for table in observed.tables for setup in setups_of(observed, table, reader.now).values())
+    searches = [_PeakSearch(setup, setup.use, window, expect) for setup in setups if setup.use]
+    for next_round in (_PeakSearch.first_round, _PeakSearch.likeliest_block, _PeakSearch.remaining_blocks):
+        _read(reader, {query: search for search in searches for query in next_round(search)})
     return observed
 
 
-def _minute_queries(setup: LaneSetup, window: Window, expect: float) -> Iterator[Query]:
-    hourly = setup.history(names.consumed(setup.lane.operation))
-    sums = [value for series in hourly for value in series.values if value is not None]
-    if not sums or not setup.today:
-        return
-    limit, usual = (setup.today.provisioned or setup.today.at_once) / expect, median(sums)
-    hidden_rise = (max(sums) - usual) / 60  # if all of the busiest hour's excess came in one minute
-    throttled = any(series.values for series in setup.history(throttle_metric(setup.lane.operation)))
-    if not throttled and hidden_rise < min(NOTABLE_RISE * limit, NOTABLE_USE * limit - usual / HOUR):
-        # No hour stands out by enough, so any high minute would have to come every hour, and a sample shows it.
-        if max(sums) / 60 < NOTABLE_RISE * limit:
+def _read(reader: Reader, searches: dict[Query, "_PeakSearch"]) -> None:
+    def keep_peaks(result: QueryResult) -> None:
+        searches[result.query].take(result.series)
+        if result.failure:
+            reader.gap("peak-minutes", result.failure, result.query.table)
+
+    metrics.read_each(reader, searches, keep_peaks)
+
+
+class _PeakSearch:
+    """One lane's way from hours through five-minute sums to minutes. Each round gives the queries that it needs."""
+
+    def __init__(self, setup: LaneSetup, use: LaneUse, window: Window, expect: float) -> None:
+        self._setup, self._use, self._window, self._expect = setup, use, window, expect
+        self._unread_blocks: dict[int, float] = {}  # the possible peak, by the block's start
+
+    def first_round(self) -> Iterator[Query]:
+        use, (start, end) = self._use, self._window
+        use.possible_peak = highest_conceivable(use.hourly)
+        if not self._matters(use.possible_peak):
             return
-        window = Window(max(window.start, floor(window.end - SAMPLE_SECONDS, 60)), window.end)
-    lane = setup.lane
-    for piece, period in metrics.finest_pieces(window, setup.taken_at):
-        yield Query(setup.table.name, names.consumed(lane.operation), "Sum", piece, period, lane.index_name)
+        use.possible_peak = max(possible_peaks(use.hourly))
+        if self._matters(use.possible_peak):
+            use.possible_peak = 0
+            yield from self._queries(self._window, 5 * MINUTE)
+        else:
+            yield from self._queries(Window(max(start, floor(end - SAMPLE_SECONDS, MINUTE)), end))
+
+    def likeliest_block(self) -> Iterator[Query]:
+        """It is read whatever it may hold, as the sample that shows spikes which come every few minutes."""
+        if self._unread_blocks:
+            yield from self._blocks([max(self._unread_blocks, key=self._unread_blocks.__getitem__)])
+
+    def remaining_blocks(self) -> Iterator[Query]:
+        yield from self._blocks([start for start, possible in self._unread_blocks.items() if self._matters(possible)])
+
+    def take(self, fine: Series) -> None:
+        if not any(fine.values):
+            return
+        use = self._use
+        use.hourly_peaks.append(_hourly_peaks(fine))
+        if not use.busiest or fine.peak_rate >= use.busiest.peak_rate:
+            use.busiest = _around_peak(fine)
+        if fine.period > MINUTE and self._has_minutes(fine.start):
+            self._unread_blocks |= _highest_by_span(possible_peaks(fine), fine.first, fine.period, BLOCK_SECONDS)
+
+    def _has_minutes(self, since: int) -> bool:
+        return next(metrics.finest_pieces(Window(since, since + MINUTE), self._setup.taken_at))[1] == MINUTE
+
+    def _matters(self, possible_peak: float) -> bool:
+        return could_matter(possible_peak, self._use.peak, self._setup, self._expect)
+
+    def _blocks(self, starts: list[int]) -> Iterator[Query]:
+        first, last = self._window
+        spans = [Window(max(first, start), min(last, start + BLOCK_SECONDS)) for start in starts]
+        if len(starts) > MOST_BLOCKS:
+            starts, spans = list(self._unread_blocks), [Window(max(first, min(self._unread_blocks)), last)]
+        for start in starts:
+            del self._unread_blocks[start]
+        if starts:
+            self._use.possible_peak = max(self._unread_blocks.values(), default=0)
+        return (query for span in spans if span.start < span.end for query in self._queries(span))
+
+    def _queries(self, span: Window, least_period: int = MINUTE) -> Iterator[Query]:
+        index, operation = self._setup.lane
+        for piece, finest in metrics.finest_pieces(span, self._setup.taken_at):
+            period = max(finest, least_period)
+            aligned = Window(floor(piece.start, period), piece.end)
+            yield Query(self._setup.table.name, names.consumed(operation), "Sum", aligned, period, index)
+
+
+def _highest_by_span(values: list[float], first: int, period: int, seconds: int) -> dict[int, float]:
+    """The highest of the values in each span of the clock, by the span's start."""
+    starts = range(floor(first, seconds), first + len(values) * period, seconds)
+    return {at: max(values[max(0, (at - first) // period) : (at + seconds - first) // period]) for at in starts}
 
 
 def _hourly_peaks(fine: Series) -> Series:
     """The highest rate in each hour, in units a second."""
-    first, width = floor(fine.first, HOUR), HOUR // fine.period
-    values = [None] * ((fine.first - first) // fine.period) + fine.values
-    hours = (values[slot : slot + width] for slot in range(0, len(values), width))
-    peaks: list[float | None] = [round(max(filter(None, hour), default=0) / fine.period, 2) for hour in hours]
-    return Series(fine.metric, names.PEAK_RATE, fine.start, fine.end, HOUR, fine.index, first=first, values=peaks)
+    highest = _highest_by_span([value or 0 for value in fine.values], fine.first, fine.period, HOUR)
+    rates: list[float | None] = [round(total / fine.period, 2) for total in highest.values()]
+    return Series(fine.metric, names.PEAK_RATE, fine.start, fine.end, HOUR, fine.index, None, min(highest), rates)
 
 
-def _around_peak(fine: Series) -> Stretch:
-    top = fine.values.index(max(filter(None, fine.values)))
-    first = max(0, top - KEPT_SLOTS)
-    values = fine.values[first : top + KEPT_SLOTS]
-    start = fine.first + first * fine.period
+def _around_peak(fine: Series) -> Series:
+    top, reach = fine.values.index(max(filter(None, fine.values))), KEPT_SECONDS // fine.period
+    skipped = max(0, top - reach)
+    values, start = fine.values[skipped : top + reach], fine.first + skipped * fine.period
     end = start + len(values) * fine.period
-    return Stretch(start, end, [Series(fine.metric, "Sum", start, end, fine.period, fine.index, None, start, values)])
+    return Series(fine.metric, "Sum", start, end, fine.period, fine.index, None, start, values)

@@ -26,25 +26,26 @@ def reader_policy(config: Config, partition: str) -> Document:
     # Among several places, a Region that refuses is checked against those that the account has enabled.
     if config.all_regions or len(regions) > 1 or config.role_arns or config.organization_role:
         listing.append("ec2:DescribeRegions")
+    if config.tag_keys:
+        listing.append("tag:GetResources")
     return _policy(
-        _allow("ReadMetricsAndLists", sorted(listing), ["*"]),
-        _allow("ReadSettings", ["dynamodb:DescribeTable"], tables),
-        _allow("FindHotKeyRules", ["dynamodb:DescribeContributorInsights"], tables + indexes),
-        _allow("ReadHotKeys", ["cloudwatch:GetInsightRuleReport"], rules),
+        allow("ReadMetricsAndLists", sorted(listing), ["*"]),
+        allow("ReadSettings", ["dynamodb:DescribeTable"], tables),
+        allow("FindHotKeyRules", ["dynamodb:DescribeContributorInsights"], tables + indexes),
+        allow("ReadHotKeys", ["cloudwatch:GetInsightRuleReport"], rules),
     )
 
 
-def caller_policy(config: Config, partition: str, topics: Sequence[str] = (), uploads: str | None = None) -> Document:
-    """For the identity that runs ddbdiag. `uploads` is the bucket and prefix that pages go under."""
+def caller_policy(config: Config, partition: str, more: Sequence[Document] = ()) -> Document:
+    """For the identity that runs ddbdiag."""
     role = config.organization_role
     roles = config.role_arns + ([f"arn:{partition}:iam::*:role/{role}"] if role else [])
     reads_own_account = role or not config.role_arns
     return _policy(
         *(reader_policy(config, partition)["Statement"] if reads_own_account else ()),
-        _allow("ListAccounts", ["organizations:ListAccounts"], ["*"] if role else []),
-        _allow("EnterAccounts", ["sts:AssumeRole"], roles),
-        _allow("SendMessages", ["sns:Publish"], topics),
-        _allow("PublishPages", ["s3:PutObject"], [f"arn:{partition}:s3:::{uploads}*"] if uploads else []),
+        allow("ListAccounts", ["organizations:ListAccounts"], ["*"] if role else []),
+        allow("EnterAccounts", ["sts:AssumeRole"], roles),
+        *more,
     )
 
 
@@ -97,7 +98,7 @@ def _table_arns(pattern: str, partition: str, regions: list[str]) -> list[str]:
     return [arn.table_arn(partition, region, "*", pattern) for region in regions]
 
 
-def _allow(name: str, actions: list[str], resources: Sequence[str]) -> Document:
+def allow(name: str, actions: list[str], resources: Sequence[str]) -> Document:
     return {"Sid": name, "Effect": "Allow", "Action": actions, "Resource": list(resources)} if resources else {}
 
 

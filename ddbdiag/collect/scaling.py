@@ -4,12 +4,13 @@ import re
 from itertools import takewhile
 from typing import Literal
 
-from ddbdiag.collect.client import Reply, Unreadable
+from ddbdiag.collect.client import Reply
+from ddbdiag.collect.failures import Unreadable
 from ddbdiag.collect.inventory import lanes_of
 from ddbdiag.collect.reader import Reader
-from ddbdiag.collect.unread import SCALING
 from ddbdiag.dynamodb.arn import resource_id
-from ddbdiag.model.snapshot import Activity, Lane, Policy, Scaling, Table
+from ddbdiag.model.place import Lane
+from ddbdiag.model.snapshot import Activity, Policy, Scaling, Table
 
 MOST_IDS = 50
 FOLLOWS_SECONDS = 120
@@ -48,7 +49,7 @@ def read_scaling(reader: Reader, tables: list[Table], since: int | None) -> None
             return recent
         except Unreadable as error:
             for table, _ in map(owners.__getitem__, ids):
-                reader.gap(SCALING, error, table.name)
+                reader.gap("scaling", error, table.name)
                 failed.add(table.name)
             return []
 

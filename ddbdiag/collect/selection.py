@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from ddbdiag.config import Config
 from ddbdiag.dynamodb import arn
-from ddbdiag.model.snapshot import Place
+from ddbdiag.model.place import Place
 
 TABLE_NAME = re.compile(r"[\w.-]{3,255}", re.ASCII)
 

@@ -5,20 +5,26 @@ from collections.abc import Collection, Iterator, Mapping
 
 from ddbdiag.collect import metrics
 from ddbdiag.collect.hot_keys import read_hot_keys
-from ddbdiag.collect.inventory import Lanes, lanes_of
-from ddbdiag.collect.metrics import Query
+from ddbdiag.collect.inventory import Inventory, Lanes, lanes_of
+from ddbdiag.collect.metrics import Query, QueryResult
+from ddbdiag.collect.publishing import PublishingCheck, sample_of
+from ddbdiag.collect.quotas import read_quotas
 from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.scaling import read_scaling
-from ddbdiag.collect.unread import TOTALS
+from ddbdiag.collect.tags import read_tags
+from ddbdiag.config import Config
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, OPERATIONS, Operation, throttle_metric
-from ddbdiag.model.snapshot import Lane, Series, Stretch, Table
+from ddbdiag.model.place import Lane
+from ddbdiag.model.snapshot import LaneUse, Observed, Series, Stretch, Table
 from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
 
 HISTORY_SECONDS, HISTORY_PERIOD = 14 * DAY, 10 * MINUTE
 LEAD_UP_SECONDS, AFTERMATH_SECONDS = HOUR, 30 * MINUTE
 MOST_LOOK_BACK_SECONDS = 6 * HOUR  # for the start of an incident that the window cuts
 SWEEP_SLOTS = 4
+
+_TOTALS: dict[str, Operation] = {throttle_metric(operation): operation for operation in OPERATIONS}
 
 
 def sweep(reader: Reader, lanes: Lanes, window: Window) -> Lanes:
@@ -34,69 +40,133 @@ def sweep(reader: Reader, lanes: Lanes, window: Window) -> Lanes:
     throttled: Lanes = defaultdict(set)
     for query, series, failure in metrics.read(reader, queries):
         if failure:
-            reader.gap(TOTALS, failure, query.table)
+            reader.gap("throttle-totals", failure, query.table)
         if query.table and any(series.values):
             throttled[query.table].add(_lane(series))
     return dict(throttled)
 
 
+def find_throttling(reader: Reader, inventory: Inventory, window: Window) -> Lanes:
+    """Sweep the inventory, and beside that make sure that CloudWatch has published the window."""
+    with reader.workers() as pool:
+        publishing = pool.submit(PublishingCheck, reader, sample_of(inventory.living), window)
+        throttled = sweep(reader, inventory.lanes(), window)
+    publishing.result().finish(throttled)
+    return throttled
+
+
+def observe_throttling(reader: Reader, inventory: Inventory, window: Window, config: Config) -> Observed:
+    if window.start < reader.now - HISTORY_SECONDS - HOUR:
+        reader.note("CloudWatch lists two weeks of names, so a table deleted before that is not found.")
+    throttled = find_throttling(reader, inventory, window)
+    observed = Observed(reader.place, [inventory.tables[name] for name in sorted(throttled)])
+    read_detail(reader, observed, inventory, throttled, window, config)
+    if config.tables:  # that a table asked about is quiet, and in which mode, is worth knowing too
+        observed.tables += [table for name, table in inventory.tables.items() if name not in throttled]
+    return observed
+
+
 def read_detail(
     reader: Reader,
-    tables: list[Table],
+    observed: Observed,
+    inventory: Inventory,
     throttled: Lanes,
     window: Window,
-    show_keys: bool,
+    config: Config,
     apis_in_use: Mapping[str, Collection[str]] = {},
-) -> list[Series]:
-    """Fill in all that is needed to judge these tables, the first of them first. Returns the Region's quotas.
+) -> None:
+    """Fill in all that is needed to judge the observed tables that throttled, the first of them first.
 
     A table in `apis_in_use` is spared the cost of finding out which APIs it uses.
     """
-    if not tables:
-        return []
-    by_name = {table.name: table for table in tables}
+    if not (tables := [table for table in observed.tables if table.name in throttled]):
+        return
+    reader.found_throttling()
     earliest = window.start - MOST_LOOK_BACK_SECONDS - LEAD_UP_SECONDS
     with reader.workers() as pool:
-        scaling = pool.submit(read_scaling, reader, tables, earliest)
-        quotas = pool.submit(read_quotas, reader, window)
-        history: list[Query] = []
-        for table in tables:
-            history += _history(table, throttled[table.name], window, reader.now)
-            if table.name not in apis_in_use:
-                history += _api_probes(table, throttled[table.name], window, reader.now)
-        for query, series, failure in metrics.read(reader, history):
-            by_name[query.table or ""].history.append(series)
-            if failure:
-                reader.note(f"Earlier days were not read, so repeats may go unmarked: {failure}.")
-        owners: dict[Query, Stretch] = {}
-        for table in tables:
-            apis = _apis_to_read(table, apis_in_use.get(table.name))
-            for stretch, lanes in _stretches(table, window):
-                table.stretches.append(stretch)
-                owners |= dict.fromkeys(_minutes(table, lanes, apis, stretch, reader.now), stretch)
-        for query, series, failure in metrics.read(reader, owners):
-            owners[query].series.append(series)
-            if failure:
-                reader.gap("the minute-by-minute metrics", failure, query.table)
-        read_hot_keys(reader, tables, show_keys)
-        scaling.result()
-        return quotas.result()
+        beside = [
+            pool.submit(read_scaling, reader, tables, earliest),
+            pool.submit(_read_last_day, reader, tables),
+            pool.submit(read_tags, reader, observed, [it for it in tables if it.tags is None], config.tag_keys),
+        ]
+        if not observed.quotas:
+            beside.append(pool.submit(read_quotas, reader, observed, inventory, window))
+        _read_history(reader, tables, throttled, window, apis_in_use)
+        _read_minutes(reader, tables, throttled, window, apis_in_use)
+        read_hot_keys(reader, tables, config.show_keys)
+    for step in beside:
+        step.result()
 
 
-def read_quotas(reader: Reader, window: Window) -> list[Series]:
-    """From metrics, which give the quota as it was. DescribeLimits allows only one call a minute."""
-    span = metrics.coarse(Window(window.start - HOUR, reader.now), HOUR, reader.now)
-    kinds = (names.table_quota, names.account_quota)
-    answers = metrics.read(
-        reader, [Query(None, kind(operation), "Maximum", *span) for kind in kinds for operation in OPERATIONS]
-    )
-    for failure in {answer.failure for answer in answers if answer.failure}:
-        reader.note(f"The quotas were not read, so AWS's defaults are assumed: {failure}.")
-    return [answer.series for answer in answers]
+def _read_last_day(reader: Reader, tables: list[Table]) -> None:
+    """A day of all its traffic prices a change to a provisioned table."""
+    unpriced = [table for table in tables if table.settings and not table.settings.on_demand and not table.use]
+    for result in read_hourly_use(reader, unpriced, Window(reader.now - DAY - HOUR, floor(reader.now, HOUR))):
+        reader.note(f"The last day's traffic was not read, so some remedies have no price: {result.failure}.")
+
+
+def read_hourly_use(reader: Reader, tables: list[Table], window: Window) -> list[QueryResult]:
+    """Fill in `use`. Returns the results that failed."""
+    hours = metrics.coarse(window, HOUR, reader.now)
+    owners = {
+        Query(table.name, names.consumed(lane.operation), "Sum", *hours, lane.index_name): (table, lane)
+        for table in tables
+        for lane in lanes_of(table)
+    }
+    results = metrics.read(reader, owners)
+    for query, series, _ in results:
+        table, lane = owners[query]
+        table.use.append(LaneUse(lane, series))
+    return [result for result in results if result.failure]
+
+
+def _read_history(
+    reader: Reader, tables: list[Table], throttled: Lanes, window: Window, apis_in_use: Mapping[str, Collection[str]]
+) -> None:
+    by_name, queries = {table.name: table for table in tables}, list[Query]()
+    for table in tables:
+        queries += _history(table, throttled[table.name], window, reader.now)
+        if table.name not in apis_in_use:
+            queries += _api_probes(table, throttled[table.name], window, reader.now)
+    for query, series, failure in metrics.read(reader, queries):
+        by_name[query.table or ""].history.append(series)
+        if failure:
+            reader.note(f"Earlier days were not read, so repeats may go unmarked: {failure}.")
+
+
+def _read_minutes(
+    reader: Reader, tables: list[Table], throttled: Lanes, window: Window, apis_in_use: Mapping[str, Collection[str]]
+) -> None:
+    owners: dict[Query, Stretch] = {}
+    for table in tables:
+        apis = _apis_to_read(table, apis_in_use.get(table.name))
+        for stretch, lanes in _stretches(table, window):
+            table.stretches.append(stretch)
+            owners |= dict.fromkeys(_minutes(table, lanes, apis, stretch, reader.now), stretch)
+    for query, series, failure in metrics.read(reader, owners):
+        owners[query].series.append(series)
+        if failure:
+            reader.gap("minutes", failure, query.table)
+    for table in tables:
+        _distrust_empty_minutes(reader, table, throttled[table.name])
+
+
+def _distrust_empty_minutes(reader: Reader, table: Table, throttled: set[Lane]) -> None:
+    """An empty reply has the status Complete too, and would undo what the coarse sums found."""
+    for stretch in table.stretches:
+        for lane in throttled:
+            key = throttle_metric(lane.operation), lane.index_name
+            fine, coarse = ([it for it in of if (it.metric, it.index) == key] for of in (stretch.series, table.history))
+            times = [at for series in coarse for at, _ in series.points()]
+            expected = not times or any(stretch.start <= at < stretch.end for at in times)
+            if expected and fine and not any(series.unread or series.points() for series in fine):
+                reader.gap("minutes", metrics.NO_MINUTES, table.name)
+                for series in fine:
+                    series.unread = True
 
 
 def _lane(series: Series) -> Lane:
-    return Lane(series.index, "read" if series.metric.startswith("Read") else "write")
+    return Lane(series.index, _TOTALS[series.metric])
 
 
 def _history(table: Table, throttled: set[Lane], window: Window, now: int) -> Iterator[Query]:
@@ -104,11 +174,6 @@ def _history(table: Table, throttled: set[Lane], window: Window, now: int) -> It
     span = metrics.coarse(Window(start, window.end), HISTORY_PERIOD, now)
     for lane in throttled:
         yield Query(table.name, throttle_metric(lane.operation), "Sum", *span, lane.index_name)
-    if table.settings and not table.settings.on_demand:  # a day of all its traffic prices a switch of mode
-        day = metrics.coarse(Window(now - DAY - HOUR, floor(now, HOUR)), HOUR, now)
-        yield from (
-            Query(table.name, names.consumed(operation), "Sum", *day, index) for index, operation in lanes_of(table)
-        )
 
 
 def _api_probes(table: Table, throttled: set[Lane], window: Window, now: int) -> Iterator[Query]:
@@ -129,7 +194,7 @@ def _apis_to_read(table: Table, in_use: Collection[str] | None) -> dict[Operatio
 def _stretches(table: Table, window: Window) -> list[tuple[Stretch, set[Lane]]]:
     """Spans that hold each run of throttling with its lead-up, and the lanes that throttled in each."""
     slots: list[tuple[int, int, Lane]] = []
-    for series in (series for series in table.history if series.metric.endswith("ThrottleEvents")):
+    for series in (series for series in table.history if series.metric in _TOTALS):
         own = [(at, at + series.period, _lane(series)) for at, _ in series.points()]
         unsure = series.unread or not any(end > window.start for _, end, _ in own)
         slots += [(floor(window.start, series.period), window.end, _lane(series))] if unsure else own

@@ -62,3 +62,8 @@ def table_quota(operation: Operation) -> str:
 
 def account_quota(operation: Operation) -> str:
     return f"AccountMax{operation.title()}s"
+
+
+def account_use(operation: Operation) -> str:
+    """The account's provisioned capacity, as a percentage of its quota."""
+    return f"AccountProvisioned{operation.title()}CapacityUtilization"

@@ -1,48 +1,17 @@
-"""Evaluating rules, in a sandbox, with three outcomes: matched, ruled out, or cannot tell."""
+"""Evaluating one rule, with three outcomes: matched, ruled out, or cannot tell."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
-from jinja2 import StrictUndefined, TemplateError, UndefinedError, nodes
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2 import UndefinedError
 
 from ddbdiag import words
 from ddbdiag.engine.rule import Rule
+from ddbdiag.engine.sandbox import Compiled, compile_condition, compile_prose
 from ddbdiag.model.diagnosis import Check, Condition
 from ddbdiag.signals.catalogue import Scalar, SignalValues
-
-
-def _strict(show: Callable[..., str]) -> Callable[..., str]:
-    return lambda value, *more: show(value + 0, *more)  # the sum raises for a signal that is missing
-
-
-SANDBOX = ImmutableSandboxedEnvironment(undefined=StrictUndefined, optimized=False)
-SANDBOX.globals.clear()
-SANDBOX.filters.update(
-    {
-        show.__name__: _strict(show)
-        for show in (words.number, words.percent, words.duration, words.dollars, words.counted)
-    }
-)
-
-
-def _names(tree: nodes.Template) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(node.name for node in tree.find_all(nodes.Name)))
-
-
-@cache
-def compile_condition(text: str) -> tuple[Callable[..., object], tuple[str, ...]]:
-    return SANDBOX.compile_expression(text, undefined_to_none=False), _names(SANDBOX.parse(f"{{{{ {text} }}}}"))
-
-
-@cache
-def compile_prose(text: str) -> tuple[Callable[..., object], tuple[str, ...]]:
-    if "{" not in text:
-        return lambda _: text, ()
-    tree = SANDBOX.parse(text)
-    return SANDBOX.from_string(tree).render, _names(tree)
 
 
 @dataclass(eq=False)
@@ -83,7 +52,7 @@ class RuleEvaluation:
             Condition(text, holds, self._seen(text)) for text, holds in zip(self.rule.when, self.results, strict=True)
         ]
         deciding = [it for it in conditions if it.holds is False][:1] or [it for it in conditions if it.holds is None]
-        names = dict.fromkeys(name for it in deciding or conditions for name in compile_condition(it.text)[1])
+        names = dict.fromkeys(name for it in deciding or conditions for name in compile_condition(it.text).names)
         signals = {name: self.signals.catalogue[name] for name in names if name not in self.rule.thresholds}
         summary = " ".join(f"{signal.label}: {signal.show(self.signals[name])}." for name, signal in signals.items())
         outcome = "ruled-out" if False in self.results else "cannot-tell" if self.cannot_tell else "matched"
@@ -100,16 +69,16 @@ class RuleEvaluation:
                 return words.number(value) if value >= 10 else f"{value:.3g}"
             return "not known" if value is None else str(value).lower() if isinstance(value, bool) else value
 
-        return ", ".join(f"{name} = {show(self._value(name))}" for name in compile_condition(condition)[1])
+        return ", ".join(f"{name} = {show(self._value(name))}" for name in compile_condition(condition).names)
 
-    def _run(self, compiler: Callable[[str], Any], text: str, kind: Callable[[object], Any]) -> Any:
-        run, names = compiler(text)
+    def _run(self, compiler: Callable[[str], Compiled], text: str, kind: Callable[[object], Any]) -> Any:
+        run, names, _ = compiler(text)
         values = {name: value for name in names if (value := self._value(name)) is not None}
         try:
             return kind(run(values))
         except (UndefinedError, ZeroDivisionError):
             return None
-        except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
+        except Exception as error:
             # One faulty rule must not cost the whole diagnosis.
-            self.faults.add(f"The rule {self.id} fails on {' '.join(text.split())!r}: {error}")
+            self.faults.add(f"The rule {self.id} fails on {words.shortened(' '.join(text.split()))!r}: {error}")
             return None

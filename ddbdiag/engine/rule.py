@@ -9,6 +9,9 @@ from ddbdiag.model.diagnosis import Severity
 RuleKind = Literal["cause", "factor", "risk"]
 
 
+FALLBACK = "unexplained"  # the cause for when no other fits
+
+
 class Threshold(Struct):
     value: float
     reason: str
@@ -21,6 +24,7 @@ class Advice(Struct):
     detail: str
     when: Literal["now", "lasting"] = "lasting"
     only_if: list[str] = []
+    is_question: bool = False
 
 
 class Doubt(Struct):
@@ -51,6 +55,7 @@ class Rule(Struct, kw_only=True):
     evidence: list[str] = []
     no_replay: str = ""
     remedies: list[str] = []
+    remedies_of_cause: bool = False
     advice: dict[str, Advice] = {}
     doubts: list[Doubt] = []
     thresholds: dict[str, Threshold] = {}

@@ -92,6 +92,10 @@ class Answer(Struct):
     tables: list[NamedTable] = []
     places_without_table: list[NamedPlace] = []
 
+    @property
+    def named_places(self) -> list[NamedPlace]:
+        return [*(NamedPlace(it.region, it.account) for it in self.tables), *self.places_without_table]
+
 
 def answer_from(reading: Reading, now: datetime | None = None) -> Answer:
     """`now` gives a year to timestamps that have none."""

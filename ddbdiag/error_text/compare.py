@@ -1,81 +1,104 @@
 """Holds what the text says against what the metrics show."""
 
 from collections.abc import Iterator
-from datetime import timedelta
 
-from ddbdiag.dynamodb.limits import REASONS
-from ddbdiag.error_text.answer import Answer, ReasonSeen
+from ddbdiag.dynamodb.limits import OPERATIONS, REASONS
+from ddbdiag.error_text.alarms import Alarm
+from ddbdiag.error_text.answer import Answer, ReasonSeen, describe_resource
 from ddbdiag.error_text.meanings import SIGNS
+from ddbdiag.model.coverage import Gap
 from ddbdiag.model.diagnosis import Diagnosis, Incident
-from ddbdiag.model.snapshot import Gap, Snapshot
-from ddbdiag.words import counted, listed
-
-MOST_WARNINGS = 20
-UNREAD_TABLE = "the table that the error names"
-_ELSEWHEN = "The error may be older than the window (widen it with --since), or too new for CloudWatch."
+from ddbdiag.model.snapshot import Snapshot
+from ddbdiag.window import Window
+from ddbdiag.words import listed
 
 
-def reconcile(answer: Answer, diagnosis: Diagnosis, snapshot: Snapshot) -> list[str]:
-    """Put first the incidents that fit the text, record each mismatch in both, and return those incidents' ids."""
-    accounts = sorted({place.account for place in diagnosis.places})
-    warnings = []
-    for account in sorted({reason.account for reason in answer.reasons if reason.account} - set(accounts)):
-        why = f"it is not among the accounts that were read ({listed(accounts) or 'none'})"
-        diagnosis.gaps.append(Gap(account, None, None, "the account that the error names", why))
-        warnings.append(
-            f"The error is from account {account}, but {why}. Any table here only shares the name. "
-            "Choose that account with --profile or --role-arn."
-        )
-    # No time zone is more than 12 hours behind UTC.
-    if answer.last_date and answer.last_date < f"{diagnosis.start - timedelta(hours=12):%Y-%m-%d}":
-        warnings.append(
-            f"The text is dated {answer.last_date}, before the window that was read. Choose that day with --start."
-        )
-    diagnosis.complete = not diagnosis.gaps
-    fitting = [incident.id for incident in diagnosis.incidents if _fits(answer, incident)]
-    diagnosis.incidents.sort(key=lambda incident: incident.id not in fitting)
-    warnings += _other_modes(answer, snapshot)
-    warnings += _disagreements(answer, diagnosis, bool(fitting))
-    warnings = list(dict.fromkeys(warnings))[:MOST_WARNINGS]
-    answer.warnings += warnings
-    diagnosis.warnings += warnings
-    if fitting and not any(reason.table for reason in answer.reasons):
-        diagnosis.notes.append(
-            f"The error names no table. It fits {len(fitting):,} of {counted(len(diagnosis.incidents), 'incident')}: "
-            "check that the table and the time are yours."
-        )
-    return fitting
+class Comparison:
+    """`error_span` is when the text's errors may have happened, if it says."""
 
+    def __init__(self, answer: Answer, diagnosis: Diagnosis, snapshot: Snapshot, error_span: Window | None) -> None:
+        self._answer, self._diagnosis, self._snapshot, self._span = answer, diagnosis, snapshot, error_span
+        self._alarms = [alarm for alarm in answer.alarms if alarm.kind != "other"]
+        self._at_the_time = [it for it in diagnosis.incidents if not error_span or error_span.overlaps(it.window)]
+        self.fitting = [incident for incident in self._at_the_time if self._fits(incident)]
+        read = sorted({place.account for place in diagnosis.places})
+        named = {it.account for it in answer.named_places if it.account}
+        why = f"it is not among the accounts that were read ({listed(read) or 'none'})"
+        self.gaps = [Gap("named-account", why, account) for account in sorted(named - set(read))]
 
-def _other_modes(answer: Answer, snapshot: Snapshot) -> Iterator[str]:
-    tables = {(it.place.region, table.name): table.settings for it in snapshot.observed for table in it.tables}
-    for reason in answer.reasons:
-        known, settings = REASONS.get(reason.reason), tables.get((reason.region or "", reason.table or ""))
-        if known and settings and known.limit != "key-range" and settings.on_demand == (known.limit == "provisioned"):
+    def warnings(self) -> Iterator[str]:
+        for gap in self.gaps:
             yield (
-                f"{reason.table} is {'on-demand' if settings.on_demand else 'provisioned'} today, and {reason.reason} "
-                "cannot happen in that mode. The error is older than a switch, or from another table of that name."
+                f"The error is from account {gap.account}, but {gap.why}. Any table here only shares the name. "
+                "Choose that account with --profile or --role-arn."
+            )
+        if self._span and not self._span.overlaps(Window(self._snapshot.start, self._snapshot.end)):
+            yield (
+                f"The text is dated {self._answer.last_date}, outside the window that was read. "
+                "Choose that time with --start and --end."
+            )
+        yield from self._other_modes()
+        yield from self._disagreements()
+
+    def _other_modes(self) -> Iterator[str]:
+        observed = self._snapshot.observed
+        tables = {(it.place.region, table.name): table.settings for it in observed for table in it.tables}
+        for reason in self._answer.reasons:
+            known, settings = REASONS.get(reason.reason), tables.get((reason.region or "", reason.table or ""))
+            if (
+                known
+                and settings
+                and known.limit != "key-range"
+                and settings.on_demand == (known.limit == "provisioned")
+            ):
+                yield (
+                    f"{reason.table} is {'on-demand' if settings.on_demand else 'provisioned'} today, and "
+                    f"{reason.reason} cannot happen in that mode. The error is older than a switch, or from another "
+                    "table of that name."
+                )
+
+    def _disagreements(self) -> Iterator[str]:
+        answer, gaps = self._answer, self._diagnosis.gaps
+        unread = {gap.table for gap in gaps if gap.kind == "named-table"}
+        metrics = "the metrics that could be read" if gaps or self.gaps else "the metrics"
+        if self._span:
+            when, elsewhen = "at that time", "The error may be too new for CloudWatch, or its clock may be wrong."
+        else:
+            when = "in the window"
+            elsewhen = "The error may be older than the window (widen it with --since), or too new for CloudWatch."
+        reasons = [reason for reason in answer.reasons if reason.table]
+        alarms = [alarm for alarm in self._alarms if alarm.table and alarm.shows_throttling]
+        for reason in (reason for reason in reasons if reason.table not in unread):
+            here = [incident for incident in self._at_the_time if _same_lane(reason, incident)]
+            said = f"The error says {reason.reason} on {reason.resource}, but {metrics}"
+            if not here:
+                yield f"{said} show no such throttling {when}. {elsewhen}"
+            elif all(incident.reason not in (None, reason.reason) for incident in here):
+                shown = listed(sorted({str(incident.reason) for incident in here}))
+                yield f"{said} mainly show {shown}. The error may be from another time, or two limits may be in play."
+        for alarm in (alarm for alarm in alarms if alarm.table not in unread):
+            if not any(_could_set_off(alarm, incident) for incident in self._at_the_time):
+                resource = describe_resource(alarm.table or "", alarm.index, alarm.region)
+                yield f"An alarm on {alarm.metric} fired for {resource}, but {metrics} show no such throttling {when}."
+        if answer.throttled and not (reasons or alarms or self.fitting):
+            yield (
+                f"The text shows throttling, but nothing in {metrics} fits it. {elsewhen} "
+                "It may also be from another account or Region."
             )
 
-
-def _disagreements(answer: Answer, diagnosis: Diagnosis, any_fits: bool) -> Iterator[str]:
-    named = [reason for reason in answer.reasons if reason.table]
-    metrics = "the metrics" if diagnosis.complete else "the metrics that could be read"
-    for reason in named:
-        if any(gap.table == reason.table and gap.what == UNREAD_TABLE for gap in diagnosis.gaps):
-            continue
-        here = [incident for incident in diagnosis.incidents if _same_lane(reason, incident)]
-        said = f"The error says {reason.reason} on {reason.resource}, but {metrics}"
-        if not here:
-            yield f"{said} show no such throttling in the window. {_ELSEWHEN}"
-        elif all(incident.reason not in (None, reason.reason) for incident in here):
-            shown = listed(sorted({str(incident.reason) for incident in here}))
-            yield f"{said} mainly show {shown}. The error may be from another time, or two limits may be in play."
-    if answer.throttled and not named and not any_fits:
-        yield (
-            f"The text shows throttling, but nothing in {metrics} fits it. {_ELSEWHEN} "
-            "It may also be from another account or Region."
-        )
+    def _fits(self, incident: Incident) -> bool:
+        answer = self._answer
+        if any(_could_set_off(alarm, incident) for alarm in self._alarms if alarm.firing is not False):
+            return True
+        if answer.reasons:
+            return any(
+                _same_lane(reason, incident)
+                and reason.account in (None, incident.account)
+                and incident.reason in (None, reason.reason)
+                for reason in answer.reasons
+            )
+        signs = [SIGNS[it.id] for it in answer.signs if it.throttle == ("yes" if answer.throttled else "possible")]
+        return any(sign.fits(incident.reason) and (incident.index or not sign.index_only) for sign in signs)
 
 
 def _same_lane(reason: ReasonSeen, incident: Incident) -> bool:
@@ -88,13 +111,13 @@ def _same_lane(reason: ReasonSeen, incident: Incident) -> bool:
     )
 
 
-def _fits(answer: Answer, incident: Incident) -> bool:
-    if answer.reasons:
-        return any(
-            _same_lane(reason, incident)
-            and reason.account in (None, incident.account)
-            and incident.reason in (None, reason.reason)
-            for reason in answer.reasons
-        )
-    signs = [SIGNS[sign.id] for sign in answer.signs if sign.throttle == ("yes" if answer.throttled else "possible")]
-    return any(sign.fits(incident.reason) and (incident.index or not sign.index_only) for sign in signs)
+def _could_set_off(alarm: Alarm, incident: Incident) -> bool:
+    """An index's throttling shows in its table's metrics too."""
+    directions = [it for it in OPERATIONS if it.title() in (alarm.metric or "")] if alarm.kind == "throttle" else []
+    named = (alarm.table, incident.table), (alarm.index, incident.index or "")
+    return (
+        all(said in (None, name, name.lower()) for said, name in named)
+        and alarm.region in (None, incident.region)
+        and alarm.account in (None, incident.account)
+        and incident.operation in (directions or OPERATIONS)
+    )

@@ -1,4 +1,4 @@
-"""Reads files and standard input, plain or gzipped."""
+"""Reads a text, files and standard input, plain or gzipped."""
 
 import gzip
 import io
@@ -6,6 +6,8 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
+from functools import partial
+from os import PathLike
 from typing import cast
 
 from ddbdiag.error_text.reader import BLOCK_BYTES, Reading
@@ -16,18 +18,23 @@ _GZIP = b"\x1f\x8b"
 _OTHER_ARCHIVES = (b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh91AY", b"\x04\x22\x4d\x18")
 
 
-def read_all(names: Sequence[str], progress: Callable[[int], None]) -> Reading:
-    """`-` is standard input. `progress` is told the size of each block of text."""
+def read_all(
+    text: str | bytes | None, files: Sequence[str | PathLike[str]], progress: Callable[[str], None]
+) -> Reading:
+    """The file `-` is standard input."""
     reading = Reading()
-    for name in names:
-        reading.add(_blocks(name, progress))
+    if text:
+        stream = io.BytesIO(text.encode(errors="replace") if isinstance(text, str) else text)
+        reading.add(iter(partial(stream.read, BLOCK_BYTES), b""))
+    for name in [files] if isinstance(files, str | PathLike) else files:
+        reading.add(_blocks(str(name), progress))
     if reading.blank:
         raise CannotRun("The input is empty. Pipe an exception or a log into `ddbdiag explain`, or name a file.")
     return reading
 
 
-def _blocks(name: str, progress: Callable[[int], None]) -> Iterator[bytes]:
-    label = "standard input" if name == "-" else name
+def _blocks(name: str, progress: Callable[[str], None]) -> Iterator[bytes]:
+    label, size = "standard input" if name == "-" else name, 0
     try:
         with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as source:  # noqa: PTH123
             file = io.BufferedReader(cast(io.RawIOBase, source))
@@ -35,7 +42,7 @@ def _blocks(name: str, progress: Callable[[int], None]) -> Iterator[bytes]:
                 raise CannotRun(f"{label} is compressed, but not with gzip. Unpack it first.")
             text = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP) else file
             while block := text.read(BLOCK_BYTES):
-                progress(len(block))
+                progress(f"Read {(size := size + len(block)) / 1e6:,.0f} MB")
                 yield block
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise CannotRun(f"{label} is a damaged or unfinished gzip file. Pipe what `zcat` can read of it.") from error

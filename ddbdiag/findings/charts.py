@@ -4,10 +4,13 @@ import math
 
 import numpy as np
 
-from ddbdiag.analysis.minutes import Values, peak
+from ddbdiag.analysis.arrays import Values, peak
 from ddbdiag.analysis.phase_facts import PhaseFacts
+from ddbdiag.analysis.series import lay_out
+from ddbdiag.analysis.traffic import LaneTraffic
 from ddbdiag.dynamodb.limits import LIMIT_TITLES, NEW_TABLE_WARM_UNITS, PARTITION_UNITS
 from ddbdiag.model.diagnosis import Chart, Panel, Trace, moment
+from ddbdiag.window import HOUR, Window, ceil, floor
 
 MOST_STEPS = 360
 BEFORE_MINUTES, AFTER_MINUTES = 45, 30
@@ -54,7 +57,7 @@ def incident_chart(facts: PhaseFacts, sized: bool, fix: Values) -> Chart:
     episode, lane, limit = facts.episode, facts.lane, facts.phase.limit
     count, operation = lane.minutes.count, lane.operation
     span = slice(max(0, episode.span.start - BEFORE_MINUTES), min(count, episode.span.stop + AFTER_MINUTES))
-    on_demand = not (lane.provisioned.values[episode.span] != 0).any()
+    on_demand = not (lane.timeline.capacity[episode.span] != 0).any()
     lines: list[MinuteTrace] = [("Consumed", "consumed", lane.consumed)]
     # A limit far above the traffic would flatten the chart, and is not the one that was hit.
     if limit != "key-range" or not (peak(lane.own_limit[span]) or 0) > 4 * (peak(lane.consumed[span]) or 0):
@@ -89,3 +92,22 @@ def incident_chart(facts: PhaseFacts, sized: bool, fix: Values) -> Chart:
     elif limit == "provisioned" and sized:
         panels.append(("Burst credit, reconstructed", "units", [("Balance", "balance", lane.burst_credit)]))
     return draw(lane.minutes.start, span, panels)
+
+
+def use_chart(traffic: LaneTraffic, window: Window) -> Chart:
+    """An audit's week, by the hour."""
+    setup, use = traffic.setup, traffic.setup.use
+    hours = range(floor(window.start, HOUR), ceil(window.end, HOUR), HOUR)
+    average = lay_out([use.hourly] if use else [], hours) / HOUR
+    average[-1] *= HOUR / max(60, window.end - hours[-1])  # the last hour is not over
+    busiest = np.fmax.reduce([average, *(lay_out([peaks], hours) for peaks in (use.hourly_peaks if use else ()))])
+    label = "Highest rate seen in each hour" if use and use.busiest else "Hourly average"
+    lines: list[MinuteTrace] = [(label, "consumed", busiest)]
+    if traffic.expect != 1:
+        lines.append((f"At {traffic.expect:g} times the traffic", "demand", traffic.expect * busiest))
+    if traffic.binding:
+        name, units = traffic.binding
+        lines.append((f"{name.capitalize()} today", "limit", np.full(len(hours), float(units))))
+    return draw(
+        hours.start, slice(0, len(hours)), [(f"{setup.lane.operation.title()}s on {setup.name}", RATE, lines)], HOUR
+    )

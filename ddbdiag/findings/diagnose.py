@@ -1,48 +1,52 @@
 """A snapshot's incidents, ranked."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from typing import NamedTuple
 
-from ddbdiag.analysis.incidents import Episode, find_episodes
-from ddbdiag.analysis.recurrence import find_repetition
 from ddbdiag.config import Config
-from ddbdiag.engine.rulebook import Rulebook
-from ddbdiag.findings.finding import outcome_fields, stable_id
-from ddbdiag.findings.incident import JudgedEpisode
-from ddbdiag.model.diagnosis import Diagnosis, Incident, urgency
-from ddbdiag.model.snapshot import Lane, Observed, Snapshot, Table
-from ddbdiag.remedies.shortfall import needs_of
+from ddbdiag.findings.outcome import outcome_fields
+from ddbdiag.findings.verdict import with_verdict
+from ddbdiag.model.diagnosis import Diagnosis, Incident, stable_id, urgency
+from ddbdiag.model.place import Lane
+from ddbdiag.model.snapshot import Snapshot
 from ddbdiag.words import listed
 
 
-def diagnose(snapshot: Snapshot, rulebook: Rulebook, config: Config) -> Diagnosis:
-    incidents: list[Incident] = []
+class DetailedDiagnosis(NamedTuple):
+    """`events_by_minute` holds, by incident id, each throttled minute's epoch second and events."""
+
+    diagnosis: Diagnosis
+    events_by_minute: dict[str, dict[int, float]]
+
+
+def diagnose(snapshot: Snapshot, config: Config) -> Diagnosis:
+    return diagnose_in_detail(snapshot, config).diagnosis
+
+
+def diagnose_in_detail(snapshot: Snapshot, config: Config) -> DetailedDiagnosis:
+    if not any(table.stretches for table in snapshot.tables):
+        return DetailedDiagnosis(with_verdict(Diagnosis(**outcome_fields(snapshot), incidents=[])), {})
+    # These load numpy and the rules, which a quiet account does without.
+    from ddbdiag.findings.incident import incident_of
+    from ddbdiag.findings.judgement import judge_table, rule_runner
+    from ddbdiag.remedies.shortfall import needs_of
+
+    rules, events_by_minute = rule_runner(config), {}
     replicas: dict[tuple[str, str, Lane, frozenset[str]], list[Incident]] = defaultdict(list)
     for observed in snapshot.observed:
         for table in observed.tables:
             regions = frozenset([observed.place.region, *(table.settings.other_regions if table.settings else ())])
-            for incident in _incidents(snapshot, observed, table, rulebook, config):
-                incidents.append(incident)
-                replicas[incident.account, table.name, Lane(incident.index, incident.operation), regions].append(
-                    incident
-                )
+            episodes = judge_table(snapshot, observed, table, rules, config)
+            needs = needs_of(judged.shortfall for judged in episodes if judged.severity != "info")
+            for judged in episodes:
+                incident = incident_of(judged, needs)
+                replicas[incident.account, table.name, incident.lane, regions].append(incident)
+                events_by_minute[incident.id] = judged.episode.events_by_minute()
     for related in replicas.values():
         _join_replicas(related)
-    return Diagnosis(**outcome_fields(snapshot, rulebook), incidents=sorted(incidents, key=urgency))
-
-
-def _incidents(
-    snapshot: Snapshot, observed: Observed, table: Table, rulebook: Rulebook, config: Config
-) -> Iterator[Incident]:
-    by_lane: dict[Lane, list[Episode]] = defaultdict(list)
-    for episode in find_episodes(snapshot, observed, table):
-        by_lane[episode.lane.setup.lane].append(episode)
-    judged = []
-    for episodes in by_lane.values():
-        repetition = find_repetition(episodes, snapshot.end)
-        judged += [JudgedEpisode(episode, repetition, rulebook, config) for episode in episodes]
-    needs = needs_of(one.shortfall for one in judged if one.severity != "info")
-    return (one.incident(needs) for one in judged)
+    incidents = sorted((incident for related in replicas.values() for incident in related), key=urgency)
+    diagnosis = Diagnosis(**outcome_fields(snapshot, rules.faults), incidents=incidents)
+    return DetailedDiagnosis(with_verdict(diagnosis), events_by_minute)
 
 
 def _join_replicas(related: list[Incident]) -> None:

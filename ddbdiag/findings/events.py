@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from ddbdiag.analysis.minutes import median, peak
+from ddbdiag.analysis.arrays import median, peak
 from ddbdiag.analysis.phase_facts import LEAD_UP_MINUTES, PhaseFacts
+from ddbdiag.analysis.setting_change import SettingChange, SettingName
 from ddbdiag.model.diagnosis import Event, moment
 from ddbdiag.words import number
 
@@ -13,6 +14,11 @@ TRAFFIC_STEP = 1.5
 
 _Change = tuple[int, Literal["scaling", "setting", "traffic", "burst"], str]
 _AUTHORS = {"policy": "Auto scaling", "schedule": "A scheduled action", "person": "Someone", "unknown": "Something"}
+_HAPPENINGS: dict[SettingName, str] = {
+    "on-demand": "The table was switched to on-demand.",
+    "table-created": "The table was created.",
+    "index-build": "The index began to be built.",
+}
 
 
 def events_around(facts: PhaseFacts) -> list[Event]:
@@ -26,39 +32,37 @@ def events_around(facts: PhaseFacts) -> list[Event]:
 
 
 def _settings(facts: PhaseFacts) -> Iterator[_Change]:
-    lane, settings = facts.lane, facts.setup.table.settings
-    for at, old, new, by in lane.provisioned.steps:
-        if old and new:
-            what = (
-                f"{_AUTHORS[by]} {'raised' if new > old else 'lowered'} capacity from {number(old)} to {number(new)}."
-            )
-            yield at, "scaling" if by in ("policy", "schedule") else "setting", what
-        elif new:
-            yield at, "setting", f"The table was switched to provisioned, at {number(new)} units."
-    for at, old, new, _ in lane.maximum.steps:
-        yield (
-            at,
-            "setting",
-            f"The maximum went from {number(old) if old else 'none'} to {number(new) if new else 'none'}.",
-        )
-    if settings and settings.switched_to_on_demand and settings.switched_to_on_demand > (settings.created or 0) + 60:
-        yield settings.switched_to_on_demand, "setting", "The table was switched to on-demand."
-    if settings and settings.created:
-        yield settings.created, "setting", "The table was created."
-    if lane.backfilling.any() and not lane.backfilling[0]:
-        yield lane.minutes.time(int(lane.backfilling.argmax())), "setting", "The index began to be built."
+    for change in facts.lane.timeline.changes:
+        if what := _in_words(change):
+            yield change.at, "scaling" if change.by in ("policy", "schedule") else "setting", what
+
+
+def _in_words(change: SettingChange) -> str:
+    """Empty for a change that another line tells."""
+    old, new = (number(units) if units > 0 else "none" for units in (change.old, change.new))
+    match change.setting:
+        case "capacity" if change.old > 0 and change.new:
+            return f"{_AUTHORS[change.by]} {'lowered' if change.tightens else 'raised'} capacity from {old} to {new}."
+        case "capacity" if change.new:
+            return f"The table was switched to provisioned, at {new} units."
+        case "maximum":
+            return f"The maximum went from {old} to {new}."
+    return _HAPPENINGS.get(change.setting, "")
 
 
 def _scaling(facts: PhaseFacts) -> Iterator[_Change]:
-    if facts.scaling and facts.scaling.policy and facts.phase.limit == "provisioned" and facts.target_crossed:
-        target = number(facts.scaling.policy.target)
-        yield facts.lane.minutes.time(facts.target_crossed), "scaling", f"Use crossed the scaling target of {target}%."
-    for outcome, what in (
-        ("failed", "A scaling activity failed."),
-        ("at-maximum", "Auto scaling reported that it was at its maximum."),
-    ):
-        if first := next((activity for activity in facts.activities if activity.outcome == outcome), None):
-            yield first.start, "scaling", what
+    scaling = facts.scaling
+    if scaling.target and scaling.target.policy and facts.phase.limit == "provisioned" and scaling.target_crossed:
+        target = number(scaling.target.policy.target)
+        yield (
+            facts.lane.minutes.time(scaling.target_crossed),
+            "scaling",
+            f"Use crossed the scaling target of {target}%.",
+        )
+    for activity in scaling.failed_raises[:1]:
+        yield activity.start, "scaling", "Auto scaling failed to add capacity."
+    for activity in [it for it in scaling.activities if it.outcome == "at-maximum"][:1]:
+        yield activity.start, "scaling", "Auto scaling reported that it was at its maximum."
 
 
 def _traffic(facts: PhaseFacts) -> Iterator[_Change]:

@@ -1,56 +1,26 @@
-"""The parts that a diagnosis and an audit put together in the same way."""
+"""The parts that an incident and a risk put together in the same way."""
 
-import hashlib
 from typing import Any
 
+from ddbdiag.config import Config
 from ddbdiag.engine.evaluation import RuleEvaluation
-from ddbdiag.engine.rulebook import Rulebook
 from ddbdiag.model.diagnosis import moment
 from ddbdiag.model.lane_setup import LaneSetup
-from ddbdiag.model.snapshot import Gap, Snapshot
 from ddbdiag.words import listed, number
 
 
-def stable_id(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
-
-
-def outcome_fields(snapshot: Snapshot, rulebook: Rulebook) -> dict[str, Any]:
-    """Call it once the rules have been tried. A rule that failed could have changed a cause, so it is a gap."""
-    gaps = snapshot.gaps + [Gap(None, None, None, "one rule's verdict", fault) for fault in sorted(rulebook.faults)]
-    ends = [
-        series.first + series.period * len(series.values)
-        for observed in snapshot.observed
-        for table in observed.tables
-        for stretch in table.stretches
-        if stretch.end >= snapshot.end
-        for series in stretch.series
-        if series.values
-    ]
-    return {
-        "complete": not gaps,
-        "simulated": snapshot.simulated,
-        "generated_at": moment(snapshot.taken_at),
-        "start": moment(snapshot.start),
-        "end": moment(snapshot.end),
-        "newest_data": moment(min(max(ends), snapshot.end)) if ends else None,
-        "places": [observed.place for observed in snapshot.observed],
-        "gaps": gaps,
-        "notes": snapshot.notes,
-        "usage": snapshot.usage,
-    }
-
-
-def finding_fields(setup: LaneSetup, cause: RuleEvaluation) -> dict[str, Any]:
+def finding_fields(setup: LaneSetup, cause: RuleEvaluation, config: Config) -> dict[str, Any]:
     return {
         "account": setup.observed.place.account,
         "region": setup.observed.place.region,
         "table": setup.table.name,
         "index": setup.lane.index_name,
         "operation": setup.lane.operation,
+        "owner": (setup.table.tags or {}).get((config.owner_tag or "").casefold()),
         "cause": cause.id,
         "title": cause.rule.title,
         "explanation": cause.say(cause.rule.explanation),
+        "mode": setup.table.settings and ("on-demand" if setup.table.settings.on_demand else "provisioned"),
         "settings": _settings(setup),
         "settings_read_at": moment(setup.taken_at),
     }

@@ -1,16 +1,37 @@
-"""Which cause an episode has, how sure that is, and how much harm it did."""
+"""Which cause each episode has, how sure that is, how much harm it did, and what a remedy has to put right."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
+from ddbdiag.analysis.arrays import zeroed
 from ddbdiag.analysis.demand import DemandEstimate
-from ddbdiag.analysis.phase_facts import PhaseFacts
-from ddbdiag.config import SeverityLevels
+from ddbdiag.analysis.incidents import Episode, find_episodes, split_into_phases
+from ddbdiag.analysis.phase_facts import LEAD_UP_MINUTES, PhaseFacts
+from ddbdiag.analysis.recurrence import Repetition, find_repetition
+from ddbdiag.config import Config, SeverityLevels
+from ddbdiag.dynamodb import metric_names as names
+from ddbdiag.engine import rulebook
 from ddbdiag.engine.evaluation import RuleEvaluation
-from ddbdiag.engine.rulebook import FALLBACK, SIGNALS, Rulebook
+from ddbdiag.engine.rule import FALLBACK
+from ddbdiag.engine.rulebook import RuleRunner
+from ddbdiag.findings.charts import AFTER_MINUTES
+from ddbdiag.findings.hot_keys import command_to_enable
 from ddbdiag.model.diagnosis import Check, Confidence, Severity
+from ddbdiag.model.place import Lane
+from ddbdiag.model.snapshot import Observed, Snapshot, Table
+from ddbdiag.remedies.ranking import REMEDY_NAMES
+from ddbdiag.remedies.shortfall import RecurringJob, Shortfall
 from ddbdiag.signals.catalogue import SignalValues
 from ddbdiag.words import listed
+
+MOST_REPLAY_MINUTES = 360
+COARSEST_SIZED_MINUTES = 60
+TOO_COARSE = "Not replayed or sized: only sums over more than an hour could be had."
+
+
+def rule_runner(config: Config) -> RuleRunner:
+    return RuleRunner(rulebook.load(config, REMEDY_NAMES))
 
 
 @dataclass(eq=False)
@@ -18,15 +39,15 @@ class PhaseJudgement:
     """The rules, held against one phase."""
 
     facts: PhaseFacts
-    rulebook: Rulebook
+    rules: RuleRunner
 
     @cached_property
     def signals(self) -> SignalValues:
-        return SignalValues(SIGNALS["cause"], self.facts)
+        return self.rules.signals("cause", self.facts)
 
     @cached_property
     def causes(self) -> list[RuleEvaluation]:
-        return self.rulebook.evaluations("cause", self.signals)
+        return self.rules.evaluate("cause", self.signals)
 
     @cached_property
     def cause(self) -> RuleEvaluation:
@@ -34,16 +55,14 @@ class PhaseJudgement:
 
     @cached_property
     def factors(self) -> list[RuleEvaluation]:
-        return [evaluation for evaluation in self.rulebook.evaluations("factor", self.signals) if evaluation.matched]
+        return [evaluation for evaluation in self.rules.evaluate("factor", self.signals) if evaluation.matched]
 
     @cached_property
     def doubt(self) -> str | None:
         cause = self.cause
         doubts = [cause.say(doubt.check) for doubt in cause.rule.doubts if cause.all_hold(doubt.when)]
-        if open_ones := [
-            evaluation for evaluation in self.causes[: self.causes.index(cause)] if evaluation.cannot_tell
-        ]:
-            titles = listed([evaluation.id for evaluation in open_ones], "or")
+        if open_ones := [rival for rival in self.causes[: self.causes.index(cause)] if rival.cannot_tell]:
+            titles = listed([rival.id for rival in open_ones], "or")
             doubts.append(f"It could also be {titles}. What would settle it: {open_ones[0].check().summary}")
         return next(filter(None, doubts), None)
 
@@ -56,8 +75,10 @@ class PhaseJudgement:
 
     @property
     def assumed_setting(self) -> bool:
-        lane, limit = self.facts.lane, self.facts.phase.limit
-        return (limit == "provisioned" and lane.provisioned.assumed) or (limit == "maximum" and lane.maximum.assumed)
+        timeline, limit = self.facts.lane.timeline, self.facts.phase.limit
+        return (limit == "provisioned" and timeline.capacity_assumed) or (
+            limit == "maximum" and timeline.maximum_assumed
+        )
 
     @property
     def confidence(self) -> Confidence:
@@ -65,6 +86,92 @@ class PhaseJudgement:
             return "possible"
         weaknesses = (not self.facts.phase.named) + bool(self.doubt) + (self.signals["resolution"] != 1)
         return ("confirmed", "likely", "possible")[min(weaknesses, 2)]
+
+
+class JudgedEpisode:
+    """`lead` is the phase that gives the episode its cause. `seen_whole` is false if a gap could hide part of it."""
+
+    def __init__(
+        self, episode: Episode, repetition: Repetition, rules: RuleRunner, config: Config, seen_whole: bool
+    ) -> None:
+        self.episode, self.repetition, self.config, self.seen_whole = episode, repetition, config, seen_whole
+        self.demand = DemandEstimate(episode, config.sdk_attempts)
+        self.phases = [
+            PhaseJudgement(PhaseFacts(it, self.demand, repetition), rules) for it in split_into_phases(episode)
+        ]
+        self.lead = self.phases[0]
+        self.severity = severity_of(self.demand, config.severity)
+        too_coarse = episode.lane.minutes.resolution[episode.span].max() > COARSEST_SIZED_MINUTES
+        self.no_replay = self.lead.cause.rule.no_replay or TOO_COARSE * bool(too_coarse)
+        self.peaks = None if self.no_replay else self.lead.facts.peaks
+
+    @property
+    def rules_in_play(self) -> list[RuleEvaluation]:
+        return [self.lead.cause, *self.lead.factors]
+
+    @cached_property
+    def replayed(self) -> slice:
+        """The lead-up and the episode; of a long one, the hours around its peak."""
+        span, curve = self.episode.span, zeroed(self.demand.curve)
+        worst = span.start + int(curve[span].argmax())
+        first = max(0, span.start - LEAD_UP_MINUTES, worst - MOST_REPLAY_MINUTES // 2)
+        return slice(first, min(len(curve), span.stop + AFTER_MINUTES, first + MOST_REPLAY_MINUTES))
+
+    @cached_property
+    def shortfall(self) -> Shortfall:
+        facts, signals, lane, span = self.lead.facts, self.lead.signals, self.episode.lane, self.replayed
+        low, likely, _ = self.peaks or (None, None, None)
+        limit, state = facts.phase.limit, facts.scaling.state
+        held_at = signals["own_limit" if limit in ("provisioned", "maximum") else "consumed"]
+        if limit == "key-range":
+            held_at = signals["plateau"]
+        stuck = state == "at its maximum" or (state in ("stalled", "off") and not self.episode.ongoing)
+        onset = min(facts.overload.start, self.episode.span.start)
+        job = RecurringJob(
+            lane.minutes.time(onset), self.episode.span.stop - onset, self.repetition.period_minutes or 0
+        )
+        return Shortfall(
+            setup=facts.setup,
+            limit=limit if facts.phase.named else None,
+            peak=likely,
+            low_share=low / likely if low and likely else 1,
+            headroom=self.config.headroom,
+            curve=zeroed(self.demand.curve[span]).tolist() if likely else [],
+            no_replay=self.no_replay,
+            capacity_then=int(float(signals["capacity_at_start"] or 0)) or None if limit == "provisioned" else None,
+            held_at=float(held_at) if held_at and (likely or limit == "provisioned") else None,
+            refused_then=60 * float(zeroed(self.demand.curve - lane.consumed)[span].sum()),
+            scaling_was_stuck=limit == "provisioned" and stuck,
+            ongoing=self.episode.ongoing,
+            in_doubt=bool(self.lead.doubt) or not self.seen_whole,
+            companions=self._companions(low, likely) if low and likely else {},
+            job=job if job.period else None,
+            key_command=command_to_enable(self.episode),
+        )
+
+    def _companions(self, low: float, likely: float) -> dict[Lane, tuple[float, float]]:
+        lane, companions = self.episode.lane, {}
+        for other in lane.setup.siblings:
+            if other.operation == lane.operation == "write" and other != lane.setup.lane:
+                consumed = lane.minutes.samples(names.consumed("write"), "Sum", other.index_name) / 60
+                share = self.demand.fanout(consumed) / self.demand.own_fanout
+                companions[other] = (share * low, share * likely)
+        return companions
+
+
+def judge_table(
+    snapshot: Snapshot, observed: Observed, table: Table, rules: RuleRunner, config: Config
+) -> list[JudgedEpisode]:
+    """Every command finds throttling with this."""
+    by_lane: dict[Lane, list[Episode]] = defaultdict(list)
+    for episode in find_episodes(snapshot, observed, table):
+        by_lane[episode.lane.setup.lane].append(episode)
+    place, judged = observed.place, []
+    seen_whole = not by_lane or not snapshot.coverage.hides_recovery(place.account, place.region, table.name)
+    for episodes in by_lane.values():
+        repetition = find_repetition(episodes, snapshot.end)
+        judged += [JudgedEpisode(episode, repetition, rules, config, seen_whole) for episode in episodes]
+    return judged
 
 
 def severity_of(demand: DemandEstimate, levels: SeverityLevels) -> Severity:

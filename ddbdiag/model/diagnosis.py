@@ -3,19 +3,54 @@
 Prose fields are finished sentences. They hold no clock time, so a page can use any time zone, and no key value.
 """
 
+import hashlib
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Literal, get_args
 
 from msgspec import Struct
 
 from ddbdiag.dynamodb.limits import Operation
-from ddbdiag.model.snapshot import Gap, Place, Usage
+from ddbdiag.model.coverage import Gap
+from ddbdiag.model.place import Lane, Place, place_key
+from ddbdiag.model.snapshot import Usage
+from ddbdiag.window import Window
 
 SCHEMA_VERSION = 1
 
 Severity = Literal["info", "warning", "critical"]
 Confidence = Literal["confirmed", "likely", "possible"]
+Verdict = Literal[
+    "throttling",
+    "ended",
+    "minor-remains",
+    "minor",
+    "clear",
+    "at-risk",
+    "no-urgent-risk",
+    "no-risk",
+    "no-tables",
+    "incomplete",
+    "unconfirmed",
+    "text-shows-throttling",
+    "text-may-show-throttling",
+    "text-shows-something-else",
+    "text-shows-nothing",
+]
+
+CLOSING_MINUTES = 30  # this many quiet minutes end an incident
+ONGOING_SECONDS = 600
+ECHO_REACH_MINUTES = 3  # an index's events can show later than their echo on the table
+
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+
+
+def at_least(severity: Severity, least: Severity) -> bool:
+    return SEVERITIES.index(severity) >= SEVERITIES.index(least)
+
+
+def stable_id(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
 def moment(epoch: float) -> datetime:
@@ -94,6 +129,7 @@ class Remedy(Struct, kw_only=True):
     title: str
     when: Literal["now", "lasting"]
     detail: str
+    is_question: bool = False
     commands: list[str] = []
     undo: list[str] = []
     undo_note: str = ""
@@ -125,6 +161,7 @@ class Finding(Struct, kw_only=True):
     table: str
     index: str | None
     operation: Operation
+    owner: str | None = None
     severity: Severity
     cause: str
     title: str
@@ -136,10 +173,19 @@ class Finding(Struct, kw_only=True):
     remedies: list[Remedy] = []
     demand: Demand | None = None
     replay_today: Replay | None = None
+    mode: Literal["provisioned", "on-demand"] | None = None
     settings: dict[str, str] = {}
     settings_read_at: datetime
     events: list[Event] = []
     chart: Chart | None = None
+
+    @property
+    def lane(self) -> Lane:
+        return Lane(self.index, self.operation)
+
+    @property
+    def place_key(self) -> str:
+        return place_key(self.account, self.region)
 
 
 class CausePeriod(Struct):
@@ -220,6 +266,10 @@ class Incident(Finding, kw_only=True):
     group: str
     story: str | None = None
 
+    @property
+    def window(self) -> Window:
+        return Window(int(self.start.timestamp()), int(self.end.timestamp()))
+
 
 class Risk(Finding, kw_only=True):
     """What may throttle, or wastes money (`info`). `expected_utilization` is at the multiple tested."""
@@ -245,29 +295,37 @@ class ResourceUse(Struct, gc=False):
 
 
 class Outcome(Struct, kw_only=True):
-    """What every run that reads AWS reports. `newest_data` is the end of the last minute that CloudWatch had.
+    """What every run that reads AWS reports. `newest_data` is the end of the last minute that every place had.
 
-    `warnings` must be seen before anything is done; `notes` can wait.
+    `warnings` must be seen before anything is done; `notes` can wait. `report` is the page's path, if one was written.
     """
 
     schema_version: int = SCHEMA_VERSION
-    complete: bool
+    # Until `findings.verdict` has set these two, they claim nothing.
+    verdict: Verdict = "incomplete"
+    complete: bool = False
     simulated: bool = False
     generated_at: datetime
     start: datetime
     end: datetime
     newest_data: datetime | None = None
     places: list[Place]
+    skipped_places: list[Place] = []
     gaps: list[Gap]
     warnings: list[str] = []
     notes: list[str]
     usage: Usage
+    report: str | None = None
 
 
 class Diagnosis(Outcome, kw_only=True):
     """Incidents are ranked: ongoing first, then by severity, then by size."""
 
     incidents: list[Incident]
+
+    @property
+    def findings(self) -> Sequence[Finding]:
+        return self.incidents
 
 
 class Audit(Outcome, kw_only=True):
@@ -276,6 +334,10 @@ class Audit(Outcome, kw_only=True):
     expect: float = 1.0
     risks: list[Risk]
     resources: list[ResourceUse]
+
+    @property
+    def findings(self) -> Sequence[Finding]:
+        return self.risks
 
 
 def urgency(incident: Incident) -> tuple[bool, int, int, str]:

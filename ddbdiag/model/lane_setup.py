@@ -4,9 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ddbdiag.dynamodb import metric_names as names
-from ddbdiag.dynamodb.limits import DEFAULT_ACCOUNT_QUOTA, DEFAULT_TABLE_QUOTA, NEW_TABLE_WARM_UNITS, OPERATIONS
+from ddbdiag.dynamodb.limits import (
+    DEFAULT_ACCOUNT_QUOTA,
+    DEFAULT_TABLE_QUOTA,
+    NEW_TABLE_WARM_UNITS,
+    OPERATIONS,
+    throttle_metric,
+)
 from ddbdiag.dynamodb.replay import Autoscaler, Limits
-from ddbdiag.model.snapshot import Lane, Observed, Resource, Scaling, Series, Table
+from ddbdiag.model.place import Lane
+from ddbdiag.model.snapshot import LaneUse, Observed, Resource, Scaling, ScalingState, Series, Table
 
 
 @dataclass(eq=False)
@@ -33,21 +40,35 @@ class LaneSetup:
     def other_regions(self) -> list[str]:
         return self.table.settings.other_regions if self.table.settings else []
 
-    def history(self, metric: str, statistic: str = "Sum") -> list[Series]:
-        key = metric, statistic, self.lane.index_name
-        return [series for series in self.table.history if (series.metric, series.statistic, series.index) == key]
-
     @property
-    def usual_consumption(self) -> float | None:
-        """The average over the hours of history that were read, in units a second."""
-        for series in self.history(names.consumed(self.lane.operation)):
-            hours = [value for value in series.values if value is not None]
-            return None if series.unread else sum(hours) / max(1, len(hours)) / series.period
-        return None
+    def throttle_history(self) -> list[Series]:
+        """Coarse sums of its throttle events, from the days before."""
+        key = throttle_metric(self.lane.operation), self.lane.index_name
+        return [series for series in self.table.history if (series.metric, series.index) == key]
+
+    @cached_property
+    def use(self) -> LaneUse | None:
+        return next((use for use in self.table.use if use.lane == self.lane), None)
+
+    @cached_property
+    def hourly_rates(self) -> list[float] | None:
+        """Its average consumption in each hour that was read, in units a second. None where that went unread."""
+        if not self.use or (hourly := self.use.hourly).unread:
+            return None
+        return [value / hourly.period for value in hourly.values if value is not None] or [0.0]
 
     @cached_property
     def scaling(self) -> Scaling | None:
         return next((scaling for scaling in self.table.scaling or () if scaling.lane == self.lane), None)
+
+    @property
+    def scaling_state(self) -> ScalingState | None:
+        """What auto scaling is set up to do today. None where it could not be read."""
+        if self.table.scaling is None:
+            return None
+        if not self.scaling or (self.table.settings and self.table.settings.on_demand):
+            return "off"
+        return self.scaling.state(has_policy=self.scaling.policy is not None)
 
     @cached_property
     def today(self) -> Limits | None:
@@ -66,9 +87,7 @@ class LaneSetup:
     @cached_property
     def siblings(self) -> dict[Lane, "LaneSetup"]:
         """Every lane that the table has today, this one included."""
-        resources = self.table.settings.resources if self.table.settings else []
-        lanes = [Lane(resource.index, operation) for resource in resources for operation in OPERATIONS]
-        return {lane: LaneSetup(self.observed, self.table, lane, self.taken_at) for lane in lanes}
+        return setups_of(self.observed, self.table, self.taken_at)
 
     def quota(self, at: int | None = None) -> int:
         return self._quota(names.table_quota(self.lane.operation), at) or DEFAULT_TABLE_QUOTA
@@ -85,3 +104,10 @@ class LaneSetup:
                 slots = len(series.values) if at is None else max(0, at - series.first) // series.period + 1
                 return next((int(value) for value in reversed(series.values[:slots]) if value), None)
         return None
+
+
+def setups_of(observed: Observed, table: Table, taken_at: int) -> dict[Lane, LaneSetup]:
+    """Every lane that the table has today."""
+    resources = table.settings.resources if table.settings else []
+    lanes = [Lane(resource.index, operation) for resource in resources for operation in OPERATIONS]
+    return {lane: LaneSetup(observed, table, lane, taken_at) for lane in lanes}

@@ -1,41 +1,26 @@
 """What was observed in AWS, including what could not be read. Times are epoch seconds."""
 
-import gzip
-import zlib
-from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
-from ddbdiag.dynamodb.limits import OPERATIONS, Operation
+from ddbdiag.dynamodb.limits import Operation
 from ddbdiag.dynamodb.prices import TableClass
-from ddbdiag.errors import CannotRun
-from ddbdiag.window import DAY, RETENTION_DAYS
+from ddbdiag.model.coverage import Coverage
+from ddbdiag.model.place import Lane, Place
 
-FORMAT_VERSION = 1
-MOST_UNPACKED_BYTES = 512 * 2**20
+FORMAT_VERSION = 2
 
 Time = Annotated[int, Meta(ge=0, le=2**33)]
 Period = Annotated[int, Meta(ge=60, le=86400, multiple_of=60)]
 Value = Annotated[float, Meta(ge=-1, le=1e18)]
 
 
-class Lane(NamedTuple):
-    """A table (no index) or one of its indexes, in one direction."""
-
-    index_name: str | None
-    operation: Operation
-
-
-class Gap(Struct, frozen=True):
-    """Something unread that could hide an incident or change a cause."""
-
-    account: str | None
-    region: str | None
-    table: str | None
-    what: str
-    why: str
+# The last three are known only from what auto scaling did during an incident.
+ScalingState = Literal[
+    "off", "active", "suspended", "scheduled", "without a policy", "at its maximum", "failing", "stalled"
+]
 
 
 class Usage(Struct):
@@ -57,6 +42,16 @@ class Series(Struct, omit_defaults=True, gc=False):
     first: Time = 0
     values: list[Value | None] = []
     unread: bool = False
+
+    @property
+    def data_end(self) -> int | None:
+        """The end of the newest slot that holds a datapoint."""
+        return min(self.end, self.first + len(self.values) * self.period) if self.values else None
+
+    @property
+    def peak_rate(self) -> float:
+        """The highest of its sums, as a rate a second."""
+        return max(filter(None, self.values), default=0) / self.period
 
     def points(self) -> list[tuple[int, float]]:
         """The slots that hold more than zero."""
@@ -135,6 +130,11 @@ class Scaling(Struct, omit_defaults=True):
     schedules: list[str] = []
     activities: list[Activity] = []
 
+    def state(self, has_policy: bool) -> ScalingState:
+        if not has_policy:
+            return "scheduled" if self.schedules else "without a policy"
+        return "suspended" if self.out_suspended else "active"
+
 
 class Contributor(Struct):
     """A partition key. Its value is customer data, and None unless the user asked for it."""
@@ -159,47 +159,64 @@ class ContributorInsights(Struct):
 
 
 class Stretch(Struct):
-    """Fine detail around some throttling, or around a peak."""
+    """The finest detail that CloudWatch has around some throttling."""
 
     start: Time
     end: Time
     series: list[Series] = []
 
 
+class LaneUse(Struct, omit_defaults=True):
+    """A lane's consumption by the hour. Where an audit read finer data, each hour's peak and the busiest part.
+
+    `possible_peak` is the highest rate that could lie in the minutes that an audit did not read.
+    """
+
+    lane: Lane
+    hourly: Series
+    hourly_peaks: list[Series] = []
+    busiest: Series | None = None
+    possible_peak: Value = 0
+
+    @property
+    def peak(self) -> float:
+        return max(self.hourly.peak_rate, self.busiest.peak_rate if self.busiest else 0)
+
+
 class Table(Struct, omit_defaults=True):
-    """`settings` is None for a deleted or unreadable table, and `scaling` is None where it was not read."""
+    """`settings` is None for a deleted or unreadable table, and `tags` and `scaling` are None where they were not read.
+
+    `history` holds coarse sums of the days before its throttling.
+    """
 
     name: str
     settings: TableSettings | None = None
     deleted: bool = False
+    tags: dict[str, str] | None = None
     scaling: list[Scaling] | None = None
     history: list[Series] = []
+    use: list[LaneUse] = []
     stretches: list[Stretch] = []
-    insights: list[ContributorInsights] = []
+    contributor_insights: list[ContributorInsights] = []
 
-
-class Place(Struct, kw_only=True):
-    """One Region of one account. `table_count` is None where the tables could not be listed."""
-
-    account: str
-    region: str
-    partition: str = "aws"
-    account_name: str | None = None
-    profile: str | None = None
-    table_count: int | None = None
-    method: str = "sweep"
+    @property
+    def is_described(self) -> bool:
+        return self.deleted or self.settings is not None
 
 
 class Observed(Struct, omit_defaults=True):
-    """What was read in one place: only the tables worth judging."""
+    """What was read in one place: only the tables worth judging. `provisioned_total` is of the whole Region."""
 
     place: Place
     tables: list[Table] = []
     quotas: list[Series] = []
     provisioned_total: dict[Operation, int] = {}
+    tags_failure: str | None = None
 
 
 class Snapshot(Struct, kw_only=True):
+    """`skipped_places` are those that a service control policy puts out of use."""
+
     format_version: int = FORMAT_VERSION
     purpose: Literal["diagnose", "audit"] = "diagnose"
     taken_at: Time
@@ -207,51 +224,12 @@ class Snapshot(Struct, kw_only=True):
     end: Time
     simulated: bool = False
     observed: list[Observed] = []
-    gaps: list[Gap] = []
+    skipped_places: list[Place] = []
+    coverage: Coverage = msgspec.field(default_factory=Coverage)
+    warnings: list[str] = []
     notes: list[str] = []
     usage: Usage = msgspec.field(default_factory=Usage)
 
-
-class _Version(Struct):
-    format_version: int
-
-
-def pack(snapshot: Snapshot) -> bytes:
-    return gzip.compress(msgspec.json.encode(snapshot), compresslevel=3, mtime=0)
-
-
-def _check(snapshot: Snapshot) -> None:
-    """What the types cannot say, and the analysis relies on."""
-    tables = [table for observed in snapshot.observed for table in observed.tables]
-    spans: list[Snapshot | Stretch] = [snapshot, *(stretch for table in tables for stretch in table.stretches)]
-    if not all(0 < span.end - span.start <= (RETENTION_DAYS + 1) * DAY for span in spans):
-        raise ValueError("a span of time is backwards or too long")
-    resources = (resource for table in tables if table.settings for resource in table.settings.resources)
-    if not all(len(resource.capacity) == len(OPERATIONS) for resource in resources):
-        raise ValueError("a table or index lacks its capacity")
-
-
-def load(path: Path, show_keys: bool = False) -> Snapshot:
-    """Open a saved snapshot. Key values that it holds are dropped unless `show_keys`."""
-    try:
-        with gzip.open(path) as file:
-            text = file.read(MOST_UNPACKED_BYTES + 1)
-        if len(text) > MOST_UNPACKED_BYTES:
-            raise CannotRun(f"{path} unpacks to over {MOST_UNPACKED_BYTES // 2**20} MB, the limit for a snapshot.")
-        version = msgspec.json.decode(text, type=_Version).format_version
-        if version > FORMAT_VERSION:
-            raise CannotRun(f"{path} has snapshot format {version}, from a newer ddbdiag. Upgrade to open it.")
-        snapshot = msgspec.json.decode(text, type=Snapshot)
-        _check(snapshot)
-    except (gzip.BadGzipFile, EOFError, zlib.error, ValueError, RecursionError) as error:
-        raise CannotRun(f"{path} is damaged or is not a snapshot (*.snapshot.json.gz): {error}") from error
-    except MemoryError:
-        raise CannotRun(f"{path} is too large for this machine's memory.") from None
-    except OSError as error:
-        raise CannotRun(f"Cannot read {path}: {error.strerror}.") from error
-    if not show_keys:
-        for table in (table for observed in snapshot.observed for table in observed.tables):
-            for ranking in (ranking for insights in table.insights for ranking in insights.rankings):
-                for contributor in ranking.contributors:
-                    contributor.value = None
-    return snapshot
+    @property
+    def tables(self) -> list[Table]:
+        return [table for observed in self.observed for table in observed.tables]

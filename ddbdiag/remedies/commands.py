@@ -8,7 +8,7 @@ from ddbdiag.dynamodb.arn import resource_id
 from ddbdiag.dynamodb.limits import OPERATIONS
 from ddbdiag.dynamodb.replay import Autoscaler, Limits
 from ddbdiag.model.lane_setup import LaneSetup
-from ddbdiag.model.snapshot import Lane
+from ddbdiag.model.place import Lane
 from ddbdiag.remedies.shell import arn_of, aws
 
 LimitsByLane = dict[Lane, Limits]

@@ -6,7 +6,7 @@ from datetime import datetime
 from ddbdiag.dynamodb.limits import USUAL_SCALING_TARGET
 from ddbdiag.dynamodb.replay import Autoscaler, Limits, Schedule
 from ddbdiag.model.diagnosis import moment
-from ddbdiag.model.snapshot import Lane
+from ddbdiag.model.place import Lane
 from ddbdiag.remedies.sizing import Proposal, RemedyInput, allowed, allowed_maximum, reaching, ready, with_room
 from ddbdiag.words import duration, number
 

@@ -79,8 +79,8 @@ def rank_remedies(
         )
 
     inputs, replayer = RemedyInput(shortfall, today, needs), Replayer(shortfall, today)
-    as_it_is = replayer.verdict(today)
-    mended = replayer.changed and as_it_is.works and shortfall.room(today) >= (shortfall.peak or 0)
+    as_it_is = replayer.outcome(today)
+    mended = replayer.mended
     if mended and not shortfall.in_doubt and not shortfall.short_companions():
         return RankedRemedies([_already_changed(inputs, "Nothing more to change", as_it_is.text), *lasting], as_it_is)
 
@@ -99,7 +99,7 @@ def rank_remedies(
     options = sorted(options + changes, key=_Option.order)
     remedies = [option.remedy for option in options]
     may_do = replayer.changed and not (
-        mended or shortfall.ongoing or replayer.verdict(today, shortfall.low_share).works is False
+        mended or shortfall.ongoing or replayer.outcome(today, shortfall.low_share).works is False
     )
     if today.provisioned and setup.table.scaling is None and inputs.need > today.provisioned:
         remedies.insert(0, _look_at_scaling(inputs))
@@ -113,6 +113,11 @@ def rank_remedies(
     return RankedRemedies(remedies, as_it_is, replayer.run(best.changes.get(setup.lane, today)).limit if best else None)
 
 
+def is_mended(shortfall: Shortfall) -> bool:
+    """Whether today's settings would have stopped it."""
+    return bool(shortfall.setup.today and Replayer(shortfall, shortfall.setup.today).mended)
+
+
 def _note(remedy_id: str, title: str, detail: str) -> Remedy:
     return Remedy(id=remedy_id, title=title, when="now", detail=detail)
 
@@ -121,7 +126,14 @@ def _advice(name: str, evaluation: RuleEvaluation, shortfall: Shortfall) -> Reme
     if advice := evaluation.rule.advice.get(name):
         title, detail = evaluation.say(advice.title), evaluation.say(advice.detail)
         if title and detail and evaluation.all_hold(advice.only_if):
-            return Remedy(id=name, title=title, when=advice.when, detail=detail, verify=verify_text(shortfall))
+            return Remedy(
+                id=name,
+                title=title,
+                when=advice.when,
+                detail=detail,
+                is_question=advice.is_question,
+                verify=verify_text(shortfall),
+            )
     elif name == FIND_KEYS and shortfall.key_command:
         return Remedy(
             id=name,

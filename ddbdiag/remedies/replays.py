@@ -29,6 +29,12 @@ class Replayer:
             if self._refused <= least:
                 self._why_not = f"Not replayed: in the model, {shortfall.curve_name} does not throttle even today."
 
+    @property
+    def mended(self) -> bool:
+        """Whether the settings have changed since, and by enough."""
+        has_room = self._shortfall.room(self._today) >= (self._shortfall.peak or 0)
+        return self.changed and has_room and bool(self.outcome(self._today).works)
+
     def run(self, limits: Limits, scale: float = 1) -> Replayed:
         if limits.scaling and limits.scaling.target:
             # By the next surge, auto scaling will have given back what it added during this one.
@@ -36,7 +42,7 @@ class Replayer:
             limits = replace(limits, provisioned=self._shortfall.capacity_then or settled or limits.provisioned)
         return replay([scale * wanted for wanted in self._shortfall.curve], limits, self._burst_seconds)
 
-    def verdict(self, limits: Limits, scale: float = 1) -> Replay:
+    def outcome(self, limits: Limits, scale: float = 1) -> Replay:
         if self._why_not:
             return Replay(self._why_not)
         remaining = min(1.0, self.run(limits, scale).refused / max(self._refused, 1))

@@ -4,7 +4,7 @@ import json
 import shlex
 
 from ddbdiag.dynamodb.arn import table_arn
-from ddbdiag.model.snapshot import Place
+from ddbdiag.model.place import Place
 
 
 def aws(place: Place, service: str, action: str, *, region: str | None = None, **options: object) -> str:

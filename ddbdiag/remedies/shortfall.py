@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ddbdiag.dynamodb.limits import Limit
 from ddbdiag.dynamodb.replay import Limits
 from ddbdiag.model.lane_setup import LaneSetup
-from ddbdiag.model.snapshot import Lane
+from ddbdiag.model.place import Lane
+from ddbdiag.words import number
 
 Needs = dict[Lane, int]
 
@@ -50,6 +51,19 @@ class Shortfall:
     companions: dict[Lane, tuple[float, float]] = field(default_factory=dict)
     job: RecurringJob | None = None
     key_command: str | None = None
+
+    def scaled(self, multiple: float) -> "Shortfall":
+        """The same trouble at a multiple of the traffic."""
+        if multiple == 1:
+            return self
+        return replace(
+            self,
+            peak=self.peak and multiple * self.peak,
+            curve=[multiple * rate for rate in self.curve],
+            curve_name=f"{number(multiple)} times {self.curve_name}",
+            companions={lane: (multiple * low, multiple * likely) for lane, (low, likely) in self.companions.items()},
+            held_at=None,
+        )
 
     def room(self, limits: Limits) -> int:
         """What these limits allow, in the sense in which `held_at` was too little."""

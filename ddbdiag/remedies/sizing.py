@@ -7,7 +7,7 @@ from typing import Literal
 from ddbdiag.dynamodb.limits import USUAL_SCALING_TARGET
 from ddbdiag.dynamodb.replay import Autoscaler, Limits
 from ddbdiag.model.lane_setup import LaneSetup
-from ddbdiag.model.snapshot import Lane
+from ddbdiag.model.place import Lane
 from ddbdiag.remedies.shortfall import Needs, Shortfall, rounded_up
 from ddbdiag.words import number
 

@@ -7,7 +7,7 @@ from ddbdiag.dynamodb.prices import PriceOverrides
 from ddbdiag.dynamodb.replay import Limits
 from ddbdiag.model.diagnosis import Remedy
 from ddbdiag.model.lane_setup import LaneSetup
-from ddbdiag.model.snapshot import Lane
+from ddbdiag.model.place import Lane
 from ddbdiag.remedies.commands import commands
 from ddbdiag.remedies.cost import cost
 from ddbdiag.remedies.effects import effects
@@ -46,7 +46,7 @@ def write_up(name: str, proposal: Proposal, inputs: RemedyInput, replayer: Repla
         cloudformation=distinct("cloudformation"),
         verify=verify_text(inputs.shortfall),
         cost=cost(setup, changes, prices),
-        replay=replayer.verdict((old | changes)[setup.lane]),
+        replay=replayer.outcome((old | changes)[setup.lane]),
     )
 
 

@@ -5,17 +5,19 @@ from datetime import datetime, tzinfo
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from ddbdiag import __version__, words
+from ddbdiag import words
 from ddbdiag.model.diagnosis import Audit, Diagnosis, Incident
 from ddbdiag.report import chart, phrases
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.links import console_links
-from ddbdiag.report.verdict import verdict
+from ddbdiag.report.verdict import verdict_text
+from ddbdiag.report.view import FindingView, terms_of
+from ddbdiag.version import __version__
 
 # Findings get full detail, most urgent first, until this much is written. The rest get a compact entry.
 DETAIL_CHARACTERS = 2_600_000
@@ -23,13 +25,24 @@ MOST_RESOURCES = 300
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
-def render(outcome: Diagnosis | Audit, zone: tzinfo, stale_at: datetime | None = None) -> str:
-    groups = phrases.grouped(phrases.findings(outcome))
+class SiteLinks(NamedTuple):
+    """For a page of cron's. One that is `about_one` incident says so, and leaves the verdict to the index."""
+
+    index_page: str
+    latest_page: str
+    about_one: bool = False
+    unwatched: bool = False
+
+
+def render(
+    outcome: Diagnosis | Audit, zone: tzinfo, stale_at: datetime | None = None, site: SiteLinks | None = None
+) -> str:
+    groups = phrases.grouped(outcome.findings)
     resources = outcome.resources if isinstance(outcome, Audit) else []
     busiest = sorted(resources, key=lambda use: (-(use.peak_utilization or 0), -use.peak_units))[:MOST_RESOURCES]
     cards: dict[int, Markup] = {}
     if groups:
-        context = {"outcome": outcome, "clock": Clock(zone)}
+        context = {"outcome": outcome, "clock": Clock(zone), "site": site}
         macros: Any = _environment().get_template("finding.html").make_module(context)
         written = 0
         # The first of every group comes before any repeat, so that one noisy table cannot use up the detail.
@@ -40,12 +53,16 @@ def render(outcome: Diagnosis | Audit, zone: tzinfo, stale_at: datetime | None =
             cards[id(finding)] = card = macros.card(finding, full, unfolded)
             written += len(card)
     entries = [[(finding, cards[id(finding)]) for finding in group] for group in groups]
-    return page("report.html", zone, outcome=outcome, entries=entries, busiest=busiest, stale_at=stale_at)
+    return page("report.html", zone, outcome=outcome, entries=entries, busiest=busiest, stale_at=stale_at, site=site)
 
 
 def page(template_name: str, zone: tzinfo, **context: object) -> str:
     """Render a template that extends base.html. It imports from macros.html `with context`, for the time zone."""
-    return _environment().get_template(template_name).render({"clock": Clock(zone), "stale_at": None, **context})
+    return (
+        _environment()
+        .get_template(template_name)
+        .render({"clock": Clock(zone), "stale_at": None, "site": None, **context})
+    )
 
 
 @cache
@@ -73,7 +90,9 @@ def _environment() -> Environment:
         words=words,
         say=phrases,
         geometry=chart,
-        verdict=verdict,
+        verdict=verdict_text,
+        view_of=FindingView,
+        terms_of=terms_of,
         console_links=console_links,
     )
     return environment

@@ -26,6 +26,11 @@ def console_links(finding: Finding, partition: str) -> list[tuple[str, str]]:
     ]
 
 
+def s3_console_link(partition: str, bucket: str, key: str) -> str | None:
+    """The object's page in the console, behind the reader's own sign-in."""
+    return f"https://{_HOSTS[partition]}/s3/object/{bucket}?prefix={quote(key)}" if partition in _HOSTS else None
+
+
 def _graph(finding: Finding) -> str:
     metric = ["AWS/DynamoDB", f"{finding.operation.title()}ThrottleEvents", "TableName", finding.table]
     if finding.index:

@@ -3,11 +3,12 @@
 import re
 from datetime import tzinfo
 
-from ddbdiag.model.diagnosis import Audit, Diagnosis, Finding, Incident, Outcome, Remedy
+from ddbdiag.model.diagnosis import Audit, Diagnosis, Finding, Outcome
 from ddbdiag.report import phrases
 from ddbdiag.report.clock import Clock
-from ddbdiag.report.verdict import verdict
-from ddbdiag.words import counted, percent
+from ddbdiag.report.verdict import verdict_text
+from ddbdiag.report.view import FindingView, Labelled, StepView
+from ddbdiag.words import percent
 
 IN_FULL = 3
 MOST_LISTED = 30
@@ -19,7 +20,7 @@ _LIST_NUMBER = re.compile(r"^\d+(?=[.)] )")
 
 def render(outcome: Diagnosis | Audit, zone: tzinfo) -> str:
     clock = Clock(zone)
-    said = verdict(outcome, clock)
+    said = verdict_text(outcome, clock)
     blocks = [
         f"## DynamoDB: {_text(said.title)}",
         said.simulated and f"**{said.simulated}**",
@@ -28,9 +29,9 @@ def render(outcome: Diagnosis | Audit, zone: tzinfo) -> str:
         said.warning and f"**{said.warning}**",
         _bullets([_text(gap) for gap in phrases.gaps(outcome)]),
     ]
-    groups = phrases.grouped(phrases.findings(outcome))
+    groups = phrases.grouped(outcome.findings)
     for group in groups[:IN_FULL]:
-        blocks += _finding(outcome, group, clock)
+        blocks += _finding(FindingView(outcome, group[0], clock, len(group)))
     if rest := groups[IN_FULL:]:
         blocks += [f"### Other {phrases.noun(outcome)}s", _bullets([_row(outcome, group, clock) for group in rest])]
     if outcome.notes:
@@ -40,56 +41,49 @@ def render(outcome: Diagnosis | Audit, zone: tzinfo) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _finding(outcome: Outcome, group: list[Finding], clock: Clock) -> list[str]:
-    finding = group[0]
-    account = _text(phrases.account(phrases.place_of(outcome, finding)))
-    facts = [f"**Where:** {_text(phrases.resource(finding))}, {account} {_text(finding.region)}"]
-    if isinstance(finding, Incident):
-        facts.append(f"**When:** {clock.span(finding.start, finding.end)} ({phrases.length(finding)})")
-        facts.append(f"**Cause:** {phrases.certainty(finding)}. {_text(finding.doubt or '')}".strip())
-        facts += [f"**{_text(factor.title)}:** {_text(factor.text)}" for factor in finding.factor_details]
-        if len(group) > 1:
-            facts.append(f"**One of {counted(len(group), 'related incident')}.** {_text(finding.story or '')}".strip())
-    if figures := phrases.figures(finding):
-        facts.append(f"**How bad:** {'; '.join(' '.join(pair) for pair in figures)}")
-    blocks = [f"### {_text(finding.title)} ({_state(outcome, finding)})", _text(finding.headline), _bullets(facts)]
-    source = f"{_text(phrases.source(outcome, finding))} {clock.at(finding.settings_read_at)}:"
-    for remedy in phrases.first_steps(finding):
-        blocks += _remedy(phrases.step_label(finding, remedy), remedy, source)
-    if finding.avoid:
-        label, avoid = phrases.avoid(finding)
-        blocks.append(f"**{label}** {_text(avoid)}")
-    if isinstance(finding, Incident) and finding.hot_keys:
-        keys = [
-            f"{key.label if key.value is None else key.value}: {percent(key.share)}" for key in finding.hot_keys.keys
-        ]
-        blocks += [f"**Hot keys.** {_text(finding.hot_keys.summary)}", _bullets([_text(key) for key in keys])]
+def _finding(view: FindingView) -> list[str]:
+    finding = view.finding
+    blocks = [
+        f"### {_text(finding.title)} ({view.state})",
+        _text(finding.headline),
+        _labelled(view.key_facts + view.cause_facts),
+    ]
+    for step in view.steps:
+        blocks += _step(step, view)
+    blocks.append(finding.avoid and f"**{_text(finding.avoid)}**")
+    if view.incident and (hot := view.incident.hot_keys):
+        keys = [f"{key.label if key.value is None else key.value}: {percent(key.share)}" for key in hot.keys]
+        blocks += [f"**Hot keys.** {_text(hot.summary)}", _bullets([_text(key) for key in keys])]
     if finding.evidence:
         blocks += ["**Evidence**", _bullets([_text(line) for line in finding.evidence])]
     return blocks
 
 
-def _remedy(label: str, remedy: Remedy, source: str) -> list[str]:
-    blocks = [f"**{label}: {_text(remedy.title)}**", _text(remedy.detail)]
+def _step(step: StepView, view: FindingView) -> list[str]:
+    remedy = step.remedy
+    blocks = [f"**{step.label}: {_text(remedy.title)}**", _text(remedy.detail)]
     if remedy.commands:
-        blocks += [source, _fenced(remedy.commands)]
-    blocks.append(_bullets([f"{term}: {_text(text)}" for term, text in phrases.terms(remedy)]))
+        blocks += [_text(view.commands_source), _fenced(remedy.commands)]
+    blocks.append(_labelled(step.terms))
     if remedy.undo or remedy.undo_note:
         blocks += [f"To undo: {_text(remedy.undo_note)}".strip(), _fenced(remedy.undo)]
     return blocks
 
 
 def _row(outcome: Outcome, group: list[Finding], clock: Clock) -> str:
-    finding = group[0]
-    parts = [phrases.resource(finding), phrases.whereabouts(outcome, group)]
-    if isinstance(finding, Incident):
-        parts += [clock.span(finding.start, finding.end), f"{len(group):,} related incidents" * (len(group) > 1)]
+    view = FindingView(outcome, group[0], clock)
+    parts = (
+        view.resource,
+        phrases.whereabouts(outcome, group),
+        view.span,
+        f"{len(group):,} related incidents" * (len(group) > 1),
+    )
     where = ", ".join(filter(None, parts))
-    return f"**{_text(finding.title)}** ({_state(outcome, finding)}). {_text(f'{where}. {finding.headline}')}"
+    return f"**{_text(group[0].title)}** ({view.state}). {_text(f'{where}. {group[0].headline}')}"
 
 
-def _state(outcome: Outcome, finding: Finding) -> str:
-    return ", ".join(filter(None, (finding.severity, phrases.status(outcome, finding))))
+def _labelled(lines: list[Labelled]) -> str:
+    return _bullets([f"**{label}:** {_text(text)}" for label, text in lines])
 
 
 def _bullets(items: list[str]) -> str:

@@ -1,13 +1,13 @@
-"""The wording and the order that all formats share."""
+"""The wording and the order of a whole outcome, which all formats share. view.py has those of one finding."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
 
-from ddbdiag.model.diagnosis import Audit, Check, Demand, Diagnosis, Finding, Incident, Outcome, Remedy, Risk
-from ddbdiag.model.snapshot import Place
-from ddbdiag.words import counted, dollars, duration, listed, number, percent
+from ddbdiag.model.diagnosis import Audit, Check, Finding, Incident, Outcome, Risk
+from ddbdiag.model.place import Place
+from ddbdiag.words import counted, dollars, listed, number, percent, sentence
 
 RETRIES = "Throttle events include retries. CloudWatch cannot see how many requests failed in the end."
 # A window that ends longer ago than this is about the past.
@@ -25,8 +25,10 @@ def looks_back(outcome: Outcome) -> bool:
     return outcome.generated_at - outcome.end > _PRESENT
 
 
-def findings(outcome: Diagnosis | Audit) -> Sequence[Finding]:
-    return outcome.incidents if isinstance(outcome, Diagnosis) else outcome.risks
+def may_be_unseen(outcome: Outcome, finding: Finding) -> bool:
+    """Whether a gap could hide that its table is throttling now."""
+    where = finding.account, finding.region, finding.table
+    return any(gap.meaning.hides_recovery and gap.covers(*where) for gap in outcome.gaps)
 
 
 def noun(outcome: Outcome) -> str:
@@ -74,38 +76,6 @@ def resource(finding: Finding) -> str:
     return f"{finding.operation.title()}s on {index}table {finding.table}"
 
 
-def status(outcome: Outcome, finding: Finding) -> str:
-    if not isinstance(finding, Incident):
-        return ""
-    if not finding.ongoing:
-        return "ended"
-    return "ongoing at window's end" if looks_back(outcome) else "ongoing"
-
-
-def length(incident: Incident) -> str:
-    return duration((incident.end - incident.start).total_seconds() / 60)
-
-
-def certainty(incident: Incident) -> str:
-    source = "inferred, since no AWS metric named the limit" if incident.inferred else "AWS's metrics name the limit"
-    return f"{incident.confidence.title()}: {source}"
-
-
-def figures(finding: Finding) -> list[tuple[str, str]]:
-    """How bad it is, as pairs of a number and what it counts."""
-    if isinstance(finding, Risk):
-        use = finding.expected_utilization
-        return [] if use is None else [(percent(use), "of the limit at the peak")]
-    if not isinstance(finding, Incident):
-        return []
-    pairs = [(f"{finding.throttle_events:,}", "throttle event" + "s" * (finding.throttle_events != 1))]
-    if finding.throttled_requests is not None:
-        pairs.append((f"{finding.throttled_requests:,}", "throttled request" + "s" * (finding.throttled_requests != 1)))
-    if finding.throttled_share is not None:
-        pairs.append((percent(finding.throttled_share), "of attempts in the worst 5 minutes"))
-    return pairs
-
-
 def size(group: Sequence[Finding]) -> str:
     """The one number that a ranked list shows."""
     first = group[0]
@@ -114,58 +84,17 @@ def size(group: Sequence[Finding]) -> str:
     return f"{sum(finding.throttle_events for finding in group if isinstance(finding, Incident)):,}"
 
 
-def first_steps(finding: Finding) -> list[Remedy]:
-    """The one thing to do and, where that has no command and the matter is serious, the next remedy's."""
-    first_two = finding.remedies[:2]
-    if len(first_two) == 2 and not first_two[0].commands and first_two[1].commands and finding.severity != "info":
-        return first_two
-    return first_two[:1]
-
-
-def step_label(finding: Finding, remedy: Remedy) -> str:
-    if remedy is not finding.remedies[0]:
-        return "Next"
-    return "Ask" if remedy.title.endswith("?") else "Do"
-
-
-def avoid(finding: Finding) -> tuple[str, str]:
-    """A label and its text. A sentence that opens with "Do not" is its own label."""
-    rest = finding.avoid.removeprefix("Do not ")
-    return "Avoid" if rest == finding.avoid else "Do not", rest
-
-
-def source(outcome: Outcome, finding: Finding) -> str:
-    """What stands beside every command, up to the time."""
-    return f"For account {account(place_of(outcome, finding))}, from settings read at"
-
-
-def mode(finding: Finding) -> str:
-    """The capacity mode, from the settings."""
-    return next((value for name, value in finding.settings.items() if name.casefold().endswith("mode")), "")
-
-
-def demand(wanted: Demand) -> str:
-    low, high = number(wanted.low), number(wanted.high)
-    spread = "" if low == high else f" (between {low} and {high})"
-    return f"Callers wanted about {counted(wanted.likely, 'unit')} a second at the peak{spread}. {wanted.basis}"
-
-
 def tally(checks: Sequence[Check]) -> str:
     counts = Counter(check.outcome.replace("-", " ") for check in checks)
     return ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
 
 
-def terms(remedy: Remedy) -> list[tuple[str, str]]:
-    """What to know before acting, as labelled sentences."""
-    labelled = [
-        *(("Caution", caution) for caution in remedy.cautions),
-        ("Takes", remedy.takes),
-        ("Cost", remedy.cost.text if remedy.cost else ""),
-        ("Replay", remedy.replay.text if remedy.replay else ""),
-        ("Reverted by", remedy.reverted_by),
-        ("Then watch", remedy.verify),
-    ]
-    return [(label, text) for label, text in labelled if text]
+def some_of(names: Sequence[str], most: int = _MOST_NAMED) -> str:
+    return listed([*names[:most], *[f"{len(names) - most:,} more"] * (len(names) > most)])
+
+
+def gap_sentence(what: str, why: str) -> str:
+    return sentence(f"Could not read {what}: {why}")
 
 
 def gaps(outcome: Outcome) -> list[str]:
@@ -176,10 +105,8 @@ def gaps(outcome: Outcome) -> list[str]:
         scopes.setdefault((gap.what, gap.why), []).append(scope)
     sentences = []
     for (what, why), where in scopes.items():
-        named = list(filter(None, where[:_MOST_NAMED]))
-        if more := len(where[_MOST_NAMED:]):
-            named.append(f"{more:,} more")
-        sentences.append(f"Could not read {what}: {why.rstrip('.')}." + f" Affects {listed(named)}." * bool(named))
+        affects = some_of(list(filter(None, where)))
+        sentences.append(gap_sentence(what, why) + f" Affects {affects}." * bool(affects))
     return sentences
 
 

@@ -7,15 +7,16 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ddbdiag.model.diagnosis import Audit, Diagnosis, Finding, Incident, Outcome, Remedy
+from ddbdiag.model.diagnosis import Audit, Diagnosis, Finding, Outcome
 from ddbdiag.report import phrases
 from ddbdiag.report.clock import Clock
-from ddbdiag.report.verdict import Tone, verdict
+from ddbdiag.report.verdict import Tone, verdict_text
+from ddbdiag.report.view import FindingView, StepView
 
 MOST_ROWS = 15
 MOST_REMARKS = 5
 _WIDEST_PROSE = 110
-_LABEL_WIDTH = 9
+_LABEL_WIDTH = 10
 _STATE_STYLES: dict[Tone, str] = {
     "throttling": "red",
     "ended": "yellow",
@@ -26,8 +27,6 @@ _STATE_STYLES: dict[Tone, str] = {
     "empty": "default",
 }
 _SEVERITY_STYLES = {"critical": "bold red", "warning": "yellow", "info": "blue"}
-# The rest of a remedy's terms are in the report.
-_TERMS = ("Caution", "Takes", "Cost", "Reverted by")
 
 
 class _Screen:
@@ -54,8 +53,10 @@ class _Screen:
             line.rstrip()
             self.console.print(Text.assemble((("" if position else label).ljust(indent), label_style), line))
 
-    def command(self, command: str) -> None:
-        self.console.print(_plain(f"  {command}", "cyan"), soft_wrap=True)
+    def commands(self, commands: list[str]) -> None:
+        """Never wrapped, so that they paste."""
+        for line in ["", *commands, ""] if commands else ():
+            self.console.print(_plain(f"  {line}", "cyan"), soft_wrap=True)
 
     def blank(self) -> None:
         self.console.line()
@@ -64,21 +65,21 @@ class _Screen:
 def render(outcome: Diagnosis | Audit, zone: tzinfo, *, width: int, colour: bool) -> str:
     """The text ends with a newline."""
     screen, clock = _Screen(width, colour), Clock(zone)
-    said = verdict(outcome, clock)
-    screen.say(said.title, f"bold {_STATE_STYLES[said.state]}")
+    said = verdict_text(outcome, clock)
+    screen.say(said.title, f"bold {_STATE_STYLES[said.tone]}")
     screen.say(said.detail)
     screen.say(f"{phrases.places(outcome)}, {clock.span(outcome.start, outcome.end)}", "dim")
     screen.say(said.simulated, "italic")
-    groups = phrases.grouped(phrases.findings(outcome))
-    if groups:
-        screen.blank()
-        _finding(screen, outcome, groups[0], clock)
-    if groups[1:]:
-        screen.blank()
-        screen.console.print(_table(outcome, groups[1 : MOST_ROWS + 1]))
-        screen.say(_more(sum(map(len, groups[MOST_ROWS + 1 :]))), "dim")
     for warning in outcome.warnings:
         screen.say(warning, "bold magenta")
+    groups = phrases.grouped(outcome.findings)
+    if groups:
+        screen.blank()
+        _finding(screen, FindingView(outcome, groups[0][0], clock, len(groups[0])))
+    if groups[1:]:
+        screen.blank()
+        screen.console.print(_table(outcome, groups[1 : MOST_ROWS + 1], clock))
+        screen.say(_more(sum(map(len, groups[MOST_ROWS + 1 :]))), "dim")
     if said.warning:
         screen.blank()
         screen.say(said.warning, "bold magenta")
@@ -89,42 +90,32 @@ def render(outcome: Diagnosis | Audit, zone: tzinfo, *, width: int, colour: bool
     return "".join(f"{line.rstrip()}\n" for line in screen.written.getvalue().splitlines())
 
 
-def _finding(screen: _Screen, outcome: Outcome, group: list[Finding], clock: Clock) -> None:
-    finding = group[0]
-    where = ", ".join(filter(None, (phrases.resource(finding), phrases.whereabouts(outcome, [finding]))))
-    screen.say(f"{finding.title}: {where}", "bold", finding.severity, _SEVERITY_STYLES[finding.severity])
+def _finding(screen: _Screen, view: FindingView) -> None:
+    finding = view.finding
+    screen.say(finding.title, "bold", finding.severity, _SEVERITY_STYLES[finding.severity])
     screen.say(finding.headline, label=" ")
-    if isinstance(finding, Incident):
-        when = f"{clock.span(finding.start, finding.end)}, {phrases.status(outcome, finding)}."
-        related = f" One of {len(group):,} related incidents. {finding.story or ''}" * (len(group) > 1)
-        screen.say(when + related, label="When")
-        screen.say(f"{'; '.join(map(' '.join, phrases.figures(finding)))}. Events include retries.", label="Size")
-        screen.say(f"{phrases.certainty(finding)}. {finding.doubt or ''}", label="Cause")
-        for factor in finding.factor_details:
-            screen.say(factor.text, label="Also")
-    source = f"{phrases.source(outcome, finding)} {clock.at(finding.settings_read_at)}:"
-    for remedy in phrases.first_steps(finding):
+    for label, text in view.key_facts + view.cause_facts:
+        screen.say(text, label=label)
+    for step in view.steps:
         screen.blank()
-        _remedy(screen, phrases.step_label(finding, remedy), remedy, source)
-    label, avoid = phrases.avoid(finding)
-    screen.say(avoid, label=label, label_style="bold red")
+        _step(screen, step, view)
+    screen.say(finding.avoid, label="Beware", label_style="bold red")
 
 
-def _remedy(screen: _Screen, label: str, remedy: Remedy, source: str) -> None:
-    screen.say(remedy.title, "bold", label, "bold green")
+def _step(screen: _Screen, step: StepView, view: FindingView) -> None:
+    remedy = step.remedy
+    screen.say(remedy.title, "bold", step.label, "bold green")
     screen.say(remedy.detail, label=" ")
     if remedy.commands:
-        screen.say(source, "dim", label=" ")
-        screen.blank()
-        for command in remedy.commands:
-            screen.command(command)
-        screen.blank()
-    for term, text in phrases.terms(remedy):
-        if term in _TERMS:
-            screen.say(text, label=term.replace("Reverted by", "Reverts"))
+        screen.say(view.commands_source, "dim", label=" ")
+        screen.commands(remedy.commands)
+    for label, text in step.terms:
+        screen.say(text, label=label)
+    screen.say(remedy.undo_note or "To put it back:" * bool(remedy.undo), label="Undo")
+    screen.commands(remedy.undo)
 
 
-def _table(outcome: Outcome, groups: list[list[Finding]]) -> Table:
+def _table(outcome: Outcome, groups: list[list[Finding]], clock: Clock) -> Table:
     table = Table(box=None, pad_edge=False, header_style="dim")
     audit = isinstance(outcome, Audit)
     table.add_column("Also", overflow="fold")
@@ -136,7 +127,7 @@ def _table(outcome: Outcome, groups: list[list[Finding]]) -> Table:
         name = " ".join([finding.table + (f"/{finding.index}" if finding.index else ""), f"{finding.operation}s"])
         table.add_row(
             Text.assemble(
-                (finding.severity, _SEVERITY_STYLES[finding.severity]), " ", phrases.status(outcome, finding)
+                (finding.severity, _SEVERITY_STYLES[finding.severity]), " ", FindingView(outcome, finding, clock).status
             ),
             _plain(f"{name} {phrases.whereabouts(outcome, group)}".strip()),
             _plain(finding.title + f" ×{len(group)}" * (len(group) > 1)),

@@ -1,11 +1,11 @@
-"""The overall state in words, the same for every format."""
+"""The verdict in words, the same for every format."""
 
 from collections import Counter
 from typing import Literal, NamedTuple
 
 from ddbdiag.model.diagnosis import Audit, Diagnosis, Outcome
 from ddbdiag.report.clock import Clock
-from ddbdiag.report.phrases import looks_back, places
+from ddbdiag.report.phrases import looks_back, may_be_unseen, places, some_of
 from ddbdiag.words import counted, duration
 
 Tone = Literal["throttling", "ended", "at-risk", "minor", "clear", "unseen", "empty"]
@@ -17,74 +17,89 @@ SIMULATED = "Simulated account: nothing here was read from AWS."
 class VerdictText(NamedTuple):
     """`warning` is set whenever the outcome has gaps, and `simulated` whenever it is not real."""
 
-    state: Tone
+    tone: Tone
     title: str
     detail: str
     warning: str
     simulated: str
 
 
-def verdict(outcome: Diagnosis | Audit, clock: Clock) -> VerdictText:
-    if isinstance(outcome, Diagnosis) and outcome.incidents:
-        state, title, detail = _of_incidents(outcome, clock)
-    elif isinstance(outcome, Audit) and outcome.risks:
-        state, title, detail = _of_risks(outcome)
-    else:
-        state, title, detail = _of_nothing(outcome)
-    if not outcome.complete and state in ("ended", "minor"):
-        title += ", as far as could be seen"
-    return VerdictText(
-        state,
-        title,
-        f"{detail} {_freshness(outcome, clock)}".strip(),
-        "" if outcome.complete else INCOMPLETE,
-        SIMULATED if outcome.simulated else "",
+def verdict_text(outcome: Diagnosis | Audit, clock: Clock) -> VerdictText:
+    tone, title = _heading(outcome)
+    details = (
+        "This is not an all-clear." * (tone == "unseen"),
+        _of_incidents(outcome, clock) if isinstance(outcome, Diagnosis) else _of_risks(outcome),
+        _of_tables(outcome),
+        _of_skipped(outcome),
+        _freshness(outcome, clock),
+    )
+    detail = " ".join(filter(None, details))
+    return VerdictText(tone, title, detail, INCOMPLETE * bool(outcome.gaps), SIMULATED * outcome.simulated)
+
+
+def _heading(outcome: Diagnosis | Audit) -> tuple[Tone, str]:
+    past, serious = looks_back(outcome), [finding for finding in outcome.findings if finding.severity != "info"]
+    load = f" at {outcome.expect:g}× the peak" if isinstance(outcome, Audit) and outcome.expect != 1 else ""
+    match outcome.verdict:
+        case "throttling" if all(may_be_unseen(outcome, finding) for finding in serious):
+            return "throttling", "Throttling when last seen"
+        case "throttling":
+            return "throttling", "Throttling at the window's end" if past else "Throttling now"
+        case "ended":
+            return "ended", "Throttling ended within the window" if past else "Throttling has ended"
+        case "minor-remains":
+            return "ended", f"The worst {'had' if past else 'has'} ended; minor throttling remains"
+        case "minor":
+            return "minor", "Only minor throttling"
+        case "clear":
+            return "clear", "No throttling in this window" if past else "No throttling"
+        case "at-risk":
+            return "at-risk", f"{counted(len(serious), 'risk')} of throttling{load}"
+        case "no-urgent-risk":
+            return "minor", f"No urgent risk{load}"
+        case "no-risk":
+            return "clear", f"No risk of throttling found{load}"
+        case "no-tables":
+            return "empty", f"No tables in {places(outcome, named=False)}"
+        case "unconfirmed":
+            return "unseen", "Read the warning below"
+    return "unseen", "Could not see everything"
+
+
+def _of_incidents(diagnosis: Diagnosis, clock: Clock) -> str:
+    if not (incidents := diagnosis.incidents):
+        return ""
+    ongoing, total = sum(incident.ongoing for incident in incidents), counted(len(incidents), "incident")
+    if not ongoing:
+        last = clock.at(max(incident.end for incident in incidents))
+        return f"{total}. The last throttle{' seen' * bool(diagnosis.gaps)} was at {last}."
+    how_many = "" if ongoing == len(incidents) else f"{ongoing:,} "
+    return f"{total}, {how_many}still going{' when the window ended' if looks_back(diagnosis) else ''}."
+
+
+def _of_risks(audit: Audit) -> str:
+    count = Counter(risk.severity for risk in audit.risks)
+    information = f"{counted(count['info'], 'finding')} for information." if count["info"] else ""
+    if count["info"] == len(audit.risks):
+        return information
+    return f"{count['critical']:,} critical, {counted(count['warning'], 'warning')}." + f" Also {information}" * bool(
+        information
     )
 
 
-def _of_incidents(diagnosis: Diagnosis, clock: Clock) -> tuple[Tone, str, str]:
-    incidents, past = diagnosis.incidents, looks_back(diagnosis)
-    serious = [incident for incident in incidents if incident.severity != "info"]
-    ongoing = [incident for incident in incidents if incident.ongoing]
-    total = counted(len(incidents), "incident")
-    if ongoing:
-        how_many = "" if len(ongoing) == len(incidents) else f"{len(ongoing):,} "
-        detail = f"{total}, {how_many}still going{' when the window ended' if past else ''}."
-    else:
-        detail = f"{total}. The last throttle was at {clock.at(max(incident.end for incident in incidents))}."
-    if any(incident.ongoing for incident in serious):
-        return "throttling", "Throttling at the window's end" if past else "Throttling now", detail
-    if not serious:
-        return "minor", "Only minor throttling", detail
-    if ongoing:
-        return "ended", f"The worst {'had' if past else 'has'} ended; minor throttling remains", detail
-    return "ended", "Throttling ended within the window" if past else "Throttling has ended", detail
+def _of_tables(outcome: Outcome) -> str:
+    checked = f"Checked {counted(sum(place.table_count or 0 for place in outcome.places), 'table')}, indexes included."
+    return {
+        "no-tables": "Check the account and the Region.",
+        "no-risk": checked,
+        "clear": f"{checked} If callers still see errors, check the account, Region and time.",
+    }.get(outcome.verdict, "")
 
 
-def _of_risks(audit: Audit) -> tuple[Tone, str, str]:
-    count = Counter(risk.severity for risk in audit.risks)
-    information = f"{counted(count['info'], 'finding')} for information."
-    if count["info"] == len(audit.risks):
-        return "minor", f"No urgent risk{_load(audit)}", information
-    detail = f"{count['critical']:,} critical, {counted(count['warning'], 'warning')}."
-    title = f"{counted(len(audit.risks) - count['info'], 'risk')} of throttling{_load(audit)}"
-    return "at-risk", title, f"{detail} Also {information}" if count["info"] else detail
-
-
-def _of_nothing(outcome: Diagnosis | Audit) -> tuple[Tone, str, str]:
-    if not outcome.complete:
-        return "unseen", "Could not see everything", "This is not an all-clear."
-    if all(place.table_count == 0 for place in outcome.places):
-        return "empty", f"No tables in {places(outcome, named=False)}", "Check the account and the Region."
-    tables = counted(sum(place.table_count or 0 for place in outcome.places), "table")
-    if isinstance(outcome, Audit):
-        return "clear", f"No risk of throttling found{_load(outcome)}", f"Checked {tables}, indexes included."
-    detail = f"Checked {tables}, indexes included. If callers still see errors, check the account, Region and time."
-    return "clear", "No throttling in this window" if looks_back(outcome) else "No throttling", detail
-
-
-def _load(audit: Audit) -> str:
-    return "" if audit.expect == 1 else f" at {audit.expect:g}× the peak"
+def _of_skipped(outcome: Outcome) -> str:
+    if regions := sorted({place.region for place in outcome.skipped_places}):
+        return f"Skipped, because a service control policy denies DynamoDB there: {some_of(regions, 30)}."
+    return ""
 
 
 def _freshness(outcome: Outcome, clock: Clock) -> str:

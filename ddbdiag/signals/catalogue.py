@@ -15,6 +15,7 @@ class Signal(NamedTuple):
     compute: Callable[[Any], Scalar | None]
     unit: Unit
     description: str
+    choices: tuple[str, ...] = ()  # all the values of a text signal that has only a few
 
     @property
     def label(self) -> str:
@@ -34,16 +35,16 @@ class Signal(NamedTuple):
 class Catalogue(dict[str, Signal]):
     """Use it as a decorator: the function's name and docstring become the signal's."""
 
-    def __call__(self, unit: Unit) -> Callable[[Function], Function]:
+    def __call__(self, unit: Unit, choices: tuple[str, ...] = ()) -> Callable[[Function], Function]:
         def register(compute: Function) -> Function:
-            self[compute.__name__] = Signal(compute, unit, " ".join((compute.__doc__ or "").split()))
+            self[compute.__name__] = Signal(compute, unit, " ".join((compute.__doc__ or "").split()), choices)
             return compute
 
         return register
 
 
 class SignalValues(dict[str, Scalar | None]):
-    """The signals of one case, each computed when it is first asked for."""
+    """The signals of one phase or one lane's traffic, each computed when it is first asked for."""
 
     def __init__(self, catalogue: Mapping[str, Signal], facts: object) -> None:
         self.catalogue, self._facts = catalogue, facts

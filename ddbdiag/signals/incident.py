@@ -3,10 +3,10 @@
 import numpy as np
 
 from ddbdiag.analysis import keys
-from ddbdiag.analysis.minutes import median, peak, ratio, zeroed
+from ddbdiag.analysis.arrays import median, peak, ratio, zeroed
 from ddbdiag.analysis.phase_facts import PhaseFacts
 from ddbdiag.dynamodb import metric_names as names
-from ddbdiag.dynamodb.limits import BURST_SECONDS, PARTITION_UNITS
+from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, BURST_SECONDS, PARTITION_UNITS
 from ddbdiag.dynamodb.replay import burst_lasts_seconds
 from ddbdiag.dynamodb.units import partitions_needed
 from ddbdiag.signals import scaling, settings
@@ -23,7 +23,7 @@ def resource(facts: PhaseFacts) -> str:
     return facts.setup.name if facts.lane is facts.episode.entrance else "the index"
 
 
-@signal("text")
+@signal("text", (*AWS_LIMIT_NAMES, "unknown"))
 def limit(facts: PhaseFacts) -> str:
     """The limit that was hit. One of provisioned, key-range, maximum, quota and unknown."""
     return facts.phase.limit or "unknown"
@@ -40,7 +40,7 @@ def on_demand(facts: PhaseFacts) -> bool | None:
     """The table was on-demand then."""
     if facts.phase.limit in ("provisioned", "maximum", "quota"):
         return facts.phase.limit != "provisioned"
-    capacity = facts.typical(facts.lane.provisioned.values)
+    capacity = facts.phase.typical(facts.lane.timeline.capacity)
     return None if capacity is None else capacity == 0
 
 
@@ -65,7 +65,7 @@ def resolution(facts: PhaseFacts) -> float:
 @signal("units/s")
 def consumed(facts: PhaseFacts) -> float | None:
     """Consumption while throttled."""
-    return facts.typical(facts.lane.consumed)
+    return facts.phase.typical(facts.lane.consumed)
 
 
 @signal("units/s")
@@ -83,13 +83,13 @@ def demand(facts: PhaseFacts) -> float | None:
 @signal("units/s")
 def own_limit(facts: PhaseFacts) -> float | None:
     """The provisioned capacity or on-demand maximum then."""
-    return facts.typical(facts.lane.own_limit)
+    return facts.phase.typical(facts.lane.own_limit)
 
 
 @signal("share")
 def utilization(facts: PhaseFacts) -> float | None:
     """Use of that capacity or maximum, in and beside throttled minutes."""
-    return facts.typical(facts.lane.utilization)
+    return facts.phase.typical(facts.lane.utilization)
 
 
 @signal("units/s")
@@ -123,7 +123,7 @@ def full_credit_lasts(facts: PhaseFacts) -> float | None:
 def credit_before(facts: PhaseFacts) -> float | None:
     """The reconstructed burst balance as the overload began."""
     before = max(0, facts.overload.start - 2)
-    return float(ratio(facts.lane.burst_credit, BURST_SECONDS * facts.lane.provisioned.values)[before])
+    return float(ratio(facts.lane.burst_credit, BURST_SECONDS * facts.lane.timeline.capacity)[before])
 
 
 @signal("units/s")
@@ -171,7 +171,7 @@ def callers_refused(facts: PhaseFacts) -> bool | None:
 @signal("share")
 def table_utilization(facts: PhaseFacts) -> float | None:
     """The table's use of its own capacity or maximum."""
-    return facts.typical(ratio(facts.episode.entrance.consumed, facts.episode.entrance.own_limit))
+    return facts.phase.typical(ratio(facts.episode.entrance.consumed, facts.episode.entrance.own_limit))
 
 
 @signal("ratio")
@@ -183,13 +183,13 @@ def fanout(facts: PhaseFacts) -> float:
 @signal("yes/no")
 def backfilling(facts: PhaseFacts) -> bool:
     """The index was being built."""
-    return bool(facts.lane.backfilling[facts.phase.span].any())
+    return bool(facts.lane.timeline.index_building[facts.phase.span].any())
 
 
 @signal("yes/no")
 def index_building(facts: PhaseFacts) -> bool:
     """Any of the table's indexes was being built."""
-    return any(lane.backfilling[facts.phase.span].any() for lane in facts.episode.peers.values())
+    return any(lane.timeline.index_building[facts.phase.span].any() for lane in facts.episode.peers.values())
 
 
 @signal("share")
@@ -215,7 +215,7 @@ def scan_share(facts: PhaseFacts) -> float:
 def replicated_share(facts: PhaseFacts) -> float:
     """Write units replicated from other Regions."""
     replicated = facts.lane.minutes.samples(names.consumed("write"), "Sum", api=names.REPLICATION) / 60
-    return facts.typical(ratio(zeroed(replicated), facts.episode.entrance.consumed)) or 0.0
+    return facts.phase.typical(ratio(zeroed(replicated), facts.episode.entrance.consumed)) or 0.0
 
 
 @signal("count")

@@ -1,7 +1,8 @@
 """The signals that risk rules can use. Each docstring is the signal's entry in the manual."""
 
-from ddbdiag.analysis.lanes import AT_LIMIT
-from ddbdiag.analysis.traffic import LaneTraffic
+from typing import get_args
+
+from ddbdiag.analysis.traffic import BindingName, LaneTraffic
 from ddbdiag.dynamodb.prices import HOURS_A_MONTH
 from ddbdiag.dynamodb.replay import burst_lasts_seconds
 from ddbdiag.signals import settings
@@ -10,7 +11,7 @@ from ddbdiag.signals.catalogue import Catalogue
 signal = Catalogue(settings.signal)
 
 
-@signal("text")
+@signal("text", (*get_args(BindingName), "none"))
 def binding(traffic: LaneTraffic) -> str:
     """The limit that binds. One of capacity, scaling maximum, maximum, warm throughput, quota and none."""
     return traffic.binding[0] if traffic.binding else "none"
@@ -30,7 +31,7 @@ def expect(traffic: LaneTraffic) -> float:
 
 @signal("units/s")
 def peak(traffic: LaneTraffic) -> float | None:
-    """Peak consumption."""
+    """The peak of the traffic. Where it throttled, this is the estimated demand."""
     return traffic.peak
 
 
@@ -70,17 +71,10 @@ def full_credit_lasts(traffic: LaneTraffic) -> float | None:
     return burst_lasts_seconds(traffic.binding[1], traffic.peak) / 60 if traffic.binding and traffic.peak else None
 
 
-@signal("text")
+@signal("text", ("off", "active", "suspended", "without a policy", "scheduled"))
 def scaling_state(traffic: LaneTraffic) -> str | None:
     """Auto scaling today. One of off, active, suspended, without a policy and scheduled."""
-    today, scaling = traffic.setup.today, traffic.setup.scaling
-    if traffic.setup.table.scaling is None:
-        return None
-    if not today or not today.scaling or not scaling:
-        return "off"
-    if not scaling.policy:
-        return "scheduled" if scaling.schedules else "without a policy"
-    return "suspended" if scaling.out_suspended else "active"
+    return traffic.setup.scaling_state
 
 
 @signal("yes/no")
@@ -91,10 +85,20 @@ def table_scales(traffic: LaneTraffic) -> bool:
 
 @signal("count")
 def throttle_events(traffic: LaneTraffic) -> float:
-    """Throttle events in the window. A table's writes do not count those that may echo its indexes'."""
-    indexes = [peer for lane, peer in traffic.peers.items() if lane.index_name and lane.operation == "write"]
-    echoes = traffic.setup.lane == (None, "write") and any(index.throttle_events for index in indexes)
-    return 0 if echoes and (traffic.utilization or 0) < AT_LIMIT else traffic.throttle_events
+    """Throttle events in the window. A table's do not count those that echo its indexes'."""
+    return traffic.throttling.events
+
+
+@signal("text")
+def throttling_cause(traffic: LaneTraffic) -> str:
+    """The cause of the worst incident that today's settings would not stop. It is a rule's id, or none."""
+    return traffic.throttling.cause or "none"
+
+
+@signal("yes/no")
+def throttling_harmed(traffic: LaneTraffic) -> bool:
+    """That incident's severity is above info."""
+    return traffic.throttling.harmful
 
 
 @signal("units/s")
@@ -110,7 +114,7 @@ def idle_cost(traffic: LaneTraffic) -> float | None:
     if traffic.peak is None:
         return None
     idle = max(0, standing_units(traffic) - 2 * traffic.expect * traffic.peak)
-    return HOURS_A_MONTH * traffic.prices.provisioned_hour(traffic.setup.lane.operation, idle)
+    return HOURS_A_MONTH * traffic.price.provisioned_hour(idle)
 
 
 @signal("yes/no")
@@ -119,18 +123,17 @@ def on_demand(traffic: LaneTraffic) -> bool:
     return bool(traffic.setup.table.settings and traffic.setup.table.settings.on_demand)
 
 
-def _table_cost(traffic: LaneTraffic, as_on_demand: bool) -> float | None:
-    costs = [peer.monthly_usd for peer in traffic.peers.values()]
-    return None if None in costs else sum(cost[not as_on_demand] for cost in costs if cost)
+def _total(costs: list[float | None]) -> float | None:
+    return None if None in costs else sum(filter(None, costs))
 
 
 @signal("USD/month")
 def cost_today(traffic: LaneTraffic) -> float | None:
     """The table's throughput, with its indexes, in today's mode."""
-    return _table_cost(traffic, on_demand(traffic))
+    return _total([peer.usd_a_month for peer in traffic.peers.values()])
 
 
 @signal("USD/month")
 def cost_in_other_mode(traffic: LaneTraffic) -> float | None:
     """The same traffic in the other mode."""
-    return _table_cost(traffic, not on_demand(traffic))
+    return _total([peer.usd_a_month_in_other_mode for peer in traffic.peers.values()])

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from ddbdiag.dynamodb.limits import NEW_TABLE_WARM_UNITS, PARTITION_UNITS
+from ddbdiag.dynamodb.limits import NEW_TABLE_WARM_UNITS, OPERATIONS, PARTITION_UNITS
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.signals.catalogue import Catalogue
 
@@ -38,7 +38,7 @@ def on_index(facts: HasSetup) -> bool:
     return facts.setup.lane.index_name is not None
 
 
-@signal("text")
+@signal("text", OPERATIONS)
 def operation(facts: HasSetup) -> str:
     """The direction of the traffic. Either read or write."""
     return facts.setup.lane.operation

@@ -3,11 +3,10 @@
 import io
 import os
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from email.utils import formatdate
 from typing import Any
 from urllib.parse import urlsplit
@@ -212,7 +211,7 @@ class Cloud:
                 "AccessDenied", f"User is not authorized to perform: sts:AssumeRole on resource: {role}", 403
             )
         # botocore compares the expiry with the real clock.
-        expiry = datetime.fromtimestamp(int(time.time()) + int(params.get("DurationSeconds", 3600)), UTC)
+        expiry = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=int(params.get("DurationSeconds", 3600)))
         secrets = {"AccessKeyId": wire.role_key(number), "SecretAccessKey": "simulated", "SessionToken": "simulated"}
         return {
             "Credentials": secrets | {"Expiration": expiry.isoformat()},

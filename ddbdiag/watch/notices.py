@@ -1,9 +1,14 @@
-"""Trouble with the watch itself, which must not pass for a quiet account."""
+"""Trouble with the watch itself, which must not pass for a quiet account. These functions are pure."""
 
-from ddbdiag.watch.budget import Budget
-from ddbdiag.watch.settings import CronSettings
-from ddbdiag.watch.state import Notice, State
-from ddbdiag.watch.survey import Survey
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from ddbdiag.collect.polling import Poll
+from ddbdiag.model.coverage import Gap
+from ddbdiag.model.diagnosis import Severity
+from ddbdiag.report import phrases
+from ddbdiag.watch.state import Notice, NoticeKind, Record
 from ddbdiag.window import DAY
 
 
@@ -15,57 +20,87 @@ def memory_lost(now: int) -> Notice:
     return Notice("memory", "ddbdiag lost its memory", text, now, raised=True)
 
 
-def update(state: State, survey: Survey, settings: CronSettings, budget: Budget) -> None:
-    now, notices = survey.snapshot.taken_at, state.notices
-    _count_blind_passes(notices, survey, settings.config.cron.blind_passes)
-    if budget.ran_short:
+def store_unusable(why: str, blind: bool) -> Notice:
+    """It has no time of its own, so that every pass without the store gives it the same key."""
+    effect = "It cannot see AWS either" if blind else "It still tells of open incidents, but PagerDuty alone at once"
+    severity: Severity = "critical" if blind else "warning"
+    return Notice("store", "ddbdiag cannot use its store", f"{why} {effect}.", 0, severity, raised=True)
+
+
+def updated(
+    known: Mapping[str, Notice], poll: Poll, records: Mapping[str, Record], short_of: str | None, blind_passes: int
+) -> dict[str, Notice]:
+    """`short_of` says why, if something was skipped for cost."""
+    snapshot, now = poll.snapshot, poll.snapshot.taken_at
+    notices = {name: replace(notice, told=dict(notice.told)) for name, notice in known.items()}
+
+    def hold(kind: NoticeKind, title: str, text: str, name: str = "") -> None:
+        notice = notices.setdefault(name or kind, Notice(kind, title, text, now, raised=True))
+        notice.title, notice.text, notice.closed = title, text, False
+
+    _count_blind_passes(notices, poll, _blind_places(snapshot.coverage.gaps, records), blind_passes)
+    if short_of:
         text = (
-            f"Some reading is skipped because {budget.refusal}. Ongoing serious incidents come first; the rest may "
-            "be seen late. The budget starts again at midnight UTC, or raise daily_budget."
+            f"Some reading is skipped because {short_of}. Ongoing serious incidents come first; the rest may be seen "
+            "late. The budget starts again at midnight UTC, or raise daily_budget."
         )
-        notices.setdefault(
-            f"budget {now // DAY}", Notice("budget", "ddbdiag is short of budget", text, now, raised=True)
-        )
-    if survey.unmatched:
-        text = " ".join(survey.unmatched.values())
-        title = "There are no tables to watch" if "" in survey.unmatched else "A watched table is missing"
-        notices.setdefault("unmatched", Notice("unmatched", title, text, now, raised=True))
+        hold("budget", "ddbdiag is short of budget", text, f"budget {now // DAY}")
+    if missing := _missing_tables(poll):
+        hold("unmatched", *missing)
+    tags_failure = next((it.tags_failure for it in snapshot.observed if it.tags_failure), None)
+    if tags_failure:
+        hold("tags", "ddbdiag cannot read tags", f"Incidents may not reach the teams that own them: {tags_failure}.")
+    over = {
+        "unmatched": poll.unmatched is not None and not missing,
+        "tags": not tags_failure and any(table.tags is not None for table in snapshot.tables),
+    }
     for notice in notices.values():
-        if notice.kind == "unmatched":
-            notice.closed |= survey.unmatched == {}
-        elif notice.kind == "budget":
-            notice.closed |= notice.since // DAY != now // DAY
-        elif notice.kind == "memory":
-            notice.closed |= notice.since < now and not survey.failure
+        over |= {"budget": notice.since // DAY != now // DAY, "memory": notice.since < now and bool(poll.cursors)}
+        notice.closed |= over.get(notice.kind, False)
+    return notices
 
 
-def forget_closed(state: State) -> None:
-    for name, notice in list(state.notices.items()):
-        if state.all_told(notice):
-            del state.notices[name]
+def _missing_tables(poll: Poll) -> tuple[str, str] | None:
+    places = [observed.place for observed in poll.snapshot.observed]
+    if poll.unmatched:
+        return "A watched table is missing", " ".join(poll.unmatched.values())
+    if poll.unmatched is None or any(place.table_count for place in places):
+        return None
+    others = " or anywhere else that was read" * (len(places) > 1)
+    advice = "Check the account, the Region and --exclude."
+    return "There are no tables to watch", f"No table is watched in {places[0].key}{others}. {advice}"
 
 
-def _count_blind_passes(notices: dict[str, Notice], survey: Survey, enough: int) -> None:
+def _blind_places(gaps: list[Gap], records: Mapping[str, Record]) -> dict[str, str]:
+    """Why, by the key of each place or account where throttling or its end may go unseen."""
+    open_tables = {(it.incident.place_key, it.incident.table) for it in records.values() if not it.closed}
+    return {
+        gap.place_key: phrases.gap_sentence(gap.meaning.what + f" of {gap.table}" * bool(gap.table), gap.why)
+        for gap in gaps
+        if not gap.for_cost or gap.kind == "search"
+        if gap.meaning.hides_throttling or (gap.meaning.hides_recovery and (gap.place_key, gap.table) in open_tables)
+    }
+
+
+def _count_blind_passes(notices: dict[str, Notice], poll: Poll, blind: dict[str, str], enough: int) -> None:
     """It takes as many passes in a row to end the notice as to raise it, so that a shaky link is one message."""
-    for where, why in survey.blind.items():
+    for where, why in blind.items():
         title = f"ddbdiag cannot see {f'account {where}' if where else 'AWS'}"
-        notice = notices.setdefault(f"blind {where}", Notice("blind", title, "", survey.snapshot.taken_at))
-        notice.text = f"Throttling there, or its end, may go unreported. {why}"
-        notice.ending = "recovered"
-    for name, notice in list(notices.items()):
-        where = name.removeprefix("blind ")
-        if notice.kind != "blind":
-            continue
-        if where in survey.blind:
+        notice = notices.setdefault(
+            f"blind {where}", Notice("blind", title, "", poll.snapshot.taken_at, "critical", where)
+        )
+        notice.text, notice.ending = f"Throttling there, or its end, may go unreported. {why}", "recovered"
+    for name, notice in [pair for pair in notices.items() if pair[1].kind == "blind"]:
+        if notice.where in blind:
             notice.streak, notice.closed = 0 if notice.raised else notice.streak + 1, False
             if notice.streak >= enough:
                 notice.raised, notice.streak = True, 0
-        elif any(where.startswith(wider) for wider in survey.blind):
+        elif any(notice.where.startswith(wider) for wider in blind):
             continue
-        elif notice.raised and not any(place.startswith(where) for place in survey.looks):
-            notice.closed, notice.ending = True, "unwatched"
-        elif notice.raised:
-            notice.streak += 1
-            notice.closed = notice.streak >= enough
-        else:
+        elif not notice.raised:
             del notices[name]
+        elif not notice.closed:
+            notice.streak += 1
+            if notice.streak >= enough:
+                watched = any(place.startswith(notice.where) for place in poll.cursors)
+                notice.closed, notice.ending = True, "recovered" if watched else "unwatched"

@@ -1,178 +1,224 @@
-"""The files that people read: a lasting page for each incident, the latest report and the index."""
+"""The pages that people read: one for each incident, the latest report and the index. Together they are one site."""
 
-import re
-import time
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import cached_property
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
-from ddbdiag.errors import BadUsage
-from ddbdiag.files import PARTIAL_SUFFIX, write_whole
+from ddbdiag.findings.verdict import with_verdict
 from ddbdiag.model.diagnosis import Diagnosis, Incident, moment, urgency
 from ddbdiag.report import html, phrases
+from ddbdiag.report.html import SiteLinks
 from ddbdiag.watch.settings import CronSettings
-from ddbdiag.watch.state import FOLDER, Notice, Record, State
-from ddbdiag.window import HOUR, MINUTE, floor
+from ddbdiag.watch.state import Notice, Record, State
+from ddbdiag.watch.store.base import INCIDENTS, Store, StoreFailure
+from ddbdiag.watch.store.folder import FolderStore
+from ddbdiag.window import MINUTE, floor
 
-INDEX, LATEST, INCIDENTS = "index.html", "latest.html", "incidents"
+INDEX, LATEST, LATEST_JSON = "index.html", "latest.html", "latest.json"
 STALE_PASSES = 3
 MOST_HISTORY_ROWS, MOST_WARNINGS = 1000, 3
-_OWN_NAME = re.compile(r"[0-9a-f]{12}")
-_LATEST_JSON = "latest.json"
+WRITES_AT_ONCE = 8
+
 # What the first bytes hold, of each file that every pass replaces.
-_MARKS = dict.fromkeys((INDEX, LATEST), " · ddbdiag</title>".encode()) | {_LATEST_JSON: b'{"schema_version":'}
+_MARKS = dict.fromkeys((INDEX, LATEST), " · ddbdiag</title>".encode()) | {LATEST_JSON: b'{"schema_version":'}
 _HEAD_BYTES = 8192
 
 
-def page_of(incident_id: str) -> str:
-    return f"{INCIDENTS}/{incident_id}.html"
+class _SavedIncidents(Struct):
+    incidents: list[Incident]
 
 
-def refuse_foreign(folder: Path) -> None:
-    for name, mark in _MARKS.items():
-        try:
-            with (folder / name).open("rb") as file:
-                head = file.read(_HEAD_BYTES)
-        except OSError:  # if it is there at all, writing it fails with the reason
-            continue
-        if head and mark not in head:
-            raise BadUsage(f"{folder / name} is not ddbdiag's and would be replaced. Move it or choose another --out.")
+def page_of(incident_id: str, suffix: str = "html") -> str:
+    return f"{INCIDENTS}/{incident_id}.{suffix}"
 
 
-def any_written(folder: Path) -> bool:
-    """Whether an earlier pass left a report here."""
-    saved = (path for path in (folder / INCIDENTS).glob("*.json") if _OWN_NAME.fullmatch(path.stem))
-    return bool(_open(folder / _LATEST_JSON) or any(map(_open, saved)))
+def is_ours(name: str, content: bytes) -> bool:
+    return _MARKS[name] in content[:_HEAD_BYTES]
 
 
-class Pages:
-    """`judged` is this pass's own diagnosis, and `changed` is what `remember` returned."""
+def foreign_files(folder: FolderStore) -> list[str]:
+    """Those that a pass would replace, and that do not look like ddbdiag's."""
+    found = []
+    for name in _MARKS:
+        with suppress(StoreFailure):  # writing it then fails with the reason
+            found += [name] if (content := folder.get(name)) and not is_ours(name, content) else []
+    return found
+
+
+class Site:
+    """The JSON goes to the store and the HTML to `published`. Both go to `local`, which may be the store.
+
+    `judged` is this pass's own diagnosis, and `details` the incidents that it judged. `failures` collects what could
+    not be written, since a page must stop nothing else.
+    """
 
     def __init__(
-        self, settings: CronSettings, state: State, judged: Diagnosis, changed: dict[str, Incident | None]
+        self,
+        settings: CronSettings,
+        state: State,
+        judged: Diagnosis,
+        details: dict[str, Incident],
+        store: Store,
+        local: FolderStore | None,
+        published: Store | None,
     ) -> None:
-        self._settings, self._state, self._judged, self._changed = settings, state, judged, changed
-        self._folder, self._now = settings.config.folder, int(judged.generated_at.timestamp())
-        self._stale_at = moment(self._now + STALE_PASSES * settings.every)
+        self._settings, self._state, self._judged, self._details = settings, state, judged, details
+        self._store, self._local, self._published = store, local, published
+        self._now = int(judged.generated_at.timestamp())
+        self._stale_at = moment(self._now + STALE_PASSES * settings.schedule.every)
+        self._spared = foreign_files(local) if local and local is not store else []
+        self._failures = {
+            f"{name} in the --out folder is not ddbdiag's, so it was not replaced.": None for name in self._spared
+        }
+        self._broken: set[str] = set()
 
-    def write_incidents(self) -> None:
-        for name in self._changed:
-            self._state.records[name].page_due = True
-        for name, record in self._state.records.items():
-            page = self._folder / page_of(name)
-            if record.page_due or record.shows_keys > self._settings.config.show_keys or not page.exists():
-                own = self._of_one(record)
-                write_whole(page.with_suffix(".json"), msgspec.json.encode(own))
-                write_whole(
-                    page, html.render(own, self._settings.zone, None if record.closed else self._stale_at).encode()
-                )
-                record.shows_keys, record.published_to = self._settings.config.show_keys, ""
-                # Once its last reading is old enough, the page stops speaking of the present.
-                record.page_due = record.ending == "unwatched" and not phrases.looks_back(own)
+    @property
+    def failures(self) -> list[str]:
+        return list(self._failures)
 
+    @cached_property
     def report(self) -> Diagnosis:
-        """All that is open, and all that ended within --since. What is no longer watched has no say in the verdict."""
-        start = floor(self._now - self._settings.since, MINUTE)
+        """All that is open, and all that ended within --since."""
+        start = floor(self._now - self._settings.schedule.since, MINUTE)
         shown = [self._whole(record) for record in self._records() if record.end > start or not record.closed]
         warnings = [_unwatched(record) for record in self._records(watched=False) if record.closed_at > start]
         if more := len(warnings[MOST_WARNINGS:]):
             warnings[MOST_WARNINGS:] = [f"And {more:,} more, which {INDEX} lists."]
-        return replace(
+        said = [(notice.kind, f"{notice.title}. {notice.text}") for notice in self._notices()]
+        report = replace(
             self._judged,
             start=moment(start),
             incidents=sorted(shown, key=urgency),
-            warnings=self._judged.warnings + warnings,
-            notes=self._judged.notes + [f"{notice.title}. {notice.text}" for notice in self._notices()],
+            warnings=[*self._judged.warnings, *warnings, *(text for kind, text in said if kind == "unmatched")],
+            notes=[*self._judged.notes, *(text for kind, text in said if kind != "unmatched")],
+            report=str(self._local.path / LATEST) if self._local else None,
         )
+        return with_verdict(report)
 
-    def write_latest(self, report: Diagnosis) -> None:
-        write_whole(self._folder / LATEST, html.render(report, self._settings.zone, self._stale_at).encode())
-        write_whole(self._folder / _LATEST_JSON, msgspec.json.encode(report))
+    def write(self, undelivered: list[str]) -> None:
+        report, due = self.report, [name for name, record in self._state.records.items() if self._is_due(name, record)]
+        with ThreadPoolExecutor(WRITES_AT_ONCE) as pool:
+            latest = pool.submit(self._write_latest, report)
+            list(pool.map(self._write_incident, due))
+            latest.result()
+        self._put(INDEX, self._index(report, undelivered + self.failures), self._published)
 
-    def write_index(self, report: Diagnosis, undelivered: list[str]) -> None:
+    def forget(self, incident_id: str) -> None:
+        """What was published is left to the bucket's lifecycle rule."""
+        with self._noting(self._store):
+            self._store.delete(page_of(incident_id, "json"))
+        if self._local:
+            self._local.delete(page_of(incident_id))
+            self._local.delete(page_of(incident_id, "json"))
+
+    def _is_due(self, name: str, record: Record) -> bool:
+        lost = self._local is self._store and self._local and not (self._local.path / page_of(name)).exists()
+        unpublished = self._published and record.published_to != self._published.address
+        return bool(record.page_due or record.shows_keys > self._settings.config.show_keys or lost or unpublished)
+
+    def _write_incident(self, name: str) -> None:
+        record = self._state.records[name]
+        own = self._of_one(record)
+        links = SiteLinks(f"../{INDEX}", f"../{LATEST}", about_one=True, unwatched=record.ending == "unwatched")
+        page = html.render(own, self._settings.zone, None if record.closed else self._stale_at, links).encode()
+        kept = self._put(page_of(name, "json"), msgspec.json.encode(own), self._store)
+        if self._put(page_of(name), page, self._published) and kept:
+            record.page_due, record.shows_keys = False, self._settings.config.show_keys
+            record.published_to = self._published.address if self._published else ""
+
+    def _write_latest(self, report: Diagnosis) -> None:
+        page = html.render(report, self._settings.zone, self._stale_at, SiteLinks(INDEX, LATEST))
+        self._put(LATEST, page.encode(), self._published)
+        self._put(LATEST_JSON, msgspec.json.encode(report), self._store if report.incidents else None)
+
+    def _put(self, name: str, content: bytes, remote: Store | None) -> bool:
+        """Whether it reached both `remote` and the local folder."""
+        targets = [it for it in dict.fromkeys((None if name in self._spared else self._local, remote)) if it]
+        written = 0
+        for target in (it for it in targets if it.address not in self._broken or it is self._local):
+            with self._noting(target):
+                target.put(name, content)
+                written += 1
+        return written == len(targets)
+
+    @contextmanager
+    def _noting(self, target: Store) -> Iterator[None]:
+        try:
+            yield
+        except StoreFailure as error:
+            if target.address not in self._broken:
+                self._broken.add(target.address)
+                self._failures[f"{error} The next pass tries again."] = None
+
+    def _index(self, report: Diagnosis, undelivered: list[str]) -> bytes:
         records = self._records()
         history = sorted((record for record in records if record.closed), key=lambda record: -record.end)
-        index = html.page(
+        return html.page(
             "index.html",
             self._settings.zone,
             outcome=report,
             stale_at=self._stale_at,
+            site=SiteLinks(INDEX, LATEST),
             current=sorted((record.incident for record in records if not record.closed), key=urgency),
             history=[record.incident for record in history[:MOST_HISTORY_ROWS]],
             older=len(history[MOST_HISTORY_ROWS:]),
             unwatched=[record.incident for record in self._records(watched=False)[:MOST_HISTORY_ROWS]],
-            notices=self._notices(),
+            notices=[(notice, moment(notice.since)) for notice in self._notices() if notice.kind != "unmatched"],
             notes=self._judged.notes,
             undelivered=undelivered,
             mutes={pattern: moment(until) for pattern, until in self._settings.mutes.items() if until > self._now},
             page_of=page_of,
-            latest=LATEST,
-        )
-        write_whole(self._folder / INDEX, index.encode())
+        ).encode()
 
     def _records(self, watched: bool = True) -> list[Record]:
         records = self._state.records.values()
         return [record for record in records if not record.duplicate and (record.ending != "unwatched") == watched]
 
     def _notices(self) -> list[Notice]:
-        return [notice for notice in self._state.notices.values() if notice.raised and not notice.closed]
+        """One that this pass has not borne out is about to end, and would contradict the fresh data beside it."""
+        return [it for it in self._state.notices.values() if it.raised and not it.closed and not it.streak]
 
     def _of_one(self, record: Record) -> Diagnosis:
         judged, incident = self._judged, self._whole(record)
-        if record.ending == "unwatched":
-            judged = replace(judged, end=moment(record.read_at), warnings=[_unwatched(record)])
-        here = incident.account, incident.region
-        gaps = [
-            gap
-            for gap in judged.gaps
-            if all(own in (None, its) for own, its in zip((gap.account, gap.region), here, strict=True))
-            and gap.table in (None, incident.table)
-        ]
-        places = [place for place in judged.places if (place.account, place.region) == here]
-        return replace(judged, start=incident.start, incidents=[incident], places=places, gaps=gaps, complete=not gaps)
+        where = incident.account, incident.region, incident.table
+        own = replace(
+            judged,
+            start=incident.start,
+            incidents=[incident],
+            places=[place for place in judged.places if place.key == incident.place_key],
+            gaps=[] if record.closed else [gap for gap in judged.gaps if gap.covers(*where)],
+            warnings=[_unwatched(record)] * (record.ending == "unwatched"),
+        )
+        return with_verdict(own)
 
     def _whole(self, record: Record) -> Incident:
-        """With the chart and evidence from this pass, or else from the file beside its page, if that is sound."""
-        brief = record.incident
-        incident = self._changed.get(brief.id)
-        if not incident:
-            saved = _open((self._folder / page_of(brief.id)).with_suffix(".json"))
-            incident = saved.incidents[0] if saved and saved.incidents else brief
-        if incident.hot_keys and not self._settings.config.show_keys:
-            for key in incident.hot_keys.keys:
-                key.value = None
-        return replace(incident, ongoing=brief.ongoing)
+        """With the chart and evidence from this pass, or else from what an earlier one saved, if that is sound."""
+        name = record.incident.id
+        incident = self._details.get(name) or self._last_shown.get(name) or self._saved(page_of(name, "json")).get(name)
+        incident = incident or record.incident
+        for key in incident.hot_keys.keys if incident.hot_keys and not self._settings.config.show_keys else ():
+            key.value = None
+        return replace(incident, ongoing=record.incident.ongoing)
+
+    @cached_property
+    def _last_shown(self) -> dict[str, Incident]:
+        """One read serves for all recent incidents. One that has been judged again since is left out."""
+        records, shown = self._state.records, self._saved(LATEST_JSON)
+        return {name: it for name, it in shown.items() if name in records and records[name].incident.end == it.end}
+
+    def _saved(self, name: str) -> dict[str, Incident]:
+        try:
+            saved = msgspec.json.decode(self._store.get(name) or b"", type=_SavedIncidents)
+        except (StoreFailure, ValueError, RecursionError):
+            return {}
+        return {incident.id: incident for incident in saved.incidents}
 
 
 def _unwatched(record: Record) -> str:
-    return f"No longer watched, and not known to have recovered: {phrases.resource(record.incident)} in {record.place}."
-
-
-def prune(folder: Path, state: State, oldest: int) -> None:
-    """Forget closed incidents that ended before `oldest`, once all were told or have had as long again to hear.
-
-    A file goes only if its name and its content show it to be ours.
-    """
-    for name, record in list(state.records.items()):
-        if record.closed and record.end < oldest and (state.all_told(record) or record.closed_at < oldest):
-            del state.records[name]
-    with suppress(OSError):  # what cannot be deleted now is tried again next pass
-        for path in (folder / INCIDENTS).glob("*.json"):
-            unowned = _OWN_NAME.fullmatch(path.stem) and path.stem not in state.records
-            if unowned and (saved := _open(path)) and all(it.end < moment(oldest) for it in saved.incidents):
-                path.with_suffix(".html").unlink(missing_ok=True)
-                path.unlink()
-        for place in (folder, folder / INCIDENTS, folder / FOLDER):
-            for path in place.glob(f".*{PARTIAL_SUFFIX}"):
-                # Another command may be writing to this folder right now.
-                if place != folder or path.stat().st_mtime < time.time() - HOUR:
-                    path.unlink()
-
-
-def _open(path: Path) -> Diagnosis | None:
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=Diagnosis)
-    except (OSError, msgspec.DecodeError, UnicodeError, RecursionError):
-        return None
+    incident = record.incident
+    return f"No longer watched, and not known to have recovered: {phrases.resource(incident)} in {incident.place_key}."

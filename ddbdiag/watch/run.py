@@ -1,43 +1,52 @@
-"""One pass. Pages and state are on disk before anyone is told, so a pass may die at any point and lose nothing."""
+"""One pass: take the state, poll, track, tell, and write the pages. It may die at any point and lose nothing."""
 
-import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Collection, Mapping
+from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-import botocore.session
-from filelock import FileLock, Timeout
-
-from ddbdiag.collect.client import Meter
-from ddbdiag.engine.rulebook import Rulebook
-from ddbdiag.errors import BadUsage, CannotRun
-from ddbdiag.findings.diagnose import diagnose
+from ddbdiag.collect.budget import Budget
+from ddbdiag.collect.client import Clients
+from ddbdiag.collect.credentials import OwnCredentials
+from ddbdiag.collect.fleet import Fleet
+from ddbdiag.collect.meter import Meter
+from ddbdiag.collect.polling import Poll, PollHistory, poll
+from ddbdiag.errors import BadUsage, CannotRun, NoSuchTable
+from ddbdiag.findings.diagnose import diagnose_in_detail
+from ddbdiag.findings.preload import Preload
+from ddbdiag.model.coverage import Coverage, Gap
 from ddbdiag.model.diagnosis import Diagnosis
+from ddbdiag.model.polling import KnownIncident
+from ddbdiag.model.snapshot import Snapshot
 from ddbdiag.report import phrases
-from ddbdiag.watch import notices, outbox, pages, post
-from ddbdiag.watch import state as states
-from ddbdiag.watch.budget import Budget
-from ddbdiag.watch.incidents import remember
-from ddbdiag.watch.messages import TEST, Writer
-from ddbdiag.watch.post import NewSession, Post, Undelivered
-from ddbdiag.watch.settings import CronSettings, Destination
-from ddbdiag.watch.state import State, Unwritable
-from ddbdiag.watch.storage_alert import StorageAlert
-from ddbdiag.watch.survey import survey
+from ddbdiag.watch import notices
+from ddbdiag.watch.memory import Memory
+from ddbdiag.watch.notify import post
+from ddbdiag.watch.notify.audience import OUTPUT, Audience
+from ddbdiag.watch.notify.delivery import Delivery
+from ddbdiag.watch.notify.destinations import Destination
+from ddbdiag.watch.notify.messages import Writer
+from ddbdiag.watch.notify.outbox import all_told
+from ddbdiag.watch.notify.post import Post, Undelivered
+from ddbdiag.watch.pages import Site
+from ddbdiag.watch.settings import CronSettings
+from ddbdiag.watch.state import State
+from ddbdiag.watch.store.base import Busy, Store
+from ddbdiag.watch.store.bucket import BucketStore
+from ddbdiag.watch.store.folder import FolderStore
+from ddbdiag.watch.store.outage import OutageMemo
+from ddbdiag.watch.tracking import track
 
 READING_SHARE = 0.75  # of the deadline; the rest is kept for telling people
-OUTPUT = Destination("output", "standard output")
-UPLOADS_AT_ONCE = 8
-TEST_PAGE = "ddbdiag-test.html"
+# In seconds after the deadline. The lease outlasts the process.
+SENDING_ENDS, SAVING_ENDS, PROCESS_ENDS, LEASE_ENDS = 20, 40, 45, 50
 
 
 @dataclass
-class Passed:
-    """`news` and `new_gaps` were not returned by an earlier pass. `failure` is set if nothing could be read at all."""
+class PassOutcome:
+    """`news` and `new_gaps` were not shown by an earlier pass. `failure` is set if AWS or the store failed."""
 
     diagnosis: Diagnosis
     news: list[str]
@@ -46,183 +55,152 @@ class Passed:
     failure: CannotRun | None
 
 
-def run_pass(
-    settings: CronSettings, rulebook: Rulebook, now: int, new_session: NewSession = botocore.session.Session
-) -> Passed | None:
-    """None if another pass holds the lock."""
-    folder, began = settings.config.folder, time.monotonic()
-    pages.refuse_foreign(folder)
-    out, state = Post(settings, Meter(0, began + settings.deadline), new_session), None
-    storage_alert = StorageAlert(settings, out, now)
-    with ExitStack() as held:
-        try:
-            if not (budget := _take_lock_and_ledger(settings, held, now, began)):
-                return None
-            state = states.load(folder) or _fresh_state(folder, now)
-            passed = _run(settings, state, rulebook, now, new_session(), budget, out)
-        except Unwritable as error:
-            with suppress(CannotRun):
-                state = state or states.load(folder)
-            storage_alert.call(str(error), state or State())
-            raise
-        storage_alert.call_off()
-        return passed
+class PassOptions(NamedTuple):
+    """`show` is given the outcome before its news is noted as told. `alarmed` holds table names by place key."""
+
+    show: Callable[[PassOutcome], None] = lambda _: None
+    alarmed: Mapping[str, Collection[str]] = {}
+    most_seconds: float = float("inf")
+    local_pages: bool = True
 
 
-def _take_lock_and_ledger(settings: CronSettings, held: ExitStack, now: int, began: float) -> Budget | None:
-    private = settings.config.folder / states.FOLDER
+def run_pass(settings: CronSettings, credentials: OwnCredentials, options: PassOptions) -> PassOutcome | None:
+    """None if another pass has the state."""
     try:
-        private.mkdir(parents=True, exist_ok=True)
-        held.enter_context(FileLock(private / "lock", timeout=0))
-        (private / "spent").touch()
-        ledger = held.enter_context((private / "spent").open("r+b", buffering=0))
-        return Budget(
-            ledger, settings.config.cron.daily_budget, now, settings.every, began + READING_SHARE * settings.deadline
-        )
-    except Timeout:
+        return _Pass(settings, credentials, options).run()
+    except Busy:
         return None
-    except OSError as error:
-        raise Unwritable(f"Cannot write to {private}: {error.strerror}. Free space or choose another --out.") from error
 
 
-def _fresh_state(folder: Path, now: int) -> State:
-    if states.exists(folder) or pages.any_written(folder):
-        return State(notices={"memory": notices.memory_lost(now)})
-    # Saved before any page is, so that a page without a state always means a loss.
-    with suppress(Unwritable):  # said later, with what the pass finds
-        states.save(folder, State())
-    return State()
+class _Pass:
+    def __init__(self, settings: CronSettings, credentials: OwnCredentials, options: PassOptions) -> None:
+        self._settings, self._credentials, self._options = settings, credentials, options
+        self._began, self._haste = time.monotonic(), min(1, options.most_seconds / (settings.deadline + PROCESS_ENDS))
+        self._sending = Clients(credentials.session, Meter(0, self._after_deadline(SENDING_ENDS)))
+        saving = Clients(credentials.session, Meter(0, self._after_deadline(SAVING_ENDS)))
+        self._local = FolderStore(settings.config.folder) if options.local_pages else None
+        self._published = BucketStore(settings.publish, saving) if settings.publish else None
+        self._store: Store
+        if not isinstance(settings.state, Path):
+            self._store = BucketStore(settings.state, saving)
+        else:
+            self._store = (
+                self._local if self._local and self._local.path == settings.state else FolderStore(settings.state)
+            )
 
+    def _after_deadline(self, seconds: float) -> float:
+        return self._began + self._haste * (self._settings.deadline + seconds)
 
-def _run(
-    settings: CronSettings,
-    state: State,
-    rulebook: Rulebook,
-    now: int,
-    core: botocore.session.Session,
-    budget: Budget,
-    out: Post,
-) -> Passed:
-    folder, unwritten = settings.config.folder, list[str]()
-    for destination in settings.destinations:
-        if destination.key not in state.destinations:
-            post.check(destination)
-    outbox.enrol(state, [*settings.destinations, OUTPUT])
-    pages.prune(folder, state, now - settings.keep)
-    seen = survey(settings, state, budget, now, core)
-    judged = diagnose(seen.snapshot, rulebook, settings.config)
-    site = pages.Pages(settings, state, judged, remember(state, seen, judged.incidents))
-    notices.update(state, seen, settings, budget)
-    with _noting(unwritten):
-        site.write_incidents()
-    states.save(folder, state)
-
-    writer = Writer(settings, judged.places)
-    undelivered = _tell(settings, state, writer, out, now)
-    diagnosis = site.report()
-    with _noting(unwritten):
-        site.write_latest(diagnosis)
-    with _noting(unwritten):
-        site.write_index(diagnosis, undelivered + unwritten)
-    if unpublished := _publish(settings, state, out):
-        undelivered += unpublished
-        with _noting(unwritten):
-            site.write_index(diagnosis, undelivered + unwritten)
-    undelivered += unwritten[:1]
-    printed = outbox.letters(state, settings, OUTPUT, now)
-    for letter in printed:
-        letter.mark_told(OUTPUT)
-    gaps = phrases.gaps(diagnosis)
-    new_gaps, state.gaps_said = [gap for gap in gaps if gap not in state.gaps_said], gaps
-    notices.forget_closed(state)
-    states.save(folder, state)
-    if settings.heartbeat and not seen.failure:
-        try:
-            post.beat(settings.heartbeat)
-        except Undelivered as error:
-            undelivered.append(f"The heartbeat was not delivered: {error}.")
-    return Passed(diagnosis, [writer.message(it.items).body for it in printed], new_gaps, undelivered, seen.failure)
-
-
-@contextmanager
-def _noting(unwritten: list[str]) -> Iterator[None]:
-    """A page that cannot be written must stop no message."""
-    try:
-        yield
-    except CannotRun as error:
-        unwritten.append(str(error))
-
-
-def _tell(settings: CronSettings, state: State, writer: Writer, out: Post, now: int) -> list[str]:
-    """Destinations go side by side, so that one that hangs holds up no other. Each send is saved as it succeeds."""
-    saving = threading.Lock()
-
-    def deliver(destination: Destination, letters: list[outbox.Letter]) -> str | None:
-        for letter in letters:
+    def run(self) -> PassOutcome:
+        settings, now = self._settings, int(time.time())
+        with closing(self._store):
+            memory = Memory(self._store, now, self._after_deadline(LEASE_ENDS))
+            reading_ends = self._after_deadline((READING_SHARE - 1) * settings.deadline)
+            daily_usd, every = settings.config.cron.daily_budget, settings.schedule.every
+            budget = Budget(daily_usd, memory.spent_today, now, every, reading_ends, memory.reserve)
+            budget.reserve(memory.state.spending.last_pass)
+            if memory.overtaken:
+                raise Busy
             try:
-                out.send(destination, writer.message(letter.items), letter.alert)
+                outcome = self._with_state(memory, budget)
+            except BadUsage:
+                memory.let_go(budget.queries)
+                raise
+            memory.let_go(budget.queries)
+            outcome.failure = outcome.failure or memory.failure
+            return outcome
+
+    def _with_state(self, memory: Memory, budget: Budget) -> PassOutcome:
+        settings, state, blind_passes = self._settings, memory.state, self._settings.config.cron.blind_passes
+        audience = Audience(settings.entries, self._sending)
+        for entry in settings.entries:
+            if isinstance(entry.to, Destination) and entry.to.key not in state.destinations:
+                post.check(entry.to)
+        polled, failure = self._poll(state, budget)
+        now, judged = polled.snapshot.taken_at, diagnose_in_detail(polled.snapshot, settings.config)
+        state.records, details = track(state.records, polled, judged, blind_passes)
+        short_of = budget.refusal if budget.ran_short and not memory.failure else None
+        state.notices = notices.updated(state.notices, polled, state.records, short_of, blind_passes)
+        for place, moved in polled.cursors.items():
+            others = [it for it in state.cursors.get(place, ()) if it.selection != moved.selection]
+            state.cursors[place] = [moved, *(it for it in others if it.search_from > now - settings.schedule.keep)]
+
+        audience.learn_account_names(judged.diagnosis.places)
+        writer, sender = (
+            Writer(settings, judged.diagnosis, bool(self._local)),
+            Post(self._sending, settings.pagerduty_url),
+        )
+        delivery = Delivery(settings, memory, audience, writer, sender, OutageMemo(self._store.address), now)
+        blind = _sees_nothing(polled.snapshot)
+        undelivered, unheard = delivery.tell(blind)
+        if memory.overtaken:
+            raise Busy
+
+        site = Site(settings, state, judged.diagnosis, details, self._store, self._local, self._published)
+        if memory.was_read:  # or the index would lose its history
+            site.write(undelivered)
+        undelivered += site.failures
+        if settings.heartbeat and not (blind or unheard or memory.failure):
+            try:
+                sender.beat(settings.heartbeat)
             except Undelivered as error:
-                return f"A message to {destination.name} was not delivered, and will be tried again: {error}."
-            with saving:
-                letter.mark_told(destination)
-                states.save(settings.config.folder, state)
-        return None
+                undelivered.append(f"The heartbeat was not delivered: {error}.")
 
-    due = [outbox.letters(state, settings, destination, now) for destination in settings.destinations]
-    with ThreadPoolExecutor(len(due) or 1) as pool:
-        return list(filter(None, pool.map(deliver, settings.destinations, due)))
+        printed, gaps = [] if memory.failure else delivery.outbox.letters(OUTPUT), phrases.gaps(site.report)
+        news, new_gaps = (
+            [writer.message(it.items).body for it in printed],
+            [it for it in gaps if it not in state.gaps_said],
+        )
+        outcome = PassOutcome(site.report, news, new_gaps, undelivered, failure or memory.failure)
+        self._options.show(outcome)
+        for letter in printed:
+            letter.mark_told(OUTPUT)
+        state.gaps_said = gaps
+        if not outcome.failure:
+            _forget_old(state, audience, site, now - settings.schedule.keep)
+        return outcome
 
-
-def _publish(settings: CronSettings, state: State, out: Post) -> list[str]:
-    if not (bucket := settings.bucket):
-        return []
-    target = f"s3://{bucket.name}/{bucket.prefix}"
-
-    def upload(page: str) -> None:
+    def _poll(self, state: State, budget: Budget) -> tuple[Poll, CannotRun | None]:
+        settings = self._settings
+        known = [KnownIncident(record.incident, record.closed, record.read_at) for record in state.records.values()]
+        # A place's watch began with the first pass that tried to see it.
+        began = {notice.where: notice.since for notice in state.notices.values() if notice.kind == "blind"}
         try:
-            content = (settings.config.folder / page).read_bytes()
-        except OSError as error:
-            raise Undelivered(f"cannot read {page}: {error.strerror}") from error
-        out.upload(bucket, page, content)
+            with Preload() as preload:
+                fleet = Fleet(settings.config, budget, self._credentials, preload.start)
+                polled = poll(
+                    fleet, PollHistory(state.cursors, known, began), settings.schedule, budget, self._options.alarmed
+                )
+        except BadUsage:
+            raise
+        except CannotRun as error:
+            now, coverage = int(time.time()), Coverage([Gap("sign-in", str(error))])
+            return Poll(Snapshot(taken_at=now, start=now - settings.schedule.since, end=now, coverage=coverage)), error
+        if (
+            polled.unmatched
+            and len(polled.unmatched) == len(settings.config.tables)
+            and not (state.cursors or state.notices)
+        ):
+            raise NoSuchTable(polled.unmatched)
+        for place, cursor in polled.cursors.items():
+            if "memory" in state.notices and place not in state.cursors:
+                cursor.began = 0  # nobody knows what was told, so all that is found is told
+        return polled, None
 
-    def upload_incident(name: str) -> None:
-        upload(pages.page_of(name))
-        state.records[name].published_to = target
 
-    try:
-        for page in (pages.INDEX, pages.LATEST):
-            upload(page)
-        with ThreadPoolExecutor(UPLOADS_AT_ONCE) as pool:
-            due = [name for name, record in state.records.items() if record.published_to != target]
-            list(pool.map(upload_incident, due))
-    except Undelivered as error:
-        return [f"Pages were not uploaded to {target}, and will be tried again: {error}."]
-    return []
+def _sees_nothing(snapshot: Snapshot) -> bool:
+    gaps = [gap for gap in snapshot.coverage.gaps if gap.meaning.hides_throttling]
+    blind = {gap.place_key for gap in gaps if not gap.table or (gap.kind == "throttle-totals" and not gap.for_cost)}
+    return all(observed.place.key in blind for observed in snapshot.observed)
 
 
-def send_test(settings: CronSettings) -> dict[str, str | None]:
-    """Try every destination, the bucket and the heartbeat, and say for each why it failed."""
-    for destination in settings.destinations:
-        post.check(destination)
-    out, outcomes = Post(settings, Meter(0, time.monotonic() + settings.deadline)), dict[str, str | None]()
-
-    def greet(destination: Destination) -> None:
-        out.send(destination, TEST, "ddbdiag-test")
-        if destination.kind == "pagerduty":
-            out.send(destination, TEST._replace(resolves=True), "ddbdiag-test")
-
-    trials: dict[str, Callable[[], None]] = {it.name: partial(greet, it) for it in settings.destinations}
-    if bucket := settings.bucket:
-        name = f"s3://{bucket.name}/{bucket.prefix}{TEST_PAGE}"
-        trials[name] = partial(out.upload, bucket, TEST_PAGE, TEST.body.encode())
-    if settings.heartbeat:
-        trials["the heartbeat"] = partial(post.beat, settings.heartbeat)
-    if not trials:
-        raise BadUsage("--test-notify has nowhere to send. Give --notify, or set notify under [cron].")
-    for name, trial in trials.items():
-        try:
-            trial()
-            outcomes[name] = None
-        except Undelivered as error:
-            outcomes[name] = str(error)
-    return outcomes
+def _forget_old(state: State, audience: Audience, site: Site, oldest: int) -> None:
+    """What ended before `oldest` goes once all have been told, or have had as long again to hear."""
+    everyone = [*audience.destinations, OUTPUT]
+    for name, record in list(state.records.items()):
+        if record.closed and record.end < oldest and (all_told(record, everyone) or record.closed_at < oldest):
+            del state.records[name]
+            site.forget(name)
+    for name, notice in list(state.notices.items()):
+        if all_told(notice, everyone):
+            del state.notices[name]

@@ -73,7 +73,7 @@ def test_without_a_reason_the_incident_that_fits_comes_first(explain):
     ("text", "warning", "status"),
     [
         (error(HOT, "stock"), "mainly show TableWriteProvisionedThroughputExceeded", 0),
-        ("2021-05-06T07:08:09Z " + error(SMALL_INDEX, "carts", "by-state"), "dated 2021-05-06, before the window", 0),
+        ("2021-05-06T07:08:09Z " + error(SMALL_INDEX, "carts", "by-state"), "dated 2021-05-06, outside the window", 0),
         (error(HOT, "quiet"), "no such throttling in the window", 0),
         (error(SMALL_INDEX, "carts", "by-state", account="777788889999"), "from account 777788889999", 3),
     ],

@@ -14,6 +14,7 @@ from tests.support import NOW, diagnosis_of, drawn
 
 TOPIC = "arn:aws:sns:us-east-1:111122223333:on-call"
 EVERYTHING = ("--organization-role", "ddbdiag", "--all-regions", "--notify", TOPIC, "--publish", "s3://pages/ddb/")
+EVERYTHING += ("--state", "s3://state", "--notify", "ssm:/on-call/chat", "--notify", "secretsmanager:pager")
 NEEDS_NO_PERMISSION = {"GetCallerIdentity"}
 
 
@@ -28,11 +29,12 @@ def grants(*words):
 
 
 def test_every_call_named_in_the_source_is_granted():
-    granted, session = grants(*EVERYTHING), botocore.session.Session()
-    sources = [path for path in Path(ddbdiag.__file__).parent.rglob("*.py") if path.parent.name in ("collect", "watch")]
+    Path("tags.toml").write_text('owner_tag = "team"')
+    granted, session = grants(*EVERYTHING, "--config", "tags.toml"), botocore.session.Session()
+    sources = [path for path in Path(ddbdiag.__file__).parent.rglob("*.py") if {"collect", "watch"} & set(path.parts)]
     nodes = [node for path in sources for node in ast.walk(ast.parse(path.read_text()))]
     texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
-    services = {action.partition(":")[0] for action in granted}
+    services = {action.partition(":")[0].replace("tag", "resourcegroupstaggingapi") for action in granted}
     calls = {name for service in services for name in session.get_service_model(service).operation_names} & texts
     clients = [node for node in nodes if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "client"]
     assert {node.args[0].value for node in clients if isinstance(node.args[0], ast.Constant)} <= services

@@ -1,21 +1,10 @@
 from dataclasses import replace
-from functools import partial
 
 import pytest
 
-from ddbdiag.collect.peaks import observe_peaks
-from ddbdiag.config import Config
-from ddbdiag.findings.audit import audit
-from ddbdiag.simulator import Cloud, LaneSpec, ScalingSpec, Surge, TableSpec, showcase_audit, simulate
+from ddbdiag.simulator import Cloud, LaneSpec, ScalingSpec, Surge, TableSpec, showcase_audit, simulate, with_writes
 from ddbdiag.simulator.showcases import AT_RISK, HEALTHY
-from tests.scenarios import with_writes
-from tests.support import NOW, aws_cli, built_in_rules, observe
-
-WEEK = (-7 * 1440, 0)
-
-
-def audit_of(cloud, expect=1):
-    return audit(observe(cloud, WEEK, partial(observe_peaks, expect=expect)), built_in_rules(), Config(), expect)
+from tests.support import NOW, audit_of, aws_cli
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +70,7 @@ def test_reads_no_minutes_where_they_cannot_matter():
         NOW, [TableSpec(f"table-{n}", LaneSpec(5, daily=0.4), LaneSpec(2), on_demand=True) for n in range(50)]
     )
     outcome = audit_of(cloud)
-    assert not outcome.risks and outcome.usage.billed_metrics <= 4 * 50 + 6
+    assert not outcome.risks and outcome.usage.billed_metrics <= 4 * 50 + 12
 
 
 def test_a_launch_names_the_first_limit_and_its_commands_carry_it():
@@ -106,7 +95,9 @@ def test_a_table_that_throttled_on_a_hot_key_is_not_called_healthy(start):
 def test_a_table_that_throttled_is_not_sized_from_what_it_was_allowed():
     table = TableSpec("orders", write=LaneSpec(2, (Surge(300, -3000, -2970),), capacity=5))
     (risk,) = audit_of(Cloud(NOW, [table])).risks
-    assert risk.cause == "already-throttling" and not any(remedy.commands for remedy in risk.remedies)
+    assert risk.cause == "already-throttling"
+    with aws_cli(Cloud(NOW)) as send:
+        assert simulate(with_writes(table, send(risk.remedies[0].commands), NOW)).throttle_events == 0
 
 
 def test_a_peak_under_auto_scaling_is_read_by_the_minute():

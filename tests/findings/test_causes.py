@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from ddbdiag import Request
 from ddbdiag.config import SeverityLevels
 from ddbdiag.dynamodb.limits import REASONS
 from ddbdiag.simulator import (
@@ -19,7 +20,7 @@ from ddbdiag.simulator import (
     showcase,
 )
 from tests.scenarios import SCENARIOS
-from tests.support import NOW, built_in_rules, diagnosis_of, drawn, only_incident
+from tests.support import NOW, diagnosis_of, drawn, only_incident
 
 PLAIN_FACTORS = {"gsi-backpressure", "gsi-backfill", "partial-batches", "replicated-writes", "lsi"}
 
@@ -51,7 +52,7 @@ def test_names_the_true_resource_cause_and_factors(name, per_cause_metrics):
 def test_the_demo_shows_every_cause_and_factor():
     incidents = diagnosis_of(showcase(NOW)).incidents
     shown = {rule for incident in incidents for rule in (incident.cause, *incident.factors)}
-    assert shown == {rule_id for rule_id, rule in built_in_rules().items() if rule.kind != "risk"}
+    assert shown == {rule_id for rule_id, rule in Request().rulebook().items() if rule.kind != "risk"}
     assert [it.ongoing for it in incidents] == sorted((it.ongoing for it in incidents), reverse=True)
     for incident in incidents:
         assert incident.avoid.startswith("Do not") and incident.remedies and incident.evidence

@@ -19,8 +19,9 @@ from ddbdiag.simulator import (
     TableSpec,
     showcase,
     simulate,
+    with_writes,
 )
-from tests.scenarios import SCENARIOS, replay, with_writes
+from tests.scenarios import SCENARIOS, replay
 from tests.support import NOW, aws_cli, diagnosis_of, drawn, only_incident
 
 BEYOND_SETTINGS = {"hot-partition", "unexplained"}

@@ -3,12 +3,17 @@
 from datetime import UTC, datetime, timedelta
 from random import Random
 
+from ddbdiag.findings.verdict import with_verdict
 from ddbdiag.model import diagnosis as d
-from ddbdiag.model.snapshot import Gap, Place, Usage
+from ddbdiag.model.coverage import Gap, for_readers
+from ddbdiag.model.place import Place
+from ddbdiag.model.snapshot import Usage
 
 NOW = datetime(2026, 3, 10, 3, 15, tzinfo=UTC)
 PLACE = Place(account="111122223333", region="eu-west-1", account_name="shop-prod", table_count=12)
-GAP = Gap("111122223333", "eu-west-1", None, "the throttle metrics", "missing permission cloudwatch:GetMetricData")
+GAP = for_readers([Gap("throttle-totals", "missing permission cloudwatch:GetMetricData", "111122223333", "eu-west-1")])[
+    0
+]
 COMMAND = (
     "aws dynamodb update-table --region eu-west-1 --table-name orders --global-secondary-index-updates "
     """'[{"Update":{"IndexName":"by-status","ProvisionedThroughput":{"ReadCapacityUnits":50,"WriteCapacityUnits":240}}}]'"""
@@ -104,7 +109,6 @@ def risk(**changes):
 
 def _outcome(changes):
     return {
-        "complete": not changes.get("gaps"),
         "generated_at": NOW,
         "start": ago(180),
         "end": NOW,
@@ -117,7 +121,7 @@ def _outcome(changes):
 
 
 def diagnosis(*incidents, **changes):
-    return d.Diagnosis(incidents=list(incidents), **_outcome(changes))
+    return with_verdict(d.Diagnosis(incidents=list(incidents), **_outcome(changes)))
 
 
 def use(table="orders", share=0.93):
@@ -125,7 +129,7 @@ def use(table="orders", share=0.93):
 
 
 def audit(*risks, **changes):
-    return d.Audit(risks=list(risks), **_outcome({"resources": [use()]} | changes))
+    return with_verdict(d.Audit(risks=list(risks), **_outcome({"resources": [use()]} | changes)))
 
 
 def saturated(text):
@@ -151,6 +155,6 @@ def saturated(text):
     return diagnosis(
         *(incident(**fields, id=f"{text}{rank}", group=group) for rank, group in enumerate("aabcd")),
         places=[Place(account=PLACE.account, region=PLACE.region, account_name=text, table_count=1)],
-        gaps=[Gap(None, None, text, text, text)],
+        gaps=[Gap("minutes", text, table=text, what=text)],
         notes=[text],
     )

@@ -26,7 +26,13 @@ def test_the_first_screen_says_what_why_what_to_do_and_what_not_to(visit, size):
     question = remedy(title="Ask who set the maximum", commands=[])
     top = incident(remedies=[question, remedy()])
     page = visit(diagnosis(top, incident(id="2"), gaps=[GAP], simulated=True), size)
-    wanted = ["Throttling now", "Incomplete", "index by-status of table orders", top.headline, question.title]
+    wanted = [
+        "Throttling when last seen",
+        "Incomplete",
+        "index by-status of table orders",
+        top.headline,
+        question.title,
+    ]
     for words in [*wanted, COMMAND, "For account 111122223333 (shop-prod)", top.avoid]:
         expect(page.locator("h1, h2, h3, p, pre").filter(has_text=words).first).to_be_in_viewport(ratio=0.99)
     if size == DESKTOP:

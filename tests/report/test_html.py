@@ -4,7 +4,7 @@ from html import unescape
 
 import pytest
 
-from ddbdiag.model.snapshot import Place
+from ddbdiag.model.place import Place
 from ddbdiag.report import html
 from tests.report.build import COMMAND, PLACE, audit, busy_chart, diagnosis, incident, remedy, risk, use
 

@@ -17,7 +17,7 @@ def terminal(outcome, width=80, colour=False):
 @pytest.mark.parametrize("width", [40, 80, 200])
 def test_only_commands_outrun_the_terminal_and_they_stay_whole(width):
     lines = terminal(diagnosis(incident(), incident(id="2", table="t" * 255)), width).splitlines()
-    assert [line.strip() for line in lines if len(line) > width] == [COMMAND]
+    assert [line.strip() for line in lines if len(line) > width] == [COMMAND, *incident().remedies[0].undo]
 
 
 def test_colour_is_only_there_when_asked_for():

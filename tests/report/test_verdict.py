@@ -2,10 +2,11 @@ from datetime import UTC
 
 import pytest
 
-from ddbdiag.model.snapshot import Gap, Place
+from ddbdiag.model.coverage import Gap
+from ddbdiag.model.place import Place
 from ddbdiag.report import html, markdown, text
 from ddbdiag.report.clock import Clock
-from ddbdiag.report.verdict import verdict
+from ddbdiag.report.verdict import verdict_text
 from tests.report.build import GAP, ago, audit, diagnosis, incident, risk
 
 NO_TABLES = Place(account="111122223333", region="eu-west-1", table_count=0)
@@ -31,8 +32,8 @@ def every_format(outcome):
         (diagnosis(), "clear", "No throttling"),
         (diagnosis(places=[NO_TABLES]), "empty", "No tables in 111122223333 eu-west-1"),
         (diagnosis(gaps=[GAP]), "unseen", "Could not see everything"),
-        (diagnosis(ENDED, gaps=[GAP]), "ended", "Throttling has ended, as far as could be seen"),
-        (diagnosis(MINOR, gaps=[GAP]), "minor", "Only minor throttling, as far as could be seen"),
+        (diagnosis(ENDED, gaps=[GAP]), "unseen", "Could not see everything"),
+        (diagnosis(MINOR, gaps=[GAP]), "unseen", "Could not see everything"),
         (audit(risk(), risk(severity="info"), expect=2.5), "at-risk", "1 risk of throttling at 2.5× the peak"),
         (audit(risk(severity="info")), "minor", "No urgent risk"),
         (audit(), "clear", "No risk of throttling found"),
@@ -40,7 +41,7 @@ def every_format(outcome):
     ],
 )
 def test_every_format_gives_the_same_verdict(outcome, state, title):
-    assert verdict(outcome, Clock(UTC))[:2] == (state, title)
+    assert verdict_text(outcome, Clock(UTC))[:2] == (state, title)
     for written in every_format(outcome):
         assert title in written
 
@@ -67,7 +68,10 @@ def test_only_a_simulation_says_that_it_is_one():
 
 
 def test_one_failure_on_many_tables_is_said_once():
-    gaps = [Gap("111122223333", "eu-west-1", f"t{rank}", "auto scaling", "access denied") for rank in range(500)]
+    gaps = [
+        Gap("scaling", "access denied", "111122223333", "eu-west-1", f"t{rank}", what="auto scaling")
+        for rank in range(500)
+    ]
     written = markdown.render(diagnosis(gaps=gaps), UTC)
     assert written.count("access denied") == 1
     assert "eu-west-1 t2 and 497 more" in written

@@ -6,12 +6,10 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from ddbdiag.config import Config, Cron
-from ddbdiag.simulator import AwsError, Cloud, LaneSpec, Surge, TableSpec, session
+from ddbdiag import cron_pass
+from ddbdiag.simulator import AwsError, Cloud, LaneSpec, Surge, TableSpec
 from ddbdiag.simulator.spec import FOREVER
-from ddbdiag.watch.run import run_pass
-from ddbdiag.watch.settings import CronSettings
-from tests.support import NOW, built_in_rules
+from tests.support import NOW, signed_in
 
 SECRET = "s3cr3t-T0KEN"
 PAGERDUTY_KEY = "0123456789abcdef0123456789abcdef"
@@ -95,9 +93,6 @@ def listening():
             server.shutdown()
 
 
-_MODELS = session(Cloud(NOW)).get_component("data_loader")
-
-
 class Job:
     """It searches between sweeps, as on a large account. `settings` are keys of [cron] or of the whole config."""
 
@@ -106,21 +101,15 @@ class Job:
         endpoint = inbox.url("pagerduty", "http")
         self.settings = {"notify": [inbox.url("chat")], "pagerduty_url": endpoint, "always_sweep_series": 0} | settings
 
-    def session(self):
-        core = session(self.cloud)
-        core.register_component("data_loader", _MODELS)  # loading them anew is most of a small pass
-        return core
-
-    def plan(self):
-        cron = {name: value for name, value in self.settings.items() if name in Cron.__struct_fields__}
-        rest = {name: value for name, value in self.settings.items() if name not in cron}
-        return CronSettings(Config(out=str(self.out), cron=Cron(**cron), **rest))
-
     def run(self, after=0):
         self.cloud.advance(after)
         self.cloud.calls.clear()
         self.cloud.billed_metrics = 0
-        return run_pass(self.plan(), built_in_rules(), self.cloud.now, self.session)
+        with signed_in(self.cloud) as signed:
+            return cron_pass(session=self.adapt(signed), out=self.out, **self.settings)
+
+    def adapt(self, session):
+        return session
 
     def heal(self):
         self.cloud.hook = lambda _, answer: answer()

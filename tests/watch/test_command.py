@@ -12,7 +12,6 @@ from click.testing import CliRunner
 from filelock import FileLock
 
 from ddbdiag.cli import ddbdiag
-from ddbdiag.errors import CannotRun
 from ddbdiag.simulator import Cloud
 from tests.loopback import serve
 from tests.watch.job import PAGERDUTY_KEY, SECRET, Job, capped, refusing
@@ -131,14 +130,16 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(inbox, monkeypatch, room):
         if next(writes, None) is None:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    with monkeypatch.context() as patch, pytest.raises(CannotRun, match="No space"):
+    with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fsync)
-        job.run()
+        passed = job.run()
+    assert "No space" in f"{passed.failure} {passed.undelivered}"
+    assert "table orders" in str(inbox.take("chat"))
     job.run(after=5)
     assert_whole(job.out)
-    in_mid_send = room == 6
-    told = ["New, critical"] * (room >= 6) + ["ddbdiag cannot write"] + ["New, critical"] * (room < 6 or in_mid_send)
-    assert inbox.labels() == [*told, "Resolved"]
+    inbox.take("chat")
+    job.run(after=5)
+    assert not inbox.take("chat")
 
 
 # Kills itself just before the nth event of a kind: sending to the network, or replacing a file.
@@ -166,6 +167,6 @@ def test_passes_killed_at_drawn_points_lose_nothing(inbox, cloud):
         alerts = [event["dedup_key"] for event in inbox.take("pagerduty")]
         assert (len(set(alerts)), len(alerts) <= 2) == (1, True)
         assert (cron(*words).output, inbox.received) == ("", [])
-        for partial in Path(str(out)).glob(".*partial"):  # these wait an hour, in case another command owns them
+        for partial in Path(str(out)).rglob(".*partial"):  # these wait an hour, in case another command owns them
             partial.unlink()
         assert_whole(Path(str(out)))

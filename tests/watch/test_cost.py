@@ -41,7 +41,7 @@ def test_tables_and_indexes_made_since_the_sweep_are_found_without_another(inbox
 def test_a_throttle_that_is_published_late_is_found(inbox):
     job = Job(inbox, [capped(start=-3, end=-1)])
     job.cloud.lags = Lags(publish=10, insights=5)
-    assert [tables(job.run(after)) for after in (0, 5, 5, 5)] == [[], [], [], ["orders"]]
+    assert [tables(job.run(after)) for after in (0, 5, 5, 5)] == [[], [], ["orders"], ["orders"]]
 
 
 def test_the_sweep_finds_what_the_search_never_showed(inbox):

@@ -78,7 +78,7 @@ def test_a_table_that_is_no_longer_watched_is_said_to_be_so(inbox, how):
     else:
         job.cloud.add(quiet(2), account="999988887777")
         job.cloud.account = "999988887777"
-    assert [job.run(after).diagnosis.incidents for after in (5, 60)] == [[], []]
+    assert [len(job.run(after).diagnosis.incidents) for after in (5, 60, 5, 5)] == [1, 1, 0, 0]
     assert inbox.labels() == ["New, critical", "No longer watched"]
     assert_alert_closed(inbox)
     for name in ("index.html", "latest.html", f"incidents/{incident.id}.html"):
@@ -88,7 +88,7 @@ def test_a_table_that_is_no_longer_watched_is_said_to_be_so(inbox, how):
 
 
 def test_a_table_that_is_watched_again_is_news_again(inbox):
-    job = Job(inbox, [capped()])
+    job = Job(inbox, [capped()], blind_passes=1)
     for exclude in ([], ["orders"], []):
         job.settings["exclude"] = exclude
         job.run(after=5)
@@ -137,7 +137,7 @@ def test_downtime_longer_than_keep_is_one_gap_and_loses_no_resolved(inbox):
 def test_a_destination_that_never_recovers_holds_nothing_for_ever(inbox):
     job = Job(inbox, [capped(end=0)], keep="1d")
     inbox.refused.add("chat")
-    assert [bool(job.run(after).undelivered) for after in (0, 60, 1400, 60)] == [True, True, True, False]
+    assert [bool(job.run(after).undelivered) for after in (0, 60, 1460, 5)] == [True, True, True, False]
 
 
 def test_a_deleted_state_is_a_lost_one(inbox):
@@ -146,4 +146,4 @@ def test_a_deleted_state_is_a_lost_one(inbox):
     shutil.rmtree(job.out / ".ddbdiag")
     for after in (90, 5):
         job.run(after)
-    assert inbox.labels() == ["ddbdiag lost its memory", "Ended, critical"]
+    assert inbox.labels() == ["Ended, critical", "ddbdiag lost its memory"]

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from ddbdiag.errors import BadUsage, CannotRun
+from ddbdiag.errors import BadUsage
 from ddbdiag.simulator import AwsError, IndexSpec, LaneSpec, Surge, TableSpec
 from tests.support import diagnosis_of
 from tests.watch.job import Job, capped, refusing
@@ -88,7 +88,7 @@ def test_a_finished_incident_is_not_told_or_reread_but_its_table_is_still_watche
     (finished,) = job.run().diagnosis.incidents
     page = job.files()[f"incidents/{finished.id}.html"]
     assert job.run(after=5).diagnosis.incidents == [finished]
-    assert (job.cloud.billed_metrics, inbox.labels()) == (1, [])
+    assert (job.cloud.billed_metrics, inbox.labels()) == (3, [])
     new, old = job.run(after=25).diagnosis.incidents
     assert (new.ongoing, old, inbox.labels()) == (True, finished, ["New, critical"])
     assert job.files()[f"incidents/{finished.id}.html"] == page
@@ -149,7 +149,7 @@ def test_a_damaged_state_loses_no_pending_message(inbox, damaged):
     inbox.refused.clear()
     for after in (60, 5):
         job.run(after)
-    assert inbox.labels() == ["ddbdiag lost its memory"] * (len(damaged) - 1) + ["Ended, critical"]
+    assert inbox.labels() == ["Ended, critical"] + ["ddbdiag lost its memory"] * (len(damaged) - 1)
 
 
 def test_a_state_of_format_1_opens_and_a_newer_one_is_left_alone(inbox):
@@ -160,7 +160,6 @@ def test_a_state_of_format_1_opens_and_a_newer_one_is_left_alone(inbox):
     passed = job.run(after=5)
     assert ([place.method for place in passed.diagnosis.places], passed.news) == (["Metrics Insights"], [])
     assert passed.diagnosis.incidents[0].ongoing
-    state.write_text('{"format_version": 2}')
-    with pytest.raises(CannotRun, match="newer ddbdiag"):
-        job.run(after=5)
-    assert state.read_text() == '{"format_version": 2}'
+    state.write_text('{"format_version": 99}')
+    assert "newer ddbdiag" in str(job.run(after=5).failure)
+    assert state.read_text() == '{"format_version": 99}'

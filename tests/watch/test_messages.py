@@ -8,20 +8,20 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 from ddbdiag.simulator import LaneSpec, Surge, TableSpec
-from ddbdiag.watch.run import send_test
+from tests.support import invoke
 from tests.watch.job import PAGERDUTY, PAGERDUTY_KEY, SECRET, Job, actions, capped, refusing
 
 
 class WithMoto(Job):
     """SNS and S3 are moto's, and the rest is the simulated account."""
 
-    def session(self):
-        core = super().session()
+    def adapt(self, session):
+        core = session._session
         core.set_config_variable("ignore_configured_endpoint_urls", False)
         core.unregister("before-send", self.cloud.before_send)
         for service in ("sts", "dynamodb", "cloudwatch", "application-auto-scaling"):
             core.register(f"before-send.{service}", self.cloud.before_send)
-        return core
+        return session
 
 
 @pytest.fixture
@@ -74,19 +74,20 @@ def test_pages_are_published_privately_and_again_after_a_failure(inbox, moto):
 
 
 def test_the_test_tries_the_bucket_and_the_heartbeat_too(inbox, moto):
-    plan = Job(inbox, [], notify=[], publish="s3://trial", heartbeat=inbox.url("beat", "http")).plan()
+    words = "cron", "--test-notify", "--publish", "s3://trial", "--heartbeat", inbox.url("beat", "http")
     inbox.refused.add("beat")
-    bucket, beat = send_test(plan).values()
+    bucket, beat = invoke(*words).stderr.splitlines()
     assert ("NoSuchBucket" in bucket, "HTTP 500" in beat) == (True, True)
     inbox.refused.clear()
     moto.client("s3").create_bucket(Bucket="trial")
-    assert list(send_test(plan).values()) == [None, None]
+    assert invoke(*words).stdout.count("Sent to") == 2
 
 
 @pytest.mark.parametrize("severities", [("warning", "critical"), ("critical", "warning")])
 def test_an_address_given_twice_keeps_the_lower_severity(inbox, severities):
-    plan = Job(inbox, [], notify=[f"{severity}={PAGERDUTY}" for severity in severities]).plan()
-    assert [destination.severity for destination in plan.destinations] == ["warning"]
+    notify = [f"{severity}={PAGERDUTY}" for severity in severities]
+    Job(inbox, [capped()], notify=notify, severity={"critical_events": 10**9}).run()
+    assert [action for action, _ in actions(inbox)] == ["trigger"]
 
 
 def test_a_long_name_fits_the_subject_that_sns_allows(inbox, moto):

@@ -6,17 +6,15 @@ import threading
 
 import pytest
 
-from ddbdiag.errors import CannotRun
 from ddbdiag.simulator import Cloud
-from ddbdiag.watch import post
+from ddbdiag.watch.notify import post
 from tests.support import NOW
 from tests.watch.job import PAGERDUTY, Job, actions, capped
 
 
 def fail(job, passes):
     for _ in range(passes):
-        with pytest.raises(CannotRun, match="Cannot write"):
-            job.run(after=5)
+        assert "Cannot write" in str(job.run(after=5).failure)
 
 
 def test_pages_that_cannot_be_written_stop_no_message(inbox):
@@ -30,29 +28,31 @@ def test_pages_that_cannot_be_written_stop_no_message(inbox):
     assert (inbox.labels(), len(list(job.out.glob("incidents/*")))) == (["New, critical"], 2)
 
 
-def test_a_full_disk_is_told_once_with_the_most_urgent_incident(inbox, monkeypatch):
+def test_with_a_full_disk_every_incident_reaches_pagerduty_and_chat_hears_once(inbox, monkeypatch):
     def fsync(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    job = Job(inbox, [capped()], notify=[inbox.url("chat"), PAGERDUTY])
+    job = Job(inbox, [capped(end=30), capped("carts", 6, 30)], notify=[inbox.url("chat"), PAGERDUTY])
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fsync)
         fail(job, 3)
-    (message,), ((_, alert),) = inbox.take("chat"), actions(inbox)
-    assert all(part in message["message"] for part in ("No space", "table orders", "Cause: "))
-    for after in (5, 5):
+    (message,), opened = inbox.take("chat"), {alert for _, alert in actions(inbox)}
+    assert all(part in message["message"] for part in ("No space", "table orders")) and len(opened) == 3
+    for after in (5, 60):
         job.run(after)
-    assert (inbox.labels(), actions(inbox)[1:]) == (["New, critical", "Resolved"], [("resolve", alert)])
+    assert {alert for action, alert in actions(inbox) if action == "resolve"} == opened
 
 
 @pytest.mark.parametrize("has_temporary_folder", [True, False])
-def test_without_a_ledger_nothing_is_spent_and_chat_is_not_flooded(inbox, monkeypatch, has_temporary_folder):
+def test_without_its_store_a_pass_keeps_to_its_share_and_chat_is_not_flooded(inbox, monkeypatch, has_temporary_folder):
     if not has_temporary_folder:
         monkeypatch.setenv("TMPDIR", "missing")
-    job = Job(inbox, [capped()])
+    job = Job(inbox, [capped()], daily_budget=0.288)
     job.out.write_text("in the way")
-    fail(job, 12)
-    assert (inbox.titles(), job.cloud.calls) == (["ddbdiag cannot write"], {})
+    for _ in range(12):
+        fail(job, 1)
+        assert 0 < job.cloud.billed_metrics <= 100
+    assert 1 <= len(inbox.titles()) <= 2
 
 
 @pytest.mark.parametrize("kind", ["pagerduty", "chat"])
@@ -66,8 +66,8 @@ def test_a_destination_that_never_finishes_answering_holds_up_nothing(inbox, mon
         assert [thread for thread in threading.enumerate() if not thread.daemon] == [threading.main_thread()]
     finally:
         over.set()
-    assert ["in time" in line for line in undelivered] == [True, True]
-    assert ("in time" in job.index(), len(inbox.take("beat"))) == (True, 1)
+    assert ["in time" in line for line in undelivered] == [True]
+    assert ("in time" in job.index(), inbox.take("beat")) == (True, [])
 
 
 def test_having_no_tables_is_said_once(inbox):

@@ -1,0 +1,79 @@
+"""The one timeline of a lane's settings. Gauges, DescribeTable and auto scaling's activities all feed it."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from ddbdiag.analysis import gauges
+from ddbdiag.analysis.arrays import Mask, Values, nearby_peak
+from ddbdiag.analysis.minutes import Minutes
+from ddbdiag.analysis.series import in_force
+from ddbdiag.analysis.setting_change import SettingChange, SettingName
+from ddbdiag.dynamodb import metric_names as names
+from ddbdiag.dynamodb.limits import throttle_metric
+from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.window import MINUTE, ceil, floor
+
+REPORTED_LATE_SECONDS = 600  # auto scaling says that it is at its maximum only once its alarm has fired
+
+
+class SettingsTimeline:
+    """`changes` is the record, in order of time. Each array gives a setting as it stood in each minute."""
+
+    def __init__(self, setup: LaneSetup, minutes: Minutes) -> None:
+        self._setup, self._minutes = setup, minutes
+        capacity, maximum = gauges.capacity_history(setup, minutes), gauges.maximum_history(setup, minutes)
+        self.capacity_assumed, self.maximum_assumed = capacity.assumed, maximum.assumed
+        sources = (capacity.changes, maximum.changes, self._of_scaling(), self._of_table())
+        self.changes = sorted((change for source in sources for change in source), key=lambda change: change.at)
+        self.capacity = self._in_force("capacity", capacity.first)
+        self.maximum = self._in_force("maximum", maximum.first)
+
+    def of(self, *settings: SettingName) -> list[SettingChange]:
+        """The changes to these settings whose earlier value is known."""
+        return [change for change in self.changes if change.setting in settings and not np.isnan(change.old)]
+
+    @cached_property
+    def at_scaling_maximum(self) -> Mask:
+        if not (scaling := self._setup.scaling):
+            return np.zeros(self._minutes.count, dtype=bool)
+        # A dated maximum that capacity has since passed was raised by hand, which leaves no activity.
+        at_dated: Mask = self.capacity == self._in_force("scaling-maximum", scaling.maximum)
+        return at_dated | (self.capacity >= scaling.maximum)
+
+    @cached_property
+    def index_building(self) -> Mask:
+        (index, operation), minutes, resource = self._setup.lane, self._minutes, self._setup.resource
+        if operation == "read" or not index:
+            return np.zeros(minutes.count, dtype=bool)
+        progress = minutes.samples(names.BACKFILL_PROGRESS, "Maximum", index)
+        building: Mask = nearby_peak((progress < 100).astype(float), 5) > 0
+        if resource and resource.backfilling:
+            # It is still being built: since its first sign of life, or all along if it has given none.
+            consumed = minutes.samples(names.consumed(operation), "Sum", index)
+            alive = building | np.isfinite(consumed) | (minutes.counts(throttle_metric(operation), index) > 0)
+            building[int(alive.argmax()) :] = True
+        return building
+
+    def _in_force(self, setting: SettingName, first: float) -> Values:
+        values = {0: first}
+        for change in (change for change in self.changes if change.setting == setting):
+            # The minute of a change is judged by the tighter of its two values.
+            values[max(*values, (floor if change.tightens else ceil)(change.at, MINUTE))] = change.new
+        return in_force(values, self._minutes.grid)
+
+    def _of_scaling(self) -> Iterator[SettingChange]:
+        for activity in self._setup.scaling.activities if self._setup.scaling else ():
+            if activity.maximum:
+                at = activity.start - REPORTED_LATE_SECONDS * (activity.outcome == "at-maximum")
+                yield SettingChange(floor(at, MINUTE), "scaling-maximum", np.nan, activity.maximum, activity.trigger)
+
+    def _of_table(self) -> Iterator[SettingChange]:
+        settings, building = self._setup.table.settings, self.index_building
+        if settings and settings.created:
+            yield SettingChange(settings.created, "table-created", 0, 1, "person")
+        if settings and (settings.switched_to_on_demand or 0) > (settings.created or 0) + MINUTE:
+            yield SettingChange(settings.switched_to_on_demand or 0, "on-demand", 0, 1, "person")
+        if building.any() and not building[0]:
+            yield SettingChange(self._minutes.time(int(building.argmax())), "index-build", 0, 1, "person")

@@ -1,0 +1,128 @@
+"""One pass over every account and Region, with the budget going first to what matters most."""
+
+from collections.abc import Collection, Mapping
+from copy import deepcopy
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from ddbdiag.collect.budget import Budget
+from ddbdiag.collect.fleet import Fleet
+from ddbdiag.collect.region_poller import RegionPoller
+from ddbdiag.dynamodb.prices import CLOUDWATCH_METRIC_USD
+from ddbdiag.model.diagnosis import SEVERITIES
+from ddbdiag.model.polling import KnownIncident, PollCursor, PollSchedule
+from ddbdiag.model.snapshot import Snapshot
+from ddbdiag.window import DAY, MINUTE, Window, floor
+from ddbdiag.words import dollars, duration
+
+MONTH_DAYS = 30
+
+
+class Poll(Struct):
+    """The snapshot holds every table that throttled or has an open incident. The other fields are by place key.
+
+    `new_since` gives, for each table, the earliest throttled minute that belongs to no finished incident.
+    `unmatched` says which choices of table name nothing, and is None unless every place was listed in this pass.
+    """
+
+    snapshot: Snapshot
+    cursors: dict[str, PollCursor] = {}
+    new_since: dict[str, dict[str, int]] = {}
+    unmatched: dict[str, str] | None = None
+
+
+class PollHistory(NamedTuple):
+    """What earlier passes left. `began` gives the time from which a place without a cursor counts as watched."""
+
+    cursors: Mapping[str, list[PollCursor]]
+    known: list[KnownIncident]
+    began: Mapping[str, int]
+
+
+def poll(
+    fleet: Fleet,
+    history: PollHistory,
+    schedule: PollSchedule,
+    budget: Budget,
+    alarmed: Mapping[str, Collection[str]] = {},
+) -> Poll:
+    """`alarmed` holds, by place key, tables to read at once, whether or not a search knows of them yet."""
+    config, selection = fleet.config, repr((fleet.config.tables, fleet.config.exclude))
+    pollers = {}
+    for reader in fleet.readers:
+        key = reader.place.key
+        cursor = _cursor(key, selection, history, schedule, fleet.now)
+        known = [one for one in history.known if one.incident.place_key == key]
+        pollers[reader] = RegionPoller(reader, cursor, known, config, schedule, budget)
+
+    _fund(
+        [
+            (it, table)
+            for it in pollers.values()
+            for table, known in it.known.items()
+            if any(one.is_serious for one in known)
+        ]
+    )
+    small = sum(poller.cursor.series for poller in pollers.values()) <= config.cron.always_sweep_series
+    fleet.each(lambda reader: pollers[reader].find(small, alarmed.get(reader.place.key, ())))
+    inventories = {reader: poller.inventory for reader, poller in pollers.items() if poller.inventory}
+    fleet.drop_unusable(inventories)
+    all_listed = all(reader in inventories and reader.place.table_count is not None for reader in fleet.readers)
+    unmatched = fleet.unmatched_tables(inventories) if all_listed and not fleet.gaps else None
+
+    kept = {reader.place.key: pollers[reader] for reader in fleet.readers}
+    _fund([(poller, table) for poller in kept.values() for table in poller.new_since])
+    observed = fleet.each(lambda reader: pollers[reader].read())
+    earliest = min((at for it in kept.values() for at in it.new_since.values()), default=fleet.now - schedule.since)
+    snapshot = fleet.snapshot(Window(earliest, fleet.now), list(observed.values()))
+    snapshot.notes += _method_and_cost(list(kept.values()), schedule, budget, small)
+    cursors = {key: poller.cursor for key, poller in kept.items()}
+    return Poll(snapshot, cursors, {key: poller.new_since for key, poller in kept.items()}, unmatched)
+
+
+def _cursor(place: str, selection: str, history: PollHistory, schedule: PollSchedule, now: int) -> PollCursor:
+    """Each selection has its own, so that a pass by hand over other tables moves none of the scheduled job's."""
+    cursors = history.cursors.get(place, [])
+    if own := next((cursor for cursor in cursors if cursor.selection == selection), None):
+        return deepcopy(own)
+    if cursors:
+        latest = max(cursors, key=lambda cursor: cursor.search_from)
+        return PollCursor(latest.began, latest.search_from, latest.sweep_from, selection=selection)
+    began = min([now, *(since for where, since in history.began.items() if place.startswith(where))])
+    start = floor(began - schedule.since, MINUTE)
+    return PollCursor(began, start, start, selection=selection)
+
+
+def _fund(tables: list[tuple[RegionPoller, str]]) -> None:
+    """The worst ongoing first, then tables not judged yet, then the rest; among equals, the longest unread."""
+
+    def rank(poller: RegionPoller, table: str) -> tuple[float, int]:
+        known = poller.open_incidents(table)
+        worst = max((SEVERITIES.index(one.incident.severity) * one.is_serious for one in known), default=0.5)
+        return -worst, min((one.read_at for one in known), default=0)
+
+    for poller, table in sorted(tables, key=lambda pair: rank(*pair)):
+        poller.fund(table)
+
+
+def _method_and_cost(pollers: list[RegionPoller], schedule: PollSchedule, budget: Budget, small: bool) -> list[str]:
+    passes, sweeps = (MONTH_DAYS * DAY / every for every in (schedule.every, max(schedule.every, schedule.sweep_every)))
+    metrics = budget.usage().billed_metrics * passes
+    for poller in pollers:
+        series, listed = poller.cursor.series, poller.cursor.listed_series
+        if not poller.swept:
+            metrics += series * sweeps
+        elif not (small or poller.fell_back or series <= listed):
+            metrics -= (series - listed) * (passes - sweeps)
+    notes = [
+        f"At this level of throttling, a pass every {duration(schedule.every / MINUTE)} costs about "
+        f"{dollars(min(metrics * CLOUDWATCH_METRIC_USD, budget.daily_usd * MONTH_DAYS))} a month. "
+        f"Spent today (UTC): at most {dollars(budget.spent_today_usd)} of {dollars(budget.daily_usd)}."
+    ]
+    if not all(poller.swept for poller in pollers):
+        notes.append(
+            "New throttling was sought with Metrics Insights, which can be minutes late with a first-ever throttle. "
+            f"A sweep of every series runs every {duration(schedule.sweep_every / MINUTE)} and finds what it missed."
+        )
+    return notes

@@ -1,0 +1,131 @@
+"""One table's risks. What has throttled is taken from the diagnosis, and never sized from what it was allowed."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ddbdiag.analysis.pricing import LanePrice
+from ddbdiag.analysis.traffic import LaneTraffic, PastThrottling
+from ddbdiag.config import Config
+from ddbdiag.engine.evaluation import RuleEvaluation
+from ddbdiag.engine.rulebook import RuleRunner
+from ddbdiag.findings.finding import evidence_of, finding_fields, headline_of
+from ddbdiag.findings.incident import demand_of
+from ddbdiag.findings.judgement import JudgedEpisode
+from ddbdiag.model.diagnosis import SEVERITIES, Risk, stable_id
+from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.model.place import Lane
+from ddbdiag.remedies.ranking import is_mended, rank_remedies
+from ddbdiag.remedies.shortfall import Needs, Shortfall, needs_of
+from ddbdiag.words import number
+
+HEADROOM = 1.5  # brings the peak to two thirds of the limit, clear of the rules' 80%
+FLAT_MINUTES = 120
+HELD_DOWN = "Not replayed: this table has throttled for a cause that hides its true demand, or that no setting cures."
+
+
+def rounded_share(share: float | None) -> float | None:
+    return None if share is None else round(share, 4)
+
+
+class TableRisks:
+    def __init__(
+        self,
+        setups: dict[Lane, LaneSetup],
+        episodes: list[JudgedEpisode],
+        rules: RuleRunner,
+        config: Config,
+        expect: float,
+    ) -> None:
+        self._rules, self._config, self._expect = rules, config, expect
+        self._episodes = sorted(episodes, key=lambda it: (SEVERITIES.index(it.severity), it.episode.events.sum()))
+        self._unmended = [judged for judged in self._episodes if not is_mended(judged.shortfall)]
+        self._worst = {judged.shortfall.setup.lane: judged for judged in self._unmended}
+        self.traffic: dict[Lane, LaneTraffic] = {}
+        for lane, setup in setups.items():
+            price = LanePrice(setup, config.prices)
+            self.traffic[lane] = LaneTraffic(setup, self.traffic, expect, price, self._past_throttling(lane))
+
+    def risks(self) -> Iterator[tuple[Risk, LaneTraffic]]:
+        """For each lane the one risk with the highest priority, or else whatever is worth knowing about its cost."""
+        raised: list[tuple[LaneTraffic, RuleEvaluation, Shortfall]] = []
+        for traffic in self.traffic.values():
+            matched = [it for it in self._rules.evaluate("risk", self._rules.signals("risk", traffic)) if it.matched]
+            serious = [evaluation for evaluation in matched if evaluation.rule.severity != "info"]
+            raised += [(traffic, it, self._shortfall(traffic, it)) for it in serious[:1] or matched]
+        needs = needs_of(shortfall for _, _, shortfall in raised)
+        return (
+            (self._risk(traffic, evaluation, shortfall, needs), traffic) for traffic, evaluation, shortfall in raised
+        )
+
+    def _past_throttling(self, lane: Lane) -> PastThrottling:
+        own = [judged for judged in self._episodes if judged.shortfall.setup.lane == lane]
+        peaks = [judged.shortfall.peak or 0 for judged in own]
+        peaks += [it.shortfall.companions[lane][1] for it in self._episodes if lane in it.shortfall.companions]
+        worst = self._worst.get(lane)
+        return PastThrottling(
+            events=round(sum(judged.episode.events.sum() for judged in own)),
+            demand=max(peaks, default=0),
+            cause=worst.lead.cause.id if worst else None,
+            harmful=bool(worst and worst.severity != "info"),
+        )
+
+    def _incident_behind(self, traffic: LaneTraffic, evaluation: RuleEvaluation) -> JudgedEpisode | None:
+        return self._worst.get(traffic.setup.lane) if evaluation.rule.remedies_of_cause else None
+
+    def _shortfall(self, traffic: LaneTraffic, evaluation: RuleEvaluation) -> Shortfall:
+        setup, headroom = traffic.setup, max(HEADROOM, self._config.headroom)
+        if evaluation.rule.severity == "info" or traffic.peak is None:
+            return Shortfall(setup=setup, limit=None, peak=None, headroom=headroom)
+        unsized = any(
+            not it.peaks and it.episode.lane.operation == setup.lane.operation
+            for it in self._unmended
+            if it.severity != "info"
+        )
+        if judged := self._incident_behind(traffic, evaluation):
+            shortfall = judged.shortfall.scaled(self._expect)
+            peak = shortfall.peak and self._expect * traffic.peak
+            return replace(shortfall, peak=peak, no_replay=shortfall.no_replay or HELD_DOWN * unsized)
+        busiest, growth = setup.use and setup.use.busiest, self._expect * self._config.headroom
+        curve = [traffic.peak] * FLAT_MINUTES
+        if busiest and traffic.peak <= busiest.peak_rate:
+            curve = [(value or 0) / busiest.period for value in busiest.values for _ in range(busiest.period // 60)]
+        return Shortfall(
+            setup=setup,
+            limit=None,
+            peak=max(1, self._expect * traffic.peak),
+            headroom=headroom,
+            opening_rate=min(curve[0], setup.use.peak if setup.use else curve[0]),
+            curve=[growth * rate for rate in curve],
+            curve_name=f"{number(growth)} times the busiest hours' traffic",
+            no_replay=evaluation.rule.no_replay or HELD_DOWN * unsized,
+        )
+
+    def _risk(self, traffic: LaneTraffic, evaluation: RuleEvaluation, shortfall: Shortfall, needs: Needs) -> Risk:
+        setup, evidence, judged = traffic.setup, evidence_of(evaluation), self._incident_behind(traffic, evaluation)
+        advisers = [*(judged.rules_in_play if judged else ()), evaluation]
+        ranked = rank_remedies(shortfall, advisers, needs, self._config.prices)
+        reached = self._expect * (traffic.utilization or 0) >= 1
+        if judged:
+            evidence.insert(0, f"{judged.lead.cause.rule.title}. {headline_of(judged.lead.cause)}")
+            reached |= judged.severity == "critical"
+        elif self._expect > 1 and reached and traffic.utilization:
+            first = traffic is max(traffic.peers.values(), key=lambda peer: peer.utilization or 0)
+            order = "the first limit" if first else "one of several limits"
+            evidence.insert(
+                0, f"This is {order} that the table would hit, at {number(1 / traffic.utilization)} times its peak."
+            )
+        place, today = setup.observed.place, ranked.replay_today
+        return Risk(
+            **finding_fields(setup, evaluation, self._config),
+            id=stable_id(place.account, place.region, setup.table.name, *setup.lane, evaluation.id),
+            severity="critical" if reached and evaluation.rule.severity == "warning" else evaluation.rule.severity,
+            headline=headline_of(evaluation),
+            avoid=advisers[0].say(advisers[0].rule.avoid),
+            evidence=evidence,
+            checks=[evaluation.check()],
+            remedies=ranked.remedies,
+            demand=demand_of(judged) if judged else None,
+            replay_today=today if today and today.works is not None else None,
+            peak_utilization=rounded_share(traffic.utilization),
+            expected_utilization=rounded_share(traffic.utilization and self._expect * traffic.utilization),
+        )

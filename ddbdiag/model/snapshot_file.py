@@ -1,0 +1,56 @@
+"""A snapshot as a file: gzipped JSON, of this format or an earlier one."""
+
+import gzip
+import zlib
+from pathlib import Path
+
+import msgspec
+
+from ddbdiag.dynamodb.limits import OPERATIONS
+from ddbdiag.errors import CannotRun
+from ddbdiag.files import format_version
+from ddbdiag.model import snapshot_format_1
+from ddbdiag.model.snapshot import FORMAT_VERSION, Snapshot, Stretch
+from ddbdiag.window import DAY, RETENTION_DAYS
+
+MOST_UNPACKED_BYTES = 512 * 2**20
+
+
+def pack(snapshot: Snapshot) -> bytes:
+    return gzip.compress(msgspec.json.encode(snapshot), compresslevel=3, mtime=0)
+
+
+def load(path: Path, show_keys: bool = False) -> Snapshot:
+    """Open a saved snapshot. Key values that it holds are dropped unless `show_keys`."""
+    try:
+        with gzip.open(path) as file:
+            text = file.read(MOST_UNPACKED_BYTES + 1)
+        if len(text) > MOST_UNPACKED_BYTES:
+            raise CannotRun(f"{path} unpacks to over {MOST_UNPACKED_BYTES // 2**20} MB, the limit for a snapshot.")
+        if (version := format_version(text)) > FORMAT_VERSION:
+            raise CannotRun(f"{path} has snapshot format {version}, from a newer ddbdiag. Upgrade to open it.")
+        snapshot = snapshot_format_1.read(text) if version == 1 else msgspec.json.decode(text, type=Snapshot)
+        _check(snapshot)
+    except (gzip.BadGzipFile, EOFError, zlib.error, ValueError, RecursionError) as error:
+        raise CannotRun(f"{path} is damaged or is not a snapshot (*.snapshot.json.gz): {error}") from error
+    except MemoryError:
+        raise CannotRun(f"{path} is too large for this machine's memory.") from None
+    except OSError as error:
+        raise CannotRun(f"Cannot read {path}: {error.strerror}.") from error
+    if not show_keys:
+        recorded = (insights for table in snapshot.tables for insights in table.contributor_insights)
+        for ranking in (ranking for insights in recorded for ranking in insights.rankings):
+            for contributor in ranking.contributors:
+                contributor.value = None
+    return snapshot
+
+
+def _check(snapshot: Snapshot) -> None:
+    """What the types cannot say, and the analysis relies on."""
+    tables = snapshot.tables
+    spans: list[Snapshot | Stretch] = [snapshot, *(stretch for table in tables for stretch in table.stretches)]
+    if not all(0 < span.end - span.start <= (RETENTION_DAYS + 1) * DAY for span in spans):
+        raise ValueError("a span of time is backwards or too long")
+    resources = (resource for table in tables if table.settings for resource in table.settings.resources)
+    if not all(len(resource.capacity) == len(OPERATIONS) for resource in resources):
+        raise ValueError("a table or index lacks its capacity")

@@ -1,0 +1,156 @@
+"""One finding in words. HTML, Markdown, the terminal and messages all lay out this, and word nothing themselves."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from ddbdiag.model.diagnosis import Demand, Finding, Incident, Outcome, Remedy, Risk
+from ddbdiag.report import phrases
+from ddbdiag.report.clock import Clock
+from ddbdiag.words import counted, duration, number, percent
+
+WIDE_RANGE = 1.25  # a range of demand whose ends are closer than this is within any remedy's headroom
+
+
+class Labelled(NamedTuple):
+    label: str
+    text: str
+
+
+class StepView(NamedTuple):
+    """A remedy under its label. `terms` is what to know before acting."""
+
+    label: str
+    remedy: Remedy
+    terms: list[Labelled]
+
+
+def _labelled(*lines: tuple[str, str | None]) -> list[Labelled]:
+    return [Labelled(label, text.strip()) for label, text in lines if text]
+
+
+def terms_of(remedy: Remedy) -> list[Labelled]:
+    return _labelled(
+        *(("Caution", caution) for caution in remedy.cautions),
+        ("Takes", remedy.takes),
+        ("Cost", remedy.cost.text if remedy.cost else None),
+        ("Replay", remedy.replay.text if remedy.replay else None),
+        ("Undone by", remedy.reverted_by),
+        ("Watch", remedy.verify),
+    )
+
+
+@dataclass(eq=False)
+class FindingView:
+    """`related` counts the findings of its group, itself included. An `unwatched` one is no longer read."""
+
+    outcome: Outcome
+    finding: Finding
+    clock: Clock
+    related: int = 1
+    unwatched: bool = False
+
+    @property
+    def incident(self) -> Incident | None:
+        return self.finding if isinstance(self.finding, Incident) else None
+
+    @property
+    def resource(self) -> str:
+        return phrases.resource(self.finding)
+
+    @cached_property
+    def account(self) -> str:
+        return phrases.account(phrases.place_of(self.outcome, self.finding))
+
+    @cached_property
+    def status(self) -> str:
+        """Whether an incident goes on, claiming no more than was seen. Empty for a risk."""
+        if not (incident := self.incident):
+            return ""
+        if self.unwatched or phrases.may_be_unseen(self.outcome, incident):
+            return "ongoing when last seen" if incident.ongoing else "quiet when last seen"
+        if not incident.ongoing:
+            return "ended"
+        return "ongoing at window's end" if phrases.looks_back(self.outcome) else "ongoing"
+
+    @property
+    def state(self) -> str:
+        return ", ".join(filter(None, (self.finding.severity, self.status)))
+
+    @property
+    def span(self) -> str:
+        return self.clock.span(self.incident.start, self.incident.end) if self.incident else ""
+
+    @property
+    def length(self) -> str:
+        return duration((self.incident.end - self.incident.start).total_seconds() / 60) if self.incident else ""
+
+    @property
+    def certainty(self) -> str:
+        if not (incident := self.incident):
+            return ""
+        source = (
+            "inferred, since no AWS metric named the limit" if incident.inferred else "AWS's metrics name the limit"
+        )
+        return f"{incident.confidence.title()}: {source}."
+
+    @property
+    def figures(self) -> list[tuple[str, str]]:
+        """How bad it is, as pairs of a number and what it counts."""
+        if isinstance(self.finding, Risk) and (use := self.finding.expected_utilization) is not None:
+            return [(percent(use), "of the limit at the peak")]
+        if not (incident := self.incident):
+            return []
+        counts = (incident.throttle_events, "throttle event"), (incident.throttled_requests, "throttled request")
+        pairs = [(f"{count:,}", noun + "s" * (count != 1)) for count, noun in counts if count is not None]
+        if incident.throttled_share is not None:
+            pairs.append((percent(incident.throttled_share), "of attempts in the worst 5 minutes"))
+        return pairs
+
+    @property
+    def demand(self) -> str:
+        return _demand(self.finding.demand) if self.finding.demand else ""
+
+    @property
+    def key_facts(self) -> list[Labelled]:
+        """Where, when and how bad, for a layout without room for a chart."""
+        figures = "; ".join(map(" ".join, self.figures))
+        return _labelled(
+            ("Where", f"{self.resource}, {self.account} {self.finding.region}"),
+            ("Owner", self.finding.owner),
+            ("When", self.span and f"{self.span} ({self.length}), {self.status}."),
+            ("How bad", figures and f"{figures}." + " Events include retries." * bool(self.incident)),
+            ("Demand", self.demand),
+        )
+
+    @property
+    def cause_facts(self) -> list[Labelled]:
+        if not (incident := self.incident):
+            return []
+        related = f"One of {counted(self.related, 'related incident')}. {incident.story or ''}" * (self.related > 1)
+        factors = (("Also", f"{factor.title}. {factor.text}") for factor in incident.factor_details)
+        return _labelled(("Cause", f"{self.certainty} {incident.doubt or ''}"), *factors, ("Related", related))
+
+    @property
+    def steps(self) -> list[StepView]:
+        """The one thing to do and, where that has no command and the matter is serious, the next remedy."""
+        remedies = self.finding.remedies
+        steps = [StepView("Ask" if it.is_question else "Do", it, terms_of(it)) for it in remedies[:1]]
+        if remedies[1:] and not remedies[0].commands and remedies[1].commands and self.finding.severity != "info":
+            steps.append(StepView("Next", remedies[1], terms_of(remedies[1])))
+        return steps
+
+    @property
+    def commands_are_for(self) -> str:
+        """What stands beside every command, up to the time."""
+        return f"For account {self.account}, from settings read at"
+
+    @property
+    def commands_source(self) -> str:
+        return f"{self.commands_are_for} {self.clock.at(self.finding.settings_read_at)}:"
+
+
+def _demand(wanted: Demand) -> str:
+    low, high = number(wanted.low), number(wanted.high)
+    spread = f" (between {low} and {high})" if wanted.high > WIDE_RANGE * wanted.low else ""
+    return f"Callers wanted about {counted(wanted.likely, 'unit')} a second at the peak{spread}."

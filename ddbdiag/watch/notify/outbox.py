@@ -1,0 +1,148 @@
+"""What each destination has yet to hear. There is no queue: it is what is known, less what it was told."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from ddbdiag.model.diagnosis import Severity, at_least, urgency
+from ddbdiag.watch.notify.audience import Audience
+from ddbdiag.watch.notify.destinations import Destination
+from ddbdiag.watch.settings import CronSettings
+from ddbdiag.watch.state import Notice, Record, State, Told
+
+MOST_SINGLE_MESSAGES = 3
+
+# "ended" was over before it could be told. "partly resolved" leaves another incident open on the same table.
+MessageKind = Literal["new", "worse", "resolved", "partly resolved", "no longer watched", "ended"]
+
+
+class Item(NamedTuple):
+    """`still_open` is the other incident, where there is one on the same table."""
+
+    kind: MessageKind
+    name: str
+    topic: Record | Notice
+    severity: Severity
+    still_open: Record | None = None
+
+    @property
+    def own_alert(self) -> str:
+        return alert_of(self.name, self.topic)
+
+
+class Letter(NamedTuple):
+    """One message. `alert` is its key at PagerDuty."""
+
+    items: list[Item]
+    alert: str = ""
+
+    def mark_attempted(self, destination: Destination) -> None:
+        for item in self.items if self.alert else ():
+            if item.kind == "new":
+                item.topic.told[destination.key] = Told(alert=self.alert)
+
+    def mark_told(self, destination: Destination) -> None:
+        for item in self.items:
+            item.topic.told[destination.key] = Told(item.severity, item.topic.closed, self.alert)
+
+
+def alert_of(name: str, topic: Record | Notice) -> str:
+    """The key at PagerDuty of an alert that is about this alone."""
+    if isinstance(topic, Notice):
+        return name if topic.kind == "store" else f"ddbdiag-{'-'.join(name.split())}-{topic.since}"
+    return f"ddbdiag-{name}"
+
+
+def all_told(topic: Record | Notice, destinations: list[Destination]) -> bool:
+    """Whether it is closed, and nobody has that yet to hear, even among those who are missing from this pass."""
+    keys = {*topic.told, *(destination.key for destination in destinations)}
+    return topic.closed and all(topic.told.get(key, Told()).done for key in keys)
+
+
+class Outbox:
+    def __init__(self, state: State, settings: CronSettings, audience: Audience, now: int) -> None:
+        self._state, self._settings, self._audience, self._now = state, settings, audience, now
+        self._records = dict(sorted(state.records.items(), key=lambda pair: urgency(pair[1].incident)))
+
+    def letters(self, destination: Destination) -> list[Letter]:
+        """Endings come first, so that the last word is about what still goes on."""
+        items = list(self._items(destination))
+        if destination.kind == "pagerduty":
+            letters = self._alerts(items, destination)
+        else:
+            letters = [Letter(items)] if len(items) > MOST_SINGLE_MESSAGES else [Letter([item]) for item in items]
+        return sorted(letters, key=lambda letter: not letter.items[0].topic.closed)
+
+    def presume_alerted(self, destination: Destination, most: int) -> None:
+        """Passes without the store open alerts and cannot note them. This has those resolved, if there are any."""
+        untold = [(name, it) for name, it in self._records.items() if destination.key not in it.told]
+        for name, record in [pair for pair in untold if self._matters(pair[1], destination)][:most]:
+            record.told[destination.key] = Told(alert=alert_of(name, record))
+
+    def _items(self, destination: Destination) -> Iterator[Item]:
+        """Most urgent first. What is closed and needs no word is marked done, so no later setting revives it."""
+        self._state.destinations.setdefault(destination.key, self._now)
+        notices = {name: notice for name, notice in self._state.notices.items() if notice.raised}
+        topics: dict[str, Record | Notice] = {**notices, **self._records}
+        for name, topic in topics.items():
+            told = topic.told.get(destination.key, Told())
+            if not topic.closed:
+                heard = None if told.done else told.severity
+                if self._matters(topic, destination) and not (heard and at_least(heard, _severity(topic))):
+                    yield Item("worse" if heard else "new", name, topic, _severity(topic))
+            elif not told.done:
+                if ending := self._ending(name, topic, told, destination):
+                    yield ending
+                else:
+                    topic.told[destination.key] = Told(done=True)
+
+    def _matters(self, topic: Record | Notice, destination: Destination) -> bool:
+        silenced = isinstance(topic, Record) and (
+            topic.duplicate or self._settings.mutes_now(topic.incident, self._now)
+        )
+        return not silenced and self._audience.hears(destination, topic, _severity(topic))
+
+    def _ending(self, name: str, topic: Record | Notice, told: Told, destination: Destination) -> Item | None:
+        kind: MessageKind = "no longer watched" if topic.ending == "unwatched" else "resolved"
+        item = Item(kind, name, topic, _severity(topic))
+        if destination.kind == "pagerduty":  # an alert is resolved even under a mute: that wakes nobody
+            return item if told.alert else None
+        if isinstance(topic, Notice):
+            return item if told.severity and topic.kind in ("blind", "store") else None
+        if not topic.news or topic.duplicate or self._settings.mutes_now(topic.incident, self._now):
+            return None
+        if not told.severity:
+            was_there = topic.closed_at >= self._state.destinations[destination.key]
+            if kind != "resolved" or not was_there or not self._matters(topic, destination):
+                return None
+            item = item._replace(kind="ended")
+        if kind != "resolved" or not (other := self._open_on_same_table(topic, destination)):
+            return item
+        if told.severity and other.incident.lane == topic.incident.lane:
+            return None  # it has begun again, and is told as new
+        return item._replace(kind="partly resolved" if told.severity else "ended", still_open=other)
+
+    def _open_on_same_table(self, closed: Record, destination: Destination) -> Record | None:
+        where = closed.incident.place_key, closed.incident.table
+        others = (it for it in self._records.values() if (it.incident.place_key, it.incident.table) == where)
+        return next((other for other in others if not other.closed and self._matters(other, destination)), None)
+
+    def _alerts(self, items: list[Item], destination: Destination) -> list[Letter]:
+        """An alert for each incident; many that begin together share one, which is resolved with the last of them."""
+
+        def alert_held(topic: Record | Notice) -> str:
+            told = topic.told.get(destination.key, Told())
+            return "" if told.done else told.alert
+
+        begun = [it.name for it in items if isinstance(it.topic, Record) and not alert_held(it.topic)]
+        shared = dict.fromkeys(begun, f"ddbdiag-many-{min(begun)}") if len(begun) > MOST_SINGLE_MESSAGES else {}
+        still_open = {alert_held(record) for record in self._records.values() if not record.closed}
+        grouped: dict[tuple[str, bool], list[Item]] = {}
+        for item in items:
+            alert = alert_held(item.topic) or shared.get(item.name, item.own_alert)
+            if not item.topic.closed or alert not in still_open:
+                grouped.setdefault((alert, item.topic.closed), []).append(item)
+        return [Letter(together, alert) for (alert, _), together in grouped.items()]
+
+
+def _severity(topic: Record | Notice) -> Severity:
+    return topic.severity if isinstance(topic, Notice) else topic.incident.severity

@@ -1,0 +1,34 @@
+"""Remembering, without the store, when people last heard that the store cannot be used."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from ddbdiag.model.diagnosis import stable_id
+
+
+class OutageMemo:
+    """The time is an empty file's date, which a full disk still takes. A new container has no memo."""
+
+    def __init__(self, store_address: str) -> None:
+        self.name = f"ddbdiag-no-store-{stable_id(store_address)}"
+        self._path = Path(os.environ.get("TMPDIR") or "/tmp") / self.name  # tempfile would refuse a full disk
+
+    @property
+    def told_at(self) -> int | None:
+        """None if there is no memo, and 0 if it says that nobody has been told yet."""
+        with suppress(OSError):
+            if (status := self._path.lstat()).st_uid == os.getuid():  # another user's file must not silence the job
+                return int(status.st_mtime)
+        return None
+
+    def note(self, told_at: int) -> bool:
+        with suppress(OSError):
+            self._path.touch(0o600, exist_ok=False)
+        with suppress(OSError):
+            os.utime(self._path, (told_at, told_at), follow_symlinks=False)
+        return self.told_at == told_at
+
+    def forget(self) -> None:
+        with suppress(OSError):
+            self._path.unlink()
