@@ -13,6 +13,7 @@ from msgspec import Struct
 from ddbdiag.dynamodb.limits import Operation
 from ddbdiag.model.coverage import Gap
 from ddbdiag.model.place import Lane, Place, place_key
+from ddbdiag.model.plan_summary import PlanSummary
 from ddbdiag.model.snapshot import Usage
 from ddbdiag.window import Window
 
@@ -272,10 +273,14 @@ class Incident(Finding, kw_only=True):
 
 
 class Risk(Finding, kw_only=True):
-    """What may throttle, or wastes money (`info`). `expected_utilization` is at the multiple tested."""
+    """What may throttle, or wastes money (`info`). `expected_utilization` is at the multiple tested.
+
+    `address` is the Terraform resource that causes it, where a plan was judged.
+    """
 
     peak_utilization: float | None
     expected_utilization: float | None
+    address: str | None = None
 
 
 class ResourceUse(Struct, gc=False):
@@ -332,6 +337,7 @@ class Audit(Outcome, kw_only=True):
     """Risks are ranked by urgency. `expect` is the multiple of the observed peak that was tested."""
 
     expect: float = 1.0
+    plan: PlanSummary | None = None
     risks: list[Risk]
     resources: list[ResourceUse]
 
