@@ -1,7 +1,7 @@
 """What a table or index lets through, minute by minute: burst credit, auto scaling, maximum, warm throughput, quota."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -68,6 +68,7 @@ class Limits:
 class Replayed(NamedTuple):
     refused: float
     limit: list[float]
+    served: list[float]
 
 
 def burst_balance(balance: float, provisioned: float, consumed: float, seconds: int = BURST_SECONDS) -> float:
@@ -80,8 +81,13 @@ def burst_lasts_seconds(provisioned: float, demand: float) -> float:
     return BURST_SECONDS * provisioned / (demand - provisioned) if demand > provisioned else math.inf
 
 
-def replay(demand: Sequence[float], limits: Limits, burst_seconds: int = BURST_SECONDS) -> Replayed:
-    """Run a demand, in units a second for each minute, against the limits. `refused` is in units."""
+def replay(
+    demand: Sequence[float], limits: Limits, burst_seconds: int = BURST_SECONDS, rebounds: Mapping[int, Autoscaler] = {}
+) -> Replayed:
+    """Run a demand, in units a second for each minute, against the limits. `refused` is in units.
+
+    `rebounds` gives auto scaling new bounds in those minutes, as a schedule does.
+    """
     if limits.provisioned is None:
         return _replay_on_demand(demand, limits)
     scaling, floor = limits.scaling, limits.schedule.units if limits.schedule else 0
@@ -89,13 +95,19 @@ def replay(demand: Sequence[float], limits: Limits, burst_seconds: int = BURST_S
     balance, refused, capacities = float(capacity * burst_seconds), 0.0, list[float]()
     high = low = 0
     due: tuple[int, int] | None = None
+    admitted: list[float] = []
     for minute, wanted in enumerate(demand):
+        if minute in rebounds:
+            scaling, due = rebounds[minute], None
+            capacity = scaling.within_bounds(capacity)
+            balance = min(balance, capacity * burst_seconds)
         if due and minute >= due[0]:
             capacity, due = due[1], None
         served = min(wanted, capacity + balance / 60)
         balance = burst_balance(balance, capacity, served, burst_seconds)
         refused += 60 * (wanted - served)
         capacities.append(capacity)
+        admitted.append(served)
         if scaling and scaling.target:
             percent = 100 * served / capacity
             high = high + 1 if percent > scaling.target and not scaling.suspended else 0
@@ -103,7 +115,7 @@ def replay(demand: Sequence[float], limits: Limits, burst_seconds: int = BURST_S
             if not due and (high >= SCALE_OUT_MINUTES or low >= SCALE_IN_MINUTES):
                 goal = max(1, floor, scaling.within_bounds(100 * served / scaling.target))
                 due = (minute + SCALING_DELAY_MINUTES, goal) if goal != capacity else None
-    return Replayed(refused, capacities)
+    return Replayed(refused, capacities, admitted)
 
 
 def _replay_on_demand(demand: Sequence[float], limits: Limits) -> Replayed:
@@ -113,4 +125,4 @@ def _replay_on_demand(demand: Sequence[float], limits: Limits) -> Replayed:
             warm = max(warm, 2 * served[minute - WARM_GROWTH_MINUTES])
         ceilings.append(min(warm, limits.at_most))
         served.append(min(wanted, ceilings[-1]))
-    return Replayed(60 * (sum(demand) - sum(served)), ceilings)
+    return Replayed(60 * (sum(demand) - sum(served)), ceilings, served)
