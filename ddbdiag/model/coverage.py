@@ -37,6 +37,10 @@ GapKind = Literal[
     "named-table",
     "named-account",
     "rule",
+    "plan-partial",
+    "plan-unknown",
+    "plan-table",
+    "plan-replay",
 ]
 
 
@@ -68,6 +72,10 @@ GAP_MEANINGS: dict[GapKind, GapMeaning] = {
     "named-table": GapMeaning("the table that the error names"),
     "named-account": GapMeaning("the account that the error names"),
     "rule": GapMeaning("one rule's verdict"),
+    "plan-partial": GapMeaning("the whole plan"),
+    "plan-unknown": GapMeaning("a value in the plan"),
+    "plan-table": GapMeaning("a table that the plan changes"),
+    "plan-replay": GapMeaning("all that a replay of the plan needs"),
 }
 
 
