@@ -13,7 +13,7 @@ from msgspec import Struct
 from ddbdiag.dynamodb.limits import Operation
 from ddbdiag.model.coverage import Gap
 from ddbdiag.model.place import Lane, Place, place_key
-from ddbdiag.model.plan_summary import PlanSummary
+from ddbdiag.model.plan_summary import PlanEffect, PlanSummary
 from ddbdiag.model.snapshot import Usage
 from ddbdiag.window import Window
 
@@ -281,6 +281,7 @@ class Risk(Finding, kw_only=True):
     peak_utilization: float | None
     expected_utilization: float | None
     address: str | None = None
+    plan: PlanEffect | None = None
 
 
 class ResourceUse(Struct, gc=False):

@@ -177,6 +177,7 @@ class LaneUse(Struct, omit_defaults=True):
     hourly_peaks: list[Series] = []
     busiest: Series | None = None
     possible_peak: Value = 0
+    minutes: list[Series] = []  # the whole window, where a Terraform plan had to be replayed
 
     @property
     def peak(self) -> float:
