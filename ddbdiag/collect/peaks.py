@@ -1,6 +1,6 @@
 """For an audit: what throttled, every lane's hours, and finer data only where a peak could be hiding."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ddbdiag.collect import metrics
 from ddbdiag.collect.inventory import Inventory
@@ -25,6 +25,23 @@ KEPT_SECONDS = 2 * HOUR  # on each side of the peak
 
 
 def observe_peaks(reader: Reader, inventory: Inventory, window: Window, config: Config, expect: float = 1) -> Observed:
+    observed = observe_hours(reader, inventory, window, config)
+    setups = (setup for table in observed.tables for setup in setups_of(observed, table, reader.now).values())
+    searches = [_PeakSearch(setup, setup.use, window, expect) for setup in setups if setup.use]
+    for next_round in (_PeakSearch.first_round, _PeakSearch.likeliest_block, _PeakSearch.remaining_blocks):
+        _read(reader, {query: search for search in searches for query in next_round(search)})
+    return observed
+
+
+def read_every_minute(reader: Reader, setups: Iterable[LaneSetup], window: Window) -> None:
+    """Fill in each lane's `minutes`."""
+    whole = Window(floor(window.start, HOUR), window.end)
+    searches = (_PeakSearch(setup, setup.use, window, 1, keeps_all=True) for setup in setups if setup.use)
+    _read(reader, {query: search for search in searches for query in search.queries(whole)})
+
+
+def observe_hours(reader: Reader, inventory: Inventory, window: Window, config: Config) -> Observed:
+    """Every lane's settings and hourly use, and the detail of whatever throttled."""
     inventory = inventory.only(table for table in inventory.living if table.settings)
     observed = Observed(reader.place, list(inventory.tables.values()))
     if not observed.tables:
@@ -42,10 +59,8 @@ def observe_peaks(reader: Reader, inventory: Inventory, window: Window, config: 
         tags.result()
         read_detail(reader, observed, inventory, throttled, window, config)
         scaling.result()
-    setups = (setup for table in observed.tables for setup in setups_of(observed, table, reader.now).values())
-    searches = [_PeakSearch(setup, setup.use, window, expect) for setup in setups if setup.use]
-    for next_round in (_PeakSearch.first_round, _PeakSearch.likeliest_block, _PeakSearch.remaining_blocks):
-        _read(reader, {query: search for search in searches for query in next_round(search)})
+    for use in (use for table in observed.tables for use in table.use):
+        use.possible_peak = highest_conceivable(use.hourly)
     return observed
 
 
@@ -61,21 +76,21 @@ def _read(reader: Reader, searches: dict[Query, "_PeakSearch"]) -> None:
 class _PeakSearch:
     """One lane's way from hours through five-minute sums to minutes. Each round gives the queries that it needs."""
 
-    def __init__(self, setup: LaneSetup, use: LaneUse, window: Window, expect: float) -> None:
+    def __init__(self, setup: LaneSetup, use: LaneUse, window: Window, expect: float, keeps_all: bool = False) -> None:
+        self._keeps_all = keeps_all
         self._setup, self._use, self._window, self._expect = setup, use, window, expect
         self._unread_blocks: dict[int, float] = {}  # the possible peak, by the block's start
 
     def first_round(self) -> Iterator[Query]:
         use, (start, end) = self._use, self._window
-        use.possible_peak = highest_conceivable(use.hourly)
         if not self._matters(use.possible_peak):
             return
         use.possible_peak = max(possible_peaks(use.hourly))
         if self._matters(use.possible_peak):
             use.possible_peak = 0
-            yield from self._queries(self._window, 5 * MINUTE)
+            yield from self.queries(self._window, 5 * MINUTE)
         else:
-            yield from self._queries(Window(max(start, floor(end - SAMPLE_SECONDS, MINUTE)), end))
+            yield from self.queries(Window(max(start, floor(end - SAMPLE_SECONDS, MINUTE)), end))
 
     def likeliest_block(self) -> Iterator[Query]:
         """It is read whatever it may hold, as the sample that shows spikes which come every few minutes."""
@@ -89,6 +104,9 @@ class _PeakSearch:
         if not any(fine.values):
             return
         use = self._use
+        if self._keeps_all and not fine.unread:
+            use.minutes.append(fine)
+            use.possible_peak = 0
         use.hourly_peaks.append(_hourly_peaks(fine))
         if not use.busiest or fine.peak_rate >= use.busiest.peak_rate:
             use.busiest = _around_peak(fine)
@@ -110,9 +128,9 @@ class _PeakSearch:
             del self._unread_blocks[start]
         if starts:
             self._use.possible_peak = max(self._unread_blocks.values(), default=0)
-        return (query for span in spans if span.start < span.end for query in self._queries(span))
+        return (query for span in spans if span.start < span.end for query in self.queries(span))
 
-    def _queries(self, span: Window, least_period: int = MINUTE) -> Iterator[Query]:
+    def queries(self, span: Window, least_period: int = MINUTE) -> Iterator[Query]:
         index, operation = self._setup.lane
         for piece, finest in metrics.finest_pieces(span, self._setup.taken_at):
             period = max(finest, least_period)

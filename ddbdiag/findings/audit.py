@@ -28,7 +28,7 @@ def audit(snapshot: Snapshot, config: Config, expect: float = 1) -> Audit:
             of_table = TableRisks(setups_of(observed, table, snapshot.taken_at), episodes, rules, config, expect)
             lanes += of_table.traffic.values()
             found += of_table.risks()
-    found.sort(key=lambda pair: (-SEVERITIES.index(pair[0].severity), -(pair[0].peak_utilization or 0), pair[0].id))
+    found.sort(key=lambda pair: most_urgent_first(pair[0]))
     for risk, traffic in found[:MOST_CHARTS]:
         risk.chart = use_chart(traffic, Window(snapshot.start, snapshot.end))
     outcome = Audit(
@@ -37,8 +37,12 @@ def audit(snapshot: Snapshot, config: Config, expect: float = 1) -> Audit:
         risks=[risk for risk, _ in found],
         resources=[_use(traffic) for traffic in lanes if traffic.peak is not None],
     )
-    outcome.notes += _caveats(snapshot, {source for traffic in lanes for source in traffic.price.sources})
+    outcome.notes += caveats(snapshot, {source for traffic in lanes for source in traffic.price.sources})
     return with_verdict(outcome)
+
+
+def most_urgent_first(risk: Risk) -> tuple[int, float, str]:
+    return -SEVERITIES.index(risk.severity), -(risk.peak_utilization or 0), risk.id
 
 
 def _unread_peaks(lanes: list[LaneTraffic]) -> Iterator[Gap]:
@@ -52,7 +56,7 @@ def _unread_peaks(lanes: list[LaneTraffic]) -> Iterator[Gap]:
             yield Gap("peak-minutes", why, place.account, place.region, setup.table.name)
 
 
-def _caveats(snapshot: Snapshot, price_sources: set[str]) -> Iterator[str]:
+def caveats(snapshot: Snapshot, price_sources: set[str]) -> Iterator[str]:
     if snapshot.end - snapshot.start < 32 * DAY:
         span = duration((snapshot.end - snapshot.start) / 60)
         yield (

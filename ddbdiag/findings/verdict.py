@@ -22,7 +22,8 @@ def _verdict(outcome: Diagnosis | Audit) -> Verdict:
         return "throttling"
     if outcome.gaps:
         return "incomplete"
-    if not outcome.findings and not any(place.table_count for place in outcome.places):
+    plan = outcome.plan if isinstance(outcome, Audit) else None
+    if not outcome.findings and not (plan.tables if plan else any(place.table_count for place in outcome.places)):
         return "no-tables"
     if outcome.warnings:
         return "unconfirmed"

@@ -1,0 +1,100 @@
+"""An audit of a Terraform plan: what it makes worse, what it costs, and what of it could not be judged."""
+
+from collections.abc import Iterator
+
+from ddbdiag.analysis.plan_concerns import PlanConcern, concerns_of
+from ddbdiag.analysis.plan_price import monthly_change
+from ddbdiag.analysis.pricing import LanePrice
+from ddbdiag.config import Config
+from ddbdiag.engine.rulebook import RuleRunner
+from ddbdiag.findings.audit import MOST_CHARTS, caveats, most_urgent_first
+from ddbdiag.findings.judgement import judge_table, rule_runner
+from ddbdiag.findings.outcome import outcome_fields
+from ddbdiag.findings.plan_demand import demand_on
+from ddbdiag.findings.plan_gaps import table_gaps, unread_tables
+from ddbdiag.findings.plan_risk import plan_chart, plan_risk
+from ddbdiag.findings.verdict import with_verdict
+from ddbdiag.model.diagnosis import Audit, Risk
+from ddbdiag.model.plan_summary import PlanSummary
+from ddbdiag.model.snapshot import Snapshot
+from ddbdiag.terraform.edits import TerraformPlan
+from ddbdiag.terraform.planned_lane import PlannedTable, planned_tables
+from ddbdiag.window import DAY, Window
+from ddbdiag.words import duration
+
+
+def audit_plan(snapshot: Snapshot, plan: TerraformPlan, config: Config, expect: float = 1) -> Audit:
+    rules, tables = rule_runner(config), list(planned_tables(plan, snapshot.observed, snapshot.taken_at))
+    gaps, found = [*plan.gaps, *unread_tables(plan, tables, snapshot)], list[tuple[Risk, PlanConcern]]()
+    costs: dict[object, float | None] = {}
+    for planned in tables:
+        judged = _JudgedTable(snapshot, planned, rules, config, expect)
+        found += judged.risks()
+        gaps += judged.gaps
+        costs |= judged.costs
+    found.sort(key=lambda pair: most_urgent_first(pair[0]))
+    for risk, concern in found[:MOST_CHARTS]:
+        risk.chart = plan_chart(concern)
+    outcome = Audit(
+        **outcome_fields(snapshot, rules.faults, gaps),
+        expect=expect,
+        plan=PlanSummary(len(tables), plan.new_tables, plan.excluded_tables, _total(list(costs.values()))),
+        risks=[risk for risk, _ in found],
+        resources=[],
+    )
+    outcome.notes += _notes(snapshot, plan, tables, config)
+    return with_verdict(outcome)
+
+
+class _JudgedTable:
+    def __init__(
+        self, snapshot: Snapshot, planned: PlannedTable, rules: RuleRunner, config: Config, expect: float
+    ) -> None:
+        self._planned, self._rules, self._config = planned, rules, config
+        episodes = judge_table(snapshot, planned.observed, planned.table, rules, config)
+        harmful = [judged for judged in episodes if judged.severity != "info"]
+        self._throttled = {judged.shortfall.setup.lane for judged in harmful if judged.shortfall.peak}
+        self._unsized = {judged.shortfall.setup.lane for judged in harmful if not judged.shortfall.peak}
+        window = Window(snapshot.start, snapshot.end)
+        self._demands = {
+            key: demand
+            for key, lane in planned.lanes.items()
+            if (lane.setup.today or lane.is_new) and (demand := demand_on(lane, episodes, window, expect))
+        }
+        self.gaps = list(table_gaps(planned, self._demands, self._unsized, expect))
+        self._costs = monthly_change(planned.lanes, self._demands, config.prices)
+
+    @property
+    def costs(self) -> dict[object, float | None]:
+        """A global table's writes are priced for all of its Regions at once, so they have one key in all."""
+        place, keyed = self._planned.observed.place, dict[object, float | None]()
+        for key, cost in self._costs.items():
+            lane = self._planned.lanes[key]
+            shared = lane.setup.other_regions if key.operation == "write" and not lane.removal else []
+            keyed[place.account, frozenset([place.region, *shared]), self._planned.table.name, key] = cost
+        return keyed
+
+    def risks(self) -> Iterator[tuple[Risk, PlanConcern]]:
+        """For each concern, the first rule that matches."""
+        cost = _total(list(self._costs.values()))
+        for concern in concerns_of(self._planned.lanes, self._demands, self._throttled):
+            evaluations = self._rules.evaluate("plan", self._rules.signals("plan", concern))
+            if evaluation := next((it for it in evaluations if it.matched), None):
+                unsized = concern.lane.source.lane in self._unsized
+                yield plan_risk(concern, evaluation, self._config, cost, unsized), concern
+
+
+def _total(costs: list[float | None]) -> float | None:
+    return None if None in costs else round(sum(filter(None, costs)), 2)
+
+
+def _notes(snapshot: Snapshot, plan: TerraformPlan, tables: list[PlannedTable], config: Config) -> Iterator[str]:
+    for address in plan.new_tables:
+        yield f"{address} is new, so it has no traffic and was not judged."
+    for table in (planned.table for planned in tables):
+        created = (table.settings and table.settings.created) or 0
+        if created > snapshot.start + DAY:
+            yield f"Table {table.name} has only {duration((snapshot.taken_at - created) / 60)} of traffic to judge by."
+    if tables:
+        lanes = (lane for planned in tables for lane in planned.lanes.values())
+        yield from caveats(snapshot, {it for lane in lanes for it in LanePrice(lane.setup, config.prices).sources})

@@ -1,0 +1,79 @@
+"""What keeps a part of a plan from being judged. None of it may look like a pass."""
+
+from collections.abc import Iterator, Mapping
+
+from ddbdiag.analysis.plan_trial import MinuteDemand
+from ddbdiag.findings.plan_demand import has_minutes
+from ddbdiag.model.coverage import Gap, GapKind
+from ddbdiag.model.place import Lane
+from ddbdiag.model.snapshot import Snapshot
+from ddbdiag.terraform.edits import TableId, TerraformPlan
+from ddbdiag.terraform.planned_lane import PlannedLane, PlannedTable
+from ddbdiag.terraform.resource_change import UNKNOWN
+from ddbdiag.terraform.schedules import Timetable
+
+_Reason = tuple[GapKind, str]
+
+
+def unread_tables(plan: TerraformPlan, found: list[PlannedTable], snapshot: Snapshot) -> Iterator[Gap]:
+    judged = {table_id for planned in found for table_id in planned.ids}
+    yield from (_unread(table_id, snapshot) for table_id in plan.tables if table_id not in judged)
+    seen = {TableId(it.observed.place.account, it.observed.place.region, it.table.name) for it in found}
+    for planned in found:
+        for region in planned.table.settings.other_regions if planned.table.settings else ():
+            replica = TableId(planned.observed.place.account, region, planned.table.name)
+            if replica not in seen and planned.edits.for_replica(region).edits:
+                yield _unread(replica, snapshot)
+
+
+def _unread(table_id: TableId, snapshot: Snapshot) -> Gap:
+    places = [observed.place for observed in snapshot.observed]
+    if not table_id.region:
+        why = "the plan does not give its Region. Give that with --region"
+    elif table_id.account and all(place.account != table_id.account for place in places):
+        why = f"it is in account {table_id.account}, which was not read. Sign in there, or give --role-arn"
+    elif not table_id.account and len({place.account for place in places}) > 1:
+        why = "the plan does not give its account. Read only that one"
+    else:
+        why = "it is not among the tables that could be read"
+    return Gap("plan-table", why, *table_id)
+
+
+def table_gaps(
+    planned: PlannedTable, demands: Mapping[Lane, MinuteDemand], unsized: set[Lane], expect: float
+) -> Iterator[Gap]:
+    """`unsized` are the lanes that were held down by throttling whose demand is not known."""
+    place, indexes = planned.observed.place, {lane.index_name for lane in planned.lanes}
+    reasons: list[_Reason] = [
+        ("plan-table", f"{edit.address} changes index {edit.index_name}, which is not there. Make the plan again")
+        for edit in planned.edits.edits
+        if edit.index_name not in indexes and not edit.inherited and edit.setting in ("capacity", "maximum")
+    ]
+    for key, lane in planned.lanes.items():
+        reasons += [
+            ("plan-unknown", f"{edit.attribute} of {edit.address} is unknown before the apply, or cannot be read")
+            for edit in lane.unknown
+        ]
+        if (lane.edits or expect > 1) and key not in demands:
+            reasons.append(("plan-replay", "its traffic or its capacity today is not known"))
+        elif lane.can_be_replayed and not lane.unknown and (lane.may_tighten or expect > 1):
+            reasons += _unreplayed(lane, demands[key], lane.source.lane in unsized)
+    return (Gap(kind, why, place.account, place.region, planned.table.name) for kind, why in dict.fromkeys(reasons))
+
+
+def _unreplayed(lane: PlannedLane, demand: MinuteDemand, unsized: bool) -> Iterator[_Reason]:
+    use, scaling = lane.source.use, lane.setup.scaling
+    if use and lane.needs_minutes(demand.surge) and not has_minutes(use):
+        yield "peak-minutes", "the minutes that matter under the planned limits were not read"
+    if unsized:
+        yield "plan-replay", "it has throttled for a cause that hides its true demand. Run ddbdiag diagnose on it"
+    if not (lane.today.limits.scaling or lane.planned.limits.scaling) or lane.planned.on_demand:
+        return
+    known = lane.today.named("schedule")
+    for name in scaling.schedules if scaling else ():
+        if known.get(name, UNKNOWN) is UNKNOWN:
+            yield "plan-replay", f"the plan does not say when its scheduled action {name} fires"
+    for edit in lane.edits:
+        old = known.get(edit.name) if edit.setting == "schedule" else None
+        if isinstance(old, Timetable) and not (old.is_over(lane.setup.taken_at) or old.firings(demand.window)):
+            yield "plan-replay", f"{edit.address} does not fire in this window, so what its change does is not known"

@@ -1,0 +1,101 @@
+"""One harm that a plan would do, as a risk."""
+
+import math
+
+import numpy as np
+
+from ddbdiag.analysis.plan_concerns import PlanConcern
+from ddbdiag.analysis.plan_trial import Trial
+from ddbdiag.config import Config
+from ddbdiag.engine.evaluation import RuleEvaluation
+from ddbdiag.findings.charts import RATE, MinuteTrace, draw
+from ddbdiag.findings.finding import evidence_of, finding_fields, headline_of
+from ddbdiag.findings.risks import HELD_DOWN, rounded_share
+from ddbdiag.model.diagnosis import Chart, Risk, Severity, moment, stable_id
+from ddbdiag.model.plan_summary import PlanEffect, ThrottledSpan
+from ddbdiag.remedies.terraform_fix import terraform_fix
+from ddbdiag.signals import plan as signals
+from ddbdiag.window import DAY, MINUTE
+
+JOINED_MINUTES = 60  # throttling with a shorter pause is one span
+WORST_MINUTES = 5
+MOST_LIMIT_OVER_PEAK = 5  # a higher limit would flatten the chart
+
+
+def plan_risk(
+    concern: PlanConcern, evaluation: RuleEvaluation, config: Config, usd_a_month: float | None, unsized: bool
+) -> Risk:
+    setup, trial, edit = concern.setup, concern.trial, concern.edit
+    place, utilization = setup.observed.place, _utilization(trial) if trial else None
+    fields = finding_fields(setup, evaluation, config)
+    if concern.lane.is_new:
+        fields["settings"] = {"Status": "not created yet"}
+    return Risk(
+        **fields,
+        id=stable_id(place.account, place.region, setup.table.name, *setup.lane, evaluation.id),
+        severity=_severity(concern, evaluation, config),
+        headline=headline_of(evaluation),
+        avoid=evaluation.say(evaluation.rule.avoid),
+        evidence=[
+            *evidence_of(evaluation),
+            *["It has throttled, so its estimated demand stands in for what it consumed."] * concern.has_throttled,
+        ],
+        checks=[evaluation.check()],
+        remedies=[terraform_fix(concern, evaluation, config.headroom, HELD_DOWN * unsized)],
+        peak_utilization=rounded_share(utilization and utilization / concern.demand.surge),
+        expected_utilization=rounded_share(utilization),
+        address=(edit and edit.address) or concern.lane.of_table.edits[0].address,
+        plan=_effect(concern, usd_a_month),
+    )
+
+
+def _utilization(trial: Trial) -> float:
+    """Where auto scaling is behind, it is the capacity of that minute that binds, and not its maximum."""
+    return float((trial.demand.rates / trial.limit).max(where=trial.refused > 0, initial=trial.utilization))
+
+
+def _severity(concern: PlanConcern, evaluation: RuleEvaluation, config: Config) -> Severity:
+    """A warning is critical if it takes away something that was used in the last day, or refuses a serious share."""
+    if evaluation.rule.severity != "warning":
+        return evaluation.rule.severity
+    if not concern.trial:
+        is_replicated = concern.kind == "replica-removed" and concern.setup.lane.operation == "write"
+        recent = concern.idle_minutes is not None and concern.idle_minutes * MINUTE < DAY
+        return "critical" if recent and not is_replicated else "warning"
+    refused, wanted = (np.convolve(it, np.ones(WORST_MINUTES)) for it in (concern.trial.refused, concern.demand.rates))
+    serious = (refused >= config.severity.critical_share * wanted) & (60 * refused >= config.severity.critical_events)
+    return "critical" if (concern.is_worse or concern.falls_short) and serious.any() else "warning"
+
+
+def _effect(concern: PlanConcern, usd_a_month: float | None) -> PlanEffect:
+    lane, trial, least = concern.lane, concern.trial, concern.least
+    effect = PlanEffect(
+        today="no such index" if lane.is_new else signals.in_words(lane.today),
+        planned=signals.in_words(trial.settings) if trial else concern.kind.partition("-")[2],
+        usd_a_month=usd_a_month,
+    )
+    if trial and (concern.is_worse or concern.falls_short):
+        effect.throttled, effect.throttled_minutes = _spans(trial), round(signals.throttled_for(concern))
+    if least and least.units:
+        effect.attribute, effect.least_value = least.edit.attribute or None, least.units
+    elif trial and concern.kind in ("scaling-stopped", "scaling-lost") and concern.demand.peak:
+        effect.attribute, effect.least_value = f"{lane.setup.lane.operation}_capacity", math.ceil(concern.demand.peak)
+    return effect
+
+
+def _spans(trial: Trial) -> list[ThrottledSpan]:
+    times = trial.demand.start + MINUTE * np.flatnonzero(trial.refused > 0)
+    runs = np.split(times, np.flatnonzero(np.diff(times) > JOINED_MINUTES * MINUTE) + 1)
+    return [ThrottledSpan(moment(int(run[0])), moment(int(run[-1]) + MINUTE)) for run in runs if run.size]
+
+
+def plan_chart(concern: PlanConcern) -> Chart:
+    demand, setup = concern.demand, concern.setup
+    label = "The table's writes" if concern.lane.is_new else "Demand" if concern.has_throttled else "Consumed"
+    lines: list[MinuteTrace] = [(label + f", times {demand.surge:g}" * (demand.surge != 1), "consumed", demand.rates)]
+    if concern.trial:
+        lines.append(("Planned limit", "limit", concern.trial.limit))
+    if concern.today and concern.today.limit.min() <= MOST_LIMIT_OVER_PEAK * demand.peak:
+        lines.append(("Limit today", "reference", concern.today.limit))
+    title = f"{setup.lane.operation.title()}s on {setup.name}"
+    return draw(demand.start, slice(0, len(demand.rates)), [(title, RATE, lines)])

@@ -1,0 +1,86 @@
+"""What to change in the Terraform code, with the values."""
+
+import json
+from collections.abc import Iterator
+
+from ddbdiag.analysis.plan_concerns import PlanConcern
+from ddbdiag.analysis.plan_corrections import CorrectedPlan, Correction, correct
+from ddbdiag.analysis.plan_trial import Trial
+from ddbdiag.engine.evaluation import RuleEvaluation
+from ddbdiag.model.diagnosis import Remedy, Replay
+from ddbdiag.remedies.shortfall import rounded_up
+from ddbdiag.terraform.configuration import within_module
+from ddbdiag.terraform.edits import Edit
+from ddbdiag.terraform.table_edits import INDEX_BLOCK
+from ddbdiag.words import listed, number
+
+Step = tuple[str, list[str]]  # in words, and as lines of code
+
+
+def terraform_fix(concern: PlanConcern, evaluation: RuleEvaluation, headroom: float, no_replay: str) -> Remedy:
+    """The rule's first advice gives the words, and a replay with `headroom` the values."""
+    steps: list[Step] = []
+    replay = None
+    if concern.kind == "scaling-lost":
+        steps += _recreations(concern)
+    elif concern.trial:
+        demand = concern.demand.times(headroom)
+        today = None if concern.must_carry_all or not concern.today else Trial(concern.lane, demand)
+        corrected = correct(Trial(concern.lane, demand, concern.trial.edits), today, rounded_up)
+        steps += [_step(concern, correction) for correction in reversed(corrected.corrections)]
+        if steps or not corrected.works:
+            replay = Replay(no_replay) if no_replay else _replay(corrected, headroom * demand.surge)
+    name, advice = next(iter(evaluation.rule.advice.items()), ("change-plan", None))
+    title = listed(list(dict.fromkeys(words for words, _ in steps)))
+    return Remedy(
+        id=name,
+        title=title[:1].upper() + title[1:] or evaluation.say(advice.title if advice else "Change the plan"),
+        when="now",
+        detail=evaluation.say(advice.detail) if advice else "",
+        terraform=[line for _, lines in steps for line in lines],
+        replay=replay,
+    )
+
+
+def _replay(corrected: CorrectedPlan, multiple: float) -> Replay:
+    traffic, trial = f"{number(multiple)} times the window's traffic", corrected.trial
+    if not corrected.works:
+        return Replay(f"Not enough: {traffic} needs more than the quota of {number(trial.settings.quota)}.", False)
+    return Replay(
+        f"On {traffic}, {'no more throttles than today' if trial.refused.any() else 'nothing throttles'}.", True
+    )
+
+
+def _step(concern: PlanConcern, correction: Correction) -> Step:
+    edit, units = correction.edit, correction.units
+    if not edit.address:
+        return f"raise the {edit.setting.replace('_', ' ')} to {units}, which this plan does not manage", []
+    outermost = edit.attribute.partition(".")[0]
+    # An index inside its table can be ignored only together with all the others, which would hide real changes.
+    if concern.kind == "capacity-reset" and edit.setting == "capacity" and outermost != INDEX_BLOCK:
+        return f"add {outermost} to ignore_changes", _code(edit, "lifecycle.ignore_changes", f"[{outermost}]")
+    old = concern.lane.today.values.get(edit.key)
+    if units or (edit.attribute and edit.value is not None and isinstance(old, int)):
+        value = json.dumps(units or old)
+        return f"set {edit.attribute.rpartition('.')[2]} = {value}", _code(edit, edit.attribute, value)
+    return f"keep {edit.address} as it is today", []
+
+
+def _recreations(concern: PlanConcern) -> Iterator[Step]:
+    """Terraform makes a lost policy or schedule again only if it is told to replace it with its target."""
+    lane, target = concern.lane, concern.edit
+    assert target
+    if lane.planned.limits.scaling:
+        for edit in lane.standing:
+            if edit.setting in ("target", "schedule") and edit.address not in {it.address for it in lane.edits}:
+                lines = _code(edit, "lifecycle.replace_triggered_by", f"[{within_module(target.address)}]")
+                yield f"add replace_triggered_by to {edit.address}", lines
+
+
+def _code(edit: Edit, attribute: str, value: str) -> list[str]:
+    *blocks, name = attribute.split(".")
+    lines = [f"{name} = {value}"]
+    for block in reversed(blocks):
+        named = [f'name = "{edit.index_name}"'] * (block == INDEX_BLOCK)
+        lines = [f"{block} {{", *(f"  {line}" for line in (*named, *lines)), "}"]
+    return [f"# {edit.address}", *lines]

@@ -1,0 +1,124 @@
+"""The signals that plan rules can use. Each docstring is the signal's entry in the manual."""
+
+from typing import get_args
+
+from ddbdiag.analysis.plan_concerns import ChangeKind, PlanConcern
+from ddbdiag.signals import settings
+from ddbdiag.signals.catalogue import Catalogue
+from ddbdiag.terraform.lane_settings import LaneSettings
+from ddbdiag.words import counted, number
+
+signal = Catalogue(settings.signal)
+
+
+def in_words(lane: LaneSettings) -> str:
+    limits, scaler = lane.limits, lane.limits.scaling
+    if lane.on_demand:
+        if limits.maximum and limits.maximum <= limits.warm:
+            return f"on-demand with a maximum of {number(limits.maximum)}"
+        return f"on-demand with a warm throughput of {number(limits.warm)}"
+    capacity = f"a capacity of {number(limits.provisioned or 1)}"
+    if not scaler:
+        return capacity
+    how = "suspended" if scaler.suspended else f"at {number(scaler.target)}%" if scaler.target else "with no policy"
+    schedules = f", and {counted(len(lane.timetables), 'schedule')}" * bool(lane.timetables)
+    return f"{capacity}, scaling from {number(scaler.minimum)} to {number(scaler.maximum)} {how}{schedules}"
+
+
+@signal("text", tuple(kind for kinds in get_args(ChangeKind) for kind in get_args(kinds)))
+def change(concern: PlanConcern) -> str:
+    """What the plan does. One of table-deleted, table-replaced, replica-removed, index-deleted, index-rebuilt,
+    index-added, one-unit, capacity-reset, scaling-lost, scaling-stopped and limit."""
+    return concern.kind
+
+
+@signal("text")
+def setting(concern: PlanConcern) -> str | None:
+    """The attribute that is most to blame."""
+    return (concern.edit.attribute.rpartition(".")[2] if concern.edit else "") or None
+
+
+@signal("text")
+def forced_by(concern: PlanConcern) -> str:
+    """The attribute that forces a table's replacement. It is "nothing" if the plan names none."""
+    return setting(concern) or "nothing"
+
+
+@signal("units/s")
+def planned_value(concern: PlanConcern) -> float | None:
+    """The value that the plan gives it."""
+    value = concern.edit.value if concern.edit in concern.lane.edits and concern.edit else None
+    return value if isinstance(value, int) and not isinstance(value, bool) else None
+
+
+@signal("units/s")
+def ceiling(concern: PlanConcern) -> float | None:
+    """The planned limit when it is fullest. Under auto scaling, that is the maximum then in force."""
+    trial = concern.trial
+    return float(trial.ceiling[(concern.demand.rates / trial.ceiling).argmax()]) if trial else None
+
+
+@signal("ratio")
+def expect(concern: PlanConcern) -> float:
+    """The multiple of the traffic that --expect asks about."""
+    return concern.demand.surge
+
+
+@signal("units/s")
+def peak(concern: PlanConcern) -> float:
+    """The peak at that multiple. Where it throttled, this is the estimated demand."""
+    return concern.demand.peak
+
+
+@signal("share")
+def planned_utilization(concern: PlanConcern) -> float | None:
+    """The highest share of the planned limit that a minute uses."""
+    return concern.trial.utilization if concern.trial else None
+
+
+@signal("share")
+def utilization_today(concern: PlanConcern) -> float:
+    """The same under today's settings. It is zero for a new index."""
+    return concern.today.utilization if concern.today else 0
+
+
+@signal("yes/no")
+def tightens(concern: PlanConcern) -> bool:
+    """The plan may leave less room than there is today."""
+    return concern.lane.may_tighten
+
+
+@signal("yes/no")
+def worse(concern: PlanConcern) -> bool:
+    """More of the traffic passes the limit than today, or more is refused."""
+    return concern.is_worse
+
+
+@signal("yes/no")
+def falls_short(concern: PlanConcern) -> bool:
+    """The planned settings would not carry the expected traffic, or the demand that has throttled."""
+    return concern.falls_short
+
+
+@signal("minutes")
+def throttled_for(concern: PlanConcern) -> float:
+    """The time for which the replay of the planned settings refuses something."""
+    return int((concern.trial.refused > 0).sum()) if concern.trial else 0
+
+
+@signal("units/s")
+def lowest_capacity(concern: PlanConcern) -> float | None:
+    """The lowest capacity in the replay of today's settings."""
+    return float(concern.today.limit.min()) if concern.today else None
+
+
+@signal("minutes")
+def idle_for(concern: PlanConcern) -> float | None:
+    """The time since its last traffic."""
+    return concern.idle_minutes
+
+
+@signal("yes/no")
+def table_in_use(concern: PlanConcern) -> bool:
+    """The table that loses something had traffic in the window."""
+    return concern.table_in_use
