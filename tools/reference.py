@@ -11,7 +11,7 @@ from ddbdiag.engine.reference import describe_rule, describe_signals
 from ddbdiag.engine.validation import SIGNALS
 from ddbdiag.model.diagnosis import Audit, Diagnosis
 from ddbdiag.remedies.ranking import REMEDY_NAMES
-from ddbdiag.signals import incident, risk, settings
+from ddbdiag.signals import incident, plan, risk, settings
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -22,7 +22,7 @@ def reference() -> str:
     for kind in SIGNALS:
         parts += [f"## {kind.title()}s", *(describe_rule(*item) for item in book.items() if item[1].kind == kind)]
     parts += ["## Signals for every rule", describe_signals(shared)]
-    for title, signals in (("causes and factors", incident.signal), ("risks", risk.signal)):
+    for title, signals in (("causes and factors", incident.signal), ("risks", risk.signal), ("plans", plan.signal)):
         own = {name: signal for name, signal in signals.items() if shared.get(name) is not signal}
         parts += [f"## Signals for {title}", describe_signals(own)]
     parts += ["## Remedies that a rule can list", ", ".join(f"`{name}`" for name in REMEDY_NAMES)]

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from ddbdiag.model.diagnosis import Severity
 
-RuleKind = Literal["cause", "factor", "risk"]
+RuleKind = Literal["cause", "factor", "risk", "plan"]
 
 
 FALLBACK = "unexplained"  # the cause for when no other fits

@@ -11,11 +11,16 @@ from ddbdiag.engine.evaluation import RuleEvaluation
 from ddbdiag.engine.rule import FALLBACK, Rule, RuleKind
 from ddbdiag.engine.sandbox import Compiled, compile_condition, compile_prose
 from ddbdiag.errors import suggestion
-from ddbdiag.signals import incident, risk
+from ddbdiag.signals import incident, plan, risk
 from ddbdiag.signals.catalogue import Catalogue, Scalar, SignalValues
 from ddbdiag.words import listed, shortened
 
-SIGNALS: dict[RuleKind, Catalogue] = {"cause": incident.signal, "factor": incident.signal, "risk": risk.signal}
+SIGNALS: dict[RuleKind, Catalogue] = {
+    "cause": incident.signal,
+    "factor": incident.signal,
+    "risk": risk.signal,
+    "plan": plan.signal,
+}
 
 
 def problems(rule_id: str, rule: Rule, remedies: Collection[str]) -> Iterator[str]:
