@@ -1,17 +1,24 @@
-"""A summary to paste into a ticket or a chat. It has no tables, because most chats do not draw them."""
+"""A summary to paste into a ticket or a chat, or for a plan, a comment on a pull request.
+
+Only the comment has a table, because most chats do not draw them.
+"""
 
 import re
+from collections.abc import Iterator
 from datetime import tzinfo
+from html import escape
 
 from ddbdiag.model.diagnosis import Audit, Diagnosis, Finding, Outcome
 from ddbdiag.report import phrases
 from ddbdiag.report.clock import Clock
-from ddbdiag.report.verdict import verdict_text
+from ddbdiag.report.plan_facts import ADDRESS
+from ddbdiag.report.verdict import passing_line, verdict_text
 from ddbdiag.report.view import FindingView, Labelled, StepView
-from ddbdiag.words import percent
+from ddbdiag.words import counted, percent, shortened
 
 IN_FULL = 3
 MOST_LISTED = 30
+COMMENT_CHARACTERS = 30_000  # for the findings in full, which keeps the whole within GitHub's 65,536
 
 # An underscore inside a word is no markup, and table names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]")
@@ -19,6 +26,9 @@ _LIST_NUMBER = re.compile(r"^\d+(?=[.)] )")
 
 
 def render(outcome: Diagnosis | Audit, zone: tzinfo) -> str:
+    plan = outcome if isinstance(outcome, Audit) and outcome.plan else None
+    if plan and (line := passing_line(plan)):
+        return f"**DynamoDB:** {_text(line)}\n"
     clock = Clock(zone)
     said = verdict_text(outcome, clock)
     blocks = [
@@ -30,15 +40,42 @@ def render(outcome: Diagnosis | Audit, zone: tzinfo) -> str:
         _bullets([_text(gap) for gap in phrases.gaps(outcome)]),
     ]
     groups = phrases.grouped(outcome.findings)
-    for group in groups[:IN_FULL]:
-        blocks += _finding(FindingView(outcome, group[0], clock, len(group)))
-    if rest := groups[IN_FULL:]:
-        blocks += [f"### Other {phrases.noun(outcome)}s", _bullets([_row(outcome, group, clock) for group in rest])]
+    blocks += _comment(plan, clock) if plan else _summary(outcome, groups, clock)
     if outcome.notes:
         blocks += ["### Notes", _bullets([_text(note) for note in outcome.notes])]
     retries = f"{phrases.RETRIES} " if groups and isinstance(outcome, Diagnosis) else ""
     blocks.append(f"_{retries}Made by ddbdiag at {clock.at(outcome.generated_at, 'full')}: {phrases.usage(outcome)}_")
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _summary(outcome: Outcome, groups: list[list[Finding]], clock: Clock) -> Iterator[str]:
+    for group in groups[:IN_FULL]:
+        yield from _finding(FindingView(outcome, group[0], clock, len(group)))
+    if rest := groups[IN_FULL:]:
+        yield from (f"### Other {phrases.noun(outcome)}s", _bullets([_row(outcome, group, clock) for group in rest]))
+
+
+def _comment(audit: Audit, clock: Clock) -> Iterator[str]:
+    """A table of what to change, and then each finding folded away, unless it is the only one."""
+    rows = [
+        (risk.severity, _cell(risk.address or ""), _text(risk.title), _text(shortened(risk.remedies[0].title, 300)))
+        for risk in audit.risks[:MOST_LISTED]
+    ]
+    if rows[1:]:
+        heading = [("Severity", "Resource", "Finding", "What to change"), ("---",) * 4]
+        yield "\n".join(f"| {' | '.join(row)} |" for row in heading + rows)
+    room, shown = COMMENT_CHARACTERS, 0
+    for risk in audit.risks[:MOST_LISTED]:
+        view = FindingView(audit, risk, clock)
+        heading_line, *body = filter(None, _finding(view))
+        summary = escape(phrases.printable(f"{view.resource}: {risk.title} ({view.state})"), quote=False)
+        folded = [f"<details><summary>{summary}</summary>", *body, "</details>"] if rows[1:] else [heading_line, *body]
+        if (room := room - sum(map(len, folded))) < 0:
+            break
+        shown += 1
+        yield from folded
+    if hidden := len(audit.risks) - shown:
+        yield f"The HTML report has {counted(hidden, 'more finding')} in full."
 
 
 def _finding(view: FindingView) -> list[str]:
@@ -64,6 +101,8 @@ def _step(step: StepView, view: FindingView) -> list[str]:
     blocks = [f"**{step.label}: {_text(remedy.title)}**", _text(remedy.detail)]
     if remedy.commands:
         blocks += [_text(view.commands_source), _fenced(remedy.commands)]
+    elif view.plan_address:
+        blocks.append(_fenced(remedy.terraform, "hcl"))
     blocks.append(_labelled(step.terms))
     if remedy.undo or remedy.undo_note:
         blocks += [f"To undo: {_text(remedy.undo_note)}".strip(), _fenced(remedy.undo)]
@@ -83,7 +122,7 @@ def _row(outcome: Outcome, group: list[Finding], clock: Clock) -> str:
 
 
 def _labelled(lines: list[Labelled]) -> str:
-    return _bullets([f"**{label}:** {_text(text)}" for label, text in lines])
+    return _bullets([f"**{label}:** {(_code if label == ADDRESS else _text)(text)}" for label, text in lines])
 
 
 def _bullets(items: list[str]) -> str:
@@ -91,12 +130,28 @@ def _bullets(items: list[str]) -> str:
     return "\n".join(f"- {item}" for item in items[:MOST_LISTED] + more)
 
 
-def _fenced(commands: list[str]) -> str:
+def _fenced(commands: list[str], language: str = "sh") -> str:
     body = "\n".join(map(phrases.printable, commands))
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
-    return f"{fence}sh\n{body}\n{fence}" if commands else ""
+    fence = _backticks(body, 3)
+    return f"{fence}{language}\n{body}\n{fence}" if commands else ""
+
+
+def _cell(address: str) -> str:
+    """A bar ends a table's cell even inside code."""
+    return _code(shortened(address, 300)).replace("|", "\\|")
+
+
+def _code(outside: str) -> str:
+    body = phrases.printable(outside)
+    fence = _backticks(body, 1)
+    return f"{fence} {body} {fence}" if "`" in body else f"`{body}`"
+
+
+def _backticks(body: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", body))])
 
 
 def _text(outside: str) -> str:
     escaped = _MARKUP.sub(r"\\\g<0>", phrases.printable(outside).strip())
-    return _LIST_NUMBER.sub(r"\g<0>\\", escaped)
+    # GitHub takes no backslash before a mention, so an invisible joiner keeps a name from paging its owner.
+    return _LIST_NUMBER.sub(r"\g<0>\\", escaped).replace("@", "@\u2060")

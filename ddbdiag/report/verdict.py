@@ -4,9 +4,11 @@ from collections import Counter
 from typing import Literal, NamedTuple
 
 from ddbdiag.model.diagnosis import Audit, Diagnosis, Outcome
+from ddbdiag.model.plan_summary import PlanSummary
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.phrases import looks_back, may_be_unseen, places, some_of
-from ddbdiag.words import counted, duration
+from ddbdiag.report.plan_facts import cost_change
+from ddbdiag.words import counted, duration, listed
 
 Tone = Literal["throttling", "ended", "at-risk", "minor", "clear", "unseen", "empty"]
 
@@ -26,10 +28,12 @@ class VerdictText(NamedTuple):
 
 def verdict_text(outcome: Diagnosis | Audit, clock: Clock) -> VerdictText:
     tone, title = _heading(outcome)
+    if plan := outcome.plan if isinstance(outcome, Audit) else None:
+        title = _plan_title(outcome)
     details = (
         "This is not an all-clear." * (tone == "unseen"),
         _of_incidents(outcome, clock) if isinstance(outcome, Diagnosis) else _of_risks(outcome),
-        _of_tables(outcome),
+        _of_plan(plan) if plan else _of_tables(outcome),
         _of_skipped(outcome),
         _freshness(outcome, clock),
     )
@@ -37,9 +41,43 @@ def verdict_text(outcome: Diagnosis | Audit, clock: Clock) -> VerdictText:
     return VerdictText(tone, title, detail, INCOMPLETE * bool(outcome.gaps), SIMULATED * outcome.simulated)
 
 
+def passing_line(audit: Audit) -> str:
+    """All that needs saying of a plan with no finding and no gap. Empty for anything else."""
+    if not audit.plan or audit.verdict not in ("no-risk", "no-tables"):
+        return ""
+    days = duration((audit.end - audit.start).total_seconds() / 60)
+    return " ".join(filter(None, (f"{_plan_title(audit)}.", _of_plan(audit.plan, f" on {days} of traffic"))))
+
+
+def _plan_title(outcome: Diagnosis | Audit) -> str:
+    serious, load = sum(finding.severity != "info" for finding in outcome.findings), _load(outcome)
+    passes = f"The plan carries{load.removeprefix(' at')}" if load else "The plan adds no throttling"
+    return {
+        "at-risk": f"{counted(serious, 'risk')} in this plan{load}",
+        "no-urgent-risk": passes,
+        "no-risk": passes,
+        "no-tables": "The plan leaves no existing table to judge",
+    }.get(outcome.verdict, "Could not judge the whole plan")
+
+
+def _of_plan(plan: PlanSummary, basis: str = "") -> str:
+    unjudged = {"new table": len(plan.new_tables), "excluded table": plan.excluded_tables}
+    left = listed([counted(count, noun) for noun, count in unjudged.items() if count])
+    sentences = (
+        f"Judged {counted(plan.tables, 'changed table')}{basis}." * bool(plan.tables),
+        cost_change(plan.usd_a_month, "The plan"),
+        left and f"Not judged: {left}.",
+    )
+    return " ".join(filter(None, sentences))
+
+
+def _load(outcome: Outcome) -> str:
+    return f" at {outcome.expect:g}× the peak" if isinstance(outcome, Audit) and outcome.expect != 1 else ""
+
+
 def _heading(outcome: Diagnosis | Audit) -> tuple[Tone, str]:
     past, serious = looks_back(outcome), [finding for finding in outcome.findings if finding.severity != "info"]
-    load = f" at {outcome.expect:g}× the peak" if isinstance(outcome, Audit) and outcome.expect != 1 else ""
+    load = _load(outcome)
     match outcome.verdict:
         case "throttling" if all(may_be_unseen(outcome, finding) for finding in serious):
             return "throttling", "Throttling when last seen"
