@@ -15,6 +15,7 @@ from ddbdiag.model.diagnosis import Audit, Diagnosis, Incident
 from ddbdiag.report import chart, phrases
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.links import console_links
+from ddbdiag.report.plan_facts import plan_facts
 from ddbdiag.report.verdict import verdict_text
 from ddbdiag.report.view import FindingView, terms_of
 from ddbdiag.version import __version__
@@ -93,6 +94,7 @@ def _environment() -> Environment:
         verdict=verdict_text,
         view_of=FindingView,
         terms_of=terms_of,
+        plan_facts=plan_facts,
         console_links=console_links,
     )
     return environment

@@ -53,6 +53,8 @@ def account(place: Place) -> str:
 
 
 def places(outcome: Outcome, named: bool = True) -> str:
+    if not outcome.places:
+        return "No account was read"
     accounts = list(dict.fromkeys(account(place) if named else place.account for place in outcome.places))
     regions = list(dict.fromkeys(place.region for place in outcome.places))
     if len(accounts) == 1 and len(regions) <= _MOST_NAMED:

@@ -109,6 +109,7 @@ def _step(screen: _Screen, step: StepView, view: FindingView) -> None:
     if remedy.commands:
         screen.say(view.commands_source, "dim", label=" ")
         screen.commands(remedy.commands)
+    screen.commands(remedy.terraform if view.plan_address else [])
     for label, text in step.terms:
         screen.say(text, label=label)
     screen.say(remedy.undo_note or "To put it back:" * bool(remedy.undo), label="Undo")
@@ -123,14 +124,13 @@ def _table(outcome: Outcome, groups: list[list[Finding]], clock: Clock) -> Table
     table.add_column("Finding" if audit else "Cause", overflow="fold")
     table.add_column("Peak use" if audit else "Events", justify="right", no_wrap=True)
     for group in groups:
-        finding = group[0]
+        finding, view = group[0], FindingView(outcome, group[0], clock)
+        fix = f". {finding.remedies[0].title}." if view.plan_address else ""
         name = " ".join([finding.table + (f"/{finding.index}" if finding.index else ""), f"{finding.operation}s"])
         table.add_row(
-            Text.assemble(
-                (finding.severity, _SEVERITY_STYLES[finding.severity]), " ", FindingView(outcome, finding, clock).status
-            ),
-            _plain(f"{name} {phrases.whereabouts(outcome, group)}".strip()),
-            _plain(finding.title + f" ×{len(group)}" * (len(group) > 1)),
+            Text.assemble((finding.severity, _SEVERITY_STYLES[finding.severity]), " ", view.status),
+            _plain(f"{name} {phrases.whereabouts(outcome, group)} {view.plan_address}".strip()),
+            _plain(finding.title + f" ×{len(group)}" * (len(group) > 1) + fix),
             phrases.size(group),
         )
     return table

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ddbdiag.model.diagnosis import Demand, Finding, Incident, Outcome, Remedy, Risk
 from ddbdiag.report import phrases
 from ddbdiag.report.clock import Clock
+from ddbdiag.report.plan_facts import plan_facts
 from ddbdiag.words import counted, duration, number, percent
 
 WIDE_RANGE = 1.25  # a range of demand whose ends are closer than this is within any remedy's headroom
@@ -53,6 +54,11 @@ class FindingView:
     @property
     def incident(self) -> Incident | None:
         return self.finding if isinstance(self.finding, Incident) else None
+
+    @property
+    def plan_address(self) -> str:
+        """The Terraform resource that causes it. Empty unless a plan was judged."""
+        return (self.finding.address or "") if isinstance(self.finding, Risk) else ""
 
     @property
     def resource(self) -> str:
@@ -121,6 +127,7 @@ class FindingView:
             ("When", self.span and f"{self.span} ({self.length}), {self.status}."),
             ("How bad", figures and f"{figures}." + " Events include retries." * bool(self.incident)),
             ("Demand", self.demand),
+            *plan_facts(self.finding, self.clock),
         )
 
     @property
