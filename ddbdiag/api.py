@@ -5,7 +5,8 @@ nothing could be done. Imports stand inside the functions, so that each loads on
 """
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,7 +28,7 @@ from ddbdiag.window import AUDIT_SINCE, DIAGNOSIS_SINCE, Window
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ddbdiag.collect.fleet import Observer
+    from ddbdiag.collect.fleet import Fleet, Observer
     from ddbdiag.error_text.explanation import Explanation
     from ddbdiag.watch.run import PassOptions, PassOutcome
 
@@ -43,14 +44,21 @@ def diagnose(request: Request | None = None, /, **keys: Any) -> Diagnosis:
     return _keep(diagnose(snapshot, request.config), snapshot, request)
 
 
-def audit(request: Request | None = None, /, *, expect: float | str = 1, **keys: Any) -> Audit:
-    """Find what will throttle at `expect` times each peak, and what is over-provisioned."""
+def audit(
+    request: Request | None = None, /, *, expect: float | str = 1, plan: FilePath | bytes | None = None, **keys: Any
+) -> Audit:
+    """Find what will throttle at `expect` times each peak, and what is over-provisioned.
+
+    With `plan`, the path or the bytes of what `terraform show -json` prints, judge only what that plan changes.
+    """
     request, multiple = _request(request, keys), parse_multiple(str(expect))
+    if "since" not in request.given:
+        request.config.since = None  # the config file's is for incidents, and would be far too short
+    if plan is not None:
+        return _audit_plan(request, plan, multiple)
     if not (snapshot := _saved(request, "audit")):
         from ddbdiag.collect.peaks import SERIES_A_LANE, observe_peaks
 
-        if "since" not in request.given:
-            request.config.since = None  # the config file's is for incidents, and would be far too short
         observer = partial(observe_peaks, expect=multiple)
         snapshot = _observe(request, partial(request.window, AUDIT_SINCE), observer, SERIES_A_LANE)
         snapshot.purpose = "audit"
@@ -134,6 +142,27 @@ def read_metrics(snapshot_path: FilePath) -> "pd.DataFrame":
     return frame_of(snapshot_file.load(Path(snapshot_path)))
 
 
+def _audit_plan(request: Request, source: FilePath | bytes, expect: float) -> Audit:
+    from ddbdiag.collect.planned import collect_planned, in_regions_of, narrow
+    from ddbdiag.terraform.reading import read_plan
+
+    config, window_at = request.config, partial(request.window, AUDIT_SINCE)
+    window = window_at(None)
+    plan = read_plan(source, config.regions[0] if len(config.regions) == 1 else None)
+    # The config file's `tables` are those to watch, and must not let a change to another pass unseen.
+    narrow(plan, config if "tables" in request.given else replace(config, tables=[]))
+    snapshot = _saved(request, "audit")
+    if not snapshot and plan.tables:
+        request.config = in_regions_of(plan, config)
+        with _signed_in(request) as fleet:
+            snapshot = collect_planned(fleet, window_at(fleet.now), plan, expect, request.progress)
+    snapshot = snapshot or Snapshot(taken_at=int(time.time()), start=window.start, end=window.end)
+    snapshot.purpose = "audit"
+    from ddbdiag.findings.plan import audit_plan
+
+    return _keep(audit_plan(snapshot, plan, config, expect), snapshot, request)
+
+
 def _request(request: Request | None, keys: Mapping[str, Any]) -> Request:
     """A copy, since a run may narrow it."""
     if request and keys:
@@ -159,20 +188,26 @@ def _observe(
 ) -> Snapshot:
     """`window_at` is asked twice: to refuse a bad window before AWS is asked, and then by AWS's clock."""
     window_at(None)
+    from ddbdiag.collect.throttling import observe_throttling
+
+    with _signed_in(request) as fleet:
+        window = window_at(fleet.now)
+        snapshot = fleet.collect(window, observer or observe_throttling, series_a_lane, request.progress, if_missing)
+    snapshot.simulated = request.simulated
+    return snapshot
+
+
+@contextmanager
+def _signed_in(request: Request) -> Iterator["Fleet"]:
     config = request.config
     if request.save:
         saving.check_folder(config.folder)
     from ddbdiag.collect.credentials import OwnCredentials
     from ddbdiag.collect.fleet import Fleet
     from ddbdiag.collect.meter import Meter
-    from ddbdiag.collect.throttling import observe_throttling
 
     with Preload() as preload:
-        fleet = Fleet(config, Meter(config.max_cost), OwnCredentials(config.profile, request.session), preload.start)
-        window = window_at(fleet.now)
-        snapshot = fleet.collect(window, observer or observe_throttling, series_a_lane, request.progress, if_missing)
-    snapshot.simulated = request.simulated
-    return snapshot
+        yield Fleet(config, Meter(config.max_cost), OwnCredentials(config.profile, request.session), preload.start)
 
 
 def _keep(outcome: Judged, snapshot: Snapshot, request: Request) -> Judged:

@@ -1,0 +1,209 @@
+"""Changes to tables and indexes, each with a table of its own and the finding that it should get."""
+
+from dataclasses import replace
+
+from ddbdiag.simulator import ChangeSpec, IndexSpec, LaneSpec, Surge, TableSpec
+from tests.plan.plans import (
+    INDEX,
+    ON_DEMAND,
+    POLICY,
+    REPLACE,
+    TABLE,
+    TARGET,
+    THROTTLES,
+    UNKNOWN,
+    case,
+    change,
+    index,
+    index_resource,
+    maximum,
+    policy,
+    scaling,
+    table,
+    target,
+    updated,
+    writing,
+)
+
+PROVISIONED = {"billing_mode": "PROVISIONED"}
+PAST_THROTTLING = (Surge(300, -900, -870),)
+
+TABLE_CASES = [
+    # Capacity and mode
+    case(writing("cut", 60), updated("cut", write_capacity=10), THROTTLES, fix="write_capacity = 8"),
+    case(writing("trimmed", 20), updated("trimmed", write_capacity=50)),
+    case(writing("raised", 95), updated("raised", write_capacity=105)),
+    case(writing("snug", 45), updated("snug", write_capacity=50), "plan-leaves-little-room", severity="info"),
+    case(writing("stale", 60, 400), updated("stale", 5, write_capacity=10), THROTTLES),
+    case(
+        writing("spiky", 5, 1000, surges=(Surge(150, -900, -899),)),
+        updated("spiky", 1000, write_capacity=100),
+        "plan-relies-on-burst",
+        severity="warning",
+    ),
+    case(
+        writing("hidden", 5, None, surges=(Surge(150, -900, -897),)),
+        updated("hidden", None, on_demand_throughput=maximum(50)),
+        THROTTLES,
+        fix="max_write_request_units = 2",
+    ),
+    case(
+        writing("uncapped", 60, None, maximum=90),
+        change(
+            TABLE, "uncapped", table("uncapped", None, on_demand_throughput=maximum(90)), {"on_demand_throughput": []}
+        ),
+    ),
+    case(writing("to_od", 60), updated("to_od", billing_mode="PAY_PER_REQUEST", write_capacity=UNKNOWN)),
+    case(
+        writing("to_cap", 5, surges=(Surge(250, -900, -899),)),
+        updated("to_cap", **ON_DEMAND, on_demand_throughput=maximum(150)),
+        THROTTLES,
+    ),
+    case(writing("to_fixed", 60, None), updated("to_fixed", None, **PROVISIONED, read_capacity=5, write_capacity=200)),
+    case(
+        writing("to_one", 60, None),
+        updated("to_one", None, **PROVISIONED),
+        "plan-lands-on-one-unit",
+        fix="ignore_changes",
+    ),
+    case(
+        writing("to_scaled", 60, None),
+        [updated("to_scaled", None, **PROVISIONED), scaling("to_scaled", {"min_capacity": 200})],
+        "plan-lands-on-one-unit",
+    ),
+    case(
+        writing("dormant", 60, None, daily=0.4),
+        [
+            updated("dormant", None, **PROVISIONED, read_capacity=5, write_capacity=120),
+            scaling("dormant", {"max_capacity": 40})[:1],
+            scaling("dormant")[1:],
+        ],
+        THROTTLES,
+        TARGET,
+    ),
+    # Past throttling
+    case(
+        replace(writing("mended", 2, 5, surges=PAST_THROTTLING), changes=(ChangeSpec(-60, capacity=900),)),
+        updated("mended", 900, write_capacity=100),
+        THROTTLES,
+    ),
+    case(
+        writing("short", 2, 5, surges=PAST_THROTTLING),
+        updated("short", 5, write_capacity=50),
+        "plan-still-throttles",
+        severity="info",
+    ),
+    case(writing("shorter", 2, 20, surges=PAST_THROTTLING), updated("shorter", 20, write_capacity=19), THROTTLES),
+    case(
+        TableSpec(
+            "held",
+            write=LaneSpec(2, PAST_THROTTLING, capacity=900),
+            indexes=(IndexSpec("by-day", write=LaneSpec(capacity=5)),),
+        ),
+        updated("held", 900, write_capacity=100),
+        THROTTLES,
+    ),
+    # Indexes
+    case(
+        writing("index_cut", 60, indexed=True),
+        updated("index_cut", 100, [index()], global_secondary_index=[index(write_capacity=5, key_schema=UNKNOWN)]),
+        THROTTLES,
+        fix='name = "by-day"',
+    ),
+    case(
+        writing("own_cut", 60, indexed=True),
+        [
+            updated("own_cut", 100, [index()]),
+            change(INDEX, "own_cut", index_resource("own_cut", 100), index_resource("own_cut", 2)),
+        ],
+        THROTTLES,
+        INDEX,
+        "write_capacity_units = 8",
+    ),
+    case(writing("added", 60), updated("added", global_secondary_index=[index(capacity=1)]), "plan-starves-index"),
+    case(writing("added_well", 60), updated("added_well", global_secondary_index=[index()])),
+    case(
+        writing("own_added", 60),
+        change(INDEX, "own_added", None, index_resource("own_added", 1)),
+        "plan-starves-index",
+        INDEX,
+    ),
+    case(
+        writing("unbuilt", 60),
+        [
+            updated("unbuilt", global_secondary_index=[index(capacity=45)]),
+            change(TARGET, "unbuilt", None, target("unbuilt/index/by-day", 100)),
+            change(POLICY, "unbuilt", None, policy("unbuilt/index/by-day")),
+        ],
+        "plan-starves-index",
+    ),
+    case(
+        writing("cold", 6000, None, warm=20_000),
+        updated("cold", None, global_secondary_index=[index(capacity=UNKNOWN, warm_throughput=UNKNOWN)]),
+        "plan-starves-index",
+        fix="write_units_per_second = 8",
+    ),
+    case(
+        writing("projected", 9, indexed=True, index_reads=5),
+        updated("projected", 100, [index()], global_secondary_index=[index(projection_type="KEYS_ONLY")]),
+        "plan-rebuilds-index",
+    ),
+    case(
+        writing("rekeyed", 9, indexed=True),
+        updated("rekeyed", 100, [index()], global_secondary_index=[index(range_key="at")]),
+        "plan-rebuilds-index",
+        severity="warning",
+    ),
+    case(
+        writing("respelt", 9, indexed=True, index_reads=5),
+        updated(
+            "respelt",
+            100,
+            [index()],
+            global_secondary_index=[
+                index(hash_key="", read_capacity=90, key_schema=[{"attribute_name": "day", "key_type": "HASH"}])
+            ],
+        ),
+    ),
+    case(
+        writing("dropped", 9, indexed=True, index_reads=5),
+        updated("dropped", 100, [index()], global_secondary_index=[]),
+        "plan-deletes-index",
+    ),
+    case(writing("unread", 9, indexed=True), updated("unread", 100, [index()], global_secondary_index=[])),
+    # Whole tables
+    case(writing("deleted", 9), change(TABLE, "deleted", table("deleted"), None), "plan-deletes-table"),
+    case(writing("idle", 0), change(TABLE, "idle", table("idle"), None)),
+    case(
+        writing("left", 0, surges=(Surge(9, -2800, -2000),)),
+        change(TABLE, "left", table("left"), None),
+        "plan-deletes-table",
+        severity="warning",
+    ),
+    case(
+        writing("replaced", 9, indexed=True),
+        change(TABLE, "replaced", table("replaced"), {"arn": UNKNOWN, "write_capacity": UNKNOWN}, REPLACE),
+        "plan-replaces-table",
+    ),
+    case(
+        writing("renamed", 9),
+        change(TABLE, "renamed", table("renamed"), {"name": "other"}, REPLACE),
+        "plan-replaces-table",
+    ),
+    case(
+        writing("readdressed", 9),
+        [
+            change(TABLE, "readdressed", table("readdressed"), None),
+            change(TABLE, "autoscaled[0]", None, table("readdressed", arn=UNKNOWN)),
+        ],
+        "plan-replaces-table",
+        fix="moved block",
+    ),
+    case(
+        writing("deposed", 9),
+        change(TABLE, "deposed", table("deposed"), None, deposed="1a2b3c4d"),
+        "plan-deletes-table",
+    ),
+    case(writing("forgotten", 9), change(TABLE, "forgotten", table("forgotten"), None, ["forget"])),
+    case(writing("moved", 60), change(TABLE, "moved", table("moved"), {}, previous_address=f"{TABLE}.old")),
+]

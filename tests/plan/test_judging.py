@@ -1,0 +1,123 @@
+"""One plan with a table for each case, held against two days of traffic."""
+
+from datetime import timedelta
+
+import pytest
+
+from ddbdiag.simulator import ScalingSpec, simulate
+from tests.plan.plans import (
+    ON_DEMAND,
+    TABLE,
+    THROTTLES,
+    change,
+    check,
+    index,
+    plan,
+    scaled,
+    scaling,
+    table,
+    updated,
+    writing,
+)
+from tests.plan.scaling_cases import SCALING_CASES
+from tests.plan.table_cases import TABLE_CASES
+
+CASES = TABLE_CASES + SCALING_CASES
+NAMES = [spec.name for spec, *_ in CASES]
+
+
+def _entries(changes):
+    return [changes] if isinstance(changes, dict) else [entry for part in changes for entry in _entries(part)]
+
+
+@pytest.fixture(scope="module")
+def audit():
+    return check([spec for spec, *_ in CASES], plan(_entries([changes for _, changes, *_ in CASES])))
+
+
+def risk_of(audit, name):
+    (risk,) = [risk for risk in audit.risks if risk.table == name]
+    return risk
+
+
+@pytest.mark.parametrize(("spec", "_", "expected", "fix"), CASES, ids=NAMES)
+def test_finding_and_advice(audit, spec, _, expected, fix):
+    risks = [risk for risk in audit.risks if risk.table == spec.name]
+    assert [(risk.cause, risk.severity, risk.address) for risk in risks] == expected
+    for remedy in (risk.remedies[0] for risk in risks):
+        assert fix in "\n".join([remedy.title, remedy.detail, *remedy.terraform]) and not remedy.commands
+
+
+def test_all_of_it_was_judged(audit):
+    assert (audit.gaps, audit.verdict) == ([], "at-risk")
+
+
+def test_gives_the_minutes_that_would_have_throttled(audit):
+    effect = risk_of(audit, "hidden").plan
+    (span,) = effect.throttled
+    assert span.start == audit.end.replace(second=0) - timedelta(minutes=900)
+    assert span.end - span.start == timedelta(minutes=3) and effect.throttled_minutes == 3
+
+
+def test_a_table_that_throttled_is_sized_from_its_demand(audit):
+    assert all(280 < risk_of(audit, name).plan.least_value < 400 for name in ("mended", "short", "held"))
+
+
+def test_the_least_value_passes_and_one_less_does_not(audit):
+    least = risk_of(audit, "cut").plan.least_value
+    verdicts = [
+        check([writing("cut", 60)], plan(updated("cut", write_capacity=units))).verdict for units in (least, least - 1)
+    ]
+    assert verdicts == ["no-urgent-risk", "at-risk"]
+
+
+@pytest.mark.parametrize(("name", "planned"), [("cut", 10), ("floor", 5), ("ceiling", 50)])
+def test_the_simulator_throttles_under_the_plan_and_not_under_the_advice(audit, name, planned):
+    spec, advised = CASES[NAMES.index(name)][0], int(risk_of(audit, name).remedies[0].title.rpartition(" ")[2])
+
+    def events(units):
+        bounds = {"floor": ScalingSpec(units, 1000), "ceiling": ScalingSpec(4, units)}
+        return simulate(spec.with_lane(None, "write", capacity=units, scaling=bounds.get(name))).throttle_events
+
+    assert events(planned) > 1000 and events(advised) == 0
+
+
+def test_a_rebuilt_index_starts_cold():
+    spec = writing("orders", 6000, None, indexed=True, warm=20_000).with_lane("by-day", "write", warm=20_000)
+    rebuilt = updated("orders", None, [index(capacity=0)], global_secondary_index=[index(capacity=0, range_key="at")])
+    assert {risk.cause for risk in check([spec], plan(rebuilt)).risks} == {"plan-rebuilds-index", THROTTLES}
+
+
+def test_expect_holds_the_whole_table_to_the_multiple():
+    tables = [writing("orders", 60), scaled("carts", 100), writing("users", 20)]
+    tables[2] = tables[2].with_lane(None, "read", rate=50)
+    changes = [updated("orders", write_capacity=150), scaling("carts", {"max_capacity": 2000})]
+    document = plan(*changes, updated("users", write_capacity=120))
+    assert check(tables, document).verdict == "no-risk"
+    risks = check(tables, document, expect=4).risks
+    assert {risk.cause for risk in risks} == {"plan-misses-launch"}
+    assert {(risk.table, risk.plan.attribute) for risk in risks} == {
+        ("orders", "write_capacity"),
+        ("carts", "min_capacity"),
+        ("users", "read_capacity"),
+    }
+
+
+def test_promises_nothing_beyond_the_quota():
+    (risk,) = check([writing("orders", 3000, 5000)], plan(updated("orders", 5000, write_capacity=9)), expect=20).risks
+    assert risk.remedies[0].replay.works is False and risk.plan.least_value is None
+
+
+@pytest.mark.parametrize(
+    ("after", "usd"),
+    [
+        ({"write_capacity": 200}, 100 * 0.00065 * 730),
+        ({"table_class": "STANDARD_INFREQUENT_ACCESS"}, 100 * (0.00016 + 0.00003) * 730),
+        ({"replica": [{"region_name": "eu-west-1"}]}, 100 * 0.00065 * 730),
+        (ON_DEMAND, 10 * 3600 * 730 * 0.625e-6 - 100 * 0.00078 * 730),
+        (None, -100 * 0.00078 * 730),
+    ],
+)
+def test_prices_the_change(after, usd):
+    audit = check([writing("orders", 10)], plan(change(TABLE, "orders", table("orders"), after)))
+    assert audit.plan.usd_a_month == pytest.approx(usd, rel=0.02)
