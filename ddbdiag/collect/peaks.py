@@ -1,6 +1,8 @@
 """For an audit: what throttled, every lane's hours, and finer data only where a peak could be hiding."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import takewhile
 
 from ddbdiag.collect import metrics
 from ddbdiag.collect.inventory import Inventory
@@ -12,12 +14,14 @@ from ddbdiag.collect.tags import read_tags
 from ddbdiag.collect.throttling import find_throttling, read_detail, read_hourly_use
 from ddbdiag.config import Config
 from ddbdiag.dynamodb import metric_names as names
-from ddbdiag.model.hidden_peaks import could_matter, highest_conceivable, possible_peaks
+from ddbdiag.model.hidden_peaks import could_matter, highest_conceivable, possible_peaks, unforeseen_rise
 from ddbdiag.model.lane_setup import LaneSetup, setups_of
 from ddbdiag.model.snapshot import LaneUse, Observed, Series
 from ddbdiag.window import HOUR, MINUTE, Window, floor
 
 SERIES_A_LANE = 2  # consumption and throttles
+COARSE_PERIOD, FINE_PERIOD = 10 * MINUTE, 5 * MINUTE
+MOST_DOUBTFUL_BLOCKS = 3  # for more, finer sums are cheaper
 SAMPLE_SECONDS = 2 * HOUR
 BLOCK_SECONDS = 3 * HOUR  # minutes are read in blocks of the clock, so that lanes can share a request
 MOST_BLOCKS = 8  # each is billed, so for more the whole window is read at once
@@ -28,16 +32,25 @@ def observe_peaks(reader: Reader, inventory: Inventory, window: Window, config: 
     observed = observe_hours(reader, inventory, window, config)
     setups = (setup for table in observed.tables for setup in setups_of(observed, table, reader.now).values())
     searches = [_PeakSearch(setup, setup.use, window, expect) for setup in setups if setup.use]
-    for next_round in (_PeakSearch.first_round, _PeakSearch.likeliest_block, _PeakSearch.remaining_blocks):
-        _read(reader, {query: search for search in searches for query in next_round(search)})
+    rounds = _PeakSearch.first_round, _PeakSearch.finer_sums, _PeakSearch.likeliest_block, _PeakSearch.remaining_blocks
+    for next_round in rounds:
+        _read(reader, {query: search.take for search in searches for query in next_round(search)})
     return observed
 
 
 def read_every_minute(reader: Reader, setups: Iterable[LaneSetup], window: Window) -> None:
     """Fill in each lane's `minutes`."""
-    whole = Window(floor(window.start, HOUR), window.end)
-    searches = (_PeakSearch(setup, setup.use, window, 1, keeps_all=True) for setup in setups if setup.use)
-    _read(reader, {query: search for search in searches for query in search.queries(whole)})
+
+    def keep(use: LaneUse, fine: Series) -> None:
+        if not fine.unread:
+            use.minutes.append(fine)
+            use.possible_peak = 0
+        _keep_peaks(use, fine)
+
+    whole = Window(floor(window.start, HOUR), window.end)  # as the hours are, which they have to add up to
+    _read(
+        reader, {query: partial(keep, setup.use) for setup in setups if setup.use for query in _queries(setup, whole)}
+    )
 
 
 def observe_hours(reader: Reader, inventory: Inventory, window: Window, config: Config) -> Observed:
@@ -64,22 +77,23 @@ def observe_hours(reader: Reader, inventory: Inventory, window: Window, config: 
     return observed
 
 
-def _read(reader: Reader, searches: dict[Query, "_PeakSearch"]) -> None:
-    def keep_peaks(result: QueryResult) -> None:
-        searches[result.query].take(result.series)
+def _read(reader: Reader, takers: dict[Query, Callable[[Series], None]]) -> None:
+    def hand_over(result: QueryResult) -> None:
+        if any(result.series.values):
+            takers[result.query](result.series)
         if result.failure:
             reader.gap("peak-minutes", result.failure, result.query.table)
 
-    metrics.read_each(reader, searches, keep_peaks)
+    metrics.read_each(reader, takers, hand_over)
 
 
 class _PeakSearch:
-    """One lane's way from hours through five-minute sums to minutes. Each round gives the queries that it needs."""
+    """One lane's way from hours through shorter sums to minutes. Each round gives the queries that it needs."""
 
-    def __init__(self, setup: LaneSetup, use: LaneUse, window: Window, expect: float, keeps_all: bool = False) -> None:
-        self._keeps_all = keeps_all
+    def __init__(self, setup: LaneSetup, use: LaneUse, window: Window, expect: float) -> None:
         self._setup, self._use, self._window, self._expect = setup, use, window, expect
         self._unread_blocks: dict[int, float] = {}  # the possible peak, by the block's start
+        self._sums_period = 0  # of the sums behind those, until a sample of minutes has tested them
 
     def first_round(self) -> Iterator[Query]:
         use, (start, end) = self._use, self._window
@@ -88,9 +102,14 @@ class _PeakSearch:
         use.possible_peak = max(possible_peaks(use.hourly))
         if self._matters(use.possible_peak):
             use.possible_peak = 0
-            yield from self.queries(self._window, 5 * MINUTE)
+            yield from _queries(self._setup, self._window, COARSE_PERIOD)
         else:
-            yield from self.queries(Window(max(start, floor(end - SAMPLE_SECONDS, MINUTE)), end))
+            yield from _queries(self._setup, Window(max(start, floor(end - SAMPLE_SECONDS, MINUTE)), end))
+
+    def finer_sums(self) -> Iterator[Query]:
+        """For traffic so rough that the coarse sums leave many blocks in doubt."""
+        if len(self._doubtful_blocks()) > MOST_DOUBTFUL_BLOCKS:
+            yield from _queries(self._setup, self._window, FINE_PERIOD)
 
     def likeliest_block(self) -> Iterator[Query]:
         """It is read whatever it may hold, as the sample that shows spikes which come every few minutes."""
@@ -98,20 +117,20 @@ class _PeakSearch:
             yield from self._blocks([max(self._unread_blocks, key=self._unread_blocks.__getitem__)])
 
     def remaining_blocks(self) -> Iterator[Query]:
-        yield from self._blocks([start for start, possible in self._unread_blocks.items() if self._matters(possible)])
+        yield from self._blocks(self._doubtful_blocks())
 
     def take(self, fine: Series) -> None:
-        if not any(fine.values):
-            return
-        use = self._use
-        if self._keeps_all and not fine.unread:
-            use.minutes.append(fine)
-            use.possible_peak = 0
-        use.hourly_peaks.append(_hourly_peaks(fine))
-        if not use.busiest or fine.peak_rate >= use.busiest.peak_rate:
-            use.busiest = _around_peak(fine)
+        _keep_peaks(self._use, fine)
         if fine.period > MINUTE and self._has_minutes(fine.start):
             self._unread_blocks |= _highest_by_span(possible_peaks(fine), fine.first, fine.period, BLOCK_SECONDS)
+            self._sums_period = fine.period
+        elif self._sums_period and fine.period == MINUTE:
+            rise, self._sums_period = unforeseen_rise(fine, self._sums_period), 0
+            self._unread_blocks = {start: possible + rise for start, possible in self._unread_blocks.items()}
+
+    def _doubtful_blocks(self) -> list[int]:
+        likeliest_first = sorted(self._unread_blocks, key=self._unread_blocks.__getitem__, reverse=True)
+        return list(takewhile(lambda start: self._matters(self._unread_blocks[start]), likeliest_first))
 
     def _has_minutes(self, since: int) -> bool:
         return next(metrics.finest_pieces(Window(since, since + MINUTE), self._setup.taken_at))[1] == MINUTE
@@ -126,16 +145,23 @@ class _PeakSearch:
             starts, spans = list(self._unread_blocks), [Window(max(first, min(self._unread_blocks)), last)]
         for start in starts:
             del self._unread_blocks[start]
-        if starts:
+        if starts or self._unread_blocks:  # a sample may have raised those that are left
             self._use.possible_peak = max(self._unread_blocks.values(), default=0)
-        return (query for span in spans if span.start < span.end for query in self.queries(span))
+        return (query for span in spans if span.start < span.end for query in _queries(self._setup, span))
 
-    def queries(self, span: Window, least_period: int = MINUTE) -> Iterator[Query]:
-        index, operation = self._setup.lane
-        for piece, finest in metrics.finest_pieces(span, self._setup.taken_at):
-            period = max(finest, least_period)
-            aligned = Window(floor(piece.start, period), piece.end)
-            yield Query(self._setup.table.name, names.consumed(operation), "Sum", aligned, period, index)
+
+def _queries(setup: LaneSetup, span: Window, least_period: int = MINUTE) -> Iterator[Query]:
+    index, operation = setup.lane
+    for piece, finest in metrics.finest_pieces(span, setup.taken_at):
+        period = max(finest, least_period)
+        aligned = Window(floor(piece.start, period), piece.end)
+        yield Query(setup.table.name, names.consumed(operation), "Sum", aligned, period, index)
+
+
+def _keep_peaks(use: LaneUse, fine: Series) -> None:
+    use.hourly_peaks.append(_hourly_peaks(fine))
+    if not use.busiest or fine.peak_rate >= use.busiest.peak_rate:
+        use.busiest = _around_peak(fine)
 
 
 def _highest_by_span(values: list[float], first: int, period: int, seconds: int) -> dict[int, float]:

@@ -65,6 +65,27 @@ def test_finds_a_peak_of_one_minute_that_hourly_sums_hide(surge):
     assert use.typical_utilization < 0.1
 
 
+@pytest.mark.parametrize(
+    ("lane", "cause"),
+    [
+        # Every sum holds one spike, so only a sample of minutes shows how high they are.
+        (LaneSpec(31, (Surge(39, -4636, -4635, repeats=700, every=10),), capacity=100, daily=0.37), "near-capacity"),
+        # The highest is barely above the likeliest, but it is the one that decides.
+        (LaneSpec(5, (Surge(71, -6205, -6202), Surge(77, -905, -904)), capacity=100), "near-capacity"),
+    ],
+)
+def test_finds_the_highest_of_many_spikes(lane, cause):
+    assert [risk.cause for risk in audit_of([TableSpec("orders", write=lane)]).risks if risk.severity != "info"] == [
+        cause
+    ]
+
+
+def test_a_daily_swing_is_read_in_a_fifth_of_its_minutes():
+    cloud = Cloud(NOW, [TableSpec(f"table-{n}", write=LaneSpec(20, capacity=50, daily=0.4)) for n in range(10)])
+    audit_of(cloud)
+    assert cloud.slots < 10 * (7 * 1440 / 5 + 3 * 7 * 24)
+
+
 def test_reads_no_minutes_where_they_cannot_matter():
     cloud = Cloud(
         NOW, [TableSpec(f"table-{n}", LaneSpec(5, daily=0.4), LaneSpec(2), on_demand=True) for n in range(50)]
