@@ -32,7 +32,7 @@ def audit_plan(snapshot: Snapshot, plan: TerraformPlan, config: Config, expect: 
         found += judged.risks()
         gaps += judged.gaps
         costs |= judged.costs
-    found.sort(key=lambda pair: most_urgent_first(pair[0]))
+    found.sort(key=lambda pair: _rank(*pair))
     for risk, concern in found[:MOST_CHARTS]:
         risk.chart = plan_chart(concern)
     outcome = Audit(
@@ -43,6 +43,7 @@ def audit_plan(snapshot: Snapshot, plan: TerraformPlan, config: Config, expect: 
         resources=[],
     )
     outcome.notes += _notes(snapshot, plan, tables, config)
+    outcome.warnings += _young_tables(snapshot, tables)
     return with_verdict(outcome)
 
 
@@ -84,17 +85,27 @@ class _JudgedTable:
                 yield plan_risk(concern, evaluation, self._config, cost, unsized), concern
 
 
+def _rank(risk: Risk, concern: PlanConcern) -> tuple[object, ...]:
+    """Within a severity, what is deleted comes first, since no later apply brings it back."""
+    severity, *rest = most_urgent_first(risk)
+    return severity, concern.trial is not None, *rest
+
+
 def _total(costs: list[float | None]) -> float | None:
     return None if None in costs else round(sum(filter(None, costs)), 2)
+
+
+def _young_tables(snapshot: Snapshot, tables: list[PlannedTable]) -> Iterator[str]:
+    for planned in tables:
+        created = (planned.table.settings and planned.table.settings.created) or 0
+        if created > snapshot.start + DAY and any(lane.may_tighten for lane in planned.lanes.values()):
+            age = duration(max(0, snapshot.end - created) / 60)
+            yield f"Table {planned.table.name} has only {age} of traffic to judge by."
 
 
 def _notes(snapshot: Snapshot, plan: TerraformPlan, tables: list[PlannedTable], config: Config) -> Iterator[str]:
     for address in plan.new_tables:
         yield f"{address} is new, so it has no traffic and was not judged."
-    for table in (planned.table for planned in tables):
-        created = (table.settings and table.settings.created) or 0
-        if created > snapshot.start + DAY:
-            yield f"Table {table.name} has only {duration((snapshot.taken_at - created) / 60)} of traffic to judge by."
     if tables:
         lanes = (lane for planned in tables for lane in planned.lanes.values())
         yield from caveats(snapshot, {it for lane in lanes for it in LanePrice(lane.setup, config.prices).sources})

@@ -24,9 +24,13 @@ def terraform_fix(concern: PlanConcern, evaluation: RuleEvaluation, headroom: fl
     if concern.kind == "scaling-lost":
         steps += _recreations(concern)
     elif concern.trial:
-        demand = concern.demand.times(headroom)
+        demand, edits, reset = concern.demand.times(headroom), concern.trial.edits, concern.lane.edit_of("capacity")
+        # An index inside its table can be ignored only together with all the others, which would hide real changes.
+        if concern.kind == "capacity-reset" and reset and (name := reset.attribute.partition(".")[0]) != INDEX_BLOCK:
+            steps.append((f"add {name} to ignore_changes", _code(reset, "lifecycle.ignore_changes", f"[{name}]")))
+            edits = [edit for edit in edits if edit != reset]
         today = None if concern.must_carry_all or not concern.today else Trial(concern.lane, demand)
-        corrected = correct(Trial(concern.lane, demand, concern.trial.edits), today, rounded_up)
+        corrected = correct(Trial(concern.lane, demand, edits), today, rounded_up)
         steps += [_step(concern, correction) for correction in reversed(corrected.corrections)]
         if steps or not corrected.works:
             replay = Replay(no_replay) if no_replay else _replay(corrected, headroom * demand.surge)
@@ -46,19 +50,14 @@ def _replay(corrected: CorrectedPlan, multiple: float) -> Replay:
     traffic, trial = f"{number(multiple)} times the window's traffic", corrected.trial
     if not corrected.works:
         return Replay(f"Not enough: {traffic} needs more than the quota of {number(trial.settings.quota)}.", False)
-    return Replay(
-        f"On {traffic}, {'no more throttles than today' if trial.refused.any() else 'nothing throttles'}.", True
-    )
+    left = "no more throttles than today" if trial.refused.any() else "nothing throttles"
+    return Replay(f"With that change, {left} on {traffic}.", True)
 
 
 def _step(concern: PlanConcern, correction: Correction) -> Step:
     edit, units = correction.edit, correction.units
     if not edit.address:
         return f"raise the {edit.setting.replace('_', ' ')} to {units}, which this plan does not manage", []
-    outermost = edit.attribute.partition(".")[0]
-    # An index inside its table can be ignored only together with all the others, which would hide real changes.
-    if concern.kind == "capacity-reset" and edit.setting == "capacity" and outermost != INDEX_BLOCK:
-        return f"add {outermost} to ignore_changes", _code(edit, "lifecycle.ignore_changes", f"[{outermost}]")
     old = concern.lane.today.values.get(edit.key)
     if units or (edit.attribute and edit.value is not None and isinstance(old, int)):
         value = json.dumps(units or old)

@@ -20,7 +20,7 @@ _TYPES = (TABLE, INDEX, REPLICA, *SCALING_READERS)
 def read_plan(source: str | PathLike[str] | bytes, default_region: str | None = None) -> TerraformPlan:
     """`default_region` is for resources whose Region the plan does not give."""
     document, plan = documents.load(source), TerraformPlan()
-    managed = (it for it in document.resource_changes or () if it.type in _TYPES and it.mode == "managed")
+    managed = (it for it in document.resource_changes or () if it.type in _TYPES and it.mode != "data")
     changes = [change for change in map(ResourceChange, managed) if _is_about_dynamodb(change)]
     gatherer = _EditGatherer(Owners(document, changes, default_region), plan)
     for change in sorted(changes, key=lambda change: _TYPES.index(change.type)):

@@ -3,6 +3,8 @@
 from datetime import timedelta
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from ddbdiag.simulator import ScalingSpec, simulate
 from tests.plan.plans import (
@@ -80,6 +82,16 @@ def test_the_simulator_throttles_under_the_plan_and_not_under_the_advice(audit, 
         return simulate(spec.with_lane(None, "write", capacity=units, scaling=bounds.get(name))).throttle_events
 
     assert events(planned) > 1000 and events(advised) == 0
+
+
+@settings(max_examples=6)
+@given(st.integers(20, 300), st.integers(0, 400), st.integers(1, 200))
+def test_the_advice_passes_when_it_is_planned(rate, surge, minutes):
+    tables = [writing("orders", rate, 900, daily=0.3, surges=(Surge(surge, -700, minutes - 700),))]
+    (risk,) = check(tables, plan(updated("orders", 900, write_capacity=10))).risks
+    advised = int(risk.remedies[0].terraform[-1].rpartition(" ")[2])
+    assert risk.plan.least_value < advised <= 1.45 * risk.plan.least_value
+    assert check(tables, plan(updated("orders", 900, write_capacity=advised))).verdict == "no-risk"
 
 
 def test_a_rebuilt_index_starts_cold():

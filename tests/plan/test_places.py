@@ -217,6 +217,11 @@ def test_unknown_values_that_set_no_limit_are_no_gap():
     assert check(ORDERS, plan(updated("orders", write_capacity=200, **idle), other_service)).verdict == "no-risk"
 
 
+def test_a_cut_to_a_young_table_is_not_passed_in_silence():
+    audit = check([replace(writing("orders", 1), created=-120)], plan(updated("orders", **CUT)))
+    assert audit.verdict == "unconfirmed" and "2 hours of traffic" in audit.warnings[0]
+
+
 def test_an_errored_plan_still_shows_its_harm():
     audit = check(ORDERS, plan(updated("orders", **CUT), errored=True))
     assert (audit.verdict, audit.complete) == ("at-risk", False)
