@@ -6,7 +6,8 @@ from msgspec import Struct
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import OPERATIONS, throttle_metric
 from ddbdiag.model.coverage import GAP_MEANINGS, Coverage, Gap, GapKind
-from ddbdiag.model.hidden_peaks import highest_conceivable, possible_peaks
+from ddbdiag.model.hidden_peaks import could_matter, highest_conceivable, possible_peaks
+from ddbdiag.model.lane_setup import setups_of
 from ddbdiag.model.place import Lane
 from ddbdiag.model.snapshot import FORMAT_VERSION, ContributorInsights, LaneUse, Snapshot, Stretch, Table
 from ddbdiag.window import Window
@@ -47,6 +48,11 @@ def read(text: bytes) -> Snapshot:
     for table, old_table in zip(snapshot.tables, (it for place in old.observed for it in place.tables), strict=True):
         table.contributor_insights = old_table.insights
         _separate_use(table, snapshot)
+    for observed in snapshot.observed:
+        for setup in (it for table in observed.tables for it in setups_of(observed, table, snapshot.taken_at).values()):
+            # It did not record its multiple, but every audit read what mattered at 1x.
+            while setup.use and could_matter(setup.use.possible_peak, setup.use.peak, setup, 1):
+                setup.use.possible_peak *= 0.9
     return snapshot
 
 

@@ -126,6 +126,8 @@ def test_an_empty_region_says_so(cloud):
         (["--table", "order"], 2, "Did you mean orders?"),
         (["--table", "orders", "--exclude", "ord*"], 2, "leaves no table"),
         (["--out", "~no-such-user/x"], 2, "no home folder"),
+        (["--out", "caf\udce9"], 2, "UTF-8"),
+        (["--out", "s3://pages"], 2, "--publish"),
         (["--from-snapshot", "backwards.gz"], 1, "backwards"),
         (["--table", ""], 2, "empty"),
         (["--region", "Ireland"], 2, "not a Region"),
@@ -191,6 +193,11 @@ def test_a_closed_pipe_is_quiet_and_the_report_is_still_written():
     result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True, check=False)
     os.close(writer)
     assert not result.stderr and saved("*.html")
+
+
+def test_a_closed_standard_output_is_refused():
+    result = ddbdiag("demo", preexec_fn=lambda: os.close(1))
+    assert (result.returncode, "Standard output is closed" in result.stderr, saved("*")) == (1, True, [])
 
 
 def test_the_demo_needs_no_credentials_and_ignores_the_users_own():

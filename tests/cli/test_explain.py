@@ -6,10 +6,12 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from ddbdiag import api
 from ddbdiag.cli import ddbdiag
 from ddbdiag.simulator import Cloud, IndexSpec, LaneSpec, Surge, TableSpec
 from tests.error_text.texts import CODE, HOT, SMALL_INDEX, arn, body
 from tests.loopback import serve
+from tests.support import NOW, signed_in
 
 ACCOUNT = "111122223333"
 CAPPED = "TableWriteMaxOnDemandThroughputExceeded"
@@ -146,3 +148,22 @@ def test_unusable_input_is_one_line(explain, content, argument, cause):
 def test_a_reason_that_the_tables_mode_rules_out_is_a_warning(explain):
     warnings = answered(explain, error(CAPPED, "quiet"))["warnings"]
     assert "quiet is provisioned today" in warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("hours_ago", "zone", "stamp"),
+    [(5, 0, "%Y-%m-%dT%H:%M:%SZ"), (5, 9, "%Y-%m-%d %H:%M:%S,123"), (5, -8, "%b %d %H:%M:%S"), (70, 0, "%FT%TZ")],
+)
+def test_an_older_error_is_looked_up_when_it_happened(hours_ago, zone, stamp):
+    surges = (Surge(400, -60 * hours_ago - 10, -60 * hours_ago + 10),)
+    logged = time.strftime(stamp, time.gmtime(NOW + 3600 * (zone - hours_ago)))
+    with signed_in([TableSpec("events", write=LaneSpec(100, surges, maximum=250), on_demand=True)]) as session:
+        explanation = api.explain(f"{logged} ERROR {error(CAPPED, 'events', region='us-east-1')}", session=session)
+    assert (len(explanation.fitting_incidents), explanation.warnings, explanation.verdict) == (1, [], "ended")
+
+
+def test_an_incident_at_another_time_does_not_explain_the_error(explain):
+    logged = time.strftime("%FT%TZ", time.gmtime(time.time() - 4 * 3600))
+    got = answered(explain, f"{logged} {error(CAPPED, 'events', region='us-east-1')}")
+    assert (len(got["incidents"]), got["fitting_incidents"]) == (1, [])
+    assert "no such throttling at that time" in got["warnings"][0]

@@ -105,3 +105,22 @@ def test_a_broken_rule_names_the_file_and_the_key(old, new, said):
     write_rule((BUILT_IN / "under-provisioned.toml").read_text().replace(old, new))
     result = invoke("rules", "check", "my-rules")
     assert result.exit_code == 2 and said in result.stderr and "mine" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ('when = "9**(9**9) > 1"', "over 1,000"),
+        ("""when = "('x' * 10**9)|length > 1" """, "over 1,000"),
+        (f'when = "{"(" * 300}1{")" * 300}"', "cannot be read"),
+        (f"when = {'[' * 3000}{']' * 3000}", "nested too deeply"),
+        (f"{'a.' * 30_000}b = 1", "dotted parts"),
+        (f"priority = {'9' * 5000}", "too long"),
+        ("""when = "mode == 'provisoned'" """, "Did you mean provisioned?"),
+    ],
+    ids=lambda text: text[:24],
+)
+def test_a_rule_that_is_too_large_or_can_never_hold_is_refused(line, said):
+    write_rule(f"title = 'x'\nexplanation = 'x'\nheadline = 'x'\n{line}")
+    result = invoke("rules", "check", "my-rules")
+    assert (result.exit_code, said in result.stderr, len(result.stderr) < 1000) == (2, True, True)

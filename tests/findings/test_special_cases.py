@@ -1,0 +1,57 @@
+"""Each special case of the analysis, on the few minutes that call for it."""
+
+from ddbdiag.model.place import Lane
+from ddbdiag.model.snapshot import Activity, Policy, Scaling
+from tests.by_hand import at, gauge, incidents_of, resource, series
+
+
+def blamed(incidents):
+    return {(incident.index, incident.cause) for incident in incidents}
+
+
+def test_a_cut_that_auto_scaling_undid_between_two_samples_is_still_the_cause():
+    undone = Activity(at(34), at(34.5), "done", "policy", capacity=600)
+    (incident,) = incidents_of(
+        [resource(read=5, write=600, last_decrease=at(30.5))],
+        series("ConsumedWriteCapacityUnits", [400] * 31 + [50] * 3 + [400] * 16),
+        series("WriteThrottleEvents", [0] * 31 + [60_000] * 3 + [0] * 16),
+        series("WriteProvisionedThroughputThrottleEvents", [0] * 31 + [60_000] * 3 + [0] * 16),
+        gauge("ProvisionedWriteCapacityUnits", [600] * 50),
+        scaling=[Scaling(Lane(None, "write"), 50, 2000, policy=Policy("p", 70), activities=[undone])],
+    )
+    assert incident.cause == "capacity-cut" and "from 600 to 50" in incident.headline
+
+
+def test_traffic_far_above_the_first_sampled_capacity_shows_a_switch_from_on_demand():
+    (incident,) = incidents_of(
+        [resource(read=5, write=50)],
+        series("ConsumedWriteCapacityUnits", [400] * 30 + [50] * 20),
+        series("WriteThrottleEvents", [0] * 30 + [60_000] * 20),
+        series("WriteProvisionedThroughputThrottleEvents", [0] * 30 + [60_000] * 20),
+        gauge("ProvisionedWriteCapacityUnits", [None] * 30 + [50] * 20),
+    )
+    assert incident.cause == "capacity-cut" and "on-demand" in incident.headline
+
+
+def test_an_indexes_reads_in_the_tables_total_are_no_incident_of_the_table():
+    refused = [0] * 10 + [30_000] * 40
+    incidents = incidents_of(
+        [resource(read=900, write=5), resource("by-day", read=100, write=5)],
+        series("ConsumedReadCapacityUnits", [20] * 50),
+        series("ReadThrottleEvents", refused),
+        series("ConsumedReadCapacityUnits", [60] * 10 + [100] * 40, "by-day"),
+        series("ReadThrottleEvents", refused, "by-day"),
+        series("ReadProvisionedThroughputThrottleEvents", refused, "by-day"),
+    )
+    assert blamed(incidents) == {("by-day", "under-provisioned")}
+
+
+def test_an_index_being_built_takes_the_blame_for_a_calm_table_though_it_has_no_events():
+    incidents = incidents_of(
+        [resource(read=5, write=900), resource("new", read=5, write=10, backfilling=True)],
+        series("ConsumedWriteCapacityUnits", [200] * 10 + [40] * 40),
+        series("WriteThrottleEvents", [0] * 10 + [30_000] * 40),
+        series("WriteThrottleEvents", [None] * 50, "new"),
+        series("OnlineIndexPercentageProgress", [None] * 8 + list(range(42)), "new"),
+    )
+    assert [incident.index for incident in incidents] == ["new"]

@@ -1,0 +1,40 @@
+"""What an earlier release saved opens whole. The files in data/ were written by that release's demo."""
+
+import gzip
+import json
+from pathlib import Path
+
+import msgspec
+import pytest
+
+import ddbdiag
+from ddbdiag.model import snapshot_file
+
+DATA = Path(__file__).with_name("data")
+DIAGNOSED, AUDITED = DATA / "format-1.snapshot.json.gz", DATA / "format-1-audit.snapshot.json.gz"
+
+
+def parts(document):
+    """Every series, and every other record that holds no record itself, as text."""
+    children = document.values() if isinstance(document, dict) else document if isinstance(document, list) else ()
+    inner = [part for child in children for part in parts(child)]
+    return inner or ([json.dumps(document, sort_keys=True)] if isinstance(document, dict) else [])
+
+
+@pytest.mark.parametrize("path", [DIAGNOSED, AUDITED])
+def test_no_record_of_format_1_is_lost(path):
+    migrated = json.loads(msgspec.json.encode(snapshot_file.load(path, show_keys=True)), parse_int=float)
+    assert set(parts(json.loads(gzip.decompress(path.read_bytes()), parse_int=float))) - set(parts(migrated)) == set()
+
+
+def test_a_diagnosis_of_format_1_gives_its_causes():
+    diagnosis = ddbdiag.diagnose(from_snapshot=DIAGNOSED)
+    causes = {incident.table: incident.cause for incident in diagnosis.incidents}
+    assert diagnosis.complete and len(causes) == 17 and causes["shopping-carts"] == "autoscaling-lag"
+
+
+def test_an_audit_of_format_1_gives_its_risks():
+    audit = ddbdiag.audit(from_snapshot=AUDITED)
+    assert audit.complete and {("inventory", "near-capacity"), ("price-history", "living-on-burst")} < {
+        (risk.table, risk.cause) for risk in audit.risks
+    }
