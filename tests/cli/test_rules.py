@@ -116,7 +116,7 @@ def test_a_broken_rule_names_the_file_and_the_key(old, new, said):
         (f"when = {'[' * 3000}{']' * 3000}", "nested too deeply"),
         (f"{'a.' * 30_000}b = 1", "dotted parts"),
         (f"priority = {'9' * 5000}", "too long"),
-        ("""when = "mode == 'provisoned'" """, "Did you mean provisioned?"),
+        ("""when = "limit == 'provisoned'" """, "Did you mean provisioned?"),
     ],
     ids=lambda text: text[:24],
 )
