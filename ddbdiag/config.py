@@ -28,7 +28,7 @@ _UTF_8 = re.compile("[^\ud800-\udfff]*")  # Python holds the other bytes of a na
 
 
 class SeverityLevels(Struct):
-    """The least share of attempts and count of events, in the worst five minutes, for each severity."""
+    """The least share of work left undone and count of events, in the worst ten minutes, for each severity."""
 
     critical_share: Share = 0.05
     critical_events: Count = 100

@@ -46,3 +46,8 @@ def shortened(text: str, most: int = 80) -> str:
 def sentence(text: str) -> str:
     """With a capital letter, and a full stop unless it has an end already."""
     return text[:1].upper() + text[1:] + "." * (text[-1:] not in ".?!")
+
+
+def significant(value: float, digits: int = 2) -> float:
+    """An estimate, no more exact than it is."""
+    return float(f"{value:.{digits}g}")

@@ -4,7 +4,6 @@ import contextlib
 import io
 import os
 import random
-import shlex
 import shutil
 import subprocess
 import sys
@@ -18,6 +17,7 @@ from click.testing import CliRunner
 
 from ddbdiag import api, cli
 from ddbdiag.simulator import Cloud, session
+from ddbdiag.simulator.cloud import HOME_ACCOUNT
 from tests.loopback import serve
 from tests.scenarios import SCENARIOS
 
@@ -58,9 +58,30 @@ def only_incident(table, window=(-180, 0), **settings):
     return incident
 
 
+_STAND_IN = """
+aws() {
+    case $2 in
+        get-caller-identity) echo "$SIGNED_IN" ;;
+        describe-table) echo ACTIVE ;;
+        *) printf '%s\\n' "$@" '' ;;
+    esac
+}
+"""
+
+
+def aws_calls(commands, account=HOME_ACCOUNT):
+    """The arguments of each change that a shell would ask of `aws`, for a reader who is signed in to `account`."""
+    script = "\n".join([_STAND_IN, *commands])
+    printed = subprocess.run(
+        ["sh", "-c", script], env=os.environ | {"SIGNED_IN": account}, capture_output=True, text=True
+    )
+    assert not printed.stderr
+    return [call.split("\n") for call in printed.stdout.split("\n\n") if call]
+
+
 @contextlib.contextmanager
 def aws_cli(cloud):
-    """Yields a function that gives commands to the real AWS CLI, and returns the changes that reached the cloud."""
+    """Yields a function that puts commands through a shell and the real AWS CLI, and returns the cloud's changes."""
     from awscli.clidriver import create_clidriver
 
     with serve(cloud) as environment:
@@ -70,10 +91,11 @@ def aws_cli(cloud):
 
             def send(commands):
                 cloud.writes.clear()
-                for command in commands:
-                    program, *words = shlex.split(command)
+                calls = aws_calls(commands, cloud.account)
+                assert len(calls) == len(commands)
+                for words in calls:
                     with contextlib.redirect_stdout(io.StringIO()):
-                        assert (program, driver.main(words)) == ("aws", 0), command
+                        assert driver.main(words) == 0, words
                 return list(cloud.writes)
 
             yield send

@@ -18,7 +18,9 @@ def parts(document):
     """Every series, and every other record that holds no record itself, as text."""
     children = document.values() if isinstance(document, dict) else document if isinstance(document, list) else ()
     inner = [part for child in children for part in parts(child)]
-    return inner or ([json.dumps(document, sort_keys=True)] if isinstance(document, dict) else [])
+    return inner or (
+        [str(sorted(pair for pair in document.items() if pair[1] is not None))] if isinstance(document, dict) else []
+    )
 
 
 @pytest.mark.parametrize("path", [DIAGNOSED, AUDITED])

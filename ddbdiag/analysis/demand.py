@@ -1,90 +1,169 @@
-"""What callers wanted. Consumption leaves out what was refused, and throttle events count every retry."""
+"""What callers wanted. Consumption leaves out what was refused, and throttle events show only how callers retry.
+
+Every way in which callers behave gives one reading of the same minutes. Those that fit the evidence give the range.
+"""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ddbdiag.analysis.arrays import Values, median, peak, ratio, zeroed
+from ddbdiag.analysis.caller_fit import LIMIT_MOVED, MODEL_ERROR, CallerEvidence
+from ddbdiag.analysis.callers import USUAL_ATTEMPTS, CallerKind, candidates
 from ddbdiag.analysis.incidents import Episode
-from ddbdiag.dynamodb import metric_names as names
+from ddbdiag.analysis.request_mix import RequestMix
+from ddbdiag.dynamodb.limits import PARTITION_UNITS
+from ddbdiag.words import significant
 
-USUAL_ATTEMPTS, MOST_ATTEMPTS = 4, 10  # SDK defaults: today's, and the highest of older ones
-BATCH_ATTEMPTS = 3  # nothing resends a batch's items unless the caller does
-BATCH_ITEMS = 25
-LEAST_UNITS = {"read": 0.5, "write": 1.0}
-MOST_UNITS = 400  # one item of 400 KB; a page of reads costs less
-STEADY = 1.15
-WORST_MINUTES = 5
-
-
-def least_demand(admitted: Values, refused: Values, attempts: int) -> Values:
-    """If each attempt is refused with the same chance p, a request makes 1 + p + … + p^(attempts-1) of them."""
-    tried = admitted + refused
-    chance = zeroed(ratio(refused, tried))
-    return np.where(np.isfinite(admitted), tried / sum(chance**retry for retry in range(attempts)), np.nan)
+HARM_MINUTES = 10
+AROUND_MINUTES = 60
+LOW, HIGH = 0.04, 0.96  # the share of the weight that the range leaves out at each end
+UNBOUNDED_WEIGHT, UNBOUNDED_SPREAD = 0.2, 1.8
+MOST_SWING = 1.4
+CHANCE_ROUGHNESS = -1  # the score of callers whose refusals may be of any roughness
+MARGIN = 1 + 2 * MODEL_ERROR
 
 
-def most_demand(admitted: Values, refused: Values, attempts: int) -> Values:
-    """If no retry ever gets through, every so many refusals are one lost request."""
-    return admitted + refused / attempts
+class Peaks(NamedTuple):
+    """Estimates of the peak. Where it is `open_ended`, `high` is only the most that was seen or tried."""
+
+    low: float
+    likely: float
+    high: float
+    open_ended: bool
+
+
+class Harm(NamedTuple):
+    """Of ten minutes: the share of the wanted work not done in time, or None without consumption; and the events."""
+
+    undone_share: float | None
+    events: float
 
 
 class DemandEstimate:
-    """Rates are in the lane's units a second. `sdk_attempts` is what the user knows their SDK to make."""
+    """Rates are in the lane's units a second. `sdk_attempts` is what the user knows their SDK to make.
 
-    def __init__(self, episode: Episode, sdk_attempts: int | None) -> None:
-        self._episode, self._sdk_attempts = episode, sdk_attempts
-        self._throttled = episode.events > 0
-        self._admitted = episode.entrance.consumed
-        # Every lane that holds writes back hides some of the same demand.
-        blocking = [lane.events for lane in episode.peers.values() if lane.index and lane.operation == "write"]
-        self._events = np.where(self._throttled, np.max([episode.events, *blocking], axis=0), 0)
+    `background` is traffic that the limit does not touch, as beside a hot partition.
+    """
 
-    @cached_property
-    def batch_share(self) -> float:
-        """The share of events that no throttled call accounts for, while batches were being written."""
-        calls, events = self._episode.calls, self._episode.events
-        if not any(made[self._throttled].any() for api, (made, _) in calls.items() if api.startswith("Batch")):
-            return 0.0
-        accounted = sum(refused[self._throttled].sum() for api, (_, refused) in calls.items() if "Batch" not in api)
-        return float(max(0, 1 - accounted / events.sum()))
-
-    @cached_property
-    def request_units(self) -> float:
-        """What one throttle event stands for: a request, or one item of a batch."""
-        entrance, throttled = self._episode.entrance, self._throttled & np.isfinite(self._admitted)
-        metric = names.consumed(entrance.operation)
-        items = sum(
-            made[throttled].sum() * (BATCH_ITEMS if api.startswith("Batch") else 1)
-            for api, (made, _) in self._episode.calls.items()
+    def __init__(self, episode: Episode, mix: RequestMix, sdk_attempts: int | None, background: float = 0) -> None:
+        self._episode, self._admitted, self._background = episode, episode.entrance.consumed, background
+        self._throttled, span = episode.events > 0, episode.span
+        self._around = around = slice(max(0, span.start - AROUND_MINUTES), span.stop + AROUND_MINUTES)
+        self._span = slice(span.start - around.start, span.stop - around.start)
+        served, self._refused = self._admitted[around], mix.refused[around]
+        if background:
+            least = np.minimum(served, PARTITION_UNITS[episode.lane.operation])
+            served = np.where(self._throttled[around], np.maximum(served - background, least), np.nan)
+        self._served, self._held = served, episode.held[around] & (served > 0)
+        self._candidates = list(candidates(served, self._refused, self._held, sdk_attempts))
+        self._kinds = np.array([candidate.kind for candidate in self._candidates])
+        minutes, lanes = (
+            episode.lane.minutes,
+            episode.peers.values() if episode.lane.operation == "write" else [episode.lane],
         )
-        units = 60 * self._admitted[throttled].sum() / items if items else 0
-        # Calls are counted for the whole table, which understates the cost of reads where it has indexes.
-        shared = entrance.operation == "read" and len(entrance.setup.siblings) > 2
-        if not items or (shared and not self.batch_share):
-            average = median(entrance.minutes.samples(metric, "Average", entrance.index)[throttled]) or 0
-            units = max(units, average if average <= MOST_UNITS else 0)
-        costliest = peak(entrance.minutes.samples(metric, "Maximum", entrance.index)[throttled]) or MOST_UNITS
-        return float(max(min(units, costliest, MOST_UNITS), LEAST_UNITS[entrance.operation]))
+        throttled = np.any([lane.events > 0 for lane in lanes], axis=0)[around]
+        usable = ((minutes.resolution == 1) & minutes.settled)[around] & (served > 0)
+        self._evidence = CallerEvidence(served, self._refused, self._held, throttled, usable)
+        self._wanted = np.array([candidate.wanted for candidate in self._candidates])
+        if (steady := self._evidence.steady).any():
+            # The formulas hold for whole minutes at one limit, so the others count for no more than the best of those.
+            most = np.fmax(served, LIMIT_MOVED * self._wanted[:, steady].max(axis=1, keepdims=True))
+            self._wanted = np.where(self._held, np.minimum(self._wanted, most), self._wanted)
 
     @cached_property
-    def throttled_share(self) -> tuple[float | None, float]:
-        """The share of attempts refused and their number, in the worst five minutes."""
-        return max(self.five_minute_harm, key=lambda harm: (harm[0] or 0, harm[1]))
+    def _weights(self) -> Values:
+        scores = np.log([candidate.weight for candidate in self._candidates])
+        if self._held.any():
+            evidence, tried = self._evidence, (self._served + self._refused)[None]
+            queue, adaptive = self._kinds == "queue", self._kinds == "adaptive"
+            seams = evidence.seam_scores(self._wanted)
+            # Once it has a backlog, a queue sends as fast as it can, so later seams show its speed and not its demand.
+            later = np.array([seam.beside > self._span.start for seam in evidence.seams], dtype=bool)
+            seams[np.ix_(queue, later)] = np.maximum(evidence.seam_scores(tried)[0, later], -1)
+            rough = evidence.roughness_score(self._wanted)
+            rough[queue], rough[adaptive] = evidence.roughness_score(tried, expected=0)[0], CHANCE_ROUGHNESS
+            scores += evidence.level_score(self._wanted, self._held) + seams.sum(axis=1) + rough
+        weights: Values = np.exp(scores - scores.max())
+        weights /= weights.sum()
+        return weights
 
     @cached_property
-    def five_minute_harm(self) -> list[tuple[float | None, float]]:
-        """Share and events for every five minutes of the episode. The share is None without consumption."""
-        span, window = self._episode.span, np.ones(WORST_MINUTES)
-        around = slice(max(0, span.start - WORST_MINUTES + 1), span.stop + WORST_MINUTES - 1)
-        events, admitted = self._episode.events[around], 60 * self._admitted[around] / self.request_units
-        # The newest consumption may not be in yet; the minutes before it stand in.
-        admitted = np.where(np.isfinite(admitted), admitted, median(admitted[-2 * WORST_MINUTES :]) or np.nan)
-        refused, served = (np.convolve(values, window, "valid") for values in (events, admitted))
-        shares = ratio(refused, refused + served).tolist()
-        return [
-            (None if np.isnan(share) else share, count) for share, count in zip(shares, refused.tolist(), strict=True)
-        ]
+    def _peaks(self) -> Values:
+        """The peak under each reading, at the entrance."""
+        span = self._span
+        peaks: Values = np.nan_to_num(self._wanted[:, max(0, span.start - 5) : span.stop + 2]).max(axis=1)
+        # These two hold one level, which stands for traffic that swings. A queue's later minutes are its backlog.
+        for kind in ("adaptive", "queue"):
+            own = self._kinds == kind
+            levels = np.nan_to_num(self._wanted[own][:, self._held]).min(axis=1, initial=np.inf)
+            peaks[own] = np.maximum(self._swing * levels, self._seen if kind == "queue" else peaks[own])
+        return peaks
+
+    @cached_property
+    def _seen(self) -> float:
+        """The most that was served as the throttling began."""
+        return peak(self._served[max(0, self._span.start - 5) : self._span.start + 1]) or 0
+
+    @cached_property
+    def _swing(self) -> float:
+        """The earlier traffic's peak over its usual level."""
+        before = self._served[: max(0, self._span.start - 10)]
+        return min(MOST_SWING, (peak(before) or 1) / (median(before) or peak(before) or 1))
+
+    def _reading_at(self, share: float) -> int:
+        order = np.argsort(self._peaks, kind="stable")
+        return int(order[np.searchsorted(np.cumsum(self._weights[order]), share)])
+
+    def _curve(self, reading: int) -> Values:
+        at_entrance = self._admitted.copy()
+        at_entrance[self._around] += zeroed(self._wanted[reading] - self._served)
+        return np.fmax(self.own_fanout * at_entrance, self._episode.lane.consumed)
+
+    @cached_property
+    def curve(self) -> Values:
+        """The likely demand in each minute of the stretch."""
+        return self._curve(self._reading_at(0.5))
+
+    @cached_property
+    def low_curve(self) -> Values:
+        return self._curve(self._reading_at(LOW))
+
+    @cached_property
+    def fitting_callers(self) -> list[CallerKind]:
+        """The likeliest first."""
+        weights = {
+            kind: self._weights[self._kinds == kind].sum() for kind in dict.fromkeys(it.kind for it in self._candidates)
+        }
+        return sorted((kind for kind in weights if weights[kind] >= 2 * LOW), key=lambda kind: -weights[kind])
+
+    @cached_property
+    def peaks(self) -> Peaks | None:
+        """None where consumption is not known."""
+        span, lane = self._episode.span, self._episode.lane
+        if peak(self._admitted[span]) is None:
+            return None
+        low, likely, high = (float(self._peaks[self._reading_at(share)]) for share in (LOW, 0.5, HIGH))
+        low, high, open_ended = max(low / MARGIN, min(low, self._seen)), high * MARGIN, self._is_open_ended()
+        if open_ended:
+            # "At least" is a claim, so it rests on what was served and on no reading.
+            low, high = min(low, self._seen), max(low, self._most_tried, min(likely, self._swing * self._seen))
+        figures = (self.own_fanout * (it + self._background) for it in (low, min(likely, high), high))
+        low, likely, high = (significant(max(it, peak(lane.consumed[span][:1]) or 0)) for it in figures)
+        return Peaks(low, likely, high, open_ended)
+
+    @cached_property
+    def _most_tried(self) -> float:
+        return peak((self._served + self._refused)[self._span]) or 0
+
+    def _is_open_ended(self) -> bool:
+        """Adaptive clients hide any rise. Sleeping workers do too, unless a minute shows what a refusal costs them."""
+        weights, workers = self._weights, self._kinds == "workers"
+        if weights[self._kinds == "adaptive"].sum() > UNBOUNDED_WEIGHT:
+            return True
+        beyond = workers & (self._peaks > max(self._most_tried, UNBOUNDED_SPREAD * self._peaks[self._reading_at(LOW)]))
+        return bool(weights[beyond].sum() > UNBOUNDED_WEIGHT / 2)
 
     def fanout(self, consumed: Values) -> float:
         """A lane's units for each unit at the entrance: before the trouble or during it, whichever is more."""
@@ -97,61 +176,31 @@ class DemandEstimate:
         return 1.0 if lane is self._episode.entrance else self.fanout(lane.consumed) or 1.0
 
     @cached_property
-    def _refused(self) -> Values:
-        return self._events * self.request_units / 60
+    def harms(self) -> list[Harm]:
+        """For every ten minutes that touch the episode. Retries outlast a blip, so it gets the lowest reading."""
+        return self._harms(LOW if self._episode.is_past_blip else 0.5)
 
     @cached_property
-    def measured_attempts(self) -> int | None:
-        """Steady minutes on burst credit, or just after relief, show the true demand, and so the retries."""
-        span, admitted = self._episode.span, self._admitted
-        if self._episode.lane.minutes.resolution[span].max() > 1:
-            return None
-        whole = np.flatnonzero(self._throttled)[1:-1]  # the first and last minutes are only partly throttled
-        for calm, beside in (
-            (admitted[max(0, span.start - 2) : span.start], whole[:3]),
-            (admitted[span.stop :][:2], whole[-8:]),
-        ):
-            if len(calm) == 2 and calm.max() <= STEADY * calm.min():
-                telling = beside[STEADY * admitted[beside] <= calm.max()]
-                for attempts in range(MOST_ATTEMPTS, 0, -1) if telling.size else ():
-                    estimate = least_demand(admitted[telling], self._refused[telling], attempts)
-                    if (median(estimate) or 0) >= 0.97 * calm.max():
-                        return attempts
-        return None
+    def undone_share(self) -> float | None:
+        """In the worst ten minutes. Where the demand is open-ended, this is the least that fits."""
+        harms = self._harms(LOW) if self.peaks and self.peaks.open_ended else self.harms
+        return max((harm.undone_share for harm in harms if harm.undone_share is not None), default=None)
+
+    def _harms(self, share: float) -> list[Harm]:
+        undone = zeroed(self._wanted[self._reading_at(share)] - self._served)
+        undone = np.where(np.isfinite(self._served), undone, self._refused / USUAL_ATTEMPTS)
+        return [Harm(None if np.isnan(part) else part, events) for part, events in self._shares(undone, HARM_MINUTES)]
 
     @cached_property
-    def attempts(self) -> tuple[int, int, int]:
-        """For the low, the likely and the high estimate. An SDK stops retrying once its retry budget is spent."""
-        if known := self._sdk_attempts if self.batch_share < 0.5 else None:
-            return known, known, max(1, known - 1)
-        if measured := self.measured_attempts:
-            return measured + 1, measured, measured
-        return MOST_ATTEMPTS, BATCH_ATTEMPTS if self.batch_share >= 0.5 else USUAL_ATTEMPTS, 1
+    def refused_attempts(self) -> tuple[float | None, float]:
+        """Their share and their number, in the worst five minutes."""
+        share, events = max(self._shares(self._refused, 5), key=lambda it: (np.nan_to_num(it[0]), it[1]))
+        return None if np.isnan(share) else share, events
 
-    @cached_property
-    def _curves(self) -> list[Values]:
-        # Unless unthrottled minutes vouch for a lower figure, err high: too small a fix wakes someone twice.
-        likely = least_demand if self.attempts[1] == self.measured_attempts else most_demand
-        return [
-            np.fmax(self.own_fanout * model(self._admitted, self._refused, attempts), self._episode.lane.consumed)
-            for model, attempts in zip((least_demand, likely, most_demand), self.attempts, strict=True)
-        ]
-
-    @property
-    def low_curve(self) -> Values:
-        return self._curves[0]
-
-    @property
-    def curve(self) -> Values:
-        """The likely demand in each minute of the stretch."""
-        return self._curves[1]
-
-    @cached_property
-    def peaks(self) -> tuple[float, float, float] | None:
-        """The low, likely and high estimates of the peak. None where consumption is not known."""
-        span = self._episode.span
-        around = slice(max(0, span.start - WORST_MINUTES), span.stop + 2)
-        if peak(self._admitted[span]) is None:
-            return None
-        low, likely, high = (peak(curve[around]) or 0 for curve in self._curves)
-        return low, likely, high
+    def _shares(self, missed: Values, minutes: int) -> list[tuple[float, float]]:
+        near = slice(max(0, self._span.start - minutes + 1), self._span.stop + minutes - 1)
+        admitted, events = self._admitted[self._around][near], self._episode.events[self._around][near]
+        # The newest consumption may not be in yet; the minutes before it stand in.
+        admitted = np.where(np.isfinite(admitted), admitted, median(admitted[-2 * minutes :]) or np.nan)
+        lost, served, counts = (np.convolve(it, np.ones(minutes), "valid") for it in (missed[near], admitted, events))
+        return list(zip(ratio(lost, lost + served).tolist(), counts.tolist(), strict=True))

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ddbdiag.analysis.arrays import Span, Values, median, nearby_peak, runs, zeroed
+from ddbdiag.analysis.arrays import Mask, Span, Values, median, nearby_peak, runs, zeroed
 from ddbdiag.analysis.lanes import AT_LIMIT, LaneMinutes
 from ddbdiag.analysis.minutes import Minutes
 from ddbdiag.dynamodb import metric_names as names
@@ -20,6 +20,9 @@ from ddbdiag.model.snapshot import Observed, Snapshot, Table
 WELL_BEYOND = 2
 NAMED_SHARE = 0.2  # per-cause events below this share of a minute's total do not speak for that minute
 MINOR_SHARE = 0.03
+BLIP_MINUTES = 3
+CLEAR_RISE = 0.3  # of the consumption
+MANY_REFUSALS = 0.02  # of what a partition serves
 
 Blame = dict[Limit | None, Values]  # events by the limit that AWS named; under None where it named none
 
@@ -51,6 +54,24 @@ class Episode:
     def entrance(self) -> LaneMinutes:
         """The lane on which callers are refused: for writes to an index, the table."""
         return self.peers[None] if self.lane.operation == "write" else self.lane
+
+    @cached_property
+    def held(self) -> Mask:
+        """The minutes in which the limit held traffic down, as against refusing a spike or a stray request."""
+        lane, partition = self.lane, PARTITION_UNITS[self.lane.operation]
+        full = (lane.consumed >= AT_LIMIT * lane.own_limit) | (lane.consumed >= AT_LIMIT * lane.quota)
+        # A busy table has stray refusals by its partitions all day. A full one has many, or follows a clear rise.
+        usual = median(lane.consumed[max(0, self.span.start - 60) : self.span.start]) or np.inf
+        risen = lane.consumed - usual >= np.maximum(0.7 * partition, CLEAR_RISE * lane.consumed)
+        by_partition = self.blame["key-range"] + self.blame[None]
+        many = (by_partition >= MANY_REFUSALS * 60 * partition) & (lane.consumed >= AT_LIMIT * partition)
+        building = lane.timeline.index_building & (lane.consumed > 0)
+        held: Mask = (self.events > 0) & (full | many | (risen & (by_partition > 0)) | building)
+        return held
+
+    @property
+    def is_past_blip(self) -> bool:
+        return not self.ongoing and int(np.count_nonzero(self.events)) <= BLIP_MINUTES
 
     def events_by_minute(self) -> dict[int, float]:
         return {

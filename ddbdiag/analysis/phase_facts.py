@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from ddbdiag.analysis.arrays import Span, peak, runs
-from ddbdiag.analysis.demand import DemandEstimate
+import numpy as np
+
+from ddbdiag.analysis.arrays import Span, median, peak, runs
+from ddbdiag.analysis.demand import DemandEstimate, Peaks
 from ddbdiag.analysis.incidents import Episode, Phase
 from ddbdiag.analysis.lanes import LaneMinutes
 from ddbdiag.analysis.recurrence import Repetition
+from ddbdiag.analysis.request_mix import Driver, RequestMix
 from ddbdiag.analysis.scaling import ScalingResponse
 from ddbdiag.analysis.setting_change import SettingChange
+from ddbdiag.dynamodb.limits import PARTITION_UNITS
 from ddbdiag.model.lane_setup import LaneSetup
 
 LEAD_UP_MINUTES = 60
@@ -18,8 +22,10 @@ LEAD_UP_MINUTES = 60
 @dataclass(eq=False)
 class PhaseFacts:
     phase: Phase
+    mix: RequestMix
     demand: DemandEstimate
     repetition: Repetition
+    sdk_attempts: int | None
 
     @property
     def episode(self) -> Episode:
@@ -34,10 +40,44 @@ class PhaseFacts:
         return self.lane.setup
 
     @cached_property
-    def peaks(self) -> tuple[float, float, float] | None:
+    def peaks(self) -> Peaks | None:
         """The estimates of peak demand. None where they stay under the limit that was hit, and so miss the peak."""
         peaks, own = self.demand.peaks, self.phase.limit in ("provisioned", "maximum")
-        return None if peaks and own and peaks[1] < (self.phase.typical(self.lane.own_limit) or 0) else peaks
+        limit = self.phase.typical(self.lane.own_limit) or 0
+        return None if peaks and own and peaks.high < limit and not self.index_building else peaks
+
+    @property
+    def index_building(self) -> bool:
+        return bool(self.lane.timeline.index_building[self.phase.span].any())
+
+    @cached_property
+    def driver(self) -> Driver | None:
+        return self.mix.driver(
+            self.lead_up, slice(min(self.overload.start, self.phase.span.start), self.phase.span.stop)
+        )
+
+    @cached_property
+    def partition_demand(self) -> DemandEstimate:
+        """If one partition is what was full, the rest of the traffic was never refused."""
+        consumed = self.episode.entrance.consumed
+        beside_one = (self.phase.typical(consumed) or 0) - PARTITION_UNITS[self.lane.operation]
+        usual = median(consumed[self.lead_up])
+        background = max(0, beside_one if usual is None else min(usual, beside_one))
+        return DemandEstimate(
+            self.episode, self.mix, self.sdk_attempts, background * (self.lane is self.episode.entrance)
+        )
+
+    @cached_property
+    def plateaus(self) -> list[float]:
+        """The levels at which consumption was held, in turn."""
+        period, held = int(self.lane.minutes.resolution[self.phase.span].max()), np.flatnonzero(self.phase.events)
+        first = peak(self.lane.consumed[held[: 2 + 2 * period]])  # the first period is only partly held
+        levels = [first] if first else []
+        for minute in held[2 + 2 * period :] if first and period == 1 else ():
+            three = self.lane.consumed[minute : minute + 3]
+            is_level = (self.phase.events[minute : minute + 4] > 0).sum() == 4 and three.max() < 1.02 * three.min()
+            levels += [float(three.max())] if is_level and three.min() > 1.1 * levels[-1] else []
+        return levels
 
     @cached_property
     def highest(self) -> float | None:

@@ -16,7 +16,7 @@ class LanePrice:
         priced = [prices_for(region, table_class, overrides) for region in regions]
         self._setup, self._operation = setup, setup.lane.operation
         self._everywhere = [prices for prices, _ in priced]
-        self._paid = self._everywhere if self._operation == "write" else self._everywhere[:1]
+        self._paid = self._everywhere if setup.shared_with else self._everywhere[:1]
         self.sources = list(dict.fromkeys(source for _, source in priced[: len(self._paid)]))
 
     def provisioned_hour(self, units: float) -> float:

@@ -4,7 +4,7 @@ import time
 from collections import Counter
 
 from ddbdiag.collect.client import Reply
-from ddbdiag.collect.failures import Unreadable
+from ddbdiag.collect.failures import Unreadable, without_secrets
 from ddbdiag.collect.reader import Reader
 from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, OPERATIONS, throttle_metric
 from ddbdiag.model.snapshot import Contributor, ContributorInsights, KeyRanking, Stretch, Table
@@ -64,7 +64,13 @@ def _insights(reader: Reader, table: Table, index: str | None, show_keys: bool) 
     names = {"TableName": table.name} | ({"IndexName": index} if index else {})
     described = reader.client("dynamodb").call("DescribeContributorInsights", **names)
     if described.get("ContributorInsightsStatus") != "ENABLED":
-        return ContributorInsights(index, enabled=False)
+        failed = described.get("FailureException") or {}
+        why = without_secrets(
+            failed.get("ExceptionDescription") or failed.get("ExceptionName") or "no reason given", ()
+        )
+        return ContributorInsights(
+            index, False, failure=why if described.get("ContributorInsightsStatus") == "FAILED" else None
+        )
     insights = ContributorInsights(index, enabled=True)
     stretches = [stretch for stretch in table.stretches if stretch.end > reader.now - KEPT_SECONDS]
     for rule in described.get("ContributorInsightsRuleList", ()):

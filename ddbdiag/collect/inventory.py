@@ -8,9 +8,10 @@ from ddbdiag.collect.client import Reply
 from ddbdiag.collect.failures import UNRECOGNISED, DeniedByOrganization, Unreadable
 from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.selection import Selection
+from ddbdiag.dynamodb import arn
 from ddbdiag.dynamodb.limits import OPERATIONS, Operation, throttle_metric
 from ddbdiag.dynamodb.metric_names import NAMESPACE
-from ddbdiag.model.place import Lane
+from ddbdiag.model.place import Lane, Place
 from ddbdiag.model.snapshot import Capacity, Resource, Table, TableSettings
 
 Lanes = dict[str, set[Lane]]  # by table
@@ -91,9 +92,7 @@ def describe(reader: Reader, name: str) -> Table:
             return Table(name, deleted=True)
         reader.gap("settings", error, name)
         return Table(name)
-    return Table(
-        name, _settings(description, reader.place.region), deleted=description.get("TableStatus") == "DELETING"
-    )
+    return Table(name, _settings(description, reader.place), deleted=description.get("TableStatus") == "DELETING")
 
 
 def _is_disabled(reader: Reader) -> bool:
@@ -115,11 +114,12 @@ def _indexed_lanes(reader: Reader, operation: Operation) -> list[tuple[str, Lane
     return found
 
 
-def _settings(table: Reply, region: str) -> TableSettings:
+def _settings(table: Reply, place: Place) -> TableSettings:
     billing = table.get("BillingModeSummary", {})
     on_demand = billing.get("BillingMode") == "PAY_PER_REQUEST"
     infrequent = table.get("TableClassSummary", {}).get("TableClass") == "STANDARD_INFREQUENT_ACCESS"
     replicas = [replica.get("RegionName") for replica in table.get("Replicas", ())]
+    owners = {named.account for it in table.get("Replicas", ()) if (named := arn.parse(it.get("ReplicaArn") or ""))}
     indexes = [index for index in table.get("GlobalSecondaryIndexes", ()) if index.get("IndexName")]
     return TableSettings(
         on_demand=on_demand,
@@ -129,7 +129,8 @@ def _settings(table: Reply, region: str) -> TableSettings:
         switched_to_on_demand=_time(billing.get("LastUpdateToPayPerRequestDateTime")),
         local_indexes=len(table.get("LocalSecondaryIndexes", ())),
         vector_indexes=len(table.get("VectorIndexes", ())),
-        other_regions=sorted(name for name in replicas if name and name != region),
+        other_regions=sorted(name for name in replicas if name and name != place.region),
+        replicas_in_other_accounts=bool(owners - {place.account}),
     )
 
 

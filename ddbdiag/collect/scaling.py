@@ -10,7 +10,7 @@ from ddbdiag.collect.inventory import lanes_of
 from ddbdiag.collect.reader import Reader
 from ddbdiag.dynamodb.arn import resource_id
 from ddbdiag.model.place import Lane
-from ddbdiag.model.snapshot import Activity, Policy, Scaling, Table
+from ddbdiag.model.snapshot import Activity, Policy, Scaling, ScheduledAction, Table
 
 MOST_IDS = 50
 FOLLOWS_SECONDS = 120
@@ -94,7 +94,14 @@ def _scaling(lane: Lane, target: Reply, rows: dict[str, list[Reply]]) -> Scaling
         policy=min(policies, key=lambda policy: policy.target, default=None),  # the keenest one scales out first
         schedules=[row["ScheduledActionName"] for row in rows["ScheduledActions"]],
         activities=_activities(rows.get("ScalingActivities", [])),
+        actions=list(map(_action, rows["ScheduledActions"])),
     )
+
+
+def _action(row: Reply) -> ScheduledAction:
+    bounds = row.get("ScalableTargetAction", {})
+    least, most = bounds.get("MinCapacity"), bounds.get("MaxCapacity")
+    return ScheduledAction(row["ScheduledActionName"], row.get("Schedule", ""), row.get("Timezone"), least, most)
 
 
 def _policy(row: Reply) -> Policy | None:

@@ -18,12 +18,13 @@ class Threshold(Struct):
 
 
 class Advice(Struct):
-    """A remedy in words, offered where every condition in `only_if` holds."""
+    """A remedy in words, offered where `only_if` holds. Where `first_if` holds too, it comes before all others."""
 
     title: str
     detail: str
     when: Literal["now", "lasting"] = "lasting"
     only_if: list[str] = []
+    first_if: list[str] = []
     is_question: bool = False
 
 
@@ -66,6 +67,7 @@ class Rule(Struct, kw_only=True):
         return (
             {"when": self.when}
             | {f"advice.{name}.only_if": advice.only_if for name, advice in self.advice.items()}
+            | {f"advice.{name}.first_if": advice.first_if for name, advice in self.advice.items()}
             | {"doubts.when": [condition for doubt in self.doubts for condition in doubt.when]}
         )
 

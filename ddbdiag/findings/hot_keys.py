@@ -3,31 +3,31 @@
 from ddbdiag.analysis.incidents import Episode
 from ddbdiag.analysis.keys import insights_for, key_heat
 from ddbdiag.model.diagnosis import HotKey, HotKeys, moment
-from ddbdiag.remedies.ranking import insights_command
+from ddbdiag.remedies.insights import INSIGHTS_PRICE, insights_command
 from ddbdiag.remedies.shell import aws
+from ddbdiag.remedies.shortfall import InsightsChange
 from ddbdiag.window import DAY
 from ddbdiag.words import percent
 
 STAYS_HOT = 0.7
 
 
-def command_to_enable(episode: Episode) -> str | None:
+def insights_change(episode: Episode) -> InsightsChange | None:
     """None where Contributor Insights already records what this lane needs, or its state is not known."""
     insights = insights_for(episode)
     if not insights:
         return None
-    wrong_mode = episode.lane is not episode.entrance and all(it.ranks == "throttled" for it in insights.rankings)
-    return insights_command(episode.lane.setup, enable=True) if not insights.enabled or wrong_mode else None
+    too_narrow = episode.lane is not episode.entrance and all(it.ranks == "throttled" for it in insights.rankings)
+    return InsightsChange(insights.enabled, insights.failure) if not insights.enabled or too_narrow else None
 
 
 def hot_keys(episode: Episode) -> HotKeys | None:
     heat = key_heat(episode)
     if not heat:
-        if command := command_to_enable(episode):
-            price = "$0.50 a rule-month and $0.03 a million events"
-            return HotKeys(
-                f"Contributor Insights is not recording these keys. This turns it on, for {price}.", command=command
-            )
+        if change := insights_change(episode):
+            state = f"failed to start: {change.failure}" if change.failure else "is not recording these keys"
+            summary = f"Contributor Insights {state}. This turns it on, for {INSIGHTS_PRICE}."
+            return HotKeys(summary, command=insights_command(episode.lane.setup))
         return (
             HotKeys("Contributor Insights is on, and recorded no keys in these minutes.")
             if insights_for(episode)

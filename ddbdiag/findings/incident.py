@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ddbdiag.analysis.arrays import peak
+from ddbdiag.analysis.callers import CallerKind
 from ddbdiag.analysis.phase_facts import LEAD_UP_MINUTES
 from ddbdiag.dynamodb.limits import LIMIT_TITLES, Reason
 from ddbdiag.findings.charts import incident_chart, placed
@@ -15,7 +16,14 @@ from ddbdiag.findings.judgement import JudgedEpisode, PhaseJudgement
 from ddbdiag.model.diagnosis import ApiCalls, CausePeriod, Demand, Factor, Incident, Recurrence, moment, stable_id
 from ddbdiag.remedies.ranking import rank_remedies
 from ddbdiag.remedies.shortfall import Needs
-from ddbdiag.words import counted, duration, percent
+from ddbdiag.words import counted, duration, listed, percent, significant
+
+_CALLERS: dict[CallerKind, str] = {
+    "users": "independent callers that retry",
+    "workers": "workers that sleep after a refusal",
+    "adaptive": "clients that slow themselves down",
+    "queue": "a queue that resends at once",
+}
 
 
 def incident_of(judged: JudgedEpisode, needs: Needs) -> Incident:
@@ -26,7 +34,8 @@ def incident_of(judged: JudgedEpisode, needs: Needs) -> Incident:
     ranked = rank_remedies(judged.shortfall, judged.rules_in_play, needs, judged.config.prices, harmless)
     leads = [said for factor in factors if (said := factor.say(*factor.rule.lead))]
     avoids = [evaluation.say(evaluation.rule.avoid) for evaluation in (*factors, lead.cause)]
-    calls, repeats, share = episode.throttled_calls, len(repetition.starts), judged.demand.throttled_share[0]
+    calls, repeats, share = episode.throttled_calls, len(repetition.starts), judged.demand.refused_attempts[0]
+    undone = judged.loss.undone_share
     upcoming = moment(repetition.next_start) if repetition.next_start else None
     return Incident(
         **finding_fields(setup, lead.cause, judged.config),
@@ -50,6 +59,8 @@ def incident_of(judged: JudgedEpisode, needs: Needs) -> Incident:
         throttle_events=round(episode.events.sum()),
         throttled_requests=None if calls is None else round(calls.sum()),
         throttled_share=None if share is None else round(share, 5),
+        undone_share=None if undone is None else significant(undone),
+        driven_by=lead.facts.driver.api.partition(" ")[0] if lead.facts.driver else None,
         reason=Reason(bool(lane.index), lane.operation, phase.limit).name if phase.named and phase.limit else None,
         confidence=lead.confidence,
         inferred=not phase.named,
@@ -72,7 +83,7 @@ def incident_of(judged: JudgedEpisode, needs: Needs) -> Incident:
 def _provenance(judged: JudgedEpisode) -> Iterator[str]:
     """Where the cause comes from, and what it had to assume."""
     episode, phase, setup = judged.episode, judged.lead.facts.phase, judged.episode.lane.setup
-    share, events = judged.demand.throttled_share
+    share, events = judged.demand.refused_attempts
     if phase.named and phase.limit:
         metric = Reason(False, episode.lane.operation, phase.limit).metric
         yield f"AWS names the limit: {metric} on {setup.name} has {counted(round(phase.events.sum()), 'event')}."
@@ -99,18 +110,12 @@ def _provenance(judged: JudgedEpisode) -> Iterator[str]:
 def demand_of(judged: JudgedEpisode) -> Demand | None:
     if not judged.peaks:
         return None
-    low, likely, high = judged.demand.attempts
-    source = (
-        "as the unthrottled minutes beside it show"
-        if judged.demand.measured_attempts == likely
-        else f"the range is for {low} to {high}"
-    )
-    basis = (
-        f"Consumption plus refused requests, at {counted(judged.demand.request_units, 'unit')} each and up to "
-        f"{counted(likely, 'attempt')} a request ({source})."
-    )
-    least, expected, most = (round(value, 1) for value in judged.peaks)
-    return Demand(least, expected, most, basis)
+    low, likely, high, open_ended = judged.peaks
+    callers = listed([_CALLERS[kind] for kind in judged.demand.fitting_callers], "or")
+    basis = f"The minutes fit {callers}, at {counted(judged.mix.request_units, 'unit')} a request."
+    if open_ended:
+        basis += " Callers that hold back cause few refusals, so nothing shows how much more they wanted."
+    return Demand(low, likely, high, basis, open_ended)
 
 
 def _cause_periods(judged: JudgedEpisode) -> list[CausePeriod]:

@@ -1,4 +1,4 @@
-"""Which cause each episode has, how sure that is, how much harm it did, and what a remedy has to put right."""
+"""Which cause each episode has, and how sure that is."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -9,19 +9,21 @@ from ddbdiag.analysis.demand import DemandEstimate
 from ddbdiag.analysis.incidents import Episode, find_episodes, split_into_phases
 from ddbdiag.analysis.phase_facts import LEAD_UP_MINUTES, PhaseFacts
 from ddbdiag.analysis.recurrence import Repetition, find_repetition
-from ddbdiag.config import Config, SeverityLevels
-from ddbdiag.dynamodb import metric_names as names
+from ddbdiag.analysis.request_mix import RequestMix
+from ddbdiag.config import Config
 from ddbdiag.engine import rulebook
 from ddbdiag.engine.evaluation import RuleEvaluation
 from ddbdiag.engine.rule import FALLBACK
 from ddbdiag.engine.rulebook import RuleRunner
 from ddbdiag.findings.charts import AFTER_MINUTES
-from ddbdiag.findings.hot_keys import command_to_enable
-from ddbdiag.model.diagnosis import Check, Confidence, Severity
+from ddbdiag.findings.hot_keys import insights_change
+from ddbdiag.findings.severity import severity_of
+from ddbdiag.findings.shortfall import shortfall_of
+from ddbdiag.model.diagnosis import Check, Confidence
 from ddbdiag.model.place import Lane
 from ddbdiag.model.snapshot import Observed, Snapshot, Table
 from ddbdiag.remedies.ranking import REMEDY_NAMES
-from ddbdiag.remedies.shortfall import RecurringJob, Shortfall
+from ddbdiag.remedies.shortfall import Shortfall
 from ddbdiag.signals.catalogue import SignalValues
 from ddbdiag.words import listed
 
@@ -89,18 +91,25 @@ class PhaseJudgement:
 
 
 class JudgedEpisode:
-    """`lead` is the phase that gives the episode its cause. `seen_whole` is false if a gap could hide part of it."""
+    """`lead` is the phase that gives the episode its cause. `seen_whole` is false if a gap could hide part of it.
+
+    `loss` is the estimate that says what was left undone: of the one partition, where only that was full.
+    """
 
     def __init__(
         self, episode: Episode, repetition: Repetition, rules: RuleRunner, config: Config, seen_whole: bool
     ) -> None:
         self.episode, self.repetition, self.config, self.seen_whole = episode, repetition, config, seen_whole
-        self.demand = DemandEstimate(episode, config.sdk_attempts)
+        self.mix = RequestMix(episode)
+        self.demand = DemandEstimate(episode, self.mix, config.sdk_attempts)
         self.phases = [
-            PhaseJudgement(PhaseFacts(it, self.demand, repetition), rules) for it in split_into_phases(episode)
+            PhaseJudgement(PhaseFacts(it, self.mix, self.demand, repetition, config.sdk_attempts), rules)
+            for it in split_into_phases(episode)
         ]
         self.lead = self.phases[0]
-        self.severity = severity_of(self.demand, config.severity)
+        in_one_partition = self.lead.facts.phase.limit == "key-range" and self.lead.cause.rule.no_replay
+        self.loss = self.lead.facts.partition_demand if in_one_partition else self.demand
+        self.severity = severity_of(episode, self.loss.harms, config.severity)
         too_coarse = episode.lane.minutes.resolution[episode.span].max() > COARSEST_SIZED_MINUTES
         self.no_replay = self.lead.cause.rule.no_replay or TOO_COARSE * bool(too_coarse)
         self.peaks = None if self.no_replay else self.lead.facts.peaks
@@ -119,44 +128,10 @@ class JudgedEpisode:
 
     @cached_property
     def shortfall(self) -> Shortfall:
-        facts, signals, lane, span = self.lead.facts, self.lead.signals, self.episode.lane, self.replayed
-        low, likely, _ = self.peaks or (None, None, None)
-        limit, state = facts.phase.limit, facts.scaling.state
-        held_at = signals["own_limit" if limit in ("provisioned", "maximum") else "consumed"]
-        if limit == "key-range":
-            held_at = signals["plateau"]
-        stuck = state == "at its maximum" or (state in ("stalled", "off") and not self.episode.ongoing)
-        onset = min(facts.overload.start, self.episode.span.start)
-        job = RecurringJob(
-            lane.minutes.time(onset), self.episode.span.stop - onset, self.repetition.period_minutes or 0
-        )
-        return Shortfall(
-            setup=facts.setup,
-            limit=limit if facts.phase.named else None,
-            peak=likely,
-            low_share=low / likely if low and likely else 1,
-            headroom=self.config.headroom,
-            curve=zeroed(self.demand.curve[span]).tolist() if likely else [],
-            no_replay=self.no_replay,
-            capacity_then=int(float(signals["capacity_at_start"] or 0)) or None if limit == "provisioned" else None,
-            held_at=float(held_at) if held_at and (likely or limit == "provisioned") else None,
-            refused_then=60 * float(zeroed(self.demand.curve - lane.consumed)[span].sum()),
-            scaling_was_stuck=limit == "provisioned" and stuck,
-            ongoing=self.episode.ongoing,
-            in_doubt=bool(self.lead.doubt) or not self.seen_whole,
-            companions=self._companions(low, likely) if low and likely else {},
-            job=job if job.period else None,
-            key_command=command_to_enable(self.episode),
-        )
-
-    def _companions(self, low: float, likely: float) -> dict[Lane, tuple[float, float]]:
-        lane, companions = self.episode.lane, {}
-        for other in lane.setup.siblings:
-            if other.operation == lane.operation == "write" and other != lane.setup.lane:
-                consumed = lane.minutes.samples(names.consumed("write"), "Sum", other.index_name) / 60
-                share = self.demand.fanout(consumed) / self.demand.own_fanout
-                companions[other] = (share * low, share * likely)
-        return companions
+        shortfall = shortfall_of(self.lead.facts, self.peaks, self.replayed, self.config.headroom)
+        shortfall.no_replay, shortfall.key_change = self.no_replay, insights_change(self.episode)
+        shortfall.in_doubt = bool(self.lead.doubt) or not self.seen_whole or shortfall.open_ended
+        return shortfall
 
 
 def judge_table(
@@ -172,17 +147,3 @@ def judge_table(
         repetition = find_repetition(episodes, snapshot.end)
         judged += [JudgedEpisode(episode, repetition, rules, config, seen_whole) for episode in episodes]
     return judged
-
-
-def severity_of(demand: DemandEstimate, levels: SeverityLevels) -> Severity:
-    """Without consumption there is no share, and the count of events decides alone."""
-
-    def reached(least_share: float, least_events: int) -> bool:
-        return any(
-            events >= least_events and (share is None or share >= least_share)
-            for share, events in demand.five_minute_harm
-        )
-
-    if reached(levels.critical_share, levels.critical_events):
-        return "critical"
-    return "warning" if reached(levels.warning_share, levels.warning_events) else "info"

@@ -145,12 +145,16 @@ class Remedy(Struct, kw_only=True):
 
 
 class Demand(Struct):
-    """The estimated peak of what callers wanted, in units a second."""
+    """The estimated peak of what callers wanted, in units a second.
+
+    It is `open_ended` where CloudWatch gives no upper bound. `high` is then the most that was seen or tried.
+    """
 
     low: float
     likely: float
     high: float
     basis: str
+    open_ended: bool = False
 
 
 class Finding(Struct, kw_only=True):
@@ -243,6 +247,9 @@ class Factor(Struct):
 class Incident(Finding, kw_only=True):
     """`end` is the end of the last throttled minute. `throttled_share` is of attempts in the worst five minutes.
 
+    `undone_share` is the estimated part of the wanted work that was not done in time, in the worst ten minutes.
+    `driven_by` is the API whose traffic grew, which may not be the one that was refused most.
+
     `inferred` means that no per-cause metric named the limit. `doubt` names a second cause that fits, with the
     check that separates the two. Incidents with one `group` are repeats, or one global table in several Regions,
     and `story` says how they belong together.
@@ -254,6 +261,8 @@ class Incident(Finding, kw_only=True):
     throttle_events: int
     throttled_requests: int | None
     throttled_share: float | None
+    undone_share: float | None = None
+    driven_by: str | None = None
     reason: str | None
     confidence: Confidence
     inferred: bool

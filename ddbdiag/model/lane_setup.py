@@ -41,6 +41,16 @@ class LaneSetup:
         return self.table.settings.other_regions if self.table.settings else []
 
     @property
+    def has_overrides(self) -> bool:
+        """Whether each replica can have read settings of its own. Those in other accounts share every setting."""
+        return bool(self.table.settings and self.other_regions and not self.table.settings.replicas_in_other_accounts)
+
+    @property
+    def shared_with(self) -> list[str]:
+        """The other Regions that a change to this lane reaches."""
+        return [] if self.lane.operation == "read" and self.has_overrides else self.other_regions
+
+    @property
     def throttle_history(self) -> list[Series]:
         """Coarse sums of its throttle events, from the days before."""
         key = throttle_metric(self.lane.operation), self.lane.index_name
@@ -93,10 +103,13 @@ class LaneSetup:
         return self._quota(names.table_quota(self.lane.operation), at) or DEFAULT_TABLE_QUOTA
 
     @property
+    def account_quota(self) -> int:
+        return self._quota(names.account_quota(self.lane.operation), None) or DEFAULT_ACCOUNT_QUOTA
+
+    @property
     def account_room(self) -> int:
         """How much more capacity the account may provision in this direction."""
-        quota = self._quota(names.account_quota(self.lane.operation), None) or DEFAULT_ACCOUNT_QUOTA
-        return max(0, quota - self.observed.provisioned_total.get(self.lane.operation, 0))
+        return max(0, self.account_quota - self.observed.provisioned_total.get(self.lane.operation, 0))
 
     def _quota(self, metric: str, at: int | None) -> int | None:
         for series in self.observed.quotas:

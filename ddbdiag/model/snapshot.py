@@ -88,6 +88,7 @@ class TableSettings(Struct, omit_defaults=True):
     local_indexes: int = 0
     vector_indexes: int = 0
     other_regions: list[str] = []
+    replicas_in_other_accounts: bool = False
 
     def resource(self, index: str | None) -> Resource | None:
         return next((resource for resource in self.resources if resource.index == index), None)
@@ -116,8 +117,16 @@ class Activity(Struct, omit_defaults=True):
     message: str = ""
 
 
+class ScheduledAction(Struct, omit_defaults=True):
+    name: str
+    schedule: str
+    timezone: str | None = None
+    minimum: int | None = None
+    maximum: int | None = None
+
+
 class Scaling(Struct, omit_defaults=True):
-    """One scalable target."""
+    """One scalable target. `schedules` names its scheduled actions, and `actions` holds what is known of them."""
 
     lane: Lane
     minimum: int
@@ -129,6 +138,7 @@ class Scaling(Struct, omit_defaults=True):
     policy: Policy | None = None
     schedules: list[str] = []
     activities: list[Activity] = []
+    actions: list[ScheduledAction] = []
 
     def state(self, has_policy: bool) -> ScalingState:
         if not has_policy:
@@ -151,11 +161,12 @@ class KeyRanking(Struct):
 
 
 class ContributorInsights(Struct):
-    """Contributor Insights for one table or index."""
+    """Contributor Insights for one table or index. `failure` is AWS's reason, where turning it on failed."""
 
     index: str | None
     enabled: bool
     rankings: list[KeyRanking] = []
+    failure: str | None = None
 
 
 class Stretch(Struct):

@@ -2,38 +2,46 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from ddbdiag.dynamodb.arn import resource_id
 from ddbdiag.dynamodb.limits import OPERATIONS
 from ddbdiag.dynamodb.replay import Autoscaler, Limits
 from ddbdiag.model.lane_setup import LaneSetup
-from ddbdiag.model.place import Lane
-from ddbdiag.remedies.shell import arn_of, aws
+from ddbdiag.model.place import Lane, Place
+from ddbdiag.model.snapshot import ScheduledAction
+from ddbdiag.remedies.shell import arn_of, aws, in_account, once_idle
 
 LimitsByLane = dict[Lane, Limits]
 Parts = dict[str | None, dict[str, int]]  # the fields of one setting, for the table and for each index
 
 SCHEDULE_NAME = "ddbdiag-raise"
-QUOTA_CODES = {"read": "L-CF0CBE56", "write": "L-AB614373"}
+TABLE_QUOTA_CODES = {"read": "L-CF0CBE56", "write": "L-AB614373"}
+ACCOUNT_QUOTA_CODES = {"read": "L-34F6A552", "write": "L-34F8CCC8"}
 
 
 def commands(setup: LaneSetup, old: LimitsByLane, new: LimitsByLane) -> list[str]:
     """Both hold every lane of the table. Warm throughput and quotas only rise, so their undo is nothing."""
-    lines = list(_table_commands(setup, old, new))
+    place, is_updating = (
+        setup.observed.place,
+        any(it.resource and it.resource.status == "UPDATING" for it in setup.siblings.values()),
+    )
+    lines = [
+        once_idle(place, setup.table.name, line) if earlier or is_updating else line
+        for earlier, line in enumerate(_table_commands(setup, old, new))
+    ]
     for lane in new:
         if old[lane].provisioned and new[lane].provisioned:
             lines += _scaling_commands(setup.siblings[lane], old[lane], new[lane])
         if new[lane].quota > old[lane].quota:
-            quota = {
-                "service_code": "dynamodb",
-                "quota_code": QUOTA_CODES[lane.operation],
-                "desired_value": new[lane].quota,
-            }
-            lines.append(
-                aws(setup.observed.place, "service-quotas", "request-service-quota-increase", region=None, **quota)
-            )
+            lines.append(quota_command(place, TABLE_QUOTA_CODES[lane.operation], new[lane].quota))
     return lines
+
+
+def quota_command(place: Place, code: str, units: int) -> str:
+    wanted = {"service_code": "dynamodb", "quota_code": code, "desired_value": units}
+    return in_account(place, "service-quotas", "request-service-quota-increase", **wanted)
 
 
 def _table_commands(setup: LaneSetup, old: LimitsByLane, new: LimitsByLane) -> Iterator[str]:
@@ -56,7 +64,7 @@ def _table_commands(setup: LaneSetup, old: LimitsByLane, new: LimitsByLane) -> I
             warm[index][f"{operation.title()}UnitsPerSecond"] = min(limits.warm, before.quota)
     if was_on_demand and not on_demand:
         # On a global table this would give every replica this Region's read capacity.
-        if not setup.other_regions:
+        if not setup.has_overrides:
             yield _update(setup, billing_mode="PROVISIONED", **_options("ProvisionedThroughput", capacity))
         return
     for setting, parts in (
@@ -64,10 +72,13 @@ def _table_commands(setup: LaneSetup, old: LimitsByLane, new: LimitsByLane) -> I
         ("OnDemandThroughput", maximum),
         ("WarmThroughput", warm),
     ):
-        if parts and setup.other_regions and setup.lane.operation == "read" and parts is not warm:
+        if parts and setup.has_overrides and setup.lane.operation == "read" and parts is not warm:
             yield _update_replica(setup, setting, parts)
-        elif parts:
-            yield _update(setup, **_options(setting, parts))
+            continue
+        # AWS refuses a table's maximum together with other changes, and only capacity is known to go with an index's.
+        of_indexes: Parts = {index: fields for index, fields in parts.items() if index}
+        groups: list[Parts] = [parts] if parts is capacity else [{it: parts[it] for it in parts if not it}, of_indexes]
+        yield from (_update(setup, **_options(setting, group)) for group in groups if group)
 
 
 def _update(setup: LaneSetup, region: str | None = None, **options: object) -> str:
@@ -77,7 +88,6 @@ def _update(setup: LaneSetup, region: str | None = None, **options: object) -> s
 
 
 def _options(setting: str, parts: Parts) -> dict[str, Any]:
-    """The table and its indexes go in one call, since a table that is updating refuses a second."""
     flag = "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in setting).lstrip("_")
     indexes = [{"Update": {"IndexName": index, setting: fields}} for index, fields in parts.items() if index]
     return {flag: parts.get(None), "global_secondary_index_updates": indexes or None}
@@ -104,10 +114,34 @@ def scaling_target(setup: LaneSetup) -> dict[str, Any]:
     }
 
 
-def _scaling_commands(setup: LaneSetup, old: Limits, new: Limits) -> Iterator[str]:
-    def scaling(action: str, **options: Any) -> str:
-        return aws(setup.observed.place, "application-autoscaling", action, **scaling_target(setup), **options)
+def scaling_command(setup: LaneSetup, action: str, **options: Any) -> str:
+    return in_account(setup.observed.place, "application-autoscaling", action, **scaling_target(setup), **options)
 
+
+def policy_command(setup: LaneSetup, target: float | None) -> str:
+    name = setup.scaling.policy.name if setup.scaling and setup.scaling.policy else f"ddbdiag-{setup.lane.operation}"
+    if not target:
+        return scaling_command(setup, "delete-scaling-policy", policy_name=name)
+    tracking = {"target_tracking_scaling_policy_configuration": _tracking(setup, target)}
+    return scaling_command(
+        setup, "put-scaling-policy", policy_name=name, policy_type="TargetTrackingScaling", **tracking
+    )
+
+
+def schedule_command(setup: LaneSetup, action: ScheduledAction) -> str:
+    bounds = {"MinCapacity": action.minimum, "MaxCapacity": action.maximum}
+    return scaling_command(
+        setup,
+        "put-scheduled-action",
+        scheduled_action_name=action.name,
+        schedule=action.schedule,
+        timezone=action.timezone,
+        scalable_target_action={name: units for name, units in bounds.items() if units is not None},
+    )
+
+
+def _scaling_commands(setup: LaneSetup, old: Limits, new: Limits) -> Iterator[str]:
+    scaling = partial(scaling_command, setup)
     if not new.scaling:
         if old.scaling:
             yield scaling("deregister-scalable-target")  # its policy and schedules go with it
@@ -132,26 +166,13 @@ def _scaling_commands(setup: LaneSetup, old: Limits, new: Limits) -> Iterator[st
             "register-scalable-target", min_capacity=after.minimum, max_capacity=after.maximum, suspended_state=state
         )
     if before.target != after.target:
-        policy = setup.scaling.policy if setup.scaling else None
-        name = policy.name if policy else f"ddbdiag-{setup.lane.operation}"
-        if after.target:
-            tracking = {"target_tracking_scaling_policy_configuration": _tracking(setup, after.target)}
-            yield scaling("put-scaling-policy", policy_name=name, policy_type="TargetTrackingScaling", **tracking)
-        else:
-            yield scaling("delete-scaling-policy", policy_name=name)
+        yield policy_command(setup, after.target)
     if schedule := new.schedule:
         for name, cron, least in (
             (SCHEDULE_NAME, schedule.begins, schedule.units),
             (f"{SCHEDULE_NAME}-ends", schedule.ends, after.minimum),
         ):
-            bounds = {"MinCapacity": least, "MaxCapacity": max(least, after.maximum)}
-            yield scaling(
-                "put-scheduled-action",
-                scheduled_action_name=name,
-                schedule=cron,
-                timezone="UTC",
-                scalable_target_action=bounds,
-            )
+            yield schedule_command(setup, ScheduledAction(name, cron, "UTC", least, max(least, after.maximum)))
 
 
 def _tracking(setup: LaneSetup, target: float) -> dict[str, object]:

@@ -52,7 +52,7 @@ def raise_maximum(inputs: RemedyInput) -> Proposal | None:
 
 def remove_maximum(inputs: RemedyInput) -> Proposal | None:
     # On one replica, -1 is stored as it is and removes nothing.
-    if not inputs.today.maximum or (inputs.setup.other_regions and inputs.setup.lane.operation == "read"):
+    if not inputs.today.maximum or (inputs.setup.has_overrides and inputs.setup.lane.operation == "read"):
         return None
     own = inputs.only(maximum=None, warm=_uncapped(inputs, inputs.setup, inputs.need).warm)
     return Proposal(
@@ -89,18 +89,4 @@ def pre_warm(inputs: RemedyInput) -> Proposal | None:
     )
 
 
-def request_quota(inputs: RemedyInput) -> Proposal | None:
-    today = inputs.today
-    if inputs.need <= today.quota or today.provisioned:
-        return None
-    first = "This also pre-warms it as far as today's quota allows. " * (today.warm < today.quota)
-    return Proposal(
-        f"Ask AWS to raise the per-table {inputs.setup.lane.operation} quota "
-        f"from {number(today.quota)} to {number(inputs.need)}",
-        "now" if inputs.shortfall.ongoing else "lasting",
-        f"{first}Once it is granted, pre-warm to the new figure. If it is urgent, open a support case too.",
-        inputs.only(quota=inputs.need, warm=max(inputs.need, today.warm)),
-    )
-
-
-PROPOSALS = (switch_to_on_demand, raise_maximum, remove_maximum, pre_warm, request_quota, make_room_nearby)
+PROPOSALS = (switch_to_on_demand, raise_maximum, remove_maximum, pre_warm, make_room_nearby)

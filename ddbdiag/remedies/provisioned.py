@@ -1,18 +1,34 @@
 """Changes to a provisioned lane. Each starts from today's settings, and is None where it does not apply."""
 
+import math
+import re
 from dataclasses import replace
 from datetime import datetime
+
+from msgspec.structs import replace as replace_fields
 
 from ddbdiag.dynamodb.limits import USUAL_SCALING_TARGET
 from ddbdiag.dynamodb.replay import Autoscaler, Limits, Schedule
 from ddbdiag.model.diagnosis import moment
 from ddbdiag.model.place import Lane
-from ddbdiag.remedies.sizing import Proposal, RemedyInput, allowed, allowed_maximum, reaching, ready, with_room
+from ddbdiag.remedies.commands import policy_command, schedule_command
+from ddbdiag.remedies.effects import NEW_POLICY, NEW_SCHEDULE
+from ddbdiag.remedies.sizing import (
+    OwnSteps,
+    Proposal,
+    RemedyInput,
+    allowed,
+    allowed_maximum,
+    reaching,
+    ready,
+    with_room,
+)
 from ddbdiag.words import duration, number
 
 KEEN_SCALING_TARGET = 50
 GROWTH_ROOM = 4
 SCHEDULE_MARGIN_MINUTES = 15
+_AT_A_TIME_OF_DAY = re.compile(r"cron\((\d{1,2}) (\d{1,2}) (.+)\)")
 
 
 def raise_capacity(inputs: RemedyInput) -> Proposal | None:
@@ -68,6 +84,22 @@ def resume_scaling(inputs: RemedyInput) -> Proposal | None:
         "Scaling out is suspended, so capacity cannot rise however high the use.",
         _scaling_up_to_need(inputs, replace(scaler, suspended=False)),
         ["Someone suspended it. Check that no migration or freeze depends on that."],
+    )
+
+
+def repair_scaling(inputs: RemedyInput) -> Proposal | None:
+    scaler = inputs.today.scaling
+    if not inputs.shortfall.scaling_stood_still or not scaler or not scaler.active:
+        return None
+    effect = NEW_POLICY._replace(
+        terraform="", cloudformation="", undo_note="It changes no setting.", reverted_by="Nothing."
+    )
+    return Proposal(
+        f"Put {inputs.the('scaling policy')} again",
+        "now",
+        "Auto scaling stops if the policy's CloudWatch alarms are deleted or disabled. This makes them anew.",
+        inputs.only(),
+        own=OwnSteps([policy_command(inputs.setup, scaler.target)], [], effect),
     )
 
 
@@ -130,6 +162,28 @@ def schedule_raise(inputs: RemedyInput) -> Proposal | None:
     )
 
 
+def move_schedule(inputs: RemedyInput) -> Proposal | None:
+    setup, early = inputs.setup, inputs.shortfall.early_end
+    actions = (
+        [it for it in setup.scaling.actions if early.new in (it.minimum, it.maximum)] if setup.scaling and early else []
+    )
+    if not early or len(actions) != 1 or not (cron := _AT_A_TIME_OF_DAY.fullmatch(actions[0].schedule)):
+        return None
+    action, delay = actions[0], 15 * math.ceil((early.minutes + SCHEDULE_MARGIN_MINUTES) / 15)
+    days, minute = divmod(60 * int(cron[2]) + int(cron[1]) + delay, 1440)
+    if days and set(cron[3].split()) - {"*", "?"}:
+        return None  # it would have to move to other days of the week or month
+    later = replace_fields(action, schedule=f"cron({minute % 60} {minute // 60} {cron[3]})")
+    return Proposal(
+        f"Move the scheduled action {action.name} {duration(delay)} later",
+        "lasting",
+        f"It lowered the capacity from {number(early.old)} to {number(early.new)} while the traffic went on for "
+        f"{'at least ' * inputs.shortfall.ongoing}{duration(early.minutes)}.",
+        inputs.only(schedule=Schedule(early.old, action.schedule, later.schedule, delay / 1440)),
+        own=OwnSteps([schedule_command(setup, later)], [schedule_command(setup, action)], NEW_SCHEDULE),
+    )
+
+
 def _cron(at: datetime, every_hours: int) -> str:
     hours = "*" if every_hours == 1 else ",".join(map(str, range(at.hour % every_hours, 24, every_hours)))
     return f"cron({at.minute} {hours} * * ? *)"
@@ -143,4 +197,6 @@ PROPOSALS = (
     add_scaling,
     lower_scaling_target,
     schedule_raise,
+    move_schedule,
+    repair_scaling,
 )

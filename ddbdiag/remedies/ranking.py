@@ -4,19 +4,24 @@ from typing import NamedTuple
 
 from ddbdiag.dynamodb.prices import PriceOverrides
 from ddbdiag.engine.evaluation import RuleEvaluation
-from ddbdiag.model.diagnosis import Remedy, Replay
-from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.model.diagnosis import Cost, Remedy, Replay
 from ddbdiag.remedies import on_demand, provisioned
 from ddbdiag.remedies.commands import scaling_target
+from ddbdiag.remedies.insights import FIND_KEYS, find_keys
+from ddbdiag.remedies.quotas import request_quota
 from ddbdiag.remedies.replays import Replayer
-from ddbdiag.remedies.shell import arn_of, aws
+from ddbdiag.remedies.shell import in_account
 from ddbdiag.remedies.shortfall import Needs, Shortfall
-from ddbdiag.remedies.sizing import Proposal, RemedyInput
-from ddbdiag.remedies.write_up import verify_text, write_up
+from ddbdiag.remedies.sizing import RemedyInput
+from ddbdiag.remedies.write_up import WrittenUp, verify_text, write_up
 from ddbdiag.words import number
 
-PROPOSALS = {propose.__name__.replace("_", "-"): propose for propose in (*provisioned.PROPOSALS, *on_demand.PROPOSALS)}
-FIND_KEYS = "find-hot-keys"
+PROPOSALS = {
+    propose.__name__.replace("_", "-"): propose
+    for propose in (*provisioned.PROPOSALS, *on_demand.PROPOSALS, request_quota)
+}
+SURE_MARGIN = 1.2
+LONGEST_WAIT_MINUTES = 60
 REMEDY_NAMES = (*PROPOSALS, FIND_KEYS)
 # Tried where none of a rule's own remedies suits today's settings, as after a switch of mode.
 FALLBACKS = ("raise-capacity", "raise-scaling-minimum", "raise-maximum", "pre-warm", "request-quota")
@@ -31,22 +36,37 @@ class RankedRemedies(NamedTuple):
 
 
 class _Option(NamedTuple):
+    """`rank` is its place in the rule's list. `change` is None for advice in words."""
+
     rank: int
     remedy: Remedy
-    proposal: Proposal | None = None
+    change: WrittenUp | None = None
 
     @property
     def fails(self) -> bool:
         return bool(self.remedy.replay and self.remedy.replay.works is False)
 
-    def order(self) -> tuple[bool, int, bool, float]:
-        remedy = self.remedy
-        return (
-            self.fails,
-            self.rank,
-            bool(remedy.commands and not remedy.undo),
-            (remedy.cost and remedy.cost.usd_a_month) or 0,
-        )
+
+def _ranked(advice: list[_Option], changes: list[_Option], shortfall: Shortfall, replayer: Replayer) -> list[_Option]:
+    """The changes share out their places in the rule's list by merit, and those that fail come last."""
+
+    def merit(option: _Option) -> tuple[float, ...]:
+        remedy, change = option.remedy, option.change
+        assert change
+        if shortfall.best_is == "fastest":
+            return not remedy.undo, change.minutes, option.rank
+        # The cheapest would often be one that only just works, and the demand is an estimate.
+        if shortfall.best_is == "cheapest" and replayer.carries(change.limits, min(SURE_MARGIN, shortfall.headroom)):
+            cost = remedy.cost or Cost("")
+            return 0, (cost.usd_a_month or 0) + (cost.usd_once or 0) / 12, option.rank
+        return 1, option.rank
+
+    places = sorted(option.rank for option in changes)
+    placed = [
+        it._replace(rank=rank)
+        for it, rank in zip(sorted(changes, key=lambda it: (it.fails, merit(it))), places, strict=True)
+    ]
+    return sorted(advice + placed, key=lambda option: (option.fails, option.rank))
 
 
 def rank_remedies(
@@ -56,7 +76,7 @@ def rank_remedies(
     prices: PriceOverrides,
     harmless: bool = False,
 ) -> RankedRemedies:
-    """`trials` are the cause and then its factors. A `harmless` finding gets no change of settings."""
+    """`evaluations` are the cause and then its factors. A `harmless` finding gets no change of settings."""
     setup, today = shortfall.setup, shortfall.setup.today
     if setup.gone:
         return RankedRemedies([_note("deleted", "Nothing to do", f"Since then {setup.name} has been deleted.")])
@@ -64,11 +84,13 @@ def rank_remedies(
     named = [(rank, name, evaluations[0]) for rank, name in enumerate(evaluations[0].rule.remedies)]
     named += [(len(named), name, evaluation) for evaluation in evaluations[1:] for name in evaluation.rule.remedies]
     options = [
-        _Option(rank, said) for rank, name, evaluation in named if (said := _advice(name, evaluation, shortfall))
+        _Option(-2 if _leads(name, evaluation) else rank, said)
+        for rank, name, evaluation in named
+        if (said := _advice(name, evaluation, shortfall))
     ]
     lasting = [option.remedy for option in options if option.remedy.when == "lasting"]
     if harmless:
-        detail = "So few attempts were refused that retries absorb them. Look again if it grows or callers see errors."
+        detail = "It was so small or so brief that retries absorb it. Look again if it grows or callers see errors."
         return RankedRemedies(
             [_note("no-action", "No action is needed", detail), *(it for it in lasting if not it.commands)]
         )
@@ -86,7 +108,8 @@ def rank_remedies(
 
     def propose(rank: int, name: str) -> list[_Option]:
         proposal = PROPOSALS[name](inputs)
-        return [_Option(rank, write_up(name, proposal, inputs, replayer, prices), proposal)] if proposal else []
+        written = proposal and write_up(name, proposal, inputs, replayer, prices)
+        return [_Option(rank, written.remedy, written)] if written else []
 
     ranks = {name: rank for rank, name, _ in reversed(named) if name in PROPOSALS}
     if mended:
@@ -96,8 +119,9 @@ def rank_remedies(
         if ranks and all(option.fails for option in changes):
             spare = [name for name in FALLBACKS if name not in ranks]
             changes += [option for name in spare for option in propose(min(ranks.values()), name)]
-    options = sorted(options + changes, key=_Option.order)
+    options = _ranked(options, changes, shortfall, replayer)
     remedies = [option.remedy for option in options]
+    too_slow = shortfall.ongoing and options and options[0].change and options[0].change.minutes > LONGEST_WAIT_MINUTES
     may_do = replayer.changed and not (
         mended or shortfall.ongoing or replayer.outcome(today, shortfall.low_share).works is False
     )
@@ -106,11 +130,11 @@ def rank_remedies(
     elif may_do or (replayer.changed and not changes):
         detail = "That may be enough, but the metrics cannot prove it."
         remedies.insert(0, _already_changed(inputs, "Watch before changing more", detail))
-    elif shortfall.peak and ranks and (not options or options[0].fails):
-        detail = "No setting that can be changed today carries this demand, so the traffic has to come down."
+    elif shortfall.peak and ranks and (not options or options[0].fails or too_slow):
+        detail = "No setting that can be changed now carries this demand, so the traffic has to come down."
         remedies.insert(0, _note("shed-load", "Slow or pause the heaviest caller", detail))
-    best = next((it.proposal for it in options if it.proposal and it.remedy.replay and it.remedy.replay.works), None)
-    return RankedRemedies(remedies, as_it_is, replayer.run(best.changes.get(setup.lane, today)).limit if best else None)
+    best = next((it.change for it in options if it.change and replayer.carries(it.change.limits)), None)
+    return RankedRemedies(remedies, as_it_is, replayer.run(best.limits).limit if best else None)
 
 
 def is_mended(shortfall: Shortfall) -> bool:
@@ -134,37 +158,14 @@ def _advice(name: str, evaluation: RuleEvaluation, shortfall: Shortfall) -> Reme
                 is_question=advice.is_question,
                 verify=verify_text(shortfall),
             )
-    elif name == FIND_KEYS and shortfall.key_command:
-        return Remedy(
-            id=name,
-            title="Turn on Contributor Insights to name the key",
-            when="now" if shortfall.ongoing else "lasting",
-            detail="It records from now on, so run ddbdiag again after a few more minutes of throttling. "
-            "It costs $0.50 a month for each of up to four rules, and $0.03 a million events.",
-            commands=[shortfall.key_command],
-            undo=[insights_command(shortfall.setup, enable=False)],
-            cautions=["Key values then go to CloudWatch, where anyone with its permissions can read them."],
-            takes="A few minutes.",
-            reverted_by="The next CloudFormation run, if the template turns it off.",
-            terraform=["aws_dynamodb_contributor_insights: mode"],
-            cloudformation=["AWS::DynamoDB::Table: ContributorInsightsSpecification"],
-        )
+    elif name == FIND_KEYS and shortfall.key_change:
+        return find_keys(shortfall.setup, shortfall.key_change, shortfall.ongoing)
     return None
 
 
-def insights_command(setup: LaneSetup, enable: bool) -> str:
-    """The throttled-keys mode bills far less, but misses the writes that an index holds back."""
-    index, operation = setup.lane
-    mode = "ACCESSED_AND_THROTTLED_KEYS" if index and operation == "write" else "THROTTLED_KEYS"
-    return aws(
-        setup.observed.place,
-        "dynamodb",
-        "update-contributor-insights",
-        table_name=arn_of(setup.observed.place, setup.table.name),
-        index_name=index,
-        contributor_insights_action="ENABLE" if enable else "DISABLE",
-        contributor_insights_mode=mode if enable else None,
-    )
+def _leads(name: str, evaluation: RuleEvaluation) -> bool:
+    advice = evaluation.rule.advice.get(name)
+    return bool(advice and advice.first_if and evaluation.all_hold(advice.first_if))
 
 
 def _already_changed(inputs: RemedyInput, title: str, more: str) -> Remedy:
@@ -189,7 +190,9 @@ def _look_at_scaling(inputs: RemedyInput) -> Remedy:
         when="now",
         detail="Auto scaling could not be read, and it would undo a change made by hand. If this lists a target, "
         f"raise that target's minimum; if not, raise the capacity. {inputs.sizing(inputs.need)}",
-        commands=[aws(inputs.setup.observed.place, "application-autoscaling", "describe-scalable-targets", **target)],
+        commands=[
+            in_account(inputs.setup.observed.place, "application-autoscaling", "describe-scalable-targets", **target)
+        ],
         undo_note="It only reads.",
         verify=verify_text(inputs.shortfall),
     )

@@ -33,7 +33,7 @@ class Replayer:
     def mended(self) -> bool:
         """Whether the settings have changed since, and by enough."""
         has_room = self._shortfall.room(self._today) >= (self._shortfall.peak or 0)
-        return self.changed and has_room and bool(self.outcome(self._today).works)
+        return self.changed and has_room and self.carries(self._today)
 
     def run(self, limits: Limits, scale: float = 1) -> Replayed:
         if limits.scaling and limits.scaling.target:
@@ -42,14 +42,22 @@ class Replayer:
             limits = replace(limits, provisioned=self._shortfall.capacity_then or settled or limits.provisioned)
         return replay([scale * wanted for wanted in self._shortfall.curve], limits, self._burst_seconds)
 
+    def carries(self, limits: Limits, scale: float = 1) -> bool:
+        return not self._why_not and self._remaining(limits, scale) <= MOST_REMAINING
+
     def outcome(self, limits: Limits, scale: float = 1) -> Replay:
         if self._why_not:
             return Replay(self._why_not)
-        remaining = min(1.0, self.run(limits, scale).refused / max(self._refused, 1))
+        remaining = self._remaining(limits, scale)
         left = f"{percent(remaining)} of the throttling remains" if remaining else "no throttling remains"
-        works = remaining <= MOST_REMAINING
-        text = f"{'On' if works else 'Not enough: on'} {self._shortfall.curve_name}, {left}."
-        return Replay(text, works, round(remaining, 3))
+        if remaining > MOST_REMAINING:
+            return Replay(f"Not enough: on {self._shortfall.curve_name}, {left}.", False, round(remaining, 3))
+        if self._shortfall.open_ended:
+            return Replay("It carries all the demand that could be seen, but there may be more.")
+        return Replay(f"On {self._shortfall.curve_name}, {left}.", True, round(remaining, 3))
+
+    def _remaining(self, limits: Limits, scale: float) -> float:
+        return min(1.0, self.run(limits, scale).refused / max(self._refused, 1))
 
     def _has_more_room(self) -> bool:
         """Whether today's settings allow clearly more than those that throttled."""

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from typing import Any
 
 from ddbdiag.dynamodb.arn import table_arn
 from ddbdiag.model.place import Place
@@ -15,6 +16,19 @@ def aws(place: Place, service: str, action: str, *, region: str | None = None, *
             flag, text = f"--{name.replace('_', '-')}", _text(value)
             words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
     return shlex.join(words)
+
+
+def in_account(place: Place, service: str, action: str, **options: Any) -> str:
+    """For a call that takes no ARN, and so would act in whichever account the reader is signed in to."""
+    who = aws(place, "sts", "get-caller-identity", query="Account", output="text")
+    return f'test "$({who})" = {shlex.quote(place.account)} && {aws(place, service, action, **options)}'
+
+
+def once_idle(place: Place, table: str, command: str) -> str:
+    """A table or index that is updating refuses another change. The wait ends if the table cannot be described."""
+    statuses = "Table.[TableStatus,GlobalSecondaryIndexes[].IndexStatus]"
+    look = aws(place, "dynamodb", "describe-table", table_name=arn_of(place, table), query=statuses, output="text")
+    return f"while {look} | grep -q UPDATING; do sleep 5; done; {command}"
 
 
 def arn_of(place: Place, table: str, region: str | None = None) -> str:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ddbdiag.dynamodb.limits import Limit
 from ddbdiag.dynamodb.replay import Limits
@@ -22,22 +22,38 @@ class RecurringJob(NamedTuple):
     period: int
 
 
+class EarlyEnd(NamedTuple):
+    """A schedule lowered the capacity from `old` to `new`, and the traffic went on for `minutes` more."""
+
+    old: int
+    new: int
+    minutes: int
+
+
+class InsightsChange(NamedTuple):
+    """Contributor Insights has to be turned on, or if it `is_on`, widened. `failure` is why it failed before."""
+
+    is_on: bool
+    failure: str | None
+
+
 @dataclass(kw_only=True)
 class Shortfall:
     """Rates are in units a second.
 
-    `peak` is None where demand cannot be sized, and `no_replay` then says why. `low_share` is the low estimate
-    over the likely one, and `opening_rate` the traffic that auto scaling has settled on as the curve begins.
-    `held_at` is what the limit let
-    through then, and `scaling_was_stuck` that auto scaling could not raise it. `companions` holds the low and
-    likely peaks on the other lanes that the same writes pass through.
+    `peak` is what to size for. It is None where demand cannot be sized, and `no_replay` then says why. `opening_rate`
+    is the traffic that auto scaling has settled on as the curve begins. `held_at` is what the limit let through then,
+    `scaling_was_stuck` says that auto scaling could not raise it, and `refused_raise` is the most that it asked for in
+    vain. `companions` holds the low and likely peaks on the other lanes that the same writes pass through.
     """
 
     setup: LaneSetup
     limit: Limit | None
     peak: float | None
     headroom: float
-    low_share: float = 1
+    peak_range: tuple[float, float] | None = None
+    open_ended: bool = False
+    best_is: Literal["fastest", "cheapest", "listed first"] = "listed first"
     opening_rate: float | None = None
     curve: list[float] = field(default_factory=list)
     curve_name: str = "the estimated demand"
@@ -46,11 +62,18 @@ class Shortfall:
     held_at: float | None = None
     refused_then: float = 0
     scaling_was_stuck: bool = False
+    scaling_stood_still: bool = False
+    refused_raise: int = 0
     ongoing: bool = False
     in_doubt: bool = False
     companions: dict[Lane, tuple[float, float]] = field(default_factory=dict)
     job: RecurringJob | None = None
-    key_command: str | None = None
+    early_end: EarlyEnd | None = None
+    key_change: InsightsChange | None = None
+
+    @property
+    def low_share(self) -> float:
+        return min(1, self.peak_range[0] / self.peak) if self.peak_range and self.peak else 1
 
     def scaled(self, multiple: float) -> "Shortfall":
         """The same trouble at a multiple of the traffic."""
@@ -59,6 +82,7 @@ class Shortfall:
         return replace(
             self,
             peak=self.peak and multiple * self.peak,
+            peak_range=self.peak_range and (multiple * self.peak_range[0], multiple * self.peak_range[1]),
             curve=[multiple * rate for rate in self.curve],
             curve_name=f"{number(multiple)} times {self.curve_name}",
             companions={lane: (multiple * low, multiple * likely) for lane, (low, likely) in self.companions.items()},
@@ -70,7 +94,7 @@ class Shortfall:
         return limits.at_most if self.scaling_was_stuck and limits.provisioned else limits.at_once
 
     def short_companions(self) -> dict[Lane, float]:
-        """Those that would probably throttle next. The likely peak errs high, so it alone does not decide."""
+        """Those that would probably throttle next. The likely peak is uncertain, so it alone does not decide."""
         return {
             lane: likely
             for lane, (low, likely) in self.companions.items()

@@ -2,25 +2,35 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ddbdiag.dynamodb.limits import USUAL_SCALING_TARGET
 from ddbdiag.dynamodb.replay import Autoscaler, Limits
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
+from ddbdiag.remedies.effects import Effect
 from ddbdiag.remedies.shortfall import Needs, Shortfall, rounded_up
 from ddbdiag.words import number
 
 ACCOUNT_FULL = "the account's quota of provisioned capacity allows no more until AWS raises it."
 
 
+class OwnSteps(NamedTuple):
+    commands: list[str]
+    undo: list[str]
+    effect: Effect
+
+
 @dataclass
 class Proposal:
+    """`changes` gives the commands, unless the step is no change of limits and brings its `own`."""
+
     title: str
     when: Literal["now", "lasting"]
     detail: str
     changes: dict[Lane, Limits]
     cautions: list[str] = field(default_factory=list)
+    own: OwnSteps | None = None
 
 
 @dataclass
@@ -46,9 +56,14 @@ class RemedyInput:
 
     def sizing(self, units: int) -> str:
         """What a setting of `units` amounts to."""
-        peak = self.shortfall.peak or 1
+        peak, (low, _) = self.shortfall.peak or 1, self.shortfall.peak_range or (0, 0)
+        if units >= self.need and self.shortfall.open_ended:
+            return (
+                f"Callers want at least {number(low)} units a second, and nothing shows how much more. This step finds "
+                "out: once throttling stops, consumption is the true demand."
+            )
         if units >= self.need:
-            return f"That covers a peak of {number(peak)} units a second with {self.need / peak - 1:.0%} headroom."
+            return f"That leaves {units / peak - 1:.0%} of room above a peak of {number(peak)} units a second."
         if units >= self.today.quota - 1:
             return f"That is as far as the per-table quota of {number(self.today.quota)} allows."
         return f"The peak is about {number(peak)}, but {ACCOUNT_FULL}"
@@ -87,7 +102,7 @@ def reaching(setup: LaneSetup, scaler: Autoscaler, units: float) -> Autoscaler:
 
 def settable_by_hand(setup: LaneSetup) -> bool:
     """UpdateTable carries both directions, so raising a global table's writes would reset its replicas' reads."""
-    shared = setup.lane.operation == "write" and setup.other_regions
+    shared = setup.lane.operation == "write" and setup.has_overrides
     return bool(
         setup.today and setup.today.provisioned and setup.table.scaling is not None and not setup.scaling and not shared
     )

@@ -1,8 +1,10 @@
 """A proposal as a full remedy: commands, undo, price, replay and cautions."""
 
+import re
 from dataclasses import replace
+from typing import NamedTuple
 
-from ddbdiag.dynamodb.limits import throttle_metric
+from ddbdiag.dynamodb.limits import PARTITION_UNITS, throttle_metric
 from ddbdiag.dynamodb.prices import PriceOverrides
 from ddbdiag.dynamodb.replay import Limits
 from ddbdiag.model.diagnosis import Remedy
@@ -16,30 +18,43 @@ from ddbdiag.remedies.shortfall import Shortfall
 from ddbdiag.remedies.sizing import Proposal, RemedyInput, allowed, settable_by_hand
 from ddbdiag.words import listed, number
 
+_FEW_VALUES = {"status", "state", "type", "kind", "category", "priority", "date", "day", "month", "flag", "country"}
+
 
 def verify_text(shortfall: Shortfall) -> str:
     metric = throttle_metric(shortfall.setup.lane.operation, shortfall.limit)
     return f"{metric} on {shortfall.setup.name} should be zero. CloudWatch runs about three minutes behind."
 
 
-def write_up(name: str, proposal: Proposal, inputs: RemedyInput, replayer: Replayer, prices: PriceOverrides) -> Remedy:
-    setup = inputs.setup
+class WrittenUp(NamedTuple):
+    """`limits` are the lane's own afterwards, and `minutes` is roughly how long they take to act."""
+
+    remedy: Remedy
+    limits: Limits
+    minutes: float
+
+
+def write_up(
+    name: str, proposal: Proposal, inputs: RemedyInput, replayer: Replayer, prices: PriceOverrides
+) -> WrittenUp:
+    setup, own = inputs.setup, proposal.own
     old = {lane: sibling.today for lane, sibling in setup.siblings.items() if sibling.today}
-    changes = proposal.changes | _other_sides(inputs, proposal)
+    changes = proposal.changes | ({} if own else _other_sides(inputs, proposal))
     follow = [effect for lane, new in changes.items() for effect in effects(setup.siblings[lane], old[lane], new)]
+    follow = [own.effect] if own else follow
 
     def distinct(field: str) -> list[str]:
         return list(dict.fromkeys(filter(None, (getattr(effect, field) for effect in follow))))
 
-    return Remedy(
+    remedy = Remedy(
         id=name,
         title=proposal.title,
         when=proposal.when,
         detail=proposal.detail,
-        commands=commands(setup, old, old | changes),
-        undo=commands(setup, old | changes, old),
+        commands=own.commands if own else commands(setup, old, old | changes),
+        undo=own.undo if own else commands(setup, old | changes, old),
         undo_note=" ".join(distinct("undo_note")),
-        cautions=[*proposal.cautions, *_cautions(inputs, changes)],
+        cautions=[*proposal.cautions, *([] if own else _cautions(inputs, changes))],
         takes=" ".join(distinct("takes")),
         reverted_by=" ".join(distinct("reverted_by")),
         terraform=distinct("terraform"),
@@ -48,6 +63,7 @@ def write_up(name: str, proposal: Proposal, inputs: RemedyInput, replayer: Repla
         cost=cost(setup, changes, prices),
         replay=replayer.outcome((old | changes)[setup.lane]),
     )
+    return WrittenUp(remedy, (old | changes)[setup.lane], max((effect.minutes for effect in follow), default=0))
 
 
 def _by_hand(inputs: RemedyInput, changes: dict[Lane, Limits]) -> list[LaneSetup]:
@@ -78,7 +94,7 @@ def _cautions(inputs: RemedyInput, changes: dict[Lane, Limits]) -> list[str]:
         named = listed([f"{other.lane.operation}s on {other.name}" for other in others])
         cautions.append(f"It also makes room for {named}, which would throttle too.")
     for other in _by_hand(inputs, changes):
-        if other.lane not in changes and other.today and not setup.other_regions:
+        if other.lane not in changes and other.today and not setup.has_overrides:
             mover = "auto scaling" if other.scaling else "anyone"
             cautions.append(
                 f"The command has to repeat the {other.lane.operation} capacity, "
@@ -89,13 +105,26 @@ def _cautions(inputs: RemedyInput, changes: dict[Lane, Limits]) -> list[str]:
         other = setup.siblings[lane]
         if (limits := changes.get(lane, other.today)) and limits.at_most < likely:
             cautions.append(f"Watch {other.name} afterwards: its limit of {number(limits.at_most)} may be the next.")
-    if setup.other_regions and (switching or setup.lane.operation == "write"):
+    if setup.shared_with or (switching and setup.other_regions):
         scaled = " Give auto scaling the same bounds there." if own.scaling else ""
         cautions.append(f"This setting is shared with the replicas in {listed(setup.other_regions)}.{scaled}")
     if setup.scaling and setup.scaling.schedules and own.scaling:
         cautions.append(
             f"The scheduled action {listed(setup.scaling.schedules)} will set the bounds again; change it too."
         )
-    if any(sibling.resource and sibling.resource.status == "UPDATING" for sibling in setup.siblings.values()):
-        cautions.append("The table was updating, and refuses another change until that ends.")
+    key, partition = setup.resource.partition_key if setup.resource else [], PARTITION_UNITS[setup.lane.operation]
+    if key and all(map(_may_have_few_values, key)) and min(own.at_most, inputs.need) > partition:
+        cautions.append(
+            f"Its partition key, {' + '.join(key)}, may have few values, and one partition serves {number(partition)} "
+            "units a second at most. If one value takes most of the traffic, throttling will go on there."
+        )
+    if own.warm > inputs.today.warm and not switching and (estimate := inputs.shortfall.peak_range):
+        low, high = map(number, estimate)
+        spread = f"at least {low}" if inputs.shortfall.open_ended else f"between {low} and {high}"
+        cautions.append(f"Pre-warming cannot be undone, and the peak is only known to be {spread} units a second.")
     return cautions
+
+
+def _may_have_few_values(attribute: str) -> bool:
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", attribute)] or [""]
+    return words[-1] in _FEW_VALUES or words[0] in ("is", "has")

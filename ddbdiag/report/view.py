@@ -9,7 +9,7 @@ from ddbdiag.report import phrases
 from ddbdiag.report.clock import Clock
 from ddbdiag.words import counted, duration, number, percent
 
-WIDE_RANGE = 1.25  # a range of demand whose ends are closer than this is within any remedy's headroom
+WIDE_RANGE = 1.3  # a range of demand whose ends are closer than this is within any remedy's headroom
 
 
 class Labelled(NamedTuple):
@@ -102,9 +102,19 @@ class FindingView:
         if not (incident := self.incident):
             return []
         counts = (incident.throttle_events, "throttle event"), (incident.throttled_requests, "throttled request")
-        pairs = [(f"{count:,}", noun + "s" * (count != 1)) for count, noun in counts if count is not None]
+        pairs = (
+            [
+                (
+                    f"{'at least' if incident.demand and incident.demand.open_ended else 'about'} {percent(share)}",
+                    "of the work not done in time, in the worst 10 minutes",
+                )
+            ]
+            if (share := incident.undone_share)
+            else []
+        )
+        pairs += [(f"{count:,}", noun + "s" * (count != 1)) for count, noun in counts if count is not None]
         if incident.throttled_share is not None:
-            pairs.append((percent(incident.throttled_share), "of attempts in the worst 5 minutes"))
+            pairs.append((percent(incident.throttled_share), "of attempts refused, in the worst 5 minutes"))
         return pairs
 
     @property
@@ -121,6 +131,7 @@ class FindingView:
             ("When", self.span and f"{self.span} ({self.length}), {self.status}."),
             ("How bad", figures and f"{figures}." + " Events include retries." * bool(self.incident)),
             ("Demand", self.demand),
+            ("Driver", f"{api} traffic grew." if self.incident and (api := self.incident.driven_by) else None),
         )
 
     @property
@@ -152,5 +163,7 @@ class FindingView:
 
 def _demand(wanted: Demand) -> str:
     low, high = number(wanted.low), number(wanted.high)
+    if wanted.open_ended:
+        return f"Callers wanted at least {counted(wanted.low, 'unit')} a second at the peak, and perhaps far more."
     spread = f" (between {low} and {high})" if wanted.high > WIDE_RANGE * wanted.low else ""
     return f"Callers wanted about {counted(wanted.likely, 'unit')} a second at the peak{spread}."

@@ -7,14 +7,15 @@ from ddbdiag.analysis.arrays import median, peak, ratio, zeroed
 from ddbdiag.analysis.phase_facts import PhaseFacts
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, BURST_SECONDS, PARTITION_UNITS
-from ddbdiag.dynamodb.replay import burst_lasts_seconds
+from ddbdiag.dynamodb.replay import WARM_GROWTH_MINUTES, burst_lasts_seconds
 from ddbdiag.dynamodb.units import partitions_needed
-from ddbdiag.signals import scaling, settings
+from ddbdiag.signals import driver, scaling, settings
 from ddbdiag.signals.catalogue import Catalogue
+from ddbdiag.words import number
 
 SHARD_HEADROOM = 1.5  # two shards can land on one partition
 
-signal = Catalogue(settings.signal | scaling.signal)
+signal = Catalogue(settings.signal | scaling.signal | driver.signal)
 
 
 @signal("text")
@@ -77,7 +78,14 @@ def consumed_before(facts: PhaseFacts) -> float | None:
 @signal("units/s")
 def demand(facts: PhaseFacts) -> float | None:
     """Estimated peak demand."""
-    return facts.peaks[1] if facts.peaks else None
+    return facts.peaks.likely if facts.peaks else None
+
+
+@signal("text")
+def demand_text(facts: PhaseFacts) -> str | None:
+    """The peak demand in words. It is "about 900", or "at least 900" where nothing bounds it."""
+    peaks = facts.peaks
+    return peaks and (f"at least {number(peaks.low)}" if peaks.open_ended else f"about {number(peaks.likely)}")
 
 
 @signal("units/s")
@@ -90,6 +98,12 @@ def own_limit(facts: PhaseFacts) -> float | None:
 def utilization(facts: PhaseFacts) -> float | None:
     """Use of that capacity or maximum, in and beside throttled minutes."""
     return facts.phase.typical(facts.lane.utilization)
+
+
+@signal("share")
+def consumed_share(facts: PhaseFacts) -> float:
+    """Consumption while throttled, over the capacity or maximum. Zero where either is not known."""
+    return (consumed(facts) or 0) / (own_limit(facts) or np.inf)
 
 
 @signal("units/s")
@@ -129,8 +143,27 @@ def credit_before(facts: PhaseFacts) -> float | None:
 @signal("units/s")
 def plateau(facts: PhaseFacts) -> float | None:
     """The level at which consumption was first held."""
-    first = np.flatnonzero(facts.phase.events)[: 2 + 2 * int(resolution(facts))]  # the first period is only partly held
-    return peak(facts.lane.consumed[first])
+    return next(iter(facts.plateaus), None)
+
+
+@signal("units/s")
+def earlier_peak(facts: PhaseFacts) -> float:
+    """The highest consumption seen over half an hour before. An on-demand table serves twice that. Zero if none was."""
+    return peak(facts.lane.consumed[: max(0, facts.episode.span.start - WARM_GROWTH_MINUTES)]) or 0
+
+
+@signal("count")
+def first_rise_in_partitions(facts: PhaseFacts) -> float | None:
+    """The rise from usual consumption to the level at which it was first held, in partitions' worth."""
+    before, level = consumed_before(facts), plateau(facts)
+    return None if before is None or level is None else (level - before) / PARTITION_UNITS[facts.lane.operation]
+
+
+@signal("yes/no")
+def grew_by_a_partition(facts: PhaseFacts) -> bool:
+    """While throttled, consumption stepped up by about one partition's worth, as when a hot partition splits."""
+    first, second, *_ = [*facts.plateaus, np.nan, np.nan]
+    return 0.7 < (second - first) / PARTITION_UNITS[facts.lane.operation] < 1.3
 
 
 @signal("ratio")
@@ -155,7 +188,7 @@ def top_key_load(facts: PhaseFacts) -> float:
 @signal("ratio")
 def partition_overload(facts: PhaseFacts) -> float | None:
     """Estimated demand on the hot partition, over its limit."""
-    refused = peak((facts.demand.curve - facts.lane.consumed)[facts.phase.span])
+    refused = peak((facts.partition_demand.curve - facts.lane.consumed)[facts.phase.span])
     return None if refused is None else 1 + refused / PARTITION_UNITS[facts.lane.operation]
 
 
@@ -163,7 +196,7 @@ def partition_overload(facts: PhaseFacts) -> float | None:
 def callers_refused(facts: PhaseFacts) -> bool | None:
     """The table's own series show refused calls."""
     episode = facts.episode
-    if episode.entrance.events[episode.span].any() or facts.demand.batch_share > 0:
+    if episode.entrance.events[episode.span].any() or facts.mix.batch_share > 0:
         return True
     return None if episode.throttled_calls is None else bool(episode.throttled_calls.any())
 
@@ -183,7 +216,13 @@ def fanout(facts: PhaseFacts) -> float:
 @signal("yes/no")
 def backfilling(facts: PhaseFacts) -> bool:
     """The index was being built."""
-    return bool(facts.lane.timeline.index_building[facts.phase.span].any())
+    return facts.index_building
+
+
+@signal("yes/no")
+def still_building(facts: PhaseFacts) -> bool | None:
+    """The index is being built today."""
+    return facts.setup.resource.backfilling if facts.setup.resource else None
 
 
 @signal("yes/no")
@@ -195,13 +234,13 @@ def index_building(facts: PhaseFacts) -> bool:
 @signal("share")
 def batch_share(facts: PhaseFacts) -> float:
     """Events from batches that were partly refused."""
-    return facts.demand.batch_share
+    return facts.mix.batch_share
 
 
 @signal("units")
 def request_units(facts: PhaseFacts) -> float:
     """The average cost of one request or batch item."""
-    return facts.demand.request_units
+    return facts.mix.request_units
 
 
 @signal("share")

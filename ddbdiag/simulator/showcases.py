@@ -158,7 +158,7 @@ AT_RISK = (
 
 def showcase(now: float) -> Cloud:
     """Every cause and every factor, within the three hours before `now`."""
-    return Cloud(now, TROUBLED + HEALTHY)
+    return Cloud(now, TROUBLED + PRODUCTION + HEALTHY)
 
 
 def showcase_audit(now: float) -> Cloud:

@@ -1,0 +1,114 @@
+"""How well each reading of an episode fits what is visible. A reading is the demand that it implies in each minute.
+
+Demand does not jump because throttling starts or stops, and is about as rough during an incident as around it. Scores
+are logarithms of likelihoods, with one for each reading.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ddbdiag.analysis.arrays import Mask, Values
+
+LONGEST_SEAM_MINUTES = 4
+MODEL_ERROR = 0.06  # no caller follows its formula more closely than this
+FALL_ERROR = 0.06  # a surge may begin to fade at once
+CONTINUED_RISE = 0.25  # of the last minute's rise, for each minute that is skipped
+STEP_CHANCE, STEP_SIZE = 0.12, 1.0  # that traffic really did jump in the same minute, and by how much, as a logarithm
+USUAL_OVERLOAD, OVERLOAD_SPREAD = 0.5, 0.8  # the logarithm of demand over the limit
+ROUGHNESS_SPREAD, LEAST_ROUGHNESS, FEWEST_MINUTES = 0.25, 0.004, 6
+LEAST_CREDIT_SHARE = 0.25  # of a minute
+LIMIT_MOVED = 1.15
+MOST_SEAMS = 4  # further ones repeat the same error of the model, and add no certainty
+
+
+class Seam(NamedTuple):
+    """Demand in the minute `inside` should be near `level`, or if that is None, near that in the minute `beside`."""
+
+    inside: int
+    beside: int
+    level: float | None
+    rise: float
+
+
+class CallerEvidence:
+    """`usable` minutes are exact and complete. `throttled` marks those with a refusal on any lane that callers pass."""
+
+    def __init__(self, served: Values, refused: Values, held: Mask, throttled: Mask, usable: Mask) -> None:
+        self._served, self._refused = served, refused
+        # Callers that slow down may go a minute without a refusal, and still be holding back.
+        amid_throttling = np.pad(throttled[:-2] & throttled[2:], 1)[: len(served)]
+        changes = np.abs(np.diff(np.log(np.where(served > 0, served, np.nan))))
+        larger, smaller = (pick(changes[:-1], changes[1:]) for pick in (np.maximum, np.minimum))
+        between_levels = np.pad((larger > np.log(LIMIT_MOVED)) & (smaller > MODEL_ERROR / 2), 1)[: len(served)]
+        self._calm = usable & ~throttled & ~amid_throttling  # these show the demand itself
+        self.steady: Mask = usable & held & amid_throttling & ~between_levels  # held from start to end
+        self.calm_roughness = _roughness(served[None], self._calm)[0]
+        self.seams = list(self._seams())
+
+    def level_score(self, wanted: Values, held: Mask) -> Values:
+        """Demand is seldom dozens of times the limit."""
+        overload = np.log(wanted[:, held].mean(axis=1) / self._served[held].mean())
+        return np.log(_bell(overload - USUAL_OVERLOAD, OVERLOAD_SPREAD, 4))
+
+    def seam_scores(self, wanted: Values) -> Values:
+        """One column for each seam."""
+        scores = np.zeros((len(wanted), len(self.seams)))
+        for column, (inside, beside, level, rise) in enumerate(self.seams):
+            jump, minutes = np.log(wanted[:, inside] / (level or wanted[:, beside])), abs(inside - beside)
+            noise = np.hypot(MODEL_ERROR, np.nan_to_num(self.calm_roughness) * np.sqrt(minutes))
+            up, down = np.hypot(noise, CONTINUED_RISE * rise * minutes), np.hypot(noise, FALL_ERROR)
+            near = _bell(jump / np.where(jump > 0, up, down), 1, 6) * 2 / (up + down)
+            stepped = _bell(jump, STEP_SIZE, 4) * np.where(jump > 0, 1.8, 0.2)
+            scores[:, column] = np.log((1 - STEP_CHANCE) * near + STEP_CHANCE * stepped)
+        return scores * min(1, MOST_SEAMS / max(1, len(self.seams)))
+
+    def roughness_score(self, wanted: Values, expected: float | None = None) -> Values:
+        """Zero for a reading that is just as rough as expected, and wherever too few minutes show it."""
+        expected = self.calm_roughness if expected is None else expected
+        seen, usual = (np.hypot(it, LEAST_ROUGHNESS) for it in (_roughness(wanted, self.steady), expected))
+        spread = np.sqrt(
+            ROUGHNESS_SPREAD**2 + sum(1.5 / max(1, minutes.sum()) for minutes in (self.steady, self._calm))
+        )
+        return np.nan_to_num(np.log(_bell(np.log(seen / usual), spread, 4) / _bell(np.zeros(1), spread, 4)))
+
+    def _seams(self) -> Iterator[Seam]:
+        served, clean = self._served, np.flatnonzero(self._calm | self.steady)
+        for earlier, later in zip(clean[:-1].tolist(), clean[1:].tolist(), strict=True):
+            if later - earlier > LONGEST_SEAM_MINUTES or self._calm[[earlier, later]].all():
+                continue
+            if self._calm[earlier] or self._calm[later]:
+                yield self._edge(*((later, earlier) if self._calm[earlier] else (earlier, later)))
+            elif later - earlier > 1 and not 1 / LIMIT_MOVED < served[later] / served[earlier] < LIMIT_MOVED:
+                yield Seam(later, earlier, None, 0)
+
+    def _edge(self, inside: int, beside: int) -> Seam:
+        served, inward = self._served, 1 if inside > beside else -1
+        further = beside - inward
+        levels = [served[further if 0 <= further < len(served) and self._calm[further] else beside], served[beside]]
+        # In the minute in which credit ran out, the share of the usual refusals says when, and so how fast it went.
+        partial = beside + inward
+        on_credit = 1 - self._refused[partial] / self._refused[inside]
+        if served[partial] > max(LIMIT_MOVED * served[inside], served[beside]) and inward > 0:
+            share = max(on_credit, LEAST_CREDIT_SHARE)
+            levels.append(served[inside] + (served[partial] - served[inside]) / share)
+            beside = partial
+        return Seam(inside, beside, float(levels[-1]), float(np.clip(np.log(levels[-1] / levels[-2]), 0, 1.5)))
+
+
+def _bell(deviation: Values, spread: float, tail: int) -> Values:
+    """Student's t, near enough: the lower `tail`, the less that one odd figure decides."""
+    density: Values = 0.38 / spread * (1 + (deviation / spread) ** 2 / tail) ** (-(tail + 1) / 2)
+    return density
+
+
+def _roughness(curves: Values, usable: Mask) -> Values:
+    """For each curve, the usual change from one minute to the next as a share, with trends and steps left out."""
+    inner = np.flatnonzero(usable[:-2] & usable[1:-1] & usable[2:]) + 1
+    if len(inner) < FEWEST_MINUTES:
+        return np.full(len(curves), np.nan)
+    logs = np.log(curves[:, inner - 1]), np.log(curves[:, inner]), np.log(curves[:, inner + 1])
+    bends = np.sort(np.abs(logs[0] - 2 * logs[1] + logs[2]), axis=1)
+    roughness: Values = bends[:, : int(0.85 * len(inner))].mean(axis=1)
+    return roughness

@@ -1,0 +1,44 @@
+"""Turning Contributor Insights on, to name a hot key."""
+
+from ddbdiag.model.diagnosis import Remedy
+from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.remedies.shell import arn_of, aws
+from ddbdiag.remedies.shortfall import InsightsChange
+
+FIND_KEYS = "find-hot-keys"
+INSIGHTS_PRICE = "$0.50 a month for each of up to four rules, and $0.03 a million events"
+_NARROW, _WIDE = "THROTTLED_KEYS", "ACCESSED_AND_THROTTLED_KEYS"
+
+
+def find_keys(setup: LaneSetup, change: InsightsChange, ongoing: bool) -> Remedy:
+    failed = [f"It failed last time, and will again until this is put right: {change.failure}."] * bool(change.failure)
+    return Remedy(
+        id=FIND_KEYS,
+        title=f"{'Widen' if change.is_on else 'Turn on'} Contributor Insights to name the key",
+        when="now" if ongoing else "lasting",
+        detail=f"It records from now on, so run ddbdiag again after more throttling. It costs {INSIGHTS_PRICE}.",
+        commands=[insights_command(setup)],
+        undo=[_command(setup, _NARROW if change.is_on else None)],  # disabling would delete the rules that were there
+        cautions=[*failed, "Key values then go to CloudWatch, where anyone with its permissions can read them."],
+        takes="A few minutes.",
+        reverted_by="The next CloudFormation run, if the template turns it off.",
+        terraform=["aws_dynamodb_contributor_insights: mode"],
+        cloudformation=["AWS::DynamoDB::Table: ContributorInsightsSpecification"],
+    )
+
+
+def insights_command(setup: LaneSetup) -> str:
+    """The narrow mode bills far less, but misses the writes that an index holds back."""
+    return _command(setup, _WIDE if setup.lane.index_name and setup.lane.operation == "write" else _NARROW)
+
+
+def _command(setup: LaneSetup, mode: str | None) -> str:
+    return aws(
+        setup.observed.place,
+        "dynamodb",
+        "update-contributor-insights",
+        table_name=arn_of(setup.observed.place, setup.table.name),
+        index_name=setup.lane.index_name,
+        contributor_insights_action="ENABLE" if mode else "DISABLE",
+        contributor_insights_mode=mode,
+    )
