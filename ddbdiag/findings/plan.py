@@ -10,7 +10,7 @@ from ddbdiag.engine.rulebook import RuleRunner
 from ddbdiag.findings.audit import MOST_CHARTS, caveats, most_urgent_first
 from ddbdiag.findings.judgement import judge_table, rule_runner
 from ddbdiag.findings.outcome import outcome_fields
-from ddbdiag.findings.plan_demand import demand_on
+from ddbdiag.findings.plan_demand import demand_on, most_wanted
 from ddbdiag.findings.plan_gaps import table_gaps, unread_tables
 from ddbdiag.findings.plan_risk import plan_chart, plan_risk
 from ddbdiag.findings.verdict import with_verdict
@@ -55,14 +55,14 @@ class _JudgedTable:
         episodes = judge_table(snapshot, planned.observed, planned.table, rules, config)
         harmful = [judged for judged in episodes if judged.severity != "info"]
         self._throttled = {judged.shortfall.setup.lane for judged in harmful if judged.shortfall.peak}
-        self._unsized = {judged.shortfall.setup.lane for judged in harmful if not judged.shortfall.peak}
+        self._most_wanted = {lane: expect * most for lane, most in most_wanted(harmful).items()}
         window = Window(snapshot.start, snapshot.end)
         self._demands = {
             key: demand
             for key, lane in planned.lanes.items()
             if (lane.setup.today or lane.is_new) and (demand := demand_on(lane, episodes, window, expect))
         }
-        self.gaps = list(table_gaps(planned, self._demands, self._unsized, expect))
+        self.gaps = list(table_gaps(planned, self._demands, self._most_wanted, expect))
         self._costs = monthly_change(planned.lanes, self._demands, config.prices)
 
     @property
@@ -81,8 +81,8 @@ class _JudgedTable:
         for concern in concerns_of(self._planned.lanes, self._demands, self._throttled):
             evaluations = self._rules.evaluate("plan", self._rules.signals("plan", concern))
             if evaluation := next((it for it in evaluations if it.matched), None):
-                unsized = concern.lane.source.lane in self._unsized
-                yield plan_risk(concern, evaluation, self._config, cost, unsized), concern
+                most = self._most_wanted.get(concern.lane.source.lane, 0)
+                yield plan_risk(concern, evaluation, self._config, cost, most), concern
 
 
 def _rank(risk: Risk, concern: PlanConcern) -> tuple[object, ...]:

@@ -1,5 +1,6 @@
 """What callers wanted of each lane, minute by minute. Where it throttled, that is the diagnosis's estimate."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -43,11 +44,23 @@ def demand_on(lane: PlannedLane, episodes: list[JudgedEpisode], window: Window, 
     return MinuteDemand(grid.start, expect * rates, expect)
 
 
+def most_wanted(episodes: list[JudgedEpisode]) -> dict[Lane, float]:
+    """The top of each held-back lane's range of demand. It is infinite where the metrics give no bound."""
+    most: dict[Lane, float] = {}
+    for shortfall in (judged.shortfall for judged in episodes):
+        peak, high = shortfall.peak or 1, math.inf
+        if shortfall.peak_range and not shortfall.open_ended:
+            high = shortfall.peak_range[1]
+        likely = {lane: rate for lane, (_, rate) in shortfall.companions.items() if rate} | {shortfall.setup.lane: peak}
+        most |= {lane: max(most.get(lane, 0), high * rate / peak) for lane, rate in likely.items()}
+    return most
+
+
 def _held_back(lane: Lane, episodes: list[JudgedEpisode]) -> Iterator[tuple[int, Values]]:
     """A refused write is missing from the table and from every index, whichever of them refused it."""
     for judged in episodes:
         shortfall, episode = judged.shortfall, judged.episode
         peak = shortfall.peak if shortfall.setup.lane == lane else shortfall.companions.get(lane, (0, 0))[1]
-        if peak and shortfall.peak:
-            wanted = judged.demand.curve[episode.span]
-            yield episode.lane.minutes.time(episode.span.start), wanted * peak / shortfall.peak
+        if peak and shortfall.peak and (wanted := zeroed(judged.demand.curve[episode.span])).any():
+            # The peak that the diagnosis sizes for can lie above the curve, where the demand has no known bound.
+            yield episode.lane.minutes.time(episode.span.start), wanted * peak / min(shortfall.peak, wanted.max())

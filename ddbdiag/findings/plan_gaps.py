@@ -1,5 +1,6 @@
 """What keeps a part of a plan from being judged. None of it may look like a pass."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 from ddbdiag.analysis.plan_trial import MinuteDemand
@@ -11,6 +12,7 @@ from ddbdiag.terraform.edits import TableId, TerraformPlan
 from ddbdiag.terraform.planned_lane import PlannedLane, PlannedTable
 from ddbdiag.terraform.resource_change import UNKNOWN
 from ddbdiag.terraform.schedules import Timetable
+from ddbdiag.words import number
 
 _Reason = tuple[GapKind, str]
 
@@ -40,9 +42,9 @@ def _unread(table_id: TableId, snapshot: Snapshot) -> Gap:
 
 
 def table_gaps(
-    planned: PlannedTable, demands: Mapping[Lane, MinuteDemand], unsized: set[Lane], expect: float
+    planned: PlannedTable, demands: Mapping[Lane, MinuteDemand], most_wanted: Mapping[Lane, float], expect: float
 ) -> Iterator[Gap]:
-    """`unsized` are the lanes that were held down by throttling whose demand is not known."""
+    """`most_wanted` is the most that callers may have wanted of each lane that throttling held down."""
     place, indexes = planned.observed.place, {lane.index_name for lane in planned.lanes}
     reasons: list[_Reason] = [
         ("plan-table", f"{edit.address} changes index {edit.index_name}, which is not there. Make the plan again")
@@ -57,22 +59,25 @@ def table_gaps(
         if (lane.edits or expect > 1) and key not in demands:
             reasons.append(("plan-replay", "its traffic or its capacity today is not known"))
         elif lane.can_be_replayed and not lane.unknown and (lane.may_tighten or expect > 1):
-            reasons += _unreplayed(lane, demands[key], lane.source.lane in unsized)
+            reasons += _unreplayed(lane, demands[key], most_wanted.get(lane.source.lane, 0))
     return (Gap(kind, why, place.account, place.region, planned.table.name) for kind, why in dict.fromkeys(reasons))
 
 
-def _unreplayed(lane: PlannedLane, demand: MinuteDemand, unsized: bool) -> Iterator[_Reason]:
+def _unreplayed(lane: PlannedLane, demand: MinuteDemand, most_wanted: float) -> Iterator[_Reason]:
     use, scaling = lane.source.use, lane.setup.scaling
     if use and lane.needs_minutes(demand.surge) and not has_minutes(use):
         yield "peak-minutes", "the minutes that matter under the planned limits were not read"
-    if unsized:
-        yield "plan-replay", "it has throttled for a cause that hides its true demand. Run ddbdiag diagnose on it"
+    if demand.peak <= lane.planned.limits.at_most < most_wanted:
+        bound = (
+            f"as high as {number(most_wanted)}" if math.isfinite(most_wanted) else "higher than the metrics can show"
+        )
+        yield "plan-replay", f"it has throttled, and its demand may have been {bound}. Run ddbdiag diagnose on it"
     if not (lane.today.limits.scaling or lane.planned.limits.scaling) or lane.planned.on_demand:
         return
     known = lane.today.named("schedule")
     for name in scaling.schedules if scaling else ():
         if known.get(name, UNKNOWN) is UNKNOWN:
-            yield "plan-replay", f"the plan does not say when its scheduled action {name} fires"
+            yield "plan-replay", f"it is not known when its scheduled action {name} fires"
     for edit in lane.edits:
         old = known.get(edit.name) if edit.setting == "schedule" else None
         if isinstance(old, Timetable) and not (old.is_over(lane.setup.taken_at) or old.firings(demand.window)):

@@ -23,8 +23,11 @@ MOST_LIMIT_OVER_PEAK = 5  # a higher limit would flatten the chart
 
 
 def plan_risk(
-    concern: PlanConcern, evaluation: RuleEvaluation, config: Config, usd_a_month: float | None, unsized: bool
+    concern: PlanConcern, evaluation: RuleEvaluation, config: Config, usd_a_month: float | None, most_wanted: float
 ) -> Risk:
+    """`most_wanted` is the top of the range of a demand that was held down. The advice covers that, if it is finite."""
+    unsized = math.isinf(most_wanted)
+    headroom = max(config.headroom, 0 if unsized else most_wanted / max(concern.demand.peak, 1))
     setup, trial, edit = concern.setup, concern.trial, concern.edit
     place, utilization = setup.observed.place, _utilization(trial) if trial else None
     fields = finding_fields(setup, evaluation, config)
@@ -41,7 +44,7 @@ def plan_risk(
             *["It has throttled, so its estimated demand stands in for what it consumed."] * concern.has_throttled,
         ],
         checks=[evaluation.check()],
-        remedies=[terraform_fix(concern, evaluation, config.headroom, HELD_DOWN * unsized)],
+        remedies=[terraform_fix(concern, evaluation, headroom, HELD_DOWN * unsized)],
         peak_utilization=rounded_share(utilization and utilization / concern.demand.surge),
         expected_utilization=rounded_share(utilization),
         address=(edit and edit.address) or concern.lane.of_table.edits[0].address,

@@ -10,6 +10,18 @@ from ddbdiag.model.place import Lane, Place
 from ddbdiag.terraform.resource_change import Unknown
 from ddbdiag.terraform.schedules import Timetable
 
+ScheduleSetting = Literal["schedule", "schedule_minimum", "schedule_maximum"]
+ScalingSetting = Literal[
+    "deregistered",
+    "scaling_minimum",
+    "scaling_maximum",
+    "suspended",
+    "schedules_suspended",
+    "scale_in_suspended",
+    "target",
+    "scale_in_off",
+    ScheduleSetting,
+]
 Setting = Literal[
     "created",
     "deleted",
@@ -20,17 +32,7 @@ Setting = Literal[
     "capacity",
     "maximum",
     "warm",
-    "deregistered",
-    "scaling_minimum",
-    "scaling_maximum",
-    "suspended",
-    "schedules_suspended",
-    "scale_in_suspended",
-    "target",
-    "scale_in_off",
-    "schedule",
-    "schedule_minimum",
-    "schedule_maximum",
+    ScalingSetting,
 ]
 SettingValue = bool | int | str | Timetable | Unknown | None
 

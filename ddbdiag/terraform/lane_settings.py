@@ -3,25 +3,17 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import get_args
 
 from ddbdiag.dynamodb.limits import NEW_TABLE_WARM_UNITS
 from ddbdiag.dynamodb.replay import Autoscaler, Limits
 from ddbdiag.model.lane_setup import LaneSetup
-from ddbdiag.terraform.edits import Edit, Setting, SettingValue
-from ddbdiag.terraform.schedules import Timetable
+from ddbdiag.terraform.edits import Edit, ScalingSetting, ScheduleSetting, Setting, SettingValue
+from ddbdiag.terraform.resource_change import UNKNOWN
+from ddbdiag.terraform.schedules import Timetable, timetable
 
-SCHEDULE_SETTINGS: tuple[Setting, ...] = ("schedule", "schedule_minimum", "schedule_maximum")
-SCALING_SETTINGS: tuple[Setting, ...] = (
-    "deregistered",
-    "scaling_minimum",
-    "scaling_maximum",
-    "suspended",
-    "schedules_suspended",
-    "scale_in_suspended",
-    "target",
-    "scale_in_off",
-    *SCHEDULE_SETTINGS,
-)
+SCHEDULE_SETTINGS: tuple[Setting, ...] = get_args(ScheduleSetting)
+SCALING_SETTINGS: tuple[Setting, ...] = get_args(ScalingSetting)
 
 
 @dataclass(frozen=True)
@@ -77,7 +69,7 @@ class LaneSettings:
 
 
 def settings_today(setup: LaneSetup, standing: list[Edit]) -> LaneSettings:
-    """What AWS reports. The plan adds what is not read from there: the times of schedules, and dormant scaling."""
+    """What AWS reports. The plan adds what is not read there: when schedules start and end, and dormant scaling."""
     today, scaling, on_demand = (
         setup.today,
         setup.scaling,
@@ -98,6 +90,9 @@ def settings_today(setup: LaneSetup, standing: list[Edit]) -> LaneSettings:
             ("scale_in_suspended", ""): scaling.in_suspended,
             ("schedules_suspended", ""): scaling.schedule_suspended,
         }
+    for action in scaling.actions if scaling else ():
+        values.setdefault(("schedule", action.name), timetable(action.schedule, action.timezone) or UNKNOWN)
+        values |= {("schedule_minimum", action.name): action.minimum, ("schedule_maximum", action.name): action.maximum}
     if scaling and (policy := scaling.policy):
         values |= {("target", ""): int(policy.target), ("scale_in_off", ""): policy.disable_scale_in}
     return LaneSettings(values, warm, cold_warm, setup.quota())

@@ -41,7 +41,9 @@ class Timetable:
         return _cron_firings(self.cron, self.zone, window) if self.cron else []
 
 
-def timetable(expression: str, zone_name: str | None, start: str | None, end: str | None) -> Timetable | None:
+def timetable(
+    expression: str, zone_name: str | None, start: str | None = None, end: str | None = None
+) -> Timetable | None:
     """None if it cannot be understood."""
     if not (found := _EXPRESSION.fullmatch(expression.strip())):
         return None

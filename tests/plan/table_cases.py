@@ -83,13 +83,13 @@ TABLE_CASES = [
     ),
     # Past throttling
     case(
-        replace(writing("mended", 2, 5, surges=PAST_THROTTLING), changes=(ChangeSpec(-60, capacity=900),)),
+        replace(writing("mended", 2, 30, surges=PAST_THROTTLING), changes=(ChangeSpec(-60, capacity=900),)),
         updated("mended", 900, write_capacity=100),
         THROTTLES,
     ),
     case(
-        writing("short", 2, 5, surges=PAST_THROTTLING),
-        updated("short", 5, write_capacity=50),
+        writing("short", 2, 30, surges=PAST_THROTTLING),
+        updated("short", 30, write_capacity=50),
         "plan-still-throttles",
         severity="info",
     ),
@@ -98,7 +98,7 @@ TABLE_CASES = [
         TableSpec(
             "held",
             write=LaneSpec(2, PAST_THROTTLING, capacity=900),
-            indexes=(IndexSpec("by-day", write=LaneSpec(capacity=5)),),
+            indexes=(IndexSpec("by-day", write=LaneSpec(capacity=30)),),
         ),
         updated("held", 900, write_capacity=100),
         THROTTLES,

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ddbdiag.simulator import ScalingSpec, simulate
+from ddbdiag.simulator import ScalingSpec, Surge, simulate
 from tests.plan.plans import (
     ON_DEMAND,
     TABLE,
@@ -62,7 +62,8 @@ def test_gives_the_minutes_that_would_have_throttled(audit):
 
 
 def test_a_table_that_throttled_is_sized_from_its_demand(audit):
-    assert all(280 < risk_of(audit, name).plan.least_value < 400 for name in ("mended", "short", "held"))
+    least = [risk_of(audit, name).plan.least_value for name in ("mended", "short", "held")]
+    assert least == pytest.approx([302] * 3, rel=0.3)
 
 
 def test_the_least_value_passes_and_one_less_does_not(audit):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from ddbdiag import api
-from ddbdiag.simulator import AwsError, Cloud, ScheduleSpec, Surge
+from ddbdiag.simulator import AwsError, ChangeSpec, Cloud, Surge
 from tests.plan.plans import (
     ACCOUNT,
     INDEX,
@@ -28,7 +28,8 @@ from tests.plan.plans import (
     updated,
     writing,
 )
-from tests.support import NOW, audit_of
+from tests.plan.scaling_cases import night_job
+from tests.support import NOW, audit_of, diagnosis_of
 
 OTHER, WEST = "444455556666", "us-west-2"
 CUT = {"write_capacity": 10}
@@ -176,7 +177,6 @@ def test_a_replica_that_cannot_be_read_is_a_gap():
 
 MONTHLY = schedule("orders", "close", "cron(0 1 28 * ? *)", 900)
 HOT_KEY = writing("orders", 50, None, surges=(Surge(1800, -900, -870, kind="hot"),))
-SCHEDULED = scaled("orders", 60, schedules=(ScheduleSpec("by-hand", -600, 50, every=1440),))
 
 
 @pytest.mark.parametrize(
@@ -198,11 +198,6 @@ SCHEDULED = scaled("orders", 60, schedules=(ScheduleSpec("by-hand", -600, 50, ev
         (None, plan(deferred_changes=[{"resource_change": updated("orders", **CUT)}]), "plan-partial"),
         (None, plan(change(TABLE, "orders", table("orders"), CUT, ["transmute"])), "plan-partial"),
         (scaled("orders", 60), plan(updated("orders"), change(SCHEDULE, "a", MONTHLY, None)), "plan-replay"),
-        (
-            SCHEDULED,
-            plan(updated("orders"), change(TARGET, "a", target("orders"), {"max_capacity": 900})),
-            "plan-replay",
-        ),
         (HOT_KEY, plan(updated("orders", None, on_demand_throughput=maximum(2000))), "plan-replay"),
     ],
 )
@@ -215,6 +210,29 @@ def test_unknown_values_that_set_no_limit_are_no_gap():
     idle = {"warm_throughput": UNKNOWN, "on_demand_throughput": UNKNOWN, "tags": UNKNOWN}
     other_service = change(TARGET, "ecs", None, {"service_namespace": "ecs", "resource_id": UNKNOWN})
     assert check(ORDERS, plan(updated("orders", write_capacity=200, **idle), other_service)).verdict == "no-risk"
+
+
+def test_a_schedule_outside_the_plan_is_replayed_or_else_a_gap():
+    spec, _ = night_job("orders", {})
+    document = plan(updated("orders"), change(TARGET, "a", target("orders"), {"max_capacity": 900}))
+    assert check([spec], document).verdict == "no-risk"
+
+    def garble(call, answer):
+        if call.name == "DescribeScheduledActions":
+            return {"ScheduledActions": [row | {"Schedule": "cron(x)"} for row in answer()["ScheduledActions"]]}
+        return None
+
+    assert {gap.kind for gap in check(refusing([spec], garble), document).gaps} == {"plan-replay"}
+
+
+def test_a_limit_inside_the_range_of_a_throttled_demand_is_not_passed():
+    spec = replace(
+        writing("orders", 2, 20, surges=(Surge(300, -900, -870),)), changes=(ChangeSpec(-60, capacity=2000),)
+    )
+    (incident,) = diagnosis_of([spec], (-1000, 0)).incidents
+    high = int(incident.demand.high)
+    inside, above = (check([spec], plan(updated("orders", 2000, write_capacity=it))) for it in (high - 1, 2 * high))
+    assert (inside.verdict, above.verdict) == ("incomplete", "no-risk")
 
 
 def test_a_cut_to_a_young_table_is_not_passed_in_silence():
