@@ -52,7 +52,7 @@ def test_names_the_true_resource_cause_and_factors(name, per_cause_metrics):
 def test_the_demo_shows_every_cause_and_factor():
     incidents = diagnosis_of(showcase(NOW)).incidents
     shown = {rule for incident in incidents for rule in (incident.cause, *incident.factors)}
-    assert shown == {rule_id for rule_id, rule in Request().rulebook().items() if rule.kind != "risk"}
+    assert shown == {rule_id for rule_id, rule in Request().rulebook().items() if rule.kind in ("cause", "factor")}
     assert [it.ongoing for it in incidents] == sorted((it.ongoing for it in incidents), reverse=True)
     for incident in incidents:
         assert incident.avoid.startswith("Do not") and incident.remedies and incident.evidence
