@@ -21,7 +21,6 @@ from ddbdiag.window import HOUR, MINUTE, Window, floor
 
 SERIES_A_LANE = 2  # consumption and throttles
 COARSE_PERIOD, FINE_PERIOD = 10 * MINUTE, 5 * MINUTE
-MOST_DOUBTFUL_BLOCKS = 3  # for more, finer sums are cheaper
 SAMPLE_SECONDS = 2 * HOUR
 BLOCK_SECONDS = 3 * HOUR  # minutes are read in blocks of the clock, so that lanes can share a request
 MOST_BLOCKS = 8  # each is billed, so for more the whole window is read at once
@@ -108,7 +107,7 @@ class _PeakSearch:
 
     def finer_sums(self) -> Iterator[Query]:
         """For traffic so rough that the coarse sums leave many blocks in doubt."""
-        if len(self._doubtful_blocks()) > MOST_DOUBTFUL_BLOCKS:
+        if len(self._doubtful_blocks()) > MOST_BLOCKS:
             yield from _queries(self._setup, self._window, FINE_PERIOD)
 
     def likeliest_block(self) -> Iterator[Query]:
