@@ -24,7 +24,7 @@ ROLE_NAME = re.compile(r"[\w+=,.@/-]+", re.ASCII)
 
 SCOPE_KEYS = {"regions", "all_regions", "profile", "role_arns", "organization_role", "tables", "exclude", "since"}
 
-_UTF_8 = re.compile("[^\ud800-\udfff]*")  # Python holds the other bytes of a name as surrogates
+_UTF_8 = re.compile("[^\0\ud800-\udfff]*")  # Python holds the other bytes of a name as surrogates
 
 
 class SeverityLevels(Struct):
@@ -79,6 +79,7 @@ class Config(Struct, kw_only=True):
     out: str | None = None
     show_keys: bool = False
     owner_tag: str | None = None
+    cloudtrail: bool = True
     fail_on: Severity | None = None
     max_cost: Annotated[float, Meta(ge=0)] = 5.0
     sdk_attempts: Annotated[int, Meta(ge=1, le=50)] | None = None

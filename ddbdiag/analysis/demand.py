@@ -59,11 +59,7 @@ class DemandEstimate:
         self._served, self._held = served, episode.held[around] & (served > 0)
         self._candidates = list(candidates(served, self._refused, self._held, sdk_attempts))
         self._kinds = np.array([candidate.kind for candidate in self._candidates])
-        minutes, lanes = (
-            episode.lane.minutes,
-            episode.peers.values() if episode.lane.operation == "write" else [episode.lane],
-        )
-        throttled = np.any([lane.events > 0 for lane in lanes], axis=0)[around]
+        minutes, throttled = episode.lane.minutes, np.any([lane.events > 0 for lane in episode.passed], axis=0)[around]
         usable = ((minutes.resolution == 1) & minutes.settled)[around] & (served > 0)
         self._evidence = CallerEvidence(served, self._refused, self._held, throttled, usable)
         self._wanted = np.array([candidate.wanted for candidate in self._candidates])
@@ -159,6 +155,8 @@ class DemandEstimate:
 
     def _is_open_ended(self) -> bool:
         """Adaptive clients hide any rise. Sleeping workers do too, unless a minute shows what a refusal costs them."""
+        if self._episode.easing and self._episode.easing.state == "confirmed":
+            return False
         weights, workers = self._weights, self._kinds == "workers"
         if weights[self._kinds == "adaptive"].sum() > UNBOUNDED_WEIGHT:
             return True

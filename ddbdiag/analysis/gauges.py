@@ -7,15 +7,17 @@ import numpy as np
 
 from ddbdiag.analysis.arrays import Values, known, median
 from ddbdiag.analysis.minutes import Minutes
-from ddbdiag.analysis.setting_change import Author, SettingChange, SettingName, is_tighter
+from ddbdiag.analysis.setting_change import Author, SettingChange, is_tighter
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import throttle_metric
 from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.model.trail import RecordedChange, SettingName
 
 GAUGE_SECONDS = 300
 STALE_SECONDS = 360  # a gauge can show the old value for this long after a change
 SILENT_SECONDS = 720  # with two samples missing, the setting is taken to be gone
 SWITCH_SECONDS = 180  # the old capacity still applies while a table switches to on-demand
+ABOVE_BEST_EFFORT = 1.25  # a maximum lets short bursts through
 ACTIVITIES_KEPT_SECONDS = 42 * 86400
 
 
@@ -38,15 +40,17 @@ def capacity_history(setup: LaneSetup, minutes: Minutes) -> GaugeHistory:
     switched = settings.switched_to_on_demand if settings else None
     on_demand_since = (switched or 0) + SWITCH_SECONDS if settings and settings.on_demand else None
     samples = minutes.samples(names.provisioned(operation), "Minimum", index)
-    if not (samples > 0).any():
+    recorded = _recorded(setup, "capacity", minutes)
+    if not (samples > 0).any() and not (recorded and recorded[0].old):
         return _without_samples(setup, minutes, on_demand_since)
 
     consumed = minutes.samples(names.consumed(operation), "Sum", index) / 60
     readings = _sampled(samples, minutes, silence_unsets=_was_on_demand_when_silent(samples, consumed, bool(switched)))
-    for activity in setup.scaling.activities if setup.scaling else ():
-        if activity.outcome == "done" and activity.capacity and readings[0].at < activity.end <= minutes.end:
-            readings = [it for it in readings if it.by or not activity.end <= it.at <= activity.end + STALE_SECONDS]
-            readings.append(_Reading(activity.end, activity.capacity, activity.trigger))
+    if not (samples > 0).any():
+        readings = [_Reading(minutes.start, recorded[0].old or 0)]
+    activities = [it for it in (setup.scaling.activities if setup.scaling else ()) if it.outcome == "done"]
+    dated = [_Reading(it.end, it.capacity, it.trigger) for it in activities if it.capacity and it.end <= minutes.end]
+    readings = _with_dated(readings, dated + [_Reading(it.at, it.new, "person") for it in recorded])
     if on_demand_since is not None and minutes.start < on_demand_since <= minutes.end:
         readings = [it for it in readings if it.at < on_demand_since and it.value]
         readings.append(_Reading(on_demand_since, 0, "person"))
@@ -59,10 +63,48 @@ def capacity_history(setup: LaneSetup, minutes: Minutes) -> GaugeHistory:
 def maximum_history(setup: LaneSetup, minutes: Minutes) -> GaugeHistory:
     index, operation = setup.lane
     samples = minutes.samples(names.maximum(operation), "Minimum", index)
-    if (samples > 0).any():
-        return _history("maximum", _sampled(samples, minutes, silence_unsets=True), None)
-    maximum = setup.today.maximum if setup.today else None
-    return GaugeHistory(maximum or 0, [], assumed=bool(maximum))
+    maximum = (setup.today.maximum if setup.today else None) or 0
+    if not (samples > 0).any():
+        return GaugeHistory(maximum, [], assumed=bool(maximum))
+    dated = [_Reading(it.at, it.new, "person") for it in _recorded(setup, "maximum", minutes)]
+    readings = _with_dated(_sampled(samples, minutes, silence_unsets=True), dated)
+    if setup.today and setup.taken_at <= minutes.end and not setup.today.provisioned:
+        readings.append(_Reading(setup.taken_at, maximum))
+    history = _history("maximum", sorted(readings, key=lambda reading: reading.at), None)
+    exact = {reading.at for reading in dated}
+    changes = [
+        it if it.at in exact or it.tightens else _when_it_took_effect(it, setup, minutes) for it in history.changes
+    ]
+    return history._replace(changes=changes)
+
+
+def _when_it_took_effect(eased: SettingChange, setup: LaneSetup, minutes: Minutes) -> SettingChange:
+    """A sample may show a higher maximum minutes late. A whole minute above the old one shows it sooner."""
+    first, last = minutes.minute(eased.at - GAUGE_SECONDS - STALE_SECONDS), minutes.minute(eased.at)
+    consumed = minutes.samples(names.consumed(setup.lane.operation), "Sum", setup.lane.index_name)[first:last] / 60
+    above = np.flatnonzero(consumed > ABOVE_BEST_EFFORT * eased.old)
+    return (
+        eased._replace(at=minutes.time(first + above[0]))
+        if above.size and (consumed[above[0] :] > eased.old)[:2].all()
+        else eased
+    )
+
+
+def _recorded(setup: LaneSetup, setting: SettingName, minutes: Minutes) -> list[RecordedChange]:
+    """The calls that changed it. Auto scaling's are better dated by its activities."""
+    return [
+        it
+        for it in setup.recorded_changes
+        if it.setting == setting and not it.failed and it.old != it.new and it.actor.via != "auto-scaling"
+        if minutes.start < it.at <= minutes.end
+    ]
+
+
+def _with_dated(readings: list[_Reading], dated: list[_Reading]) -> list[_Reading]:
+    """Changes whose time is known replace the samples after them, which may be stale."""
+    for change in (change for change in dated if readings[0].at < change.at):
+        readings = [it for it in readings if it.by or not change.at <= it.at <= change.at + STALE_SECONDS] + [change]
+    return readings
 
 
 def _without_samples(setup: LaneSetup, minutes: Minutes, on_demand_since: int | None) -> GaugeHistory:

@@ -9,6 +9,7 @@ import numpy as np
 from ddbdiag.analysis.arrays import Mask, Span, Values, median, nearby_peak, runs, zeroed
 from ddbdiag.analysis.lanes import AT_LIMIT, LaneMinutes
 from ddbdiag.analysis.minutes import Minutes
+from ddbdiag.analysis.recovery import Easing, find_easing
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, OPERATIONS, PARTITION_UNITS, Limit, throttle_metric
 from ddbdiag.model.coverage import PUBLISHING_SECONDS
@@ -35,7 +36,23 @@ class Episode:
     peers: dict[str | None, LaneMinutes]
     span: Span
     blame: Blame
-    ongoing: bool
+    throttled_lately: bool
+
+    @cached_property
+    def easing(self) -> Easing | None:
+        lane, unnamed = self.lane, self.within(self.blame[None]) > 0
+        limits = {limit for limit, events in self.blame.items() if limit and events[self.span].any()}
+        limits |= {limit for limit, fits in lane.inferred_limit.items() if fits[unnamed].any()}
+        return find_easing(lane, self.passed, self.span, limits)
+
+    @property
+    def ongoing(self) -> bool:
+        return self.throttled_lately and not (self.easing and self.easing.state == "confirmed")
+
+    @property
+    def passed(self) -> list[LaneMinutes]:
+        """The lanes that can refuse its callers: a write has to reach every index."""
+        return list(self.peers.values()) if self.lane.operation == "write" else [self.lane]
 
     @property
     def start(self) -> int:
@@ -146,7 +163,9 @@ def find_episodes(snapshot: Snapshot, observed: Observed, table: Table) -> Itera
             for index, blame in _apportion(peers).items():
                 for span in runs(sum(blame.values(), np.zeros(minutes.count)) > 0, CLOSING_MINUTES):
                     if (end := minutes.time(span.stop)) > snapshot.start:
-                        yield Episode(peers[index], peers, span, blame, ongoing=end > seen_until - ONGOING_SECONDS)
+                        yield Episode(
+                            peers[index], peers, span, blame, throttled_lately=end > seen_until - ONGOING_SECONDS
+                        )
 
 
 def _apportion(peers: dict[str | None, LaneMinutes]) -> dict[str | None, Blame]:

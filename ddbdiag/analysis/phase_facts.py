@@ -13,10 +13,24 @@ from ddbdiag.analysis.recurrence import Repetition
 from ddbdiag.analysis.request_mix import Driver, RequestMix
 from ddbdiag.analysis.scaling import ScalingResponse
 from ddbdiag.analysis.setting_change import SettingChange
-from ddbdiag.dynamodb.limits import PARTITION_UNITS
+from ddbdiag.dynamodb.limits import PARTITION_UNITS, Limit
 from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.model.trail import SettingName
 
 LEAD_UP_MINUTES = 60
+
+_LEADS_TO: dict[Limit | None, tuple[SettingName, ...]] = {
+    "provisioned": (
+        "capacity",
+        "scaling-maximum",
+        "scaling-suspended",
+        "scaling-target",
+        "scaling-removed",
+        "index-build",
+    ),
+    "maximum": ("maximum",),
+    None: ("index-build",),
+}
 
 
 @dataclass(eq=False)
@@ -101,6 +115,23 @@ class PhaseFacts:
         """The latest in the hour up to the first throttle."""
         earliest, latest = self.phase.start - 60 * LEAD_UP_MINUTES, self.phase.start + 60
         return next((it for it in reversed(self.lane.timeline.of("capacity")) if earliest <= it.at < latest), None)
+
+    @cached_property
+    def tightening(self) -> SettingChange | None:
+        """The last call, in the hour before, by which someone tightened what led to this limit."""
+        settings = _LEADS_TO.get(self.phase.limit, ())
+        earliest, latest = self.phase.start - 60 * LEAD_UP_MINUTES, self.phase.start + 60
+        calls = (it for it in reversed(self.lane.timeline.changes) if it.actor and it.by == "person" and not it.failed)
+        return next(
+            (it for it in calls if it.setting in settings and earliest <= it.at < latest and self._tightens(it)), None
+        )
+
+    def _tightens(self, change: SettingChange) -> bool:
+        if change.setting == "scaling-maximum":
+            return change.new <= (self.phase.typical(self.lane.own_limit) or 0)
+        if change.setting in ("capacity", "maximum"):
+            return change.tightens
+        return bool(change.new) != (change.setting == "scaling-target")
 
     @cached_property
     def scaling(self) -> ScalingResponse:

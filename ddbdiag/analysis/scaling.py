@@ -12,7 +12,9 @@ from ddbdiag.analysis.setting_change import SettingChange
 from ddbdiag.model.snapshot import Activity, Scaling, ScalingState
 
 STALLED_MINUTES = 20  # auto scaling that is free to act has done so well before this
+STILL_MINUTES = 10  # enough, where a change of settings says the same
 NEARBY_SECONDS = 600
+_CAUSES_OF_STILLNESS = ("scaling-maximum", "scaling-suspended", "scaling-target")
 
 
 @dataclass(eq=False)
@@ -46,6 +48,8 @@ class ScalingResponse:
             return set_up
         if self.phase.typical(timeline.at_scaling_maximum.astype(float)):
             return "at its maximum"
+        if known := self._state_by_trail():
+            return known
         stalled = self.stalled_since is not None
         if self.failed_raises and (stalled or len(self.failed_raises) > len(self.scale_outs)):
             return "failing"
@@ -84,16 +88,44 @@ class ScalingResponse:
         below = np.flatnonzero(~(lane.consumed[:first] > lane.timeline.capacity[:first] * percent / 100))
         return int(below[-1]) + 1 if below.size else 0
 
+    def _state_by_trail(self) -> ScalingState | None:
+        """Where capacity stood still, what a person set before or changed afterwards says why."""
+        still_since = self._stood_still(STILL_MINUTES)
+        if still_since is None:
+            return None
+        began, capacity = self._lane.minutes.time(still_since), self._lane.timeline.capacity[still_since]
+        calls = [
+            it
+            for it in self._lane.timeline.changes
+            if it.actor and not it.failed and it.setting in _CAUSES_OF_STILLNESS
+        ]
+        before = {it.setting: it.new for it in calls if it.at <= began}
+        if before.get("scaling-suspended") or before.get("scaling-target") == 0:
+            return "suspended" if before.get("scaling-suspended") else "without a policy"
+        since = {it.setting: it for it in reversed(calls) if it.at > began and it.setting not in before}
+        # A call may repeat settings that it does not change, so two in it that could be the cure prove neither.
+        resumed = "scaling-suspended" in since and not since["scaling-suspended"].new
+        raised = "scaling-maximum" in since and since["scaling-maximum"].new > capacity
+        if raised and (self.scale_outs_before(began) or not resumed):
+            return "at its maximum"
+        return "suspended" if resumed and not raised else None
+
+    def scale_outs_before(self, time: int) -> list[SettingChange]:
+        return [change for change in self.scale_outs if change.at <= time]
+
     @cached_property
     def stalled_since(self) -> int | None:
         """The minute from which capacity stood still below its maximum, for longer than lag explains."""
+        return self._stood_still(STALLED_MINUTES)
+
+    def _stood_still(self, least_minutes: int) -> int | None:
         lane, events = self._lane, self.phase.events
         if lane.minutes.resolution[self.phase.span].max() > 5:
             return None
         stuck = lane.overloaded & ~lane.timeline.at_scaling_maximum
         for change in lane.timeline.of("capacity"):
             stuck[lane.minutes.minute(change.at) :][:1] = False
-        long = [run for run in runs(stuck, 1) if run.stop - run.start >= STALLED_MINUTES]
+        long = [run for run in runs(stuck, 1) if run.stop - run.start >= least_minutes]
         most = max(long, key=lambda run: events[run].sum(), default=None)
         return most.start if most and events[most].sum() >= events.sum() / 2 else None
 

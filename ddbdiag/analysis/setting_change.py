@@ -4,17 +4,21 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-# The capacity is zero on demand, and the on-demand maximum is zero where there is none.
-SettingName = Literal["capacity", "maximum", "scaling-maximum", "on-demand", "table-created", "index-build"]
+from ddbdiag.model.trail import Actor, SettingName
+
 Author = Literal["policy", "schedule", "person", "unknown"]
 
 
 class SettingChange(NamedTuple):
+    """`old` is NaN where it is not known. `actor` is known only from CloudTrail. A `failed` one changed nothing."""
+
     at: int
     setting: SettingName
     old: float
     new: float
     by: Author
+    actor: Actor | None = None
+    failed: bool = False
 
     @property
     def tightens(self) -> bool:

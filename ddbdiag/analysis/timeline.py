@@ -1,4 +1,4 @@
-"""The one timeline of a lane's settings. Gauges, DescribeTable and auto scaling's activities all feed it."""
+"""The one timeline of a lane's settings. Gauges, DescribeTable, auto scaling's activities and CloudTrail feed it."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -9,12 +9,15 @@ from ddbdiag.analysis import gauges
 from ddbdiag.analysis.arrays import Mask, Values, nearby_peak
 from ddbdiag.analysis.minutes import Minutes
 from ddbdiag.analysis.series import in_force
-from ddbdiag.analysis.setting_change import SettingChange, SettingName
+from ddbdiag.analysis.setting_change import SettingChange
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import throttle_metric
 from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.model.trail import RecordedChange, SettingName
 from ddbdiag.window import MINUTE, ceil, floor
 
+SAME_CHANGE_SECONDS = 420
+_MOVE_CAPACITY = ("scaling-minimum", "scaling-maximum", "on-demand")
 REPORTED_LATE_SECONDS = 600  # auto scaling says that it is at its maximum only once its alarm has fired
 
 
@@ -26,20 +29,22 @@ class SettingsTimeline:
         capacity, maximum = gauges.capacity_history(setup, minutes), gauges.maximum_history(setup, minutes)
         self.capacity_assumed, self.maximum_assumed = capacity.assumed, maximum.assumed
         sources = (capacity.changes, maximum.changes, self._of_scaling(), self._of_table())
-        self.changes = sorted((change for source in sources for change in source), key=lambda change: change.at)
+        changes = self._with_trail([change for source in sources for change in source])
+        self.changes = sorted(changes, key=lambda change: change.at)
         self.capacity = self._in_force("capacity", capacity.first)
         self.maximum = self._in_force("maximum", maximum.first)
 
     def of(self, *settings: SettingName) -> list[SettingChange]:
-        """The changes to these settings whose earlier value is known."""
-        return [change for change in self.changes if change.setting in settings and not np.isnan(change.old)]
+        """The changes to these settings that were made in the stretch, and whose earlier value is known."""
+        return [change for change in self.changes if change.setting in settings and self._is_effective(change)]
 
     @cached_property
     def at_scaling_maximum(self) -> Mask:
         if not (scaling := self._setup.scaling):
             return np.zeros(self._minutes.count, dtype=bool)
         # A dated maximum that capacity has since passed was raised by hand, which leaves no activity.
-        at_dated: Mask = self.capacity == self._in_force("scaling-maximum", scaling.maximum)
+        was_set = any(change.setting == "scaling-maximum" and change.actor for change in self.changes)
+        at_dated: Mask = self.capacity == self._in_force("scaling-maximum", np.nan if was_set else scaling.maximum)
         return at_dated | (self.capacity >= scaling.maximum)
 
     @cached_property
@@ -58,10 +63,42 @@ class SettingsTimeline:
 
     def _in_force(self, setting: SettingName, first: float) -> Values:
         values = {0: first}
-        for change in (change for change in self.changes if change.setting == setting):
+        for change in (
+            it for it in self.changes if it.setting == setting and not it.failed and it.at <= self._minutes.end
+        ):
             # The minute of a change is judged by the tighter of its two values.
             values[max(*values, (floor if change.tightens else ceil)(change.at, MINUTE))] = change.new
         return in_force(values, self._minutes.grid)
+
+    def _is_effective(self, change: SettingChange) -> bool:
+        return not (np.isnan(change.old) or change.failed or change.at > self._minutes.end)
+
+    def _with_trail(self, changes: list[SettingChange]) -> Iterator[SettingChange]:
+        """The changes with their actors, and those that only CloudTrail shows."""
+        records, used = self._setup.recorded_changes, set[RecordedChange]()
+        for change in changes:
+            near = [it for it in records if not it.failed and abs(it.at - change.at) <= SAME_CHANGE_SECONDS]
+            own = [it for it in near if (it.setting, it.new) == (change.setting, change.new) and it.old != it.new]
+            used.update(own)
+            # New bounds, or a switch of mode, move the capacity without a call of their own.
+            behind = [
+                it
+                for it in near
+                if change.setting == "capacity" and change.by == "person" and it.setting in _MOVE_CAPACITY
+            ]
+            by_hand = [it for it in own + behind if it.actor.via != "auto-scaling"]
+            yield change._replace(actor=next((it.actor for it in by_hand + own), None))
+        latest: dict[SettingName, float] = {}
+        for record in records:
+            old = latest.get(record.setting, np.nan) if record.old is None else record.old
+            # A gauge speaks for the stretch, and Terraform repeats an unchanged mode.
+            is_gauged = (
+                record.setting in ("capacity", "maximum") and record.at <= self._minutes.end and not record.failed
+            )
+            is_news = record.setting != "on-demand" and record.actor.via != "auto-scaling" and not is_gauged
+            if is_news and record not in used and old != record.new:
+                yield SettingChange(record.at, record.setting, old, record.new, "person", record.actor, record.failed)
+            latest |= {} if record.failed or record.setting == "schedule" else {record.setting: record.new}
 
     def _of_scaling(self) -> Iterator[SettingChange]:
         for activity in self._setup.scaling.activities if self._setup.scaling else ():

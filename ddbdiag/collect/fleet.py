@@ -19,7 +19,7 @@ from ddbdiag.model.coverage import Coverage, Gap
 from ddbdiag.model.place import Place
 from ddbdiag.model.snapshot import Observed, Snapshot
 from ddbdiag.window import MINUTE, Window
-from ddbdiag.words import counted, dollars, sentence
+from ddbdiag.words import counted, dollars, listed, sentence
 
 PLACES_AT_ONCE = 16
 
@@ -58,7 +58,12 @@ class Fleet:
     def drop_unusable(self, inventories: dict[Reader, Inventory]) -> None:
         """Leave out Regions that are not enabled and, unless they were named, those that the organisation forbids."""
         unusable = {reader for reader, inventory in inventories.items() if inventory.region_disabled}
-        denied = {reader for reader, inventory in inventories.items() if inventory.denied_by_organization}
+        # A Region in which a named table could be described is in use, and its denial stays a gap.
+        denied = {
+            reader
+            for reader, it in inventories.items()
+            if it.denied_by_organization and not any(table.settings for table in it.living)
+        }
         if self.config.all_regions:
             # A policy that denies all of an account's Regions is aimed at the caller, and hides every table.
             usable = {reader.place.account for reader in self.readers if reader not in unusable | denied}
@@ -75,6 +80,8 @@ class Fleet:
             return {}
         known = [(reader.place, name) for reader in self.readers for name in inventories[reader].names]
         where = self.readers[0].place.key if len(self.readers) == 1 else "any account or Region that was read"
+        if skipped := sorted({place.region for place in self.skipped_places}):
+            where += f" (a service control policy denies DynamoDB in {listed(skipped)})"
         names = [name for _, name in known]
         return {
             pattern: f"No table matches {pattern!r} in {where}.{suggestion(pattern.split('/')[-1], names)}"

@@ -15,6 +15,7 @@ from ddbdiag.model.snapshot import Table
 from ddbdiag.window import DAY, HOUR, MINUTE, Window, floor
 
 LONGEST_SILENCE_SECONDS = 10 * MINUTE  # a five-minute gauge that is published five minutes late
+LATE_DATA_SECONDS = 3 * HOUR  # for how long data that is missing may still come
 MOST_SAMPLED_TABLES = 12
 
 _SeriesName = tuple[str | None, str]  # a table, or None for the account, and a metric

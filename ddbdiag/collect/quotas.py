@@ -29,6 +29,8 @@ def read_quotas(reader: Reader, observed: Observed, inventory: Inventory, window
     for operation in OPERATIONS:
         quota = latest.get(names.account_quota(operation), DEFAULT_ACCOUNT_QUOTA)
         by_gauge = round(quota * latest.get(names.account_use(operation), 0) / 100)
+        if not inventory.described_all and names.account_use(operation) not in latest:
+            observed.quota_use_unknown = True
         observed.provisioned_total[operation] = max(by_gauge, _described_total(inventory, operation))
 
 

@@ -4,17 +4,20 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from ddbdiag.collect import metrics
+from ddbdiag.collect.health import read_health
 from ddbdiag.collect.hot_keys import read_hot_keys
 from ddbdiag.collect.inventory import Inventory, Lanes, lanes_of
 from ddbdiag.collect.metrics import Query, QueryResult
-from ddbdiag.collect.publishing import PublishingCheck, sample_of
+from ddbdiag.collect.publishing import LATE_DATA_SECONDS, LONGEST_SILENCE_SECONDS, PublishingCheck, sample_of
 from ddbdiag.collect.quotas import read_quotas
 from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.scaling import read_scaling
 from ddbdiag.collect.tags import read_tags
+from ddbdiag.collect.trail import read_trail
 from ddbdiag.config import Config
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, OPERATIONS, Operation, throttle_metric
+from ddbdiag.model.diagnosis import moment
 from ddbdiag.model.place import Lane
 from ddbdiag.model.snapshot import LaneUse, Observed, Series, Stretch, Table
 from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
@@ -23,6 +26,7 @@ HISTORY_SECONDS, HISTORY_PERIOD = 14 * DAY, 10 * MINUTE
 LEAD_UP_SECONDS, AFTERMATH_SECONDS = HOUR, 30 * MINUTE
 MOST_LOOK_BACK_SECONDS = 6 * HOUR  # for the start of an incident that the window cuts
 SWEEP_SLOTS = 4
+STRAY_EVENTS = 20
 
 _TOTALS: dict[str, Operation] = {throttle_metric(operation): operation for operation in OPERATIONS}
 
@@ -58,9 +62,12 @@ def find_throttling(reader: Reader, inventory: Inventory, window: Window) -> Lan
 def observe_throttling(reader: Reader, inventory: Inventory, window: Window, config: Config) -> Observed:
     if window.start < reader.now - HISTORY_SECONDS - HOUR:
         reader.note("CloudWatch lists two weeks of names, so a table deleted before that is not found.")
-    throttled = find_throttling(reader, inventory, window)
-    observed = Observed(reader.place, [inventory.tables[name] for name in sorted(throttled)])
-    read_detail(reader, observed, inventory, throttled, window, config)
+    with reader.workers() as pool:
+        health = pool.submit(read_health, reader, inventory.living if config.tables else [], window)
+        throttled = find_throttling(reader, inventory, window)
+        observed = Observed(reader.place, [inventory.tables[name] for name in sorted(throttled)])
+        read_detail(reader, observed, inventory, throttled, window, config)
+    health.result()
     if config.tables:  # that a table asked about is quiet, and in which mode, is worth knowing too
         observed.tables += [table for name, table in inventory.tables.items() if name not in throttled]
     return observed
@@ -84,15 +91,22 @@ def read_detail(
     reader.found_throttling()
     earliest = window.start - MOST_LOOK_BACK_SECONDS - LEAD_UP_SECONDS
     with reader.workers() as pool:
+        scaling = pool.submit(read_scaling, reader, tables, earliest)
         beside = [
-            pool.submit(read_scaling, reader, tables, earliest),
+            scaling,
             pool.submit(_read_last_day, reader, tables),
             pool.submit(read_tags, reader, observed, [it for it in tables if it.tags is None], config.tag_keys),
         ]
         if not observed.quotas:
             beside.append(pool.submit(read_quotas, reader, observed, inventory, window))
         _read_history(reader, tables, throttled, window, apis_in_use)
-        _read_minutes(reader, tables, throttled, window, apis_in_use)
+        queries = _plan_minutes(tables, window, apis_in_use, reader.now)
+        if config.cloudtrail:
+            beside.append(pool.submit(read_trail, reader, _worth_a_lookup(tables, window), scaling))
+        _read_minutes(reader, queries)
+        for table in tables:
+            _distrust_empty_minutes(reader, table, throttled[table.name])
+            _distrust_sudden_silence(reader, table)
         read_hot_keys(reader, tables, config.show_keys)
     for step in beside:
         step.result()
@@ -134,21 +148,49 @@ def _read_history(
             reader.note(f"Earlier days were not read, so repeats may go unmarked: {failure}.")
 
 
-def _read_minutes(
-    reader: Reader, tables: list[Table], throttled: Lanes, window: Window, apis_in_use: Mapping[str, Collection[str]]
-) -> None:
+def _plan_minutes(
+    tables: list[Table], window: Window, apis_in_use: Mapping[str, Collection[str]], now: int
+) -> dict[Query, Stretch]:
+    """Give each table its stretches, and return the queries that fill them."""
     owners: dict[Query, Stretch] = {}
     for table in tables:
         apis = _apis_to_read(table, apis_in_use.get(table.name))
         for stretch, lanes in _stretches(table, window):
             table.stretches.append(stretch)
-            owners |= dict.fromkeys(_minutes(table, lanes, apis, stretch, reader.now), stretch)
+            owners |= dict.fromkeys(_minutes(table, lanes, apis, stretch, now), stretch)
+    return owners
+
+
+def _read_minutes(reader: Reader, owners: dict[Query, Stretch]) -> None:
     for query, series, failure in metrics.read(reader, owners):
         owners[query].series.append(series)
         if failure:
             reader.gap("minutes", failure, query.table)
-    for table in tables:
-        _distrust_empty_minutes(reader, table, throttled[table.name])
+
+
+def _worth_a_lookup(tables: list[Table], window: Window) -> list[Table]:
+    """The most throttled first."""
+
+    def events(table: Table) -> float:
+        totals = (series for series in table.history if series.metric in _TOTALS)
+        return sum(count for series in totals for at, count in series.points() if at + series.period > window.start)
+
+    return sorted((table for table in tables if events(table) >= STRAY_EVENTS), key=events, reverse=True)
+
+
+def _distrust_sudden_silence(reader: Reader, table: Table) -> None:
+    """A table that falls idle still publishes zeros. If all its series stop with the throttles, they may be late."""
+    for stretch in table.stretches[-1:] if table.settings and not table.deleted else ():
+        newest = max((series.data_end or 0 for series in stretch.series), default=0)
+        throttled_until = max(
+            (it.data_end or 0 for it in stretch.series if it.metric in _TOTALS and it.points()), default=0
+        )
+        if stretch.end - LONGEST_SILENCE_SECONDS > throttled_until >= max(newest, reader.now - LATE_DATA_SECONDS):
+            reader.gap(
+                "stale-data",
+                f"CloudWatch has no data of this table since {moment(newest):%Y-%m-%d %H:%M} UTC",
+                table.name,
+            )
 
 
 def _distrust_empty_minutes(reader: Reader, table: Table, throttled: set[Lane]) -> None:

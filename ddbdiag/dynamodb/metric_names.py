@@ -5,6 +5,8 @@ from ddbdiag.dynamodb.limits import Operation
 NAMESPACE = "AWS/DynamoDB"
 THROTTLED_CALLS = "ThrottledRequests"
 SUCCESSFUL_CALLS = "SuccessfulRequestLatency"  # its SampleCount
+SYSTEM_ERRORS, CONFLICTS, REPLICATION_LAG = "SystemErrors", "TransactionConflict", "ReplicationLatency"
+RECEIVING_REGION = "ReceivingRegion"  # a dimension; with its value after a space, it stands in `Series.api`
 BACKFILL_PROGRESS = "OnlineIndexPercentageProgress"
 PEAK_RATE = "PeakRate"  # ddbdiag's own statistic: the highest rate of an hour's minutes
 REPLICATION = "GlobalTable"  # a value of the Source dimension; it stands in `Series.api`
@@ -41,6 +43,8 @@ def api_dimensions(api: str) -> dict[str, str]:
     if api == REPLICATION:
         return {"Source": api}
     name, _, kind = api.partition(" ")
+    if name == RECEIVING_REGION:
+        return {name: kind}
     return {"Operation": name} | ({"Verb" if name == "ExecuteStatement" else "OperationType": kind} if kind else {})
 
 

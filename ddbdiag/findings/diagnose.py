@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from ddbdiag.config import Config
+from ddbdiag.findings.other_troubles import other_troubles
 from ddbdiag.findings.outcome import outcome_fields
 from ddbdiag.findings.verdict import with_verdict
 from ddbdiag.model.diagnosis import Diagnosis, Incident, stable_id, urgency
@@ -24,8 +25,11 @@ def diagnose(snapshot: Snapshot, config: Config) -> Diagnosis:
 
 
 def diagnose_in_detail(snapshot: Snapshot, config: Config) -> DetailedDiagnosis:
+    troubles = other_troubles(snapshot)
     if not any(table.stretches for table in snapshot.tables):
-        return DetailedDiagnosis(with_verdict(Diagnosis(**outcome_fields(snapshot), incidents=[])), {})
+        return DetailedDiagnosis(
+            with_verdict(Diagnosis(**outcome_fields(snapshot), incidents=[], other_troubles=troubles)), {}
+        )
     # These load numpy and the rules, which a quiet account does without.
     from ddbdiag.findings.incident import incident_of
     from ddbdiag.findings.judgement import judge_table, rule_runner
@@ -45,7 +49,7 @@ def diagnose_in_detail(snapshot: Snapshot, config: Config) -> DetailedDiagnosis:
     for related in replicas.values():
         _join_replicas(related)
     incidents = sorted((incident for related in replicas.values() for incident in related), key=urgency)
-    diagnosis = Diagnosis(**outcome_fields(snapshot, rules.faults), incidents=incidents)
+    diagnosis = Diagnosis(**outcome_fields(snapshot, rules.faults), incidents=incidents, other_troubles=troubles)
     return DetailedDiagnosis(with_verdict(diagnosis), events_by_minute)
 
 

@@ -1,79 +1,105 @@
-"""What changed just before and during an incident."""
+"""What changed just before, during and since an incident."""
 
 from collections.abc import Iterator
 from typing import Literal
 
 from ddbdiag.analysis.arrays import median, peak
 from ddbdiag.analysis.phase_facts import LEAD_UP_MINUTES, PhaseFacts
-from ddbdiag.analysis.setting_change import SettingChange, SettingName
-from ddbdiag.model.diagnosis import Event, moment
-from ddbdiag.words import number
+from ddbdiag.analysis.setting_change import SettingChange
+from ddbdiag.dynamodb.limits import Operation
+from ddbdiag.model.diagnosis import CLOSING_MINUTES, Event, moment
+from ddbdiag.model.trail import VIA_NAMES, SettingName
+from ddbdiag.words import number, sentence
 
 MOST_EVENTS = 14
 TRAFFIC_STEP = 1.5
 
-_Change = tuple[int, Literal["scaling", "setting", "traffic", "burst"], str]
 _AUTHORS = {"policy": "Auto scaling", "schedule": "A scheduled action", "person": "Someone", "unknown": "Something"}
-_HAPPENINGS: dict[SettingName, str] = {
-    "on-demand": "The table was switched to on-demand.",
-    "table-created": "The table was created.",
-    "index-build": "The index began to be built.",
+_NUMBERS: dict[SettingName, str] = {
+    "capacity": "{} capacity",
+    "maximum": "the {} maximum",
+    "warm": "warm {} throughput",
+    "scaling-minimum": "the {} scaling minimum",
+    "scaling-maximum": "the {} scaling maximum",
+    "scaling-target": "the {} scaling target",
+}
+# What was done, where the new value is a no and where it is a yes.
+_DEEDS: dict[SettingName, tuple[str, str]] = {
+    "maximum": ("removed the {} maximum", ""),
+    "scaling-target": ("deleted the {} scaling policy", ""),
+    "on-demand": ("", "switched the table to on-demand"),
+    "table-created": ("", "created the table"),
+    "index-build": ("", "began to build the index"),
+    "index-deleted": ("", "deleted an index"),
+    "scaling-suspended": ("set {} scaling to run", "suspended {} scaling"),
+    "scaling-removed": ("", "removed {} scaling"),
+    "schedule": ("deleted a {} schedule", "set a {} schedule"),
 }
 
 
 def events_around(facts: PhaseFacts) -> list[Event]:
-    earliest, latest = facts.episode.start - 60 * LEAD_UP_MINUTES, facts.episode.end + 30 * 60
-    changes = sorted(
-        it for it in (*_settings(facts), *_scaling(facts), *_traffic(facts)) if earliest <= it[0] <= latest
-    )
-    if len(changes) > MOST_EVENTS:
-        changes = changes[: MOST_EVENTS - 4] + changes[-4:]
-    return [Event(moment(at), kind, what) for at, kind, what in changes]
+    """In order of time. Where there are too many, what people did is kept before auto scaling's steps."""
+    earliest = moment(facts.episode.start - 60 * LEAD_UP_MINUTES)
+    latest = moment(facts.episode.end + 60 * CLOSING_MINUTES)
+    found = (*_traffic(facts), *_settings(facts), *_scaling(facts))
+    events = sorted((it for it in found if earliest <= it.at and (it.at <= latest or it.actor)), key=lambda it: it.at)
+    steps = [event for event in events if event.kind == "scaling"]
+    spare = steps[3:-2][: max(0, len(events) - MOST_EVENTS)]
+    return [event for event in events if event not in spare][: 2 * MOST_EVENTS]
 
 
-def _settings(facts: PhaseFacts) -> Iterator[_Change]:
-    for change in facts.lane.timeline.changes:
-        if what := _in_words(change):
-            yield change.at, "scaling" if change.by in ("policy", "schedule") else "setting", what
-
-
-def _in_words(change: SettingChange) -> str:
+def change_in_words(change: SettingChange, operation: Operation) -> str:
     """Empty for a change that another line tells."""
-    old, new = (number(units) if units > 0 else "none" for units in (change.old, change.new))
-    match change.setting:
-        case "capacity" if change.old > 0 and change.new:
-            return f"{_AUTHORS[change.by]} {'lowered' if change.tightens else 'raised'} capacity from {old} to {new}."
-        case "capacity" if change.new:
-            return f"The table was switched to provisioned, at {new} units."
-        case "maximum":
-            return f"The maximum went from {old} to {new}."
-    return _HAPPENINGS.get(change.setting, "")
+    if not (deed := _deed(change).format(operation)):
+        return ""
+    if not change.actor or change.actor.via == "auto-scaling":
+        return f"{_AUTHORS[change.by]} {deed}."
+    refused = ", but AWS refused the call" * change.failed
+    return sentence(f"{change.actor.in_words} {deed}, through {VIA_NAMES[change.actor.via]}{refused}")
 
 
-def _scaling(facts: PhaseFacts) -> Iterator[_Change]:
+def _deed(change: SettingChange) -> str:
+    if deed := _DEEDS.get(change.setting, ("", ""))[bool(change.new)]:
+        return deed
+    if not change.new or (change.setting == "scaling-maximum" and not change.actor):
+        return ""
+    if change.setting == "capacity" and change.old == 0:
+        return f"switched the table to provisioned, at {number(change.new)} {{}} units"
+    name, new = _NUMBERS[change.setting], number(change.new) + "%" * (change.setting == "scaling-target")
+    if change.failed or not change.old > 0:
+        return f"{'tried to ' * change.failed}set {name} to {new}"
+    return f"{'lowered' if change.new < change.old else 'raised'} {name} from {number(change.old)} to {new}"
+
+
+def _settings(facts: PhaseFacts) -> Iterator[Event]:
+    for change in facts.lane.timeline.changes:
+        if what := change_in_words(change, facts.lane.operation):
+            kind: Literal["scaling", "setting"] = "scaling" if change.by in ("policy", "schedule") else "setting"
+            actor, via = (change.actor.name, change.actor.via) if change.actor else (None, None)
+            yield Event(moment(change.at), kind, what, actor, via, led_to_it=change is facts.tightening)
+
+
+def _scaling(facts: PhaseFacts) -> Iterator[Event]:
     scaling = facts.scaling
     if scaling.target and scaling.target.policy and facts.phase.limit == "provisioned" and scaling.target_crossed:
-        target = number(scaling.target.policy.target)
-        yield (
-            facts.lane.minutes.time(scaling.target_crossed),
-            "scaling",
-            f"Use crossed the scaling target of {target}%.",
-        )
+        crossed, target = facts.lane.minutes.time(scaling.target_crossed), number(scaling.target.policy.target)
+        yield Event(moment(crossed), "scaling", f"Use crossed the scaling target of {target}%.")
     for activity in scaling.failed_raises[:1]:
-        yield activity.start, "scaling", "Auto scaling failed to add capacity."
+        yield Event(moment(activity.start), "scaling", "Auto scaling failed to add capacity.")
     for activity in [it for it in scaling.activities if it.outcome == "at-maximum"][:1]:
-        yield activity.start, "scaling", "Auto scaling reported that it was at its maximum."
+        yield Event(moment(activity.start), "scaling", "Auto scaling reported that it was at its maximum.")
 
 
-def _traffic(facts: PhaseFacts) -> Iterator[_Change]:
+def _traffic(facts: PhaseFacts) -> Iterator[Event]:
     lane, first = facts.episode.entrance, facts.episode.span.start
     before = median(lane.consumed[facts.lead_up])
     after = peak(lane.consumed[facts.lead_up.stop : first + 2])
     if before is not None and after and after > TRAFFIC_STEP * before:
-        rise = first + 1
-        while rise > max(0, first - LEAD_UP_MINUTES) and lane.consumed[rise - 1] > (before + after) / 2:
+        top = facts.lead_up.stop + int((lane.consumed[facts.lead_up.stop : first + 2] == after).argmax())
+        rise = top
+        while rise > max(0, first - LEAD_UP_MINUTES) and lane.consumed[rise - 1] > before + (after - before) / 4:
             rise -= 1
-        what = f"Traffic on {lane.setup.name} rose from {number(before)} to {number(after)} units a second."
-        yield lane.minutes.time(min(rise, first)), "traffic", what
+        what = f"Traffic on {lane.setup.name} began to rise from its usual {number(before)} units a second."
+        yield Event(moment(lane.minutes.time(min(rise, first))), "traffic", what)
     if facts.phase.limit == "provisioned" and facts.overload.start < first:
-        yield facts.episode.start, "burst", "Burst credit ran out."
+        yield Event(moment(facts.episode.start), "burst", "Burst credit ran out.")

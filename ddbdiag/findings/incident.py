@@ -13,6 +13,7 @@ from ddbdiag.findings.events import events_around
 from ddbdiag.findings.finding import evidence_of, finding_fields, headline_of
 from ddbdiag.findings.hot_keys import hot_keys
 from ddbdiag.findings.judgement import JudgedEpisode, PhaseJudgement
+from ddbdiag.findings.recovery import recovery_of
 from ddbdiag.model.diagnosis import ApiCalls, CausePeriod, Demand, Factor, Incident, Recurrence, moment, stable_id
 from ddbdiag.remedies.ranking import rank_remedies
 from ddbdiag.remedies.shortfall import Needs
@@ -70,6 +71,7 @@ def incident_of(judged: JudgedEpisode, needs: Needs) -> Incident:
             Factor(it.id, it.rule.title, f"{headline_of(it)} {it.say(it.rule.explanation)}") for it in factors
         ],
         phases=_cause_periods(judged),
+        recovery=recovery_of(episode),
         recurrence=Recurrence(repeats, repetition.period_minutes, upcoming) if repeats > 1 else None,
         hot_keys=hot_keys(episode) if phase.limit in ("key-range", None) or lead.doubt else None,
         api_calls=[
@@ -99,7 +101,7 @@ def _provenance(judged: JudgedEpisode) -> Iterator[str]:
         )
     if judged.lead.assumed_setting:
         yield "CloudWatch has no history of this setting, so today's value is assumed."
-    if judged.lead.facts.scaling.target and phase.limit == "provisioned":
+    if judged.lead.facts.scaling.target and phase.limit == "provisioned" and not setup.table.trail:
         yield "Auto scaling's bounds, target and suspension have no full history, so today's are assumed."
     if (resolution := peak(episode.lane.minutes.resolution[episode.span]) or 1) > 1:
         yield f"Only sums over {duration(resolution)} could be had, which hide shorter peaks."

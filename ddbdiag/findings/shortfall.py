@@ -8,6 +8,7 @@ from ddbdiag.analysis.phase_facts import PhaseFacts
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.model.place import Lane
 from ddbdiag.remedies.shortfall import EarlyEnd, RecurringJob, Shortfall
+from ddbdiag.words import significant
 
 TRIAL_MULTIPLE = 3  # of the limit, for a demand that nothing bounds: enough to find most out in one step
 ABOVE_THE_LEAST = 1.15
@@ -25,6 +26,11 @@ def shortfall_of(facts: PhaseFacts, peaks: Peaks | None, replayed: slice, headro
     peak = peaks and peaks.likely
     if peaks and peaks.open_ended and (still_building or not facts.index_building):
         peak = max(peaks.likely, ABOVE_THE_LEAST * peaks.low, TRIAL_MULTIPLE * (consumed or 0) / headroom)
+    if (easing := episode.easing) and peak and easing.state in ("confirmed", "not-enough"):
+        peak = max(peak, significant(easing.traffic))
+    if easing and easing.state == "not-enough" and (today := facts.setup.today):
+        held_at = max(held_at or 0, today.at_once)
+        peak = peak and max(peak, today.at_once)
     stuck = scaling.state == "at its maximum" or (scaling.state in ("stalled", "off") and not episode.ongoing)
     onset, cut = min(facts.overload.start, episode.span.start), facts.last_capacity_change
     period = facts.repetition.period_minutes
@@ -46,6 +52,7 @@ def shortfall_of(facts: PhaseFacts, peaks: Peaks | None, replayed: slice, headro
         scaling_stood_still=scaling.state == "stalled",
         refused_raise=max((activity.capacity or 0 for activity in scaling.failed_raises), default=0),
         ongoing=episode.ongoing,
+        recovery=easing and easing.state,
         best_is="fastest" if episode.ongoing else "cheapest",
         companions=_companions(facts, peaks.low, peak) if peaks and peak else {},
         job=RecurringJob(lane.minutes.time(onset), episode.span.stop - onset, period) if period else None,

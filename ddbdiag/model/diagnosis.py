@@ -15,6 +15,7 @@ from ddbdiag.model.coverage import Gap
 from ddbdiag.model.place import Lane, Place, place_key
 from ddbdiag.model.plan_summary import PlanSummary
 from ddbdiag.model.snapshot import Usage
+from ddbdiag.model.trail import Via
 from ddbdiag.window import Window
 
 SCHEMA_VERSION = 1
@@ -39,6 +40,10 @@ Verdict = Literal[
     "text-shows-nothing",
 ]
 
+RecoveryState = Literal["waiting", "confirmed", "not-enough", "untested"]
+TroubleKind = Literal["system-errors", "latency", "transaction-conflicts", "replication-lag"]
+
+PROVING_MINUTES = 5  # this many clean minutes above the old limit confirm a fix
 CLOSING_MINUTES = 30  # this many quiet minutes end an incident
 ONGOING_SECONDS = 600
 ECHO_REACH_MINUTES = 3  # an index's events can show later than their echo on the table
@@ -73,11 +78,17 @@ class Panel(Struct):
 
 
 class Event(Struct):
-    """A change of settings or traffic, or a step of auto scaling."""
+    """A change of settings or traffic, or a step of auto scaling. `actor` and `via` come from CloudTrail.
+
+    `led_to_it` marks the change that brought in the limit which was then hit.
+    """
 
     at: datetime
     kind: Literal["scaling", "setting", "traffic", "burst"]
     what: str
+    actor: str | None = None
+    via: Via | None = None
+    led_to_it: bool = False
 
 
 class Chart(Struct):
@@ -244,6 +255,32 @@ class Factor(Struct):
     text: str
 
 
+class Recovery(Struct):
+    """What came of easing the limit. It is `untested` where the traffic left before the change could be judged."""
+
+    state: RecoveryState
+    changed_at: datetime
+    clean_minutes: int
+    text: str
+
+
+class OtherTrouble(Struct):
+    """What stands out besides throttling. `peak` and `usual` are in `unit`, and `subject` is an API or a Region."""
+
+    account: str
+    region: str
+    table: str
+    kind: TroubleKind
+    subject: str | None
+    start: datetime
+    end: datetime
+    peak: float
+    usual: float
+    unit: str
+    headline: str
+    advice: str
+
+
 class Incident(Finding, kw_only=True):
     """`end` is the end of the last throttled minute. `throttled_share` is of attempts in the worst five minutes.
 
@@ -270,6 +307,7 @@ class Incident(Finding, kw_only=True):
     factors: list[str] = []
     factor_details: list[Factor] = []
     phases: list[CausePeriod] = []
+    recovery: Recovery | None = None
     recurrence: Recurrence | None = None
     hot_keys: HotKeys | None = None
     api_calls: list[ApiCalls] = []
@@ -336,6 +374,7 @@ class Diagnosis(Outcome, kw_only=True):
     """Incidents are ranked: ongoing first, then by severity, then by size."""
 
     incidents: list[Incident]
+    other_troubles: list[OtherTrouble] = []
 
     @property
     def findings(self) -> Sequence[Finding]:

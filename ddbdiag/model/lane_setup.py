@@ -14,6 +14,9 @@ from ddbdiag.dynamodb.limits import (
 from ddbdiag.dynamodb.replay import Autoscaler, Limits
 from ddbdiag.model.place import Lane
 from ddbdiag.model.snapshot import LaneUse, Observed, Resource, Scaling, ScalingState, Series, Table
+from ddbdiag.model.trail import RecordedChange, Via
+
+_OF_WHOLE_TABLE = ("on-demand", "index-deleted")
 
 
 @dataclass(eq=False)
@@ -70,6 +73,22 @@ class LaneSetup:
     @cached_property
     def scaling(self) -> Scaling | None:
         return next((scaling for scaling in self.table.scaling or () if scaling.lane == self.lane), None)
+
+    @cached_property
+    def recorded_changes(self) -> list[RecordedChange]:
+        """What CloudTrail has of this lane, and of the table as a whole."""
+        index, operation = self.lane
+        return [
+            change
+            for change in (self.table.trail.changes if self.table.trail else ())
+            if change.operation in (None, operation) and (change.index == index or change.setting in _OF_WHOLE_TABLE)
+        ]
+
+    @property
+    def managed_by(self) -> Via | None:
+        """The tool for infrastructure code that last changed the table, if CloudTrail shows one."""
+        tools = (change.actor.via for change in reversed(self.table.trail.changes if self.table.trail else []))
+        return next((tool for tool in tools if tool in ("terraform", "cloudformation")), None)
 
     @property
     def scaling_state(self) -> ScalingState | None:

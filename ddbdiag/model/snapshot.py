@@ -9,6 +9,7 @@ from ddbdiag.dynamodb.limits import Operation
 from ddbdiag.dynamodb.prices import TableClass
 from ddbdiag.model.coverage import Coverage
 from ddbdiag.model.place import Lane, Place
+from ddbdiag.model.trail import Trail
 
 FORMAT_VERSION = 2
 
@@ -197,7 +198,7 @@ class LaneUse(Struct, omit_defaults=True):
 class Table(Struct, omit_defaults=True):
     """`settings` is None for a deleted or unreadable table, and `tags` and `scaling` are None where they were not read.
 
-    `history` holds coarse sums of the days before its throttling.
+    `history` holds coarse sums of the days before its throttling, and `health` the series of other troubles.
     """
 
     name: str
@@ -209,6 +210,8 @@ class Table(Struct, omit_defaults=True):
     use: list[LaneUse] = []
     stretches: list[Stretch] = []
     contributor_insights: list[ContributorInsights] = []
+    trail: Trail | None = None
+    health: list[Series] = []
 
     @property
     def is_described(self) -> bool:
@@ -222,6 +225,7 @@ class Observed(Struct, omit_defaults=True):
     tables: list[Table] = []
     quotas: list[Series] = []
     provisioned_total: dict[Operation, int] = {}
+    quota_use_unknown: bool = False
     tags_failure: str | None = None
 
 

@@ -167,12 +167,18 @@ def _scaling_commands(setup: LaneSetup, old: Limits, new: Limits) -> Iterator[st
         )
     if before.target != after.target:
         yield policy_command(setup, after.target)
-    if schedule := new.schedule:
-        for name, cron, least in (
-            (SCHEDULE_NAME, schedule.begins, schedule.units),
-            (f"{SCHEDULE_NAME}-ends", schedule.ends, after.minimum),
-        ):
-            yield schedule_command(setup, ScheduledAction(name, cron, "UTC", least, max(least, after.maximum)))
+    yield from (schedule_command(setup, action) for action in scheduled_actions(new))
+
+
+def scheduled_actions(limits: Limits) -> list[ScheduledAction]:
+    """The two that raise the capacity and return it."""
+    if not (limits.schedule and limits.scaling):
+        return []
+    schedule, scaler = limits.schedule, limits.scaling
+    return [
+        ScheduledAction(SCHEDULE_NAME, schedule.begins, "UTC", schedule.units, max(schedule.units, scaler.maximum)),
+        ScheduledAction(f"{SCHEDULE_NAME}-ends", schedule.ends, "UTC", scaler.minimum, scaler.maximum),
+    ]
 
 
 def _tracking(setup: LaneSetup, target: float) -> dict[str, object]:

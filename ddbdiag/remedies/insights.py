@@ -1,6 +1,7 @@
 """Turning Contributor Insights on, to name a hot key."""
 
 from ddbdiag.model.diagnosis import Remedy
+from ddbdiag.model.infrastructure_code import assignments, code_lines
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.remedies.shell import arn_of, aws
 from ddbdiag.remedies.shortfall import InsightsChange
@@ -21,15 +22,19 @@ def find_keys(setup: LaneSetup, change: InsightsChange, ongoing: bool) -> Remedy
         undo=[_command(setup, _NARROW if change.is_on else None)],  # disabling would delete the rules that were there
         cautions=[*failed, "Key values then go to CloudWatch, where anyone with its permissions can read them."],
         takes="A few minutes.",
-        reverted_by="The next CloudFormation run, if the template turns it off.",
-        terraform=["aws_dynamodb_contributor_insights: mode"],
-        cloudformation=["AWS::DynamoDB::Table: ContributorInsightsSpecification"],
+        reverted_by="A deployment, if its code turns Contributor Insights off.",
+        terraform=code_lines("terraform", assignments("terraform", setup, "insights", _mode(setup))),
+        cloudformation=code_lines("cloudformation", assignments("cloudformation", setup, "insights", _mode(setup))),
     )
 
 
 def insights_command(setup: LaneSetup) -> str:
+    return _command(setup, _mode(setup))
+
+
+def _mode(setup: LaneSetup) -> str:
     """The narrow mode bills far less, but misses the writes that an index holds back."""
-    return _command(setup, _WIDE if setup.lane.index_name and setup.lane.operation == "write" else _NARROW)
+    return _WIDE if setup.lane.index_name and setup.lane.operation == "write" else _NARROW
 
 
 def _command(setup: LaneSetup, mode: str | None) -> str:

@@ -12,7 +12,7 @@ from ddbdiag.dynamodb.replay import Autoscaler, Limits, Schedule
 from ddbdiag.model.diagnosis import moment
 from ddbdiag.model.place import Lane
 from ddbdiag.remedies.commands import policy_command, schedule_command
-from ddbdiag.remedies.effects import NEW_POLICY, NEW_SCHEDULE
+from ddbdiag.remedies.effects import NEW_SCHEDULE, SAME_POLICY
 from ddbdiag.remedies.sizing import (
     OwnSteps,
     Proposal,
@@ -91,15 +91,12 @@ def repair_scaling(inputs: RemedyInput) -> Proposal | None:
     scaler = inputs.today.scaling
     if not inputs.shortfall.scaling_stood_still or not scaler or not scaler.active:
         return None
-    effect = NEW_POLICY._replace(
-        terraform="", cloudformation="", undo_note="It changes no setting.", reverted_by="Nothing."
-    )
     return Proposal(
         f"Put {inputs.the('scaling policy')} again",
         "now",
         "Auto scaling stops if the policy's CloudWatch alarms are deleted or disabled. This makes them anew.",
         inputs.only(),
-        own=OwnSteps([policy_command(inputs.setup, scaler.target)], [], effect),
+        own=OwnSteps([policy_command(inputs.setup, scaler.target)], [], SAME_POLICY),
     )
 
 
@@ -180,7 +177,11 @@ def move_schedule(inputs: RemedyInput) -> Proposal | None:
         f"It lowered the capacity from {number(early.old)} to {number(early.new)} while the traffic went on for "
         f"{'at least ' * inputs.shortfall.ongoing}{duration(early.minutes)}.",
         inputs.only(schedule=Schedule(early.old, action.schedule, later.schedule, delay / 1440)),
-        own=OwnSteps([schedule_command(setup, later)], [schedule_command(setup, action)], NEW_SCHEDULE),
+        own=OwnSteps(
+            [schedule_command(setup, later)],
+            [schedule_command(setup, action)],
+            NEW_SCHEDULE._replace(settings=(("schedule", later),)),
+        ),
     )
 
 

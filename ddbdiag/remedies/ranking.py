@@ -12,6 +12,7 @@ from ddbdiag.remedies.quotas import request_quota
 from ddbdiag.remedies.replays import Replayer
 from ddbdiag.remedies.shell import in_account
 from ddbdiag.remedies.shortfall import Needs, Shortfall
+from ddbdiag.remedies.since import already_changed, fix_worked, wait_for_proof
 from ddbdiag.remedies.sizing import RemedyInput
 from ddbdiag.remedies.write_up import WrittenUp, verify_text, write_up
 from ddbdiag.words import number
@@ -102,9 +103,11 @@ def rank_remedies(
 
     inputs, replayer = RemedyInput(shortfall, today, needs), Replayer(shortfall, today)
     as_it_is = replayer.outcome(today)
-    mended = replayer.mended
-    if mended and not shortfall.in_doubt and not shortfall.short_companions():
-        return RankedRemedies([_already_changed(inputs, "Nothing more to change", as_it_is.text), *lasting], as_it_is)
+    mended = replayer.mended and shortfall.recovery != "not-enough"
+    if shortfall.recovery == "confirmed":
+        return RankedRemedies([fix_worked(inputs, prices), *lasting], as_it_is)
+    if mended and shortfall.recovery != "waiting" and not shortfall.in_doubt and not shortfall.short_companions():
+        return RankedRemedies([already_changed(inputs, "Nothing more to change", as_it_is.text), *lasting], as_it_is)
 
     def propose(rank: int, name: str) -> list[_Option]:
         proposal = PROPOSALS[name](inputs)
@@ -127,9 +130,11 @@ def rank_remedies(
     )
     if today.provisioned and setup.table.scaling is None and inputs.need > today.provisioned:
         remedies.insert(0, _look_at_scaling(inputs))
+    elif shortfall.recovery == "waiting":
+        remedies.insert(0, wait_for_proof(inputs))
     elif may_do or (replayer.changed and not changes):
         detail = "That may be enough, but the metrics cannot prove it."
-        remedies.insert(0, _already_changed(inputs, "Watch before changing more", detail))
+        remedies.insert(0, already_changed(inputs, "Watch before changing more", detail))
     elif shortfall.peak and ranks and (not options or options[0].fails or too_slow):
         detail = "No setting that can be changed now carries this demand, so the traffic has to come down."
         remedies.insert(0, _note("shed-load", "Slow or pause the heaviest caller", detail))
@@ -139,6 +144,8 @@ def rank_remedies(
 
 def is_mended(shortfall: Shortfall) -> bool:
     """Whether today's settings would have stopped it."""
+    if shortfall.recovery in ("confirmed", "not-enough"):
+        return shortfall.recovery == "confirmed"
     return bool(shortfall.setup.today and Replayer(shortfall, shortfall.setup.today).mended)
 
 
@@ -166,19 +173,6 @@ def _advice(name: str, evaluation: RuleEvaluation, shortfall: Shortfall) -> Reme
 def _leads(name: str, evaluation: RuleEvaluation) -> bool:
     advice = evaluation.rule.advice.get(name)
     return bool(advice and advice.first_if and evaluation.all_hold(advice.first_if))
-
-
-def _already_changed(inputs: RemedyInput, title: str, more: str) -> Remedy:
-    today, shortfall = inputs.today, inputs.shortfall
-    room = number(shortfall.room(today))
-    how = "switched to on-demand" if shortfall.capacity_then and not today.provisioned else "been given more room"
-    if shortfall.limit == "key-range":
-        how = "grown"
-    detail = (
-        f"Since then {inputs.setup.name} has {how}, "
-        f"and now allows {room} {inputs.setup.lane.operation} units a second. {more}"
-    )
-    return Remedy(id="already-changed", title=title, when="now", detail=detail, verify=verify_text(shortfall))
 
 
 def _look_at_scaling(inputs: RemedyInput) -> Remedy:

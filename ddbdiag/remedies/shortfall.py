@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from ddbdiag.dynamodb.limits import Limit
 from ddbdiag.dynamodb.replay import Limits
+from ddbdiag.model.diagnosis import RecoveryState
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 from ddbdiag.words import number
@@ -65,6 +66,7 @@ class Shortfall:
     scaling_stood_still: bool = False
     refused_raise: int = 0
     ongoing: bool = False
+    recovery: RecoveryState | None = None
     in_doubt: bool = False
     companions: dict[Lane, tuple[float, float]] = field(default_factory=dict)
     job: RecurringJob | None = None

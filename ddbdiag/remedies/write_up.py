@@ -8,11 +8,13 @@ from ddbdiag.dynamodb.limits import PARTITION_UNITS, throttle_metric
 from ddbdiag.dynamodb.prices import PriceOverrides
 from ddbdiag.dynamodb.replay import Limits
 from ddbdiag.model.diagnosis import Remedy
+from ddbdiag.model.infrastructure_code import Tool, assignments, code_lines
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
+from ddbdiag.model.trail import VIA_NAMES
 from ddbdiag.remedies.commands import commands
 from ddbdiag.remedies.cost import cost
-from ddbdiag.remedies.effects import effects
+from ddbdiag.remedies.effects import ANY_DEPLOYMENT, effects
 from ddbdiag.remedies.replays import Replayer
 from ddbdiag.remedies.shortfall import Shortfall
 from ddbdiag.remedies.sizing import Proposal, RemedyInput, allowed, settable_by_hand
@@ -40,8 +42,10 @@ def write_up(
     setup, own = inputs.setup, proposal.own
     old = {lane: sibling.today for lane, sibling in setup.siblings.items() if sibling.today}
     changes = proposal.changes | ({} if own else _other_sides(inputs, proposal))
-    follow = [effect for lane, new in changes.items() for effect in effects(setup.siblings[lane], old[lane], new)]
-    follow = [own.effect] if own else follow
+    by_lane = {lane: list(effects(setup.siblings[lane], old[lane], new)) for lane, new in changes.items()}
+    by_lane = {setup.lane: [own.effect]} if own else by_lane
+    follow = [effect for of_lane in by_lane.values() for effect in of_lane]
+    settings = [(setup.siblings[lane], *it) for lane in by_lane for effect in by_lane[lane] for it in effect.settings]
 
     def distinct(field: str) -> list[str]:
         return list(dict.fromkeys(filter(None, (getattr(effect, field) for effect in follow))))
@@ -56,14 +60,18 @@ def write_up(
         undo_note=" ".join(distinct("undo_note")),
         cautions=[*proposal.cautions, *([] if own else _cautions(inputs, changes))],
         takes=" ".join(distinct("takes")),
-        reverted_by=" ".join(distinct("reverted_by")),
-        terraform=distinct("terraform"),
-        cloudformation=distinct("cloudformation"),
+        reverted_by=" ".join(distinct("reverted_by")).replace(ANY_DEPLOYMENT, _deployment(setup)),
+        terraform=_code("terraform", settings),
+        cloudformation=_code("cloudformation", settings),
         verify=verify_text(inputs.shortfall),
         cost=cost(setup, changes, prices),
         replay=replayer.outcome((old | changes)[setup.lane]),
     )
     return WrittenUp(remedy, (old | changes)[setup.lane], max((effect.minutes for effect in follow), default=0))
+
+
+def _code(tool: Tool, settings: list[tuple[LaneSetup, str, object]]) -> list[str]:
+    return code_lines(tool, (assignment for setting in settings for assignment in assignments(tool, *setting)))
 
 
 def _by_hand(inputs: RemedyInput, changes: dict[Lane, Limits]) -> list[LaneSetup]:
@@ -112,6 +120,11 @@ def _cautions(inputs: RemedyInput, changes: dict[Lane, Limits]) -> list[str]:
         cautions.append(
             f"The scheduled action {listed(setup.scaling.schedules)} will set the bounds again; change it too."
         )
+    if own.provisioned and own.at_once > inputs.today.at_once and setup.observed.quota_use_unknown:
+        cautions.append(
+            "How much of the account's capacity quota the other tables take could not be read. If AWS refuses this, "
+            "run ddbdiag on all tables, or switch to on-demand."
+        )
     key, partition = setup.resource.partition_key if setup.resource else [], PARTITION_UNITS[setup.lane.operation]
     if key and all(map(_may_have_few_values, key)) and min(own.at_most, inputs.need) > partition:
         cautions.append(
@@ -128,3 +141,9 @@ def _cautions(inputs: RemedyInput, changes: dict[Lane, Limits]) -> list[str]:
 def _may_have_few_values(attribute: str) -> bool:
     words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", attribute)] or [""]
     return words[-1] in _FEW_VALUES or words[0] in ("is", "has")
+
+
+def _deployment(setup: LaneSetup) -> str:
+    if not setup.managed_by:
+        return ANY_DEPLOYMENT
+    return f"{VIA_NAMES[setup.managed_by]}, which manages this table, unless its code changes too."

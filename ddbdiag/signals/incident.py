@@ -47,8 +47,9 @@ def on_demand(facts: PhaseFacts) -> bool | None:
 
 @signal("yes/no")
 def ongoing(facts: PhaseFacts) -> bool:
-    """It throttled in the window's last ten minutes."""
-    return facts.episode.ongoing
+    """It throttled in the window's last ten minutes, under a limit that is still in force."""
+    easing = facts.episode.easing
+    return facts.episode.ongoing and not (easing and facts.phase.start < easing.change.at - 60)
 
 
 @signal("count")

@@ -6,7 +6,9 @@ import numpy as np
 
 from ddbdiag.analysis.arrays import peak
 from ddbdiag.analysis.phase_facts import LEAD_UP_MINUTES, PhaseFacts
+from ddbdiag.model.infrastructure_code import assignments
 from ddbdiag.model.snapshot import ScalingState
+from ddbdiag.model.trail import Via
 from ddbdiag.signals.catalogue import Catalogue
 
 signal = Catalogue()
@@ -125,3 +127,24 @@ def capacity_at_start(facts: PhaseFacts) -> float | None:
 def capacity_scaled_to(facts: PhaseFacts) -> float | None:
     """The capacity after auto scaling's last step."""
     return facts.scaling.scale_outs[-1].new if facts.scaling.scale_outs else None
+
+
+@signal("text")
+def changed_by(facts: PhaseFacts) -> str | None:
+    """Who tightened the limit in the hour before, as in "role deploy". It is known only from CloudTrail."""
+    return facts.tightening.actor.in_words if facts.tightening and facts.tightening.actor else None
+
+
+@signal("text", (*get_args(Via), "unknown"))
+def changed_via(facts: PhaseFacts) -> str:
+    """The tool through which the limit was tightened: terraform, cloudformation, console, cli, sdk, or else unknown."""
+    return facts.tightening.actor.via if facts.tightening and facts.tightening.actor else "unknown"
+
+
+@signal("text")
+def changed_in_code(facts: PhaseFacts) -> str | None:
+    """Where that setting stands in Terraform or CloudFormation code, if one of those changed it."""
+    change = facts.tightening
+    if not change or not change.actor or change.actor.via not in ("terraform", "cloudformation"):
+        return None
+    return next((it.in_words for it in assignments(change.actor.via, facts.setup, change.setting)), None)

@@ -1,0 +1,91 @@
+"""Whether a fix worked. Silence proves that only while the traffic is above the old limit, and not on burst credit."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ddbdiag.analysis.arrays import Span, median, peak
+from ddbdiag.analysis.lanes import LaneMinutes
+from ddbdiag.analysis.setting_change import SettingChange
+from ddbdiag.dynamodb.limits import Limit
+from ddbdiag.model.diagnosis import PROVING_MINUTES, RecoveryState
+from ddbdiag.model.trail import SettingName
+
+ABOVE_OLD_LIMIT = 1.03
+STILL_THROTTLED_MINUTES = 2
+STRAY_SHARE = 0.001  # of the events in a minute before the fix
+
+# The settings that ease each limit, with the minutes that each may take to act.
+_EASED_BY: dict[Limit, dict[SettingName, int]] = {
+    "provisioned": {
+        "capacity": 1,
+        "on-demand": 8,
+        "scaling-maximum": 15,
+        "scaling-suspended": 15,
+        "scaling-target": 15,
+    },
+    "maximum": {"maximum": 1},
+    "key-range": {"warm": 12},
+}
+
+
+class Easing(NamedTuple):
+    """`traffic` is the most that was served in the clean minutes, in units a second."""
+
+    change: SettingChange
+    state: RecoveryState
+    clean_minutes: int
+    old_limit: float
+    traffic: float
+
+
+def find_easing(lane: LaneMinutes, passed: list[LaneMinutes], span: Span, limits: set[Limit]) -> Easing | None:
+    """The last change by a person that eased one of `limits`. `passed` are the lanes that its callers go through."""
+    minutes, waits = lane.minutes, {name: wait for limit in limits for name, wait in _EASED_BY.get(limit, {}).items()}
+    since = [
+        it for it in lane.timeline.changes if it.by == "person" and not it.failed and it.at > minutes.time(span.start)
+    ]
+    eased = [change for change in since if change.setting in waits and _eases(change, lane)]
+    if not eased:
+        return None
+    # One call can set several things at once, and then the quickest of them counts.
+    change = min((it for it in eased if it.at >= eased[-1].at - 60), key=lambda it: waits[it.setting])
+    first = minutes.minute(change.at)
+    throttled = np.flatnonzero(lane.events[span.start : max(span.start + 1, min(first, span.stop))]) + span.start
+    old_limit = median(lane.consumed[throttled[-3:]]) or np.inf
+    published = np.flatnonzero(np.isfinite(lane.consumed[first:])) + first
+    if not published.size:
+        return Easing(change, "untested" if change.at >= minutes.end else "waiting", 0, old_limit, 0)
+    refusing = np.sum([it.events for it in passed], axis=0) > STRAY_SHARE * (median(lane.events[throttled]) or 0)
+    refused = np.flatnonzero(refusing[first:]) + first
+    clean = published[published > (refused[-1] if refused.size else -1)]
+    consumed, capacity = lane.consumed[clean], lane.timeline.capacity[clean]
+    on_credit = (capacity > 0) & (consumed > capacity)
+    proving = (consumed > ABOVE_OLD_LIMIT * old_limit) & ~on_credit
+    late = refused[(refused >= first + waits[change.setting]) & (lane.events[refused] > 0)]
+    state: RecoveryState = "waiting"
+    if on_credit.sum() >= PROVING_MINUTES and np.nanmean(consumed[-PROVING_MINUTES:] - capacity[-PROVING_MINUTES:]) > 0:
+        state = "not-enough"
+    elif proving.sum() >= PROVING_MINUTES:
+        state = "confirmed"
+    elif len(late) >= STILL_THROTTLED_MINUTES:
+        state = "not-enough"
+    elif len(clean) >= PROVING_MINUTES and not (proving | on_credit)[-PROVING_MINUTES:].any():
+        state = "untested"
+    return Easing(change, state, len(clean), old_limit, peak(consumed) or 0)
+
+
+def _eases(change: SettingChange, lane: LaneMinutes) -> bool:
+    capacity = lane.timeline.capacity[min(lane.minutes.minute(change.at - 60), lane.minutes.count - 1)]
+    match change.setting:
+        case "capacity":
+            return change.new > change.old > 0
+        case "maximum":
+            return (
+                not change.new or change.new > np.nan_to_num(change.old, nan=np.nanmax([0, *lane.timeline.maximum])) > 0
+            )
+        case "scaling-maximum":
+            return bool(change.new > capacity and not change.new <= change.old)
+        case "scaling-suspended":
+            return not change.new
+    return bool(change.new)

@@ -1,0 +1,41 @@
+"""The series that show troubles other than throttling, for tables that were asked about by name."""
+
+from collections.abc import Iterator
+
+from ddbdiag.collect import metrics
+from ddbdiag.collect.metrics import Query
+from ddbdiag.collect.reader import Reader
+from ddbdiag.dynamodb import metric_names as names
+from ddbdiag.model.snapshot import Table
+from ddbdiag.window import DAY, MINUTE, Window, ceil
+
+MOST_TABLES, MOST_SLOTS = 20, 600
+
+
+def read_health(reader: Reader, tables: list[Table], window: Window) -> None:
+    """Fill in `health`, with the day before the window to show what is usual."""
+    if len(tables) > MOST_TABLES:
+        reader.note(f"Errors, latency and conflicts are compared only where at most {MOST_TABLES} tables are chosen.")
+        return
+    period = ceil((window.end - window.start + DAY) / MOST_SLOTS, 5 * MINUTE)
+    span, by_name = (
+        metrics.coarse(Window(window.start - DAY, window.end), period, reader.now),
+        {it.name: it for it in tables},
+    )
+    queries = (
+        Query(it.name, metric, statistic, *span, None, api) for it in tables for metric, statistic, api in _wanted(it)
+    )
+    for query, series, failure in metrics.read(reader, queries):
+        by_name[query.table or ""].health += [series] if series.values and not failure else []
+        if failure:
+            reader.note(f"Errors, latency and conflicts were not all read: {failure}.")
+
+
+def _wanted(table: Table) -> Iterator[tuple[str, str, str | None]]:
+    yield names.CONFLICTS, "Sum", None
+    for region in table.settings.other_regions if table.settings else ():
+        yield names.REPLICATION_LAG, "Average", f"{names.RECEIVING_REGION} {region}"
+    for api in (api for apis in names.APIS.values() for api in apis):
+        yield from ((names.SUCCESSFUL_CALLS, statistic, api) for statistic in ("Average", "SampleCount"))
+    for api in dict.fromkeys(api.partition(" ")[0] for apis in names.APIS.values() for api in apis):
+        yield names.SYSTEM_ERRORS, "Sum", api

@@ -1,0 +1,113 @@
+"""Who changed what, from CloudTrail. It is an extra: a failure is a note, and a run waits only seconds for it.
+
+CloudTrail allows two lookups a second for each account and Region, shared with every other tool there.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+
+from ddbdiag.collect.failures import Unreadable
+from ddbdiag.collect.reader import Reader
+from ddbdiag.collect.trail_records import changes_in
+from ddbdiag.dynamodb.arn import table_arn
+from ddbdiag.model.snapshot import Table
+from ddbdiag.model.trail import RecordedChange, Trail
+from ddbdiag.timeouts import within
+from ddbdiag.window import DAY, MINUTE
+
+MOST_LOOKUPS, MOST_PAGES, MOST_SECONDS = 6, 2, 4
+DELIVERY_SECONDS = 15 * MINUTE  # a record may take this long to appear, so that time is asked for again
+KEPT_SECONDS = 90 * DAY
+
+
+def read_trail(reader: Reader, tables: list[Table], scaling_read: Future[None]) -> None:
+    """Fill in or extend each table's `trail`. The first tables matter most."""
+    if not (tables := [it for it in tables if it.stretches and it.stretches[-1].end > reader.now - KEPT_SECONDS]):
+        return
+    lookups = _Lookups(reader, tables)
+    try:
+        within(MOST_SECONDS, lambda: lookups.run(scaling_read.result), Unreadable("it was too slow"))
+    except Unreadable as error:
+        lookups.left = 0
+        reader.note(
+            f"CloudTrail was not read{' in full' * bool(lookups.done)}, so changes may have no author: {error}."
+        )
+    else:
+        if lookups.cut_short:
+            reader.note(
+                "Only part of CloudTrail's history was read, so a change may have no author. --table reads more."
+            )
+    for table in (table for table in tables if lookups.done):
+        found = {change for name, change in list(lookups.found) if name == table.name}
+        known = table.trail or Trail(0, [])
+        changes = sorted(found.union(known.changes), key=lambda change: (change.at, change.setting, str(change)))
+        table.trail = Trail(reader.now if table.name in lookups.done else known.until, changes)
+
+
+def _since(table: Table) -> int:
+    return max(table.stretches[0].start, table.trail.until - DELIVERY_SECONDS if table.trail else 0)
+
+
+class _Lookups:
+    """`done` names the tables whose own history has been looked up."""
+
+    def __init__(self, reader: Reader, tables: list[Table]) -> None:
+        self._reader, self._tables, self._answered = reader, tables, list[float]()
+        self.found: list[tuple[str, RecordedChange]] = []
+        self.done: set[str] = set()
+        self.left, self.cut_short = MOST_LOOKUPS, False
+
+    def run(self, wait_for_scaling: Callable[[], None]) -> None:
+        tables = self._tables
+        # One page of all updates serves many tables, unless auto scaling elsewhere fills it.
+        if len(tables) > 2 and self._look("EventName", "UpdateTable", tables, pages=1):
+            self.done = {table.name for table in tables}
+        own = [table for table in tables if table.name not in self.done]
+        self._by_table(own[:2])
+        wait_for_scaling()
+        for call, concerned in self._scaling_calls():
+            self.cut_short |= bool(concerned) and not self._look("EventName", call, concerned)
+        self._by_table(own[2:])
+        if len(tables) <= 2 and (unexplained := list(filter(self._lacks_a_known_change, tables))):
+            self._look("EventName", "UpdateTable", unexplained)
+
+    def _by_table(self, tables: list[Table]) -> None:
+        """Under its ARN are only its updates. Under its name are all of its reads too."""
+        place = self._reader.place
+        for table in tables:
+            had_lookups = self.left > 0
+            self.cut_short |= not self._look(
+                "ResourceName", table_arn(place.partition, place.region, place.account, table.name), [table]
+            )
+            self.done |= {table.name} if had_lookups else set()
+
+    def _scaling_calls(self) -> Iterator[tuple[str, list[Table]]]:
+        """Each kind of call, with the tables whose settings today show that it may have been made."""
+        targets = [(table, target) for table in self._tables for target in table.scaling or ()]
+        scaled_once = {name for name, change in self.found if change.actor.via == "auto-scaling"}
+        yield "RegisterScalableTarget", [table for table, _ in targets]
+        yield "DeregisterScalableTarget", [it for it in self._tables if it.name in scaled_once and it.scaling == []]
+        yield "DeleteScalingPolicy", [table for table, it in targets if not it.policy and not it.schedules]
+        yield "PutScheduledAction", [table for table, it in targets if it.schedules]
+        yield "PutScalingPolicy", [table for table, it in targets if it.policy]
+
+    def _lacks_a_known_change(self, table: Table) -> bool:
+        resources = table.settings.resources if table.settings else []
+        stamps = [at for it in resources for at in (it.last_increase, it.last_decrease) if at and at >= _since(table)]
+        return bool(stamps) and not table.trail and all(name != table.name for name, _ in self.found)
+
+    def _look(self, key: str, value: str, tables: list[Table], pages: int = MOST_PAGES) -> bool:
+        """Whether it reached the last page."""
+        wanted = [{"AttributeKey": key, "AttributeValue": value}]
+        request = {"LookupAttributes": wanted, "StartTime": min(map(_since, tables)), "EndTime": self._reader.now}
+        for _ in range(min(pages, self.left)):
+            self.left -= 1
+            time.sleep(max(0, self._answered[-2] + 1 - time.monotonic()) if len(self._answered) > 1 else 0)
+            reply = self._reader.client("cloudtrail").call("LookupEvents", **request)
+            self._answered.append(time.monotonic())
+            self.found += [found for event in reply.get("Events") or () for found in changes_in(event)]
+            if not reply.get("NextToken"):
+                return True
+            request["NextToken"] = reply["NextToken"]
+        return False

@@ -1,0 +1,114 @@
+"""What stands out besides throttling, against the day before."""
+
+from collections.abc import Iterator
+from statistics import median_low
+from typing import NamedTuple
+
+from ddbdiag.dynamodb import metric_names as names
+from ddbdiag.model.diagnosis import OtherTrouble, TroubleKind, moment
+from ddbdiag.model.snapshot import Series, Snapshot, Table
+from ddbdiag.words import number, significant
+
+TIMES_USUAL, TIMES_USUAL_HIGH = 3, 1.5
+FEWEST_CALLS = 30  # in a slot; the average of fewer is one slow call
+
+
+class _Standard(NamedTuple):
+    """It stands out from `least` if that is well above the usual, and from `always` in any case."""
+
+    noun: str
+    unit: str
+    least: float
+    always: float
+    advice: str
+
+
+_STANDARDS: dict[TroubleKind, _Standard] = {
+    "system-errors": _Standard(
+        "HTTP 500 errors",
+        "a minute",
+        10,
+        100,
+        "These are DynamoDB's own failures. Check the AWS Health Dashboard, and any fault injection experiment.",
+    ),
+    "transaction-conflicts": _Standard(
+        "Transaction conflicts",
+        "a minute",
+        30,
+        1000,
+        "Requests are contending for the same items, and more capacity will not help. Log each CancellationReasons to "
+        "find the items.",
+    ),
+    "latency": _Standard(
+        "Latency",
+        "ms",
+        15,
+        float("inf"),
+        "This is time inside DynamoDB, without the network or retries. Look for larger items or pages, and check the "
+        "AWS Health Dashboard.",
+    ),
+    "replication-lag": _Standard(
+        "Replication lag",
+        "ms",
+        5000,
+        60_000,
+        "Reads in that Region are stale by this much. Diagnose the table there, since throttled writes cause lag.",
+    ),
+}
+
+_Slots = dict[int, float]  # by the slot's start
+
+
+def other_troubles(snapshot: Snapshot) -> list[OtherTrouble]:
+    """The worst of each kind for each table."""
+    found: dict[tuple[str, str, TroubleKind], OtherTrouble] = {}
+    for place, table in (
+        (observed.place, table) for observed in snapshot.observed for table in observed.tables if table.health
+    ):
+        for kind, subject, slots in _measures(table):
+            standard, period = _STANDARDS[kind], table.health[0].period
+            earlier = sorted(value for at, value in slots.items() if at + period <= snapshot.start) or [0.0]
+            usual, high = median_low(earlier), earlier[int(0.95 * len(earlier))]
+            if not usual and standard.unit == "ms":
+                high = standard.least * TIMES_USUAL  # an API that is new has no usual level
+            bar = min(standard.always, max(standard.least, TIMES_USUAL * usual, TIMES_USUAL_HIGH * high))
+            above = {at: value for at, value in slots.items() if at + period > snapshot.start and value >= bar}
+            known = found.get((place.key, table.name, kind))
+            if not above or (known and known.peak >= max(above.values())):
+                continue
+            peak, usual = significant(max(above.values())), significant(usual)
+            about = {"latency": f" of {subject}", "replication-lag": f" to {subject}"}.get(kind, "")
+            against = f"against a usual {number(usual)}" if usual or standard.unit != "ms" else "with no earlier figure"
+            found[place.key, table.name, kind] = OtherTrouble(
+                *(place.account, place.region, table.name, kind, subject),
+                start=moment(max(snapshot.start, min(above))),
+                end=moment(min(snapshot.end, max(above) + period)),
+                peak=peak,
+                usual=usual,
+                unit=standard.unit,
+                headline=f"{standard.noun}{about} on {table.name} reached {number(peak)} {standard.unit}, {against}.",
+                advice=standard.advice,
+            )
+    return list(found.values())
+
+
+def _measures(table: Table) -> Iterator[tuple[TroubleKind, str | None, _Slots]]:
+    def of(metric: str, statistic: str) -> dict[str | None, Series]:
+        return {it.api: it for it in table.health if (it.metric, it.statistic) == (metric, statistic)}
+
+    yield "system-errors", None, _a_minute(list(of(names.SYSTEM_ERRORS, "Sum").values()))
+    yield "transaction-conflicts", None, _a_minute(list(of(names.CONFLICTS, "Sum").values()))
+    calls = {api: dict(series.points()) for api, series in of(names.SUCCESSFUL_CALLS, "SampleCount").items()}
+    for api, series in of(names.SUCCESSFUL_CALLS, "Average").items():
+        yield "latency", api, {at: ms for at, ms in series.points() if calls.get(api, {}).get(at, 0) >= FEWEST_CALLS}
+    for api, series in of(names.REPLICATION_LAG, "Average").items():
+        yield "replication-lag", (api or "").partition(" ")[2], dict(series.points())
+
+
+def _a_minute(counts: list[Series]) -> _Slots:
+    """A slot without a datapoint had none."""
+    total = dict.fromkeys((at for it in counts for at in range(it.start, it.end, it.period)), 0.0)
+    for series in counts:
+        for at, count in series.points():
+            total[at] += 60 * count / series.period
+    return total

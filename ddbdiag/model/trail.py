@@ -1,0 +1,66 @@
+"""What CloudTrail recorded of the changes to one table's settings. It holds no address and no access key id."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from ddbdiag.dynamodb.limits import Operation
+
+Via = Literal["terraform", "cloudformation", "console", "cli", "sdk", "auto-scaling", "replication"]
+# The capacity is zero on demand, and the on-demand maximum is zero where there is none. A yes or no is 1 or 0.
+SettingName = Literal[
+    "capacity",
+    "maximum",
+    "warm",
+    "on-demand",
+    "table-created",
+    "index-build",
+    "index-deleted",
+    "scaling-minimum",
+    "scaling-maximum",
+    "scaling-suspended",
+    "scaling-target",
+    "scaling-removed",
+    "schedule",
+]
+VIA_NAMES: dict[Via, str] = {
+    "terraform": "Terraform",
+    "cloudformation": "CloudFormation",
+    "console": "the console",
+    "cli": "the AWS CLI",
+    "sdk": "an SDK",
+    "auto-scaling": "auto scaling",
+    "replication": "replication",
+}
+
+
+class Actor(Struct, frozen=True):
+    """`name` is a role with its session, as in deploy/pipeline-7, or a user. `via` is by the caller's own word."""
+
+    kind: Literal["role", "user"]
+    name: str
+    via: Via
+
+    @property
+    def in_words(self) -> str:
+        return f"{self.kind} {self.name.partition('/')[0]}"
+
+
+class RecordedChange(Struct, frozen=True, omit_defaults=True):
+    """One setting of one call. Without an `operation`, it concerns both directions."""
+
+    at: int
+    actor: Actor
+    setting: SettingName
+    new: float
+    old: float | None = None
+    index: str | None = None
+    operation: Operation | None = None
+    failed: bool = False
+
+
+class Trail(Struct):
+    """`changes` are oldest first. Calls up to `until` have been looked up."""
+
+    until: int
+    changes: list[RecordedChange]
