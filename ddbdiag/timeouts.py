@@ -33,5 +33,7 @@ def within(seconds: float, work: Callable[[], WorkResult], overrun: Exception) -
 def wait_for_overruns(seconds: float) -> None:
     """For a process that lives on, and would otherwise be frozen with them half done."""
     until = time.monotonic() + seconds
-    while _overrunning:
-        _overrunning.pop().join(max(0, until - time.monotonic()))
+    for thread in list(_overrunning):
+        thread.join(max(0, until - time.monotonic()))
+        if not thread.is_alive():
+            _overrunning.remove(thread)

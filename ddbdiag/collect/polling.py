@@ -24,12 +24,14 @@ class Poll(Struct):
 
     `new_since` gives, for each table, the earliest throttled minute that belongs to no finished incident.
     `unmatched` says which choices of table name nothing, and is None unless every place was listed in this pass.
+    `selection` stands for those choices.
     """
 
     snapshot: Snapshot
     cursors: dict[str, PollCursor] = {}
     new_since: dict[str, dict[str, int]] = {}
     unmatched: dict[str, str] | None = None
+    selection: str = ""
 
 
 class PollHistory(NamedTuple):
@@ -78,7 +80,7 @@ def poll(
     snapshot = fleet.snapshot(Window(earliest, fleet.now), list(observed.values()))
     snapshot.notes += _method_and_cost(list(kept.values()), schedule, budget, small)
     cursors = {key: poller.cursor for key, poller in kept.items()}
-    return Poll(snapshot, cursors, {key: poller.new_since for key, poller in kept.items()}, unmatched)
+    return Poll(snapshot, cursors, {key: poller.new_since for key, poller in kept.items()}, unmatched, selection)
 
 
 def _cursor(place: str, selection: str, history: PollHistory, schedule: PollSchedule, now: int) -> PollCursor:

@@ -2,11 +2,13 @@
 
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from ddbdiag.errors import BadUsage
+from ddbdiag.timeouts import WorkResult, within
 from ddbdiag.watch import notices
 from ddbdiag.watch.pages import LATEST_JSON, foreign_files, is_ours
 from ddbdiag.watch.state import Spending, State
@@ -18,16 +20,18 @@ from ddbdiag.window import DAY
 class Memory:
     """Making it raises Busy if another pass has the state. `hold_until` is on the monotonic clock.
 
+    A store that takes over `most_seconds` to answer has failed, since messages must not wait for it.
     `failure` is set once the store has failed, and nothing more is saved. `was_read` is false if it failed at once.
     """
 
-    def __init__(self, store: Store, now: int, hold_until: float) -> None:
-        self._store, self._hold_until, self._day = store, hold_until, now // DAY
+    def __init__(self, store: Store, now: int, hold_until: float, most_seconds: float) -> None:
+        self._store, self._hold_until, self._most_seconds = store, hold_until, most_seconds
+        self._now, self._day = now, now // DAY
         self._saving = threading.Lock()
         self.failure: StoreFailure | None = None
         self.overtaken = False
         try:
-            self.state = self._take(now)
+            self.state = self._in_time(self._take)
         except StoreFailure as error:
             self.state, self.failure = State(), error
         self.was_read = not self.failure
@@ -42,7 +46,8 @@ class Memory:
             if self.failure or self.overtaken:
                 return False
             try:
-                self._store.save(self.state, 0 if last else max(1, self._hold_until - time.monotonic()))
+                hold_seconds = 0 if last else max(1, self._hold_until - time.monotonic())
+                self._in_time(lambda: self._store.save(self.state, hold_seconds))
             except StoreFailure as error:
                 self.failure = error
             except Busy:
@@ -51,16 +56,20 @@ class Memory:
 
     def let_go(self, queries_spent: int) -> None:
         self.state.spending = Spending(self._day, self.spent_today + queries_spent, queries_spent)
+        self.state.finished_at = self._now
         self.save(last=True)
 
-    def _take(self, now: int) -> State:
+    def _in_time(self, work: Callable[[], WorkResult]) -> WorkResult:
+        return within(self._most_seconds, work, StoreFailure(f"{self._store.address} did not answer in time."))
+
+    def _take(self) -> State:
         with suppress(Damaged):
             if state := self._store.take():
                 return state
             if not is_ours(LATEST_JSON, self._store.get(LATEST_JSON) or b""):
                 self._refuse_foreign_files()
                 return State()
-        return State(notices={"memory": notices.memory_lost(now)})
+        return State(notices={"memory": notices.memory_lost(self._now)})
 
     def _refuse_foreign_files(self) -> None:
         """Only before the first pass. From then on those names are ddbdiag's, however the files are damaged."""

@@ -22,9 +22,10 @@ def memory_lost(now: int) -> Notice:
 
 def store_unusable(why: str, blind: bool) -> Notice:
     """It has no time of its own, so that every pass without the store gives it the same key."""
-    effect = "It cannot see AWS either" if blind else "It still tells of open incidents, but PagerDuty alone at once"
+    effect = "It cannot see AWS either" if blind else "It tells PagerDuty of incidents at once, and others hourly"
+    text = f"{why} {effect}. Where each pass has a new container, no message will say that this is over."
     severity: Severity = "critical" if blind else "warning"
-    return Notice("store", "ddbdiag cannot use its store", f"{why} {effect}.", 0, severity, raised=True)
+    return Notice("store", "ddbdiag cannot use its store", text, 0, severity, raised=True)
 
 
 def updated(
@@ -34,9 +35,10 @@ def updated(
     snapshot, now = poll.snapshot, poll.snapshot.taken_at
     notices = {name: replace(notice, told=dict(notice.told)) for name, notice in known.items()}
 
-    def hold(kind: NoticeKind, title: str, text: str, name: str = "") -> None:
+    def hold(kind: NoticeKind, title: str, text: str, name: str = "") -> Notice:
         notice = notices.setdefault(name or kind, Notice(kind, title, text, now, raised=True))
         notice.title, notice.text, notice.closed = title, text, False
+        return notice
 
     _count_blind_passes(notices, poll, _blind_places(snapshot.coverage.gaps, records), blind_passes)
     if short_of:
@@ -46,18 +48,32 @@ def updated(
         )
         hold("budget", "ddbdiag is short of budget", text, f"budget {now // DAY}")
     if missing := _missing_tables(poll):
-        hold("unmatched", *missing)
+        hold("unmatched", *missing).where = poll.selection
+    if unmatched := notices.get("unmatched"):
+        _count_other_selections(unmatched, poll, bool(missing), blind_passes)
     tags_failure = next((it.tags_failure for it in snapshot.observed if it.tags_failure), None)
     if tags_failure:
         hold("tags", "ddbdiag cannot read tags", f"Incidents may not reach the teams that own them: {tags_failure}.")
-    over = {
-        "unmatched": poll.unmatched is not None and not missing,
-        "tags": not tags_failure and any(table.tags is not None for table in snapshot.tables),
-    }
+    tags_are_fine = any(it.tags is not None for it in snapshot.tables) or all(it.closed for it in records.values())
     for notice in notices.values():
-        over |= {"budget": notice.since // DAY != now // DAY, "memory": notice.since < now and bool(poll.cursors)}
+        over = {
+            "tags": tags_are_fine and not tags_failure,
+            "budget": notice.since // DAY != now // DAY,
+            "memory": notice.since < now and bool(poll.cursors),
+        }
         notice.closed |= over.get(notice.kind, False)
+        notice.closed_at = (notice.closed_at or now) if notice.closed else 0
     return notices
+
+
+def _count_other_selections(notice: Notice, poll: Poll, missing: bool, enough: int) -> None:
+    """One pass by hand over other tables does not show that the missing one is back, or no longer wanted."""
+    if notice.where in ("", poll.selection):
+        notice.streak = 0
+        notice.closed |= poll.unmatched is not None and not missing
+    elif poll.cursors:
+        notice.streak += 1
+        notice.closed |= notice.streak >= enough
 
 
 def _missing_tables(poll: Poll) -> tuple[str, str] | None:

@@ -86,7 +86,7 @@ class Site:
         """All that is open, and all that ended within --since."""
         start = floor(self._now - self._settings.schedule.since, MINUTE)
         shown = [self._whole(record) for record in self._records() if record.end > start or not record.closed]
-        warnings = [_unwatched(record) for record in self._records(watched=False) if record.closed_at > start]
+        warnings = [_unwatched(it) for it in self._records(watched=False) if it.closed_at > start or not it.closed]
         if more := len(warnings[MOST_WARNINGS:]):
             warnings[MOST_WARNINGS:] = [f"And {more:,} more, which {INDEX} lists."]
         said = [(notice.kind, f"{notice.title}. {notice.text}") for notice in self._notices()]
@@ -124,7 +124,7 @@ class Site:
     def _write_incident(self, name: str) -> None:
         record = self._state.records[name]
         own = self._of_one(record)
-        links = SiteLinks(f"../{INDEX}", f"../{LATEST}", about_one=True, unwatched=record.ending == "unwatched")
+        links = SiteLinks(f"../{INDEX}", f"../{LATEST}", about_one=True, unwatched=not record.is_watched)
         page = html.render(own, self._settings.zone, None if record.closed else self._stale_at, links).encode()
         kept = self._put(page_of(name, "json"), msgspec.json.encode(own), self._store)
         if self._put(page_of(name), page, self._published) and kept:
@@ -177,7 +177,7 @@ class Site:
 
     def _records(self, watched: bool = True) -> list[Record]:
         records = self._state.records.values()
-        return [record for record in records if not record.duplicate and (record.ending != "unwatched") == watched]
+        return [record for record in records if not record.duplicate and record.is_watched == watched]
 
     def _notices(self) -> list[Notice]:
         """One that this pass has not borne out is about to end, and would contradict the fresh data beside it."""
@@ -192,7 +192,7 @@ class Site:
             incidents=[incident],
             places=[place for place in judged.places if place.key == incident.place_key],
             gaps=[] if record.closed else [gap for gap in judged.gaps if gap.covers(*where)],
-            warnings=[_unwatched(record)] * (record.ending == "unwatched"),
+            warnings=[] if record.is_watched else [_unwatched(record)],
         )
         return with_verdict(own)
 
@@ -220,5 +220,5 @@ class Site:
 
 
 def _unwatched(record: Record) -> str:
-    incident = record.incident
-    return f"No longer watched, and not known to have recovered: {phrases.resource(incident)} in {incident.place_key}."
+    incident, status = record.incident, "No longer watched" if record.closed else "Not covered by the last pass"
+    return f"{status}, and not known to have recovered: {phrases.resource(incident)} in {incident.place_key}."

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -42,34 +42,48 @@ from ddbdiag.watch.tracking import track
 READING_SHARE = 0.75  # of the deadline; the rest is kept for telling people
 # In seconds after the deadline. The lease outlasts the process.
 SENDING_ENDS, SAVING_ENDS, PROCESS_ENDS, LEASE_ENDS = 20, 40, 45, 50
+STORE_WAIT_SHARE = 0.1  # of the time until sending ends
+BUSY_RETRY_SECONDS = 1
 
 
 @dataclass
 class PassOutcome:
-    """`news` and `new_gaps` were not shown by an earlier pass. `failure` is set if AWS or the store failed."""
+    """`news` and `new_gaps` were not shown by an earlier pass. `failure` is set if AWS or the store failed.
+
+    `blind` is true if throttling could have gone unseen in every place.
+    """
 
     diagnosis: Diagnosis
     news: list[str]
     new_gaps: list[str]
     undelivered: list[str]
     failure: CannotRun | None
+    blind: bool
 
 
 class PassOptions(NamedTuple):
-    """`show` is given the outcome before its news is noted as told. `alarmed` holds table names by place key."""
+    """`show` is given the outcome before its news is noted as told. `alarmed` holds table names by place key.
+
+    `wait_seconds` is for how long to wait for another pass to finish. It counts towards `most_seconds`.
+    """
 
     show: Callable[[PassOutcome], None] = lambda _: None
     alarmed: Mapping[str, Collection[str]] = {}
     most_seconds: float = float("inf")
+    wait_seconds: float = 0
     local_pages: bool = True
 
 
 def run_pass(settings: CronSettings, credentials: OwnCredentials, options: PassOptions) -> PassOutcome | None:
     """None if another pass has the state."""
-    try:
-        return _Pass(settings, credentials, options).run()
-    except Busy:
-        return None
+    began = time.monotonic()
+    while True:
+        seconds_left = options.most_seconds - (time.monotonic() - began)
+        with suppress(Busy):
+            return _Pass(settings, credentials, options._replace(most_seconds=seconds_left)).run()
+        if time.monotonic() - began + BUSY_RETRY_SECONDS > options.wait_seconds:
+            return None
+        time.sleep(BUSY_RETRY_SECONDS)
 
 
 class _Pass:
@@ -94,7 +108,8 @@ class _Pass:
     def run(self) -> PassOutcome:
         settings, now = self._settings, int(time.time())
         with closing(self._store):
-            memory = Memory(self._store, now, self._after_deadline(LEASE_ENDS))
+            store_seconds = STORE_WAIT_SHARE * (self._after_deadline(SENDING_ENDS) - self._began)
+            memory = Memory(self._store, now, self._after_deadline(LEASE_ENDS), store_seconds)
             reading_ends = self._after_deadline((READING_SHARE - 1) * settings.deadline)
             daily_usd, every = settings.config.cron.daily_budget, settings.schedule.every
             budget = Budget(daily_usd, memory.spent_today, now, every, reading_ends, memory.reserve)
@@ -126,11 +141,10 @@ class _Pass:
             state.cursors[place] = [moved, *(it for it in others if it.search_from > now - settings.schedule.keep)]
 
         audience.learn_account_names(judged.diagnosis.places)
-        writer, sender = (
-            Writer(settings, judged.diagnosis, bool(self._local)),
-            Post(self._sending, settings.pagerduty_url),
-        )
-        delivery = Delivery(settings, memory, audience, writer, sender, OutageMemo(self._store.address), now)
+        writer = Writer(settings, judged.diagnosis, bool(self._local))
+        sender = Post(self._sending, settings.pagerduty_url)
+        memo = OutageMemo(self._store.address, [entry.to.key for entry in settings.entries])
+        delivery = Delivery(settings, memory, audience, writer, sender, memo, now)
         blind = _sees_nothing(polled.snapshot)
         undelivered, unheard = delivery.tell(blind)
         if memory.overtaken:
@@ -146,12 +160,10 @@ class _Pass:
             except Undelivered as error:
                 undelivered.append(f"The heartbeat was not delivered: {error}.")
 
-        printed, gaps = [] if memory.failure else delivery.outbox.letters(OUTPUT), phrases.gaps(site.report)
-        news, new_gaps = (
-            [writer.message(it.items).body for it in printed],
-            [it for it in gaps if it not in state.gaps_said],
-        )
-        outcome = PassOutcome(site.report, news, new_gaps, undelivered, failure or memory.failure)
+        printed, gaps = delivery.printed_letters(), phrases.gaps(site.report)
+        news = [writer.message(it.items).body for it in printed]
+        new_gaps = [it for it in gaps if it not in state.gaps_said]
+        outcome = PassOutcome(site.report, news, new_gaps, undelivered, failure or memory.failure, blind)
         self._options.show(outcome)
         for letter in printed:
             letter.mark_told(OUTPUT)
@@ -202,5 +214,5 @@ def _forget_old(state: State, audience: Audience, site: Site, oldest: int) -> No
             del state.records[name]
             site.forget(name)
     for name, notice in list(state.notices.items()):
-        if all_told(notice, everyone):
+        if all_told(notice, everyone) or 0 < notice.closed_at < oldest:
             del state.notices[name]

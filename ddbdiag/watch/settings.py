@@ -34,7 +34,7 @@ class CronSettings:
         self.link_base = _web_address("--link-base", cron.link_base).rstrip("/") if cron.link_base else None
         self.pagerduty_url = _web_address("pagerduty_url", cron.pagerduty_url)
         self.publish = parse_s3_address("--publish", cron.publish) if cron.publish else None
-        in_s3 = cron.state and "://" in cron.state
+        self.state_is_in_s3 = in_s3 = "://" in (cron.state or "")
         self.state = (
             parse_s3_address("--state", cron.state or "") if in_s3 else user_path(cron.state or str(config.folder))
         )

@@ -49,6 +49,11 @@ class Record(Struct, omit_defaults=True):
     published_to: str = ""
 
     @property
+    def is_watched(self) -> bool:
+        """False from the first pass that does not cover it, although only `blind_passes` of those close it."""
+        return self.ending != "unwatched" if self.closed else not self.unwatched_passes
+
+    @property
     def start(self) -> int:
         return self.incident.window.start
 
@@ -60,7 +65,8 @@ class Record(Struct, omit_defaults=True):
 class Notice(Struct, omit_defaults=True):
     """Trouble with the watch itself. `streak` counts the passes in a row that speak for raising or for ending it.
 
-    `where` is the key of the place or the account that cannot be seen, and empty for all of AWS.
+    `where` is the key of the place or the account that cannot be seen, and empty for all of AWS. For a missing table,
+    it is the selection that names it.
     """
 
     kind: NoticeKind
@@ -72,6 +78,7 @@ class Notice(Struct, omit_defaults=True):
     streak: int = 0
     raised: bool = False
     closed: bool = False
+    closed_at: int = 0
     ending: Ending = "recovered"
     told: dict[str, Told] = {}
 
@@ -87,7 +94,9 @@ class Spending(Struct, frozen=True):
 class State(Struct, kw_only=True):
     """`cursors` is by place key, and `destinations` gives the time at which each key was first seen.
 
-    `leased_until` keeps other passes out of a store that has no lock. `token` makes each write's content unique.
+    `finished_at` is the time of the last pass that saved all that it did. Up to `unnoted_until`, passes without the
+    store may have opened alerts. `leased_until` keeps other passes out of a store that has no lock, and `token` makes
+    each write's content unique.
     """
 
     format_version: int = FORMAT_VERSION
@@ -97,5 +106,7 @@ class State(Struct, kw_only=True):
     destinations: dict[str, int] = {}
     gaps_said: list[str] = []
     spending: Spending = field(default_factory=Spending)
+    finished_at: int = 0
+    unnoted_until: int = 0
     leased_until: int = 0
     token: str = ""

@@ -1,6 +1,7 @@
 """A scheduled job on a simulated account, and a loopback server that takes its messages."""
 
 import json
+import tempfile
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -9,6 +10,7 @@ from pathlib import Path
 from ddbdiag import cron_pass
 from ddbdiag.simulator import AwsError, Cloud, LaneSpec, Surge, TableSpec
 from ddbdiag.simulator.spec import FOREVER
+from ddbdiag.watch.run import PassOptions
 from tests.support import NOW, signed_in
 
 SECRET = "s3cr3t-T0KEN"
@@ -29,8 +31,10 @@ def is_search(call):
 
 
 def refusing(*names):
+    """A hook that denies these calls, or all calls to these services."""
+
     def hook(call, answer):
-        if call.name in names:
+        if call.name in names or call.service in names:
             raise AwsError("AccessDenied", status=403)
         return answer()
 
@@ -38,6 +42,18 @@ def refusing(*names):
 
 
 PAGERDUTY = f"pagerduty:{PAGERDUTY_KEY}"
+IN_S3 = {"state": "s3://ops/state", "publish": "s3://ops/pages", "options": PassOptions(local_pages=False)}
+
+
+def open_alerts(events):
+    """What PagerDuty holds after these events: the last trigger under each key that is not resolved."""
+    last = {event["dedup_key"]: event for event in events}
+    return {key: event for key, event in last.items() if event["event_action"] == "trigger"}
+
+
+def new_container(monkeypatch):
+    """Nothing that earlier passes left in the temporary folder is there."""
+    monkeypatch.setenv("TMPDIR", tempfile.mkdtemp(dir=Path.cwd()))
 
 
 def actions(inbox):
@@ -45,10 +61,13 @@ def actions(inbox):
 
 
 class Inbox:
-    """`refused` holds the first parts of paths that answer 500. `heard` runs before a request is answered."""
+    """`refused` and `moved` hold the first parts of paths that answer 500 and 301.
+
+    `heard` runs before a request is answered.
+    """
 
     def __init__(self):
-        self.host, self.received, self.refused, self.heard = "", [], set(), lambda: None
+        self.host, self.received, self.refused, self.moved, self.heard = "", [], set(), set(), lambda: None
 
     def url(self, name, scheme="json"):
         return f"{scheme}://{self.host}/{name}/{SECRET}"
@@ -72,10 +91,12 @@ def listening():
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body, name = self.rfile.read(int(self.headers.get("Content-Length", 0))), self.path.split("/")[1]
-            if name not in inbox.refused:
+            status = 500 if name in inbox.refused else 301 if name in inbox.moved else 200
+            if status == 200:
                 inbox.received.append((name, json.loads(body or "null")))
             inbox.heard()
-            self.send_response(500 if name in inbox.refused else 200)
+            self.send_response(status)
+            self.send_header("Location", "/elsewhere")
             self.send_header("Content-Length", "0")
             self.end_headers()
 
@@ -94,19 +115,20 @@ def listening():
 
 
 class Job:
-    """It searches between sweeps, as on a large account. `settings` are keys of [cron] or of the whole config."""
+    """It searches between sweeps, as on a large account. `settings` are the keyword arguments of `cron_pass`."""
 
     def __init__(self, inbox, troubled, out="out", **settings):
         self.cloud, self.out = Cloud(NOW, [*troubled, *quiet(10)]), Path(out)
+        self.cloud.buckets["ops"] = {}
         endpoint = inbox.url("pagerduty", "http")
         self.settings = {"notify": [inbox.url("chat")], "pagerduty_url": endpoint, "always_sweep_series": 0} | settings
 
-    def run(self, after=0):
+    def run(self, after=0, **this_once):
         self.cloud.advance(after)
         self.cloud.calls.clear()
         self.cloud.billed_metrics = 0
         with signed_in(self.cloud) as signed:
-            return cron_pass(session=self.adapt(signed), out=self.out, **self.settings)
+            return cron_pass(session=self.adapt(signed), out=self.out, **self.settings | this_once)
 
     def adapt(self, session):
         return session

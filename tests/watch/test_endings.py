@@ -8,8 +8,8 @@ from ddbdiag.simulator import AwsError, IndexSpec, LaneSpec, Surge, TableSpec
 from tests.watch.job import PAGERDUTY, Job, actions, capped, quiet, refusing
 
 
-def paging(inbox, tables, **settings):
-    return Job(inbox, tables, notify=[inbox.url("chat"), PAGERDUTY], **settings)
+def paging(inbox, troubled, **settings):
+    return Job(inbox, troubled, notify=[inbox.url("chat"), PAGERDUTY], **settings)
 
 
 def assert_alert_closed(inbox):
@@ -78,13 +78,29 @@ def test_a_table_that_is_no_longer_watched_is_said_to_be_so(inbox, how):
     else:
         job.cloud.add(quiet(2), account="999988887777")
         job.cloud.account = "999988887777"
-    assert [len(job.run(after).diagnosis.incidents) for after in (5, 60, 5, 5)] == [1, 1, 0, 0]
-    assert inbox.labels() == ["New, critical", "No longer watched"]
+    assert inbox.labels() == ["New, critical"]
+    not_yet, given_up = ("Not covered by the last pass", []), ("No longer watched", ["No longer watched"])
+    for after, (status, told) in ((5, not_yet), (60, not_yet), (5, given_up)):
+        report = job.run(after).diagnosis
+        assert (report.verdict, report.incidents, inbox.labels()) == ("unconfirmed", [], told)
+        for name in ("index.html", "latest.html", f"incidents/{incident.id}.html"):
+            page = (job.out / name).read_text()
+            assert status in page
+            assert not any(claim in page for claim in ("Throttling has ended", "Throttling now", ">ongoing<"))
     assert_alert_closed(inbox)
-    for name in ("index.html", "latest.html", f"incidents/{incident.id}.html"):
-        page = (job.out / name).read_text()
-        assert "No longer watched" in page
-        assert not any(verdict in page for verdict in ("Throttling has ended", "Throttling now"))
+
+
+def test_passes_by_hand_end_nothing_unless_they_come_in_a_row(inbox):
+    job = paging(inbox, [capped()], tables=["orders", "gone"], blind_passes=2)
+    job.run()
+    opened, _ = actions(inbox), inbox.take("chat")
+    for _ in range(3):
+        job.run(after=2, tables=["quiet-0"])
+        assert job.run(after=3).diagnosis.verdict == "throttling"
+    assert (len(opened), inbox.received) == (2, [])
+    for _ in range(2):
+        job.run(after=5, tables=["quiet-0"])
+    assert sorted(actions(inbox)) == sorted(("resolve", alert) for _, alert in opened)
 
 
 def test_a_table_that_is_watched_again_is_news_again(inbox):

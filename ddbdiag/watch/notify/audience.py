@@ -17,11 +17,16 @@ OUTPUT = Destination("output", "standard output")
 
 
 class Audience:
-    """`failures` says why for each stored address that could not be fetched. Such a one sits this pass out."""
+    """`failures` says why for each stored address that could not be fetched. Such a one sits this pass out.
+
+    Where a route may have been missed or cannot be reached, the fallback hears too.
+    """
 
     def __init__(self, entries: list[Entry], clients: Clients) -> None:
         self._routes = [entry.route for entry in entries if entry.route]
         self._entries: dict[str, list[Entry]] = {}
+        self._has_fallback = any(entry.route is None for entry in entries)
+        self._unreachable: list[Route | None] = []
         self._account_names: dict[str, str] = {}
         self.destinations: list[Destination] = []
         self.failures: list[str] = []
@@ -32,6 +37,7 @@ class Audience:
                 destination = fetches[entry.to].result() if isinstance(entry.to, StoredAddress) else entry.to
             except (Unreadable, BadUsage) as error:
                 self.failures.append(f"The address of {entry.to.name} could not be fetched: {str(error).rstrip('.')}.")
+                self._unreachable.append(entry.route)
                 continue
             self.destinations += [destination] * (destination.key not in self._entries)
             self._entries.setdefault(destination.key, []).append(entry)
@@ -43,11 +49,10 @@ class Audience:
         if destination is OUTPUT:
             return at_least(severity, "warning")
         routes = [it for it in self._routes if self._holds(it, topic)] if isinstance(topic, Record) else []
-        # Without tags a route may have been missed, so the fallback hears too.
         owner_unknown = isinstance(topic, Record) and topic.tags is None and any(it.tags for it in self._routes)
+        falls_back = not routes or owner_unknown or any(route in self._unreachable for route in routes)
         return any(
-            (entry.route in routes if entry.route else not routes or owner_unknown)
-            and at_least(severity, entry.severity)
+            (entry.route in routes if entry.route else falls_back) and at_least(severity, entry.severity)
             for entry in self._entries[destination.key]
         )
 
@@ -55,8 +60,9 @@ class Audience:
         incident, tags = record.incident, record.tags or {}
         place = Place(account=incident.account, region=incident.region)
         account = {incident.account, self._account_names.get(incident.account, "").casefold()}
+        tagged = all(key.casefold() in tags and _among(tags[key.casefold()], it) for key, it in route.tags.items())
         return (
-            all(key.casefold() in tags and _among(tags[key.casefold()], values) for key, values in route.tags.items())
+            (tagged or (record.tags is None and not self._has_fallback))  # or nobody would hear
             and (not route.accounts or any(_among(name, route.accounts) for name in account))
             and (not route.tables or any(matches(pattern, place, incident.table) for pattern in route.tables))
         )

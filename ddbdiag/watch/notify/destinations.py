@@ -41,6 +41,10 @@ class StoredAddress(NamedTuple):
     name: str
 
     @property
+    def key(self) -> str:
+        return f"{self.service}:{self.id}"
+
+    @property
     def region(self) -> str | None:
         return named[2] if (named := _STORED_ARN.fullmatch(self.id)) else None
 

@@ -77,7 +77,8 @@ class Writer:
     def _fields(self, item: Item, record: Record) -> dict[str, object]:
         incident = record.incident
         names = ("id", "account", "region", "table", "index", "operation", "owner", "cause", "severity")
-        return {name: getattr(incident, name) for name in names} | {"event": item.kind, "link": self._link(_page(item))}
+        more = {"start": incident.start.isoformat(), "event": item.kind, "link": self._link(_page(item))}
+        return {name: getattr(incident, name) for name in names} | more
 
     def _link(self, page: str) -> str | None:
         if self._settings.link_base:
@@ -128,7 +129,7 @@ class Writer:
         if isinstance(item.topic, Notice):
             yield from self._gist(item)
             return
-        view = FindingView(self._outcome, item.topic.incident, self._clock, unwatched=item.topic.ending == "unwatched")
+        view = FindingView(self._outcome, item.topic.incident, self._clock, unwatched=not item.topic.is_watched)
         yield from (_plain(f"{label}: {text}") for label, text in view.key_facts)
         yield from self._gist(item)
         if not item.topic.closed and item.topic.incident.avoid:

@@ -10,19 +10,24 @@ from ddbdiag.watch.settings import CronSettings
 from ddbdiag.watch.state import Notice, Record, State, Told
 
 MOST_SINGLE_MESSAGES = 3
+MOST_UNNOTED_ALERTS = 10  # the rest share one
 
 # "ended" was over before it could be told. "partly resolved" leaves another incident open on the same table.
 MessageKind = Literal["new", "worse", "resolved", "partly resolved", "no longer watched", "ended"]
 
 
 class Item(NamedTuple):
-    """`still_open` is the other incident, where there is one on the same table."""
+    """`still_open` is the other incident, where there is one on the same table.
+
+    `alert_left` is a second alert about it, which has yet to be resolved once this message has arrived.
+    """
 
     kind: MessageKind
     name: str
     topic: Record | Notice
     severity: Severity
     still_open: Record | None = None
+    alert_left: str = ""
 
     @property
     def own_alert(self) -> str:
@@ -36,13 +41,15 @@ class Letter(NamedTuple):
     alert: str = ""
 
     def mark_attempted(self, destination: Destination) -> None:
+        """From now on the alert may be open or not, so it is both raised if need be and resolved in the end."""
         for item in self.items if self.alert else ():
-            if item.kind == "new":
-                item.topic.told[destination.key] = Told(alert=self.alert)
+            if item.kind != "worse":
+                item.topic.told[destination.key] = Told(alert=_alert_held(item.topic, destination) or self.alert)
 
     def mark_told(self, destination: Destination) -> None:
         for item in self.items:
-            item.topic.told[destination.key] = Told(item.severity, item.topic.closed, self.alert)
+            told = Told(item.severity, item.topic.closed, self.alert)
+            item.topic.told[destination.key] = Told(alert=item.alert_left) if item.alert_left else told
 
 
 def alert_of(name: str, topic: Record | Notice) -> str:
@@ -64,19 +71,23 @@ class Outbox:
         self._records = dict(sorted(state.records.items(), key=lambda pair: urgency(pair[1].incident)))
 
     def letters(self, destination: Destination) -> list[Letter]:
-        """Endings come first, so that the last word is about what still goes on."""
         items = list(self._items(destination))
         if destination.kind == "pagerduty":
-            letters = self._alerts(items, destination)
-        else:
-            letters = [Letter(items)] if len(items) > MOST_SINGLE_MESSAGES else [Letter([item]) for item in items]
-        return sorted(letters, key=lambda letter: not letter.items[0].topic.closed)
+            return self._alerts(items, destination)
+        letters = [Letter(items)] if len(items) > MOST_SINGLE_MESSAGES else [Letter([item]) for item in items]
+        return sorted(letters, key=_endings_first)
 
-    def presume_alerted(self, destination: Destination, most: int) -> None:
-        """Passes without the store open alerts and cannot note them. This has those resolved, if there are any."""
-        untold = [(name, it) for name, it in self._records.items() if destination.key not in it.told]
-        for name, record in [pair for pair in untold if self._matters(pair[1], destination)][:most]:
-            record.told[destination.key] = Told(alert=alert_of(name, record))
+    def fix_alert_keys(self, destination: Destination, shared_alert: str) -> None:
+        """For a pass that can note nothing: only keys that later passes can work out again."""
+        untold = [
+            (name, record)
+            for name, record in self._records.items()
+            if not (record.closed or record.told.get(destination.key, Told()).severity)
+            if self._matters(record, destination)
+        ]
+        for rank, (name, record) in enumerate(untold):
+            alert = alert_of(name, record) if rank < MOST_UNNOTED_ALERTS else shared_alert
+            record.told[destination.key] = Told(alert=alert)
 
     def _items(self, destination: Destination) -> Iterator[Item]:
         """Most urgent first. What is closed and needs no word is marked done, so no later setting revives it."""
@@ -105,7 +116,8 @@ class Outbox:
         kind: MessageKind = "no longer watched" if topic.ending == "unwatched" else "resolved"
         item = Item(kind, name, topic, _severity(topic))
         if destination.kind == "pagerduty":  # an alert is resolved even under a mute: that wakes nobody
-            return item if told.alert else None
+            may_be_open = self._may_have_unnoted_alert(topic, destination) and self._matters(topic, destination)
+            return item if told.alert or may_be_open else None
         if isinstance(topic, Notice):
             return item if told.severity and topic.kind in ("blind", "store") else None
         if not topic.news or topic.duplicate or self._settings.mutes_now(topic.incident, self._now):
@@ -126,22 +138,40 @@ class Outbox:
         others = (it for it in self._records.values() if (it.incident.place_key, it.incident.table) == where)
         return next((other for other in others if not other.closed and self._matters(other, destination)), None)
 
+    def _may_have_unnoted_alert(self, topic: Record | Notice, destination: Destination) -> bool:
+        until = self._state.unnoted_until
+        return isinstance(topic, Record) and max(topic.start, self._state.destinations[destination.key]) <= until
+
     def _alerts(self, items: list[Item], destination: Destination) -> list[Letter]:
-        """An alert for each incident; many that begin together share one, which is resolved with the last of them."""
+        """An alert for each incident; many that begin together share one, which is resolved with the last of them.
 
-        def alert_held(topic: Record | Notice) -> str:
-            told = topic.told.get(destination.key, Told())
-            return "" if told.done else told.alert
-
-        begun = [it.name for it in items if isinstance(it.topic, Record) and not alert_held(it.topic)]
+        Alerts that may not even exist are resolved last, so that they hold up nothing.
+        """
+        held = {item.name: _alert_held(item.topic, destination) for item in items}
+        begun = [it.name for it in items if isinstance(it.topic, Record) and not (it.topic.closed or held[it.name])]
         shared = dict.fromkeys(begun, f"ddbdiag-many-{min(begun)}") if len(begun) > MOST_SINGLE_MESSAGES else {}
-        still_open = {alert_held(record) for record in self._records.values() if not record.closed}
+        still_open = {_alert_held(record, destination) for record in self._records.values() if not record.closed}
         grouped: dict[tuple[str, bool], list[Item]] = {}
+        unnoted = []
         for item in items:
-            alert = alert_held(item.topic) or shared.get(item.name, item.own_alert)
-            if not item.topic.closed or alert not in still_open:
-                grouped.setdefault((alert, item.topic.closed), []).append(item)
-        return [Letter(together, alert) for (alert, _), together in grouped.items()]
+            alert, closed = held[item.name], item.topic.closed
+            if closed and alert != item.own_alert and self._may_have_unnoted_alert(item.topic, destination):
+                unnoted.append(Letter([item], item.own_alert))
+                item = item._replace(alert_left=item.own_alert)
+            if not closed or (alert and alert not in still_open):
+                grouped.setdefault((alert or shared.get(item.name, item.own_alert), closed), []).append(item)
+        letters = [Letter(together, alert) for (alert, _), together in grouped.items()]
+        return sorted(letters, key=_endings_first) + unnoted
+
+
+def _alert_held(topic: Record | Notice, destination: Destination) -> str:
+    told = topic.told.get(destination.key, Told())
+    return "" if told.done else told.alert
+
+
+def _endings_first(letter: Letter) -> bool:
+    """So that the last word is about what still goes on."""
+    return not letter.items[0].topic.closed
 
 
 def _severity(topic: Record | Notice) -> Severity:

@@ -21,6 +21,7 @@ from ddbdiag.watch.notify.messages import COMMAND_INDENT, Message, whole_lines
 
 SEND_SECONDS = 20.0
 SNS_SUBJECT_CHARACTERS, PAGERDUTY_SUMMARY_CHARACTERS = 99, 1024
+PAGERDUTY_INCIDENTS = 100  # it refuses an event of over 512 KB
 CHATBOT_TITLE_CHARACTERS, CHATBOT_TEXT_CHARACTERS = 250, 8_000
 
 _loading = threading.Lock()  # Apprise loads its plug-ins on first use
@@ -83,7 +84,7 @@ def _pagerduty_event(key: str, message: Message, alert: str) -> dict[str, object
         "summary": (message.summary or message.subject)[:PAGERDUTY_SUMMARY_CHARACTERS],
         "source": "ddbdiag",
         "severity": message.severity,
-        "custom_details": {"details": message.body, "incidents": message.incidents},
+        "custom_details": {"details": message.body, "incidents": message.incidents[:PAGERDUTY_INCIDENTS]},
     }
     links = [{"href": message.link, "text": "Report"}] if message.link else []
     return event | {"event_action": "trigger", "payload": payload, "links": links}

@@ -8,11 +8,15 @@ from ddbdiag.model.diagnosis import stable_id
 
 
 class OutageMemo:
-    """The time is an empty file's date, which a full disk still takes. A new container has no memo."""
+    """The time is an empty file's date, which a full disk still takes. A new container has no memo.
 
-    def __init__(self, store_address: str) -> None:
-        self.name = f"ddbdiag-no-store-{stable_id(store_address)}"
-        self._path = Path(os.environ.get("TMPDIR") or "/tmp") / self.name  # tempfile would refuse a full disk
+    Each list of destinations has its own, so that a pass by hand does not use up the scheduled job's.
+    """
+
+    def __init__(self, store_address: str, destination_keys: list[str]) -> None:
+        self.alert = f"ddbdiag-no-store-{stable_id(store_address)}"
+        folder = Path(os.environ.get("TMPDIR") or "/tmp")  # tempfile would refuse a full disk
+        self._path = folder / f"{self.alert}-{stable_id(sorted(destination_keys))}"
 
     @property
     def told_at(self) -> int | None:
