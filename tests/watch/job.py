@@ -14,6 +14,7 @@ from ddbdiag.watch.run import PassOptions
 from tests.support import NOW, signed_in
 
 SECRET = "s3cr3t-T0KEN"
+TOPIC = "arn:aws:sns:us-east-1:111122223333:on-call"
 PAGERDUTY_KEY = "0123456789abcdef0123456789abcdef"
 
 

@@ -1,3 +1,5 @@
+from itertools import count
+
 import pytest
 
 from ddbdiag.simulator import AwsError, IndexSpec, LaneSpec, Surge, TableSpec
@@ -127,3 +129,29 @@ def test_a_pass_that_dies_has_still_paid(inbox):
     job.heal()
     assert "daily budget" in job.run(after=5).diagnosis.gaps[0].why
     assert job.cloud.billed_metrics < 20
+
+
+def test_retried_calls_count_against_the_budget(inbox, monkeypatch):
+    def bill_and_fail(call, answer):
+        reply = answer()
+        if call.name == "GetMetricData" and next(attempts) % 3:
+            raise AwsError("InternalServiceError", status=500)
+        return reply
+
+    monkeypatch.setattr("botocore.endpoint.time.sleep", lambda _: None)
+    job, attempts = Job(inbox, [capped(), *quiet(60)[10:]], daily_budget=0.006), count(1)
+    job.cloud.hook = bill_and_fail
+    assert 300 < billed_in(job, passes=8) <= 600
+
+
+def test_series_that_begin_to_throttle_count_against_the_budget(inbox):
+    job = Job(inbox, [capped(f"orders-{n}", 1) for n in range(60)] + quiet(80)[10:], daily_budget=0.008)
+    assert 600 < billed_in(job, passes=8) <= 800
+
+
+def billed_in(job, passes):
+    billed = 0
+    for number in range(passes):
+        job.run(after=10 * bool(number))
+        billed += job.cloud.billed_metrics
+    return billed

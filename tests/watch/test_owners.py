@@ -1,0 +1,130 @@
+"""Each incident goes to the team that owns its table."""
+
+from dataclasses import replace
+
+import pytest
+
+from ddbdiag.simulator import AwsError
+from tests.watch.job import PAGERDUTY, SECRET, Job, actions, capped, refusing
+
+TAG_CALLS = "resourcegroupstaggingapi", "GetResources"
+
+
+def owned(name, team, **fields):
+    return capped(name, tags={"Team": team, "cost-centre": "not-for-ddbdiag"}, **fields)
+
+
+def to_team(inbox, team, *more):
+    return {"tags": {"team": team}, "notify": [inbox.url(team), *more]}
+
+
+def heard(inbox, name):
+    return sorted((it["table"], it["event"]) for message in inbox.take(name) for it in message["incidents"])
+
+
+def test_each_team_has_its_own_digest_and_the_fallback_has_the_rest(inbox):
+    tables = [*(owned(f"shop-{n}", "shop") for n in range(4)), owned("ledger", " PAYMENTS"), capped("stray")]
+    job = Job(inbox, tables, owner_tag="team", routes=[to_team(inbox, "shop"), to_team(inbox, "payments")])
+    owners = {it.table: it.owner for it in job.run().diagnosis.incidents}
+    assert (owners["shop-0"], owners["stray"], job.cloud.calls[TAG_CALLS]) == ("shop", None, 1)
+    assert inbox.titles("shop") == ["DynamoDB throttling: 4 new"]
+    assert (heard(inbox, "payments"), heard(inbox, "chat")) == ([("ledger", "new")], [("stray", "new")])
+    assert "not-for-ddbdiag" not in str(job.files())
+
+
+@pytest.mark.parametrize(
+    ("conditions", "holds"),
+    [
+        ({}, True),
+        ({"tables": "ord*"}, True),
+        ({"tables": "arn:aws:dynamodb:eu-west-1:111122223333:table/orders"}, False),
+        ({"accounts": "111122223333", "tags": {"team": ["ops", "shop"]}}, True),
+        ({"accounts": "Production"}, True),
+        ({"accounts": "444455556666", "tables": "orders"}, False),
+        ({"tags": {"team": "shop", "tier": "gold"}}, False),
+    ],
+)
+def test_a_route_needs_all_its_conditions(inbox, conditions, holds):
+    routes = [conditions | {"notify": inbox.url("team")}]
+    Job(inbox, [owned("orders", "shop")], routes=routes, organization_role="ddbdiag").run()
+    assert (len(inbox.take("team")), len(inbox.take("chat"))) == (holds, not holds)
+
+
+@pytest.mark.parametrize(("troubled", "settings"), [([capped()], {}), ([], {"owner_tag": "team"})])
+def test_tags_are_read_only_when_something_needs_them(inbox, troubled, settings):
+    job = Job(inbox, troubled, **settings)
+    assert (job.run().diagnosis.complete, job.cloud.calls[TAG_CALLS]) == (True, 0)
+
+
+def test_without_tags_the_fallback_hears_why_and_the_team_hears_once_they_are_read(inbox):
+    job = Job(inbox, [owned("orders", "shop", end=10)], routes=[to_team(inbox, "shop")])
+    job.cloud.hook = refusing("GetResources")
+    job.run()
+    notice, incident = inbox.take("chat")
+    assert ("tag:GetResources" in notice["message"], incident["table"], inbox.received) == (True, "orders", [])
+    job.heal()
+    for after in (5, 60):
+        job.run(after)
+    assert (inbox.labels("shop"), inbox.labels()) == (["New, critical", "Resolved"], ["Resolved"])
+
+
+def test_without_tags_or_a_fallback_every_team_hears(inbox):
+    job = Job(inbox, [owned("orders", "shop")], notify=[], routes=[to_team(inbox, "shop"), to_team(inbox, "payments")])
+    job.cloud.hook = refusing("GetResources")
+    job.run()
+    assert heard(inbox, "shop") == heard(inbox, "payments") == [("orders", "new")]
+
+
+def test_the_alert_about_tags_ends_with_the_last_incident_that_needed_them(inbox):
+    job = Job(inbox, [capped(end=0)], notify=[PAGERDUTY], owner_tag="team")
+    job.cloud.hook = refusing("GetResources")
+    for after in (0, 60, 5):
+        job.run(after)
+    assert [action for action, _ in actions(inbox)] == ["trigger", "trigger", "resolve", "resolve"]
+
+
+def test_a_retagged_tables_alert_is_resolved_where_it_was_opened(inbox):
+    shop, payments = "a" * 32, "b" * 32
+    routes = [to_team(inbox, "shop", shop), to_team(inbox, "payments", payments)]
+    job = Job(inbox, [owned("orders", "shop", end=10)], routes=routes)
+    job.run()
+    tables = job.cloud.accounts[job.cloud.account].regions[job.cloud.region]
+    tables[0] = replace(tables[0], tags={"team": "payments"})
+    for after in (5, 60):
+        job.run(after)
+    events = [(event["routing_key"], event["event_action"]) for event in inbox.take("pagerduty")]
+    assert events[:2] == [(shop, "trigger"), (payments, "trigger")]
+    assert sorted(events[2:]) == [(shop, "resolve"), (payments, "resolve")]
+    assert (inbox.labels("shop"), inbox.take("chat")) == (["New, critical", "Resolved"], [])
+
+
+def keeping(addresses):
+    """Parameter Store and Secrets Manager, with these addresses by name."""
+
+    def hook(call, answer):
+        if call.name not in ("GetParameter", "GetSecretValue"):
+            return answer()
+        if not (address := addresses.get(call.params.get("Name") or call.params["SecretId"])):
+            raise AwsError("ResourceNotFoundException")
+        assert call.name == "GetSecretValue" or call.params["WithDecryption"]
+        return {"Parameter": {"Value": address}, "SecretString": address}
+
+    return hook
+
+
+def test_addresses_come_from_parameter_store_and_secrets_manager_and_are_written_nowhere(inbox):
+    secret = "arn:aws:secretsmanager:eu-west-1:111122223333:secret:pager-AbCdEf"
+    job = Job(inbox, [capped()], notify=["ssm:/ddbdiag/chat", f"critical={secret}", "secretsmanager:typo"])
+    job.cloud.hook = keeping({"/ddbdiag/chat": f"{inbox.url('chat')}\n", secret: PAGERDUTY, "typo": SECRET})
+    passed = job.run()
+    assert (inbox.labels(), len(actions(inbox))) == (["New, critical"], 1)
+    assert ["destination 3" in line for line in passed.undelivered] == [True]
+    assert SECRET not in f"{passed} {job.files()}"
+
+
+def test_a_team_whose_address_cannot_be_fetched_is_stood_in_for_and_hears_later(inbox):
+    job, addresses = Job(inbox, [capped()], routes=[{"tables": "orders", "notify": "ssm:shop"}]), {}
+    job.cloud.hook = keeping(addresses)
+    assert (len(job.run().undelivered), inbox.labels()) == (1, ["New, critical"])
+    addresses["shop"] = inbox.url("shop")
+    assert (job.run(after=5).undelivered, inbox.labels("shop"), inbox.labels()) == ([], ["New, critical"], [])
