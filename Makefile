@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+ARCHITECTURE ?= arm64
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench sample docs
+.PHONY: demo test lint bench sample docs lambda
 
 demo: $(VENV)/.installed
 	$(BIN)/ddbdiag demo
@@ -24,6 +25,10 @@ sample: $(VENV)/.test
 
 docs: $(VENV)/.installed
 	$(BIN)/python -m tools.reference
+	$(BIN)/python -m tools.lambda_role
+
+lambda: $(VENV)/.installed
+	$(BIN)/python -m tools.lambda_zip --architecture $(ARCHITECTURE)
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

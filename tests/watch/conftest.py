@@ -1,3 +1,4 @@
+import boto3
 import pytest
 
 from tests.watch.job import listening
@@ -9,3 +10,14 @@ def inbox(monkeypatch, tmp_path):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with listening() as inbox:
         yield inbox
+
+
+@pytest.fixture
+def moto(monkeypatch):
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.get_host_and_port()[1]}")
+    yield boto3.Session()
+    server.stop()

@@ -3,9 +3,7 @@ import logging
 import re
 from datetime import date
 
-import boto3
 import pytest
-from moto.server import ThreadedMotoServer
 
 from ddbdiag.simulator import LaneSpec, Surge, TableSpec
 from tests.support import invoke
@@ -22,15 +20,6 @@ class WithMoto(Job):
         for service in ("sts", "dynamodb", "cloudwatch", "application-auto-scaling"):
             core.register(f"before-send.{service}", self.cloud.before_send)
         return session
-
-
-@pytest.fixture
-def moto(monkeypatch):
-    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
-    server.start()
-    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.get_host_and_port()[1]}")
-    yield boto3.Session()
-    server.stop()
 
 
 def test_start_worsening_an_outage_of_the_job_and_recovery(inbox, moto):
