@@ -56,7 +56,6 @@ class Memory:
 
     def let_go(self, queries_spent: int) -> None:
         self.state.spending = Spending(self._day, self.spent_today + queries_spent, queries_spent)
-        self.state.finished_at = self._now
         self.save(last=True)
 
     def _in_time(self, work: Callable[[], WorkResult]) -> WorkResult:

@@ -118,9 +118,10 @@ class _Pass:
                 raise Busy
             try:
                 outcome = self._with_state(memory, budget)
-            except BadUsage:
+            except Exception:  # or the lease would keep the next pass out
                 memory.let_go(budget.queries)
                 raise
+            memory.state.finished_at = now
             memory.let_go(budget.queries)
             outcome.failure = outcome.failure or memory.failure
             return outcome

@@ -128,3 +128,10 @@ def test_a_damaged_state_is_replaced_and_said_to_be_lost(inbox):
     objects["state/state.json"] = objects["state/state.json"]._replace(body=b"\0")
     assert [job.run(after).failure for after in (5, 5)] == [None, None]
     assert inbox.labels() == ["New, critical", "ddbdiag lost its memory", "New, critical"]
+
+
+def test_a_pass_that_crashes_lets_go_of_its_lease(inbox):
+    job = in_s3(inbox, [capped()])
+    with pytest.raises(ZeroDivisionError):
+        job.run(options=PassOptions(show=lambda _: 1 / 0, local_pages=False))
+    assert (len(job.run().news), inbox.labels()) == (1, ["New, critical"])
