@@ -85,6 +85,9 @@ def test_the_test_message_names_the_destination_that_failed(inbox):
     [
         (["--publish", "s3://pages", "--show-keys"], "upload key values"),
         (["--publish", "pages"], "s3://bucket/prefix"),
+        (["--state", "s3://ops", "--show-keys"], "upload key values"),
+        (["--state", "gs://ops"], "s3://bucket/prefix"),
+        (["--out", "s3://ops/ddbdiag"], "--state"),
         (["--notify", "json://127.0.0.1/a", f"json://127.0.0.1/{SECRET}"], "a --notify of its own"),
         (["--notify", SECRET], "destination 1 is not"),
         (["--notify", f"nosuch://{SECRET}"], "Apprise cannot use"),

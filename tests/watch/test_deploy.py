@@ -60,6 +60,16 @@ def grants(statements):
     return {(action, resource) for it in statements for action in it["Action"] for resource in it["Resource"]}
 
 
+def role_grants(**parameters):
+    written = properties("Role")["Policies"][0]["PolicyDocument"]["Statement"]
+    statements = evaluated(written, PSEUDO_PARAMETERS | parameters)
+    return grants(it for it in statements if it["Sid"] not in ("ReadConfig", "WriteLogs"))
+
+
+def allows(granted, action, resource):
+    return any(action == allowed and fnmatchcase(resource, pattern) for allowed, pattern in granted)
+
+
 def test_the_template_is_current_and_passes_cfn_lint():
     text = lambda_role.TEMPLATE.read_text(encoding="utf-8")
     assert text == lambda_role.template(), "run `make docs`"
@@ -83,13 +93,18 @@ def test_the_role_grants_what_iam_policy_prints_and_besides_only_its_config_and_
     ]
     Path("c.toml").write_text(f"all_regions = true\n{top}\n{IN_THE_BUCKET}notify = {json.dumps(notify + topics)}")
     needed = grants(json.loads(invoke("iam-policy", "--config", "c.toml").stdout)["Statement"])
-    parameters = PSEUDO_PARAMETERS | parameters | {"BucketName": "ops", "Topics": topics or [""]}
-    statements = evaluated(properties("Role")["Policies"][0]["PolicyDocument"]["Statement"], parameters)
-    granted = grants(it for it in statements if it["Sid"] not in ("ReadConfig", "WriteLogs"))
+    granted = role_grants(**parameters, BucketName="ops", Topics=topics or [""])
     assert sorted(action for action, _ in granted) == sorted(action for action, _ in needed)
     assert {action for action, _ in granted - needed} == {"ssm:GetParameter", "secretsmanager:GetSecretValue"}
-    for action, resource in needed:
-        assert any(action == allowed and fnmatchcase(resource, pattern) for allowed, pattern in granted)
+    assert all(allows(granted, *it) for it in needed)
+
+
+def test_the_documented_config_is_within_the_roles_reach():
+    Path("c.toml").write_text(re.findall(r"```toml\n(.*?)```", (ROOT / "docs/cron.md").read_text("utf-8"), re.S)[0])
+    needed = grants(json.loads(invoke("iam-policy", "--config", "c.toml").stdout)["Statement"])
+    granted = role_grants(BucketName="example-ddbdiag", OrganizationRole="ddbdiag", ReadTags="true", Topics=[""])
+    here = {(action, resource.replace(":*:*:", ":us-east-1:111122223333:")) for action, resource in needed}
+    assert all(allows(granted, *it) for it in here)
 
 
 def test_the_alarm_counts_the_line_that_a_sound_pass_logs():
