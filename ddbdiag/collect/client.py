@@ -93,6 +93,10 @@ class Client:
                 raise Unreadable(f"{self._service}:{name} kept giving the same page")
             parameters[tokens[1]] = reply[tokens[0]]
 
+    def close_connections(self) -> None:
+        """A later call opens new ones."""
+        self._client.close()
+
     def _admit(self, request: AWSRequest, operation_name: str, **_: object) -> None:
         """Runs before every attempt. Once a call has failed for long with no success beside it, its kind is over."""
         now = time.monotonic()
@@ -124,6 +128,11 @@ class Clients:
                 where = region or session.boto.region_name or "us-east-1"
                 self._made[service, region] = Client(session, service, where, self.meter)
         return self._made[service, region]
+
+    def close_connections(self, region: str) -> None:
+        with self._making:
+            for client in (client for (_, where), client in self._made.items() if where == region):
+                client.close_connections()
 
 
 def _decode_json(response_dict: Reply, customized_response_dict: Reply, **_: object) -> None:

@@ -52,8 +52,14 @@ class Fleet:
         self.skipped_places: list[Place] = []
 
     def each(self, step: Callable[[Reader], StepResult]) -> dict[Reader, StepResult]:
+        def in_one_place(reader: Reader) -> StepResult:
+            result = step(reader)
+            if len(self.readers) > PLACES_AT_ONCE:  # or idle connections pass the 1,024 open files that Lambda allows
+                reader.account.clients.close_connections(reader.place.region)
+            return result
+
         with ThreadPoolExecutor(PLACES_AT_ONCE) as pool:
-            return dict(zip(self.readers, pool.map(step, self.readers), strict=True))
+            return dict(zip(self.readers, pool.map(in_one_place, self.readers), strict=True))
 
     def drop_unusable(self, inventories: dict[Reader, Inventory]) -> None:
         """Leave out Regions that are not enabled and, unless they were named, those that the organisation forbids."""
