@@ -101,6 +101,7 @@ Resources:
                   - "application-autoscaling:DescribeScalingActivities"
                   - "application-autoscaling:DescribeScalingPolicies"
                   - "application-autoscaling:DescribeScheduledActions"
+                  - "cloudtrail:LookupEvents"
                   - "cloudwatch:GetMetricData"
                   - "cloudwatch:ListMetrics"
                   - "dynamodb:ListTables"

@@ -56,7 +56,7 @@ class DemandEstimate:
         if background:
             least = np.minimum(served, PARTITION_UNITS[episode.lane.operation])
             served = np.where(self._throttled[around], np.maximum(served - background, least), np.nan)
-        self._served, self._held = served, episode.held[around] & (served > 0)
+        self._served, self._held = served, episode.holding.surely[around] & (served > 0)
         self._candidates = list(candidates(served, self._refused, self._held, sdk_attempts))
         self._kinds = np.array([candidate.kind for candidate in self._candidates])
         minutes, throttled = episode.lane.minutes, np.any([lane.events > 0 for lane in episode.passed], axis=0)[around]
@@ -147,7 +147,9 @@ class DemandEstimate:
             low, high = min(low, self._seen), max(low, self._most_tried, min(likely, self._swing * self._seen))
         figures = (self.own_fanout * (it + self._background) for it in (low, min(likely, high), high))
         low, likely, high = (significant(max(it, peak(lane.consumed[span][:1]) or 0)) for it in figures)
-        return Peaks(low, likely, high, open_ended)
+        if open_ended:  # a measurement, which rounding would put below the limit that it passed
+            low = round(max(self.own_fanout * (self._seen + self._background), peak(lane.consumed[span][:1]) or 0))
+        return Peaks(low, max(low, likely), max(low, high), open_ended)
 
     @cached_property
     def _most_tried(self) -> float:
@@ -157,6 +159,8 @@ class DemandEstimate:
         """Adaptive clients hide any rise. Sleeping workers do too, unless a minute shows what a refusal costs them."""
         if self._episode.easing and self._episode.easing.state == "confirmed":
             return False
+        if self._episode.lane.minutes.resolution[self._episode.span].max() > 5:
+            return True
         weights, workers = self._weights, self._kinds == "workers"
         if weights[self._kinds == "adaptive"].sum() > UNBOUNDED_WEIGHT:
             return True

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from ddbdiag.analysis.arrays import Mask, Span, Values, median, nearby_peak, runs, zeroed
+from ddbdiag.analysis.arrays import Span, Values, median, nearby_peak, runs, zeroed
+from ddbdiag.analysis.holding import Holding, find_holding
 from ddbdiag.analysis.lanes import AT_LIMIT, LaneMinutes
 from ddbdiag.analysis.minutes import Minutes
 from ddbdiag.analysis.recovery import Easing, find_easing
@@ -22,8 +24,6 @@ WELL_BEYOND = 2
 NAMED_SHARE = 0.2  # per-cause events below this share of a minute's total do not speak for that minute
 MINOR_SHARE = 0.03
 BLIP_MINUTES = 3
-CLEAR_RISE = 0.3  # of the consumption
-MANY_REFUSALS = 0.02  # of what a partition serves
 
 Blame = dict[Limit | None, Values]  # events by the limit that AWS named; under None where it named none
 
@@ -73,22 +73,13 @@ class Episode:
         return self.peers[None] if self.lane.operation == "write" else self.lane
 
     @cached_property
-    def held(self) -> Mask:
-        """The minutes in which the limit held traffic down, as against refusing a spike or a stray request."""
-        lane, partition = self.lane, PARTITION_UNITS[self.lane.operation]
-        full = (lane.consumed >= AT_LIMIT * lane.own_limit) | (lane.consumed >= AT_LIMIT * lane.quota)
-        # A busy table has stray refusals by its partitions all day. A full one has many, or follows a clear rise.
-        usual = median(lane.consumed[max(0, self.span.start - 60) : self.span.start]) or np.inf
-        risen = lane.consumed - usual >= np.maximum(0.7 * partition, CLEAR_RISE * lane.consumed)
-        by_partition = self.blame["key-range"] + self.blame[None]
-        many = (by_partition >= MANY_REFUSALS * 60 * partition) & (lane.consumed >= AT_LIMIT * partition)
-        building = lane.timeline.index_building & (lane.consumed > 0)
-        held: Mask = (self.events > 0) & (full | many | (risen & (by_partition > 0)) | building)
-        return held
+    def holding(self) -> Holding:
+        return find_holding(self.lane, self.span, self.events, self.blame["key-range"] + self.blame[None])
 
     @property
     def is_past_blip(self) -> bool:
-        return not self.ongoing and int(np.count_nonzero(self.events)) <= BLIP_MINUTES
+        lengths = [run.stop - run.start for run in runs(self.events > 0, 1)]
+        return not self.ongoing and max(lengths) <= BLIP_MINUTES and sum(lengths) <= 2 * BLIP_MINUTES
 
     def events_by_minute(self) -> dict[int, float]:
         return {
@@ -161,11 +152,25 @@ def find_episodes(snapshot: Snapshot, observed: Observed, table: Table) -> Itera
                 for index in minutes.indexes(throttle_metric(operation))
             }
             for index, blame in _apportion(peers).items():
-                for span in runs(sum(blame.values(), np.zeros(minutes.count)) > 0, CLOSING_MINUTES):
+                for span in _spans(peers[index], blame):
                     if (end := minutes.time(span.stop)) > snapshot.start:
-                        yield Episode(
-                            peers[index], peers, span, blame, throttled_lately=end > seen_until - ONGOING_SECONDS
-                        )
+                        yield Episode(peers[index], peers, span, blame, end > seen_until - ONGOING_SECONDS)
+
+
+def _spans(lane: LaneMinutes, blame: Blame) -> Iterator[Span]:
+    """The runs of throttling. Strays that go on long before or after the real trouble form a run of their own."""
+    events = sum(blame.values(), np.zeros(lane.minutes.count))
+    for run in runs(events > 0, CLOSING_MINUTES):
+        holding = find_holding(lane, run, events, blame["key-range"] + blame[None])
+        real = (events[run] >= MINOR_SHARE * events[run].max()) | holding.surely[run]
+        cuts = [run.start, run.stop]
+        for strays in runs(~real, 1):
+            if strays.stop - strays.start >= CLOSING_MINUTES:
+                cuts += [run.start + strays.start, run.start + strays.stop]
+        for start, stop in pairwise(sorted(set(cuts))):
+            yield from (
+                slice(start + it.start, start + it.stop) for it in runs(events[start:stop] > 0, CLOSING_MINUTES)
+            )
 
 
 def _apportion(peers: dict[str | None, LaneMinutes]) -> dict[str | None, Blame]:
@@ -224,10 +229,11 @@ def split_into_phases(episode: Episode) -> list[Phase]:
     else:
         unexplained = unnamed * 0
     changes = [change.at for change in lane.timeline.of("capacity", "maximum") if change.by == "person"]
-    regime = 2 * np.searchsorted(sorted(map(lane.minutes.minute, changes)), np.arange(len(unnamed)), side="right")
+    regime = 4 * np.searchsorted(sorted(map(lane.minutes.minute, changes)), np.arange(len(unnamed)), side="right")
+    regime += lane.timeline.at_scaling_maximum + 2 * lane.timeline.index_building
     phases = [Phase(episode, None, False, unexplained)] if unexplained.any() else []
     for limit, named, events in parts:
-        regimes = regime + lane.timeline.at_scaling_maximum if limit in ("provisioned", "maximum") else regime * 0
+        regimes = regime if limit in ("provisioned", "maximum") else regime * 0
         phases += [Phase(episode, limit, named, events * (regimes == one)) for one in set(regimes[events > 0].tolist())]
     latest = np.flatnonzero(episode.events)[-ECHO_REACH_MINUTES:] if episode.ongoing else episode.span
     phases.sort(key=lambda phase: (-phase.events[latest].sum(), -phase.span.stop))

@@ -8,7 +8,7 @@ import numpy as np
 from ddbdiag.analysis.arrays import Span, median, peak, runs
 from ddbdiag.analysis.demand import DemandEstimate, Peaks
 from ddbdiag.analysis.incidents import Episode, Phase
-from ddbdiag.analysis.lanes import LaneMinutes
+from ddbdiag.analysis.lanes import AT_LIMIT, LaneMinutes
 from ddbdiag.analysis.recurrence import Repetition
 from ddbdiag.analysis.request_mix import Driver, RequestMix
 from ddbdiag.analysis.scaling import ScalingResponse
@@ -58,7 +58,7 @@ class PhaseFacts:
         """The estimates of peak demand. None where they stay under the limit that was hit, and so miss the peak."""
         peaks, own = self.demand.peaks, self.phase.limit in ("provisioned", "maximum")
         limit = self.phase.typical(self.lane.own_limit) or 0
-        return None if peaks and own and peaks.high < limit and not self.index_building else peaks
+        return None if peaks and own and peaks.likely < AT_LIMIT * limit and not self.index_building else peaks
 
     @property
     def index_building(self) -> bool:

@@ -81,7 +81,9 @@ class RequestMix:
         *fitted, item = guess + np.linalg.lstsq(counts / lengths, units - counts @ guess, rcond=0.02)[0] / lengths
         # Calls are counted for the whole table, which understates the cost of reads where it has indexes.
         if lane.operation == "read" and len(lane.setup.siblings) > 2 and not self._batches:
-            least = max(least, min(average, MOST_UNITS))
+            averages = lane.minutes.samples(names.consumed("read"), "Average", lane.index)
+            cheapest = average if len(self._calls) == 1 else min(average, median(averages[~self._throttled]) or least)
+            least = max(least, min(cheapest, MOST_UNITS))
         by_api = {
             api: float(max(least, cost if is_batch(api) else min(cost, costliest, MOST_UNITS)))
             for api, cost in zip(self._sent, fitted, strict=True)
@@ -116,19 +118,22 @@ class RequestMix:
         served = {api: by_api[api] * sent / 60 for api, sent in self._sent.items()}
         for api in self._batches:
             served[api] = np.maximum(0, served[api] - self._handed_back * item / 60 / len(self._batches))
-        if not served or before.start >= before.stop:
+        if not served:
             return None
+        # Where the minutes before were not read, only a scan is taken to be the newcomer.
+        is_seen, consumed = before.start < before.stop, self._entrance.consumed
         rates = {api: (median(units[before]) or 0, median(units[during]) or 0) for api, units in served.items()}
         growth = {api: max(0, later - earlier) for api, (earlier, later) in rates.items()}
-        api = max(growth, key=growth.__getitem__)
-        enough = max(DRIVING_SHARE * sum(growth.values()), MATERIAL_GROWTH * sum(later for _, later in rates.values()))
-        if growth[api] <= enough:
+        api, total = max(growth, key=growth.__getitem__), median(consumed[during]) or np.inf
+        if growth[api] <= max(DRIVING_SHARE * sum(growth.values()), MATERIAL_GROWTH * total) or not (
+            is_seen or api == "Scan"
+        ):
             return None
         others = [other for other in served if other != api]
         return Driver(
             api,
             *rates[api],
-            others_before=sum(rates[other][0] for other in others),
+            others_before=max(0, (median(consumed[before]) or 0) - rates[api][0] if is_seen else total - rates[api][1]),
             unit_cost=item if is_batch(api) else by_api[api],
             others_refused=any(self._calls[other][1][self._throttled].any() for other in others),
         )

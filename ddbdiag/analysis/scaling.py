@@ -137,4 +137,4 @@ class ScalingResponse:
         if any(activity.trigger == "policy" for activity in self.activities):
             return True
         policy = self.target.policy
-        return policy is not None and (policy.created <= self.phase.end or self.stalled_since is None)
+        return policy is not None and (policy.created <= self.phase.start or self.stalled_since is None)

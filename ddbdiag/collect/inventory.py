@@ -67,7 +67,7 @@ def take_inventory(reader: Reader, selection: Selection) -> Inventory:
 
         try:
             # Tables that were named exactly, and are all there, spare a listing of thousands.
-            all_there = described and all(table.result().settings for table in described.values())
+            all_there = bool(described) and all(table.result().settings for table in described.values())
             tokens = ("LastEvaluatedTableName", "ExclusiveStartTableName")
             for name in described if all_there else reader.client("dynamodb").rows("ListTables", "TableNames", tokens):
                 meet(name)

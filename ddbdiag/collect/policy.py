@@ -26,6 +26,8 @@ def reader_policy(config: Config, partition: str) -> Document:
     # Among several places, a Region that refuses is checked against those that the account has enabled.
     if config.all_regions or len(regions) > 1 or config.role_arns or config.organization_role:
         listing.append("ec2:DescribeRegions")
+    if config.cloudtrail:
+        listing.append("cloudtrail:LookupEvents")
     if config.tag_keys:
         listing.append("tag:GetResources")
     return _policy(

@@ -77,6 +77,8 @@ def poll(
     _fund([(poller, table) for poller in kept.values() for table in poller.new_since])
     observed = fleet.each(lambda reader: pollers[reader].read())
     earliest = min((at for it in kept.values() for at in it.new_since.values()), default=fleet.now - schedule.since)
+    # An open incident is judged again even if it now turns out to have ended earlier, with only strays since.
+    earliest = min([earliest, *(one.incident.window.start for one in history.known if not one.closed)])
     snapshot = fleet.snapshot(Window(earliest, fleet.now), list(observed.values()))
     snapshot.notes += _method_and_cost(list(kept.values()), schedule, budget, small)
     cursors = {key: poller.cursor for key, poller in kept.items()}

@@ -53,6 +53,7 @@ class PublishingCheck:
             if silence.end < self._window.end:
                 reader.gap("missing-data", f"CloudWatch has no data from {since} to {until}")
             else:
+                reader.gaps -= {gap for gap in reader.gaps if gap.kind == "stale-data"}  # this one covers all tables
                 reader.gap("stale-data", self._failure or f"CloudWatch has no data since {since}, of any kind")
 
     def _read(self, wanted: list[_SeriesName]) -> None:

@@ -7,7 +7,7 @@ from ddbdiag.collect import metrics, metrics_insights
 from ddbdiag.collect.budget import Budget
 from ddbdiag.collect.failures import OverBudget, Unreadable
 from ddbdiag.collect.inventory import Inventory, Lanes, describe, lanes_of, take_inventory
-from ddbdiag.collect.publishing import PublishingCheck, sample_of
+from ddbdiag.collect.publishing import LATE_DATA_SECONDS, PublishingCheck, sample_of
 from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.selection import Selection
 from ddbdiag.collect.throttling import read_detail, sweep
@@ -18,12 +18,11 @@ from ddbdiag.model.diagnosis import CLOSING_MINUTES, ECHO_REACH_MINUTES
 from ddbdiag.model.place import Lane
 from ddbdiag.model.polling import REREAD_SECONDS, ApiUse, KnownIncident, PollCursor, PollSchedule
 from ddbdiag.model.snapshot import Observed, Table
-from ddbdiag.window import HOUR, MINUTE, Window, floor
+from ddbdiag.window import MINUTE, Window, floor
 from ddbdiag.words import duration
 
 API_USE_SECONDS = 30 * MINUTE
 LANE_QUERIES = 45  # about what it takes to judge one throttled lane
-LATE_DATA_SECONDS = 3 * HOUR  # for how long a hole in CloudWatch's data is read again, once newer data has come
 
 
 class RegionPoller:
@@ -105,7 +104,12 @@ class RegionPoller:
         }
         window = Window(min((self.new_since[name] for name in lanes), default=reader.now), reader.now)
         in_use = {name: use.names for name, use in cursor.apis.items()}
+        for name in lanes:
+            self._tables[name].trail = cursor.trails.get(name)
         read_detail(reader, observed, self.inventory or Inventory(), lanes, window, self._config, in_use)
+        cursor.trails = {
+            name: trail for name in self.new_since if (trail := self._tables[name].trail or cursor.trails.get(name))
+        }
         for name in lanes.keys() - self._unread_tables():
             filled = [series for stretch in self._tables[name].stretches for series in stretch.series if series.values]
             # Until a refused call shows, the API that is being refused may be one that is not published yet.

@@ -185,6 +185,8 @@ def _distrust_sudden_silence(reader: Reader, table: Table) -> None:
         throttled_until = max(
             (it.data_end or 0 for it in stretch.series if it.metric in _TOTALS and it.points()), default=0
         )
+        if any(gap.kind == "stale-data" and not gap.table for gap in reader.gaps):
+            return
         if stretch.end - LONGEST_SILENCE_SECONDS > throttled_until >= max(newest, reader.now - LATE_DATA_SECONDS):
             reader.gap(
                 "stale-data",

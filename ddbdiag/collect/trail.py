@@ -41,7 +41,8 @@ def read_trail(reader: Reader, tables: list[Table], scaling_read: Future[None]) 
     for table in (table for table in tables if lookups.done):
         found = {change for name, change in list(lookups.found) if name == table.name}
         known = table.trail or Trail(0, [])
-        changes = sorted(found.union(known.changes), key=lambda change: (change.at, change.setting, str(change)))
+        kept = (change for change in known.changes if change.at >= table.stretches[0].start)
+        changes = sorted(found.union(kept), key=lambda change: (change.at, change.setting, str(change)))
         table.trail = Trail(reader.now if table.name in lookups.done else known.until, changes)
 
 

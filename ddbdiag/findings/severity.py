@@ -2,20 +2,26 @@
 
 from ddbdiag.analysis.demand import HARM_MINUTES, Harm
 from ddbdiag.analysis.incidents import Episode
+from ddbdiag.analysis.keys import top_key_load
 from ddbdiag.config import SeverityLevels
 from ddbdiag.model.diagnosis import Severity
 
 SUSTAINED_MINUTES = 30
+FULL_KEY = 0.8  # of a partition, by Contributor Insights
 BLIP_ALLOWANCE = 5  # what is over in moments has to be this much larger to be worth a message
 
 
 def severity_of(episode: Episode, harms: list[Harm], levels: SeverityLevels) -> Severity:
     """Callers that slow down hide their losses, so time at a limit counts as reaching the usual levels."""
-    usual, held_minutes = SeverityLevels(), int(episode.held.sum())
-    least = Harm(0, 0)
-    if held_minutes >= SUSTAINED_MINUTES and episode.ongoing:
+    usual, least, (surely, possibly) = SeverityLevels(), Harm(0, 0), episode.holding
+    held = possibly if top_key_load(episode) >= FULL_KEY else surely
+    # Sums over an hour cannot show how hard the worst minutes were.
+    is_hidden = (
+        episode.lane.minutes.resolution[episode.span].max() > 5 and episode.events.sum() >= usual.critical_events
+    )
+    if held.sum() >= SUSTAINED_MINUTES and episode.ongoing:
         least = Harm(usual.critical_share, usual.critical_events)
-    elif held_minutes >= HARM_MINUTES:
+    elif possibly.sum() >= HARM_MINUTES or is_hidden:
         least = Harm(usual.warning_share, usual.warning_events)
 
     def reached(share: float, events: int) -> bool:

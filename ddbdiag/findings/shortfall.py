@@ -7,7 +7,8 @@ from ddbdiag.analysis.demand import Peaks
 from ddbdiag.analysis.phase_facts import PhaseFacts
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.model.place import Lane
-from ddbdiag.remedies.shortfall import EarlyEnd, RecurringJob, Shortfall
+from ddbdiag.remedies.shortfall import MistimedSchedule, RecurringJob, Shortfall
+from ddbdiag.window import HOUR
 from ddbdiag.words import significant
 
 TRIAL_MULTIPLE = 3  # of the limit, for a demand that nothing bounds: enough to find most out in one step
@@ -32,15 +33,13 @@ def shortfall_of(facts: PhaseFacts, peaks: Peaks | None, replayed: slice, headro
         held_at = max(held_at or 0, today.at_once)
         peak = peak and max(peak, today.at_once)
     stuck = scaling.state == "at its maximum" or (scaling.state in ("stalled", "off") and not episode.ongoing)
-    onset, cut = min(facts.overload.start, episode.span.start), facts.last_capacity_change
-    period = facts.repetition.period_minutes
-    ended_early = cut and cut.by == "schedule" and cut.tightens and peaks and peaks.low <= cut.old
+    onset, period = min(facts.overload.start, episode.span.start), facts.repetition.period_minutes
     return Shortfall(
         setup=facts.setup,
         limit=limit if facts.phase.named else None,
         peak=peak + unseen if peak else None,
         peak_range=(peaks.low, peaks.high) if peaks else None,
-        open_ended=bool(peaks and peaks.open_ended),
+        open_ended=bool(peaks and (peaks.open_ended or still_building)),
         headroom=headroom,
         curve=(zeroed(facts.demand.curve) + unseen * (episode.events > 0))[replayed].tolist() if peaks else [],
         capacity_then=int(np.nan_to_num(lane.timeline.capacity[facts.phase.span.start])) or None
@@ -56,8 +55,18 @@ def shortfall_of(facts: PhaseFacts, peaks: Peaks | None, replayed: slice, headro
         best_is="fastest" if episode.ongoing else "cheapest",
         companions=_companions(facts, peaks.low, peak) if peaks and peak else {},
         job=RecurringJob(lane.minutes.time(onset), episode.span.stop - onset, period) if period else None,
-        early_end=EarlyEnd(int(cut.old), int(cut.new), (episode.end - cut.at) // 60) if cut and ended_early else None,
+        mistimed=_mistimed_schedule(facts, peaks.low, lane.minutes.time(onset)) if peaks else None,
     )
+
+
+def _mistimed_schedule(facts: PhaseFacts, least: float, began: int) -> MistimedSchedule | None:
+    """One that would have given enough capacity, had it ended later or begun sooner."""
+    cut, end = facts.last_capacity_change, facts.episode.end
+    if cut and cut.by == "schedule" and cut.tightens and least <= cut.old:
+        return MistimedSchedule(int(cut.old), int(cut.new), (end - cut.at) // 60)
+    late = (it for it in facts.lane.timeline.of("capacity") if it.by == "schedule" and began < it.at <= end + 120)
+    rise = next((change for change in late if change.new >= least and change.at - began <= HOUR), None)
+    return MistimedSchedule(int(rise.new), int(rise.new), (began - rise.at) // 60) if rise else None
 
 
 def _companions(facts: PhaseFacts, low: float, likely: float) -> dict[Lane, tuple[float, float]]:

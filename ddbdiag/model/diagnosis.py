@@ -43,6 +43,7 @@ Verdict = Literal[
 RecoveryState = Literal["waiting", "confirmed", "not-enough", "untested"]
 TroubleKind = Literal["system-errors", "latency", "transaction-conflicts", "replication-lag"]
 
+ALREADY_CHANGED = "already-changed"  # the id of the remedy for settings that have been changed since
 PROVING_MINUTES = 5  # this many clean minutes above the old limit confirm a fix
 CLOSING_MINUTES = 30  # this many quiet minutes end an incident
 ONGOING_SECONDS = 600

@@ -72,7 +72,9 @@ class LaneSetup:
 
     @cached_property
     def scaling(self) -> Scaling | None:
-        return next((scaling for scaling in self.table.scaling or () if scaling.lane == self.lane), None)
+        """None too while the index is being built, since auto scaling leaves it alone until then."""
+        own = (scaling for scaling in self.table.scaling or () if scaling.lane == self.lane)
+        return None if self.resource and self.resource.backfilling else next(own, None)
 
     @cached_property
     def recorded_changes(self) -> list[RecordedChange]:

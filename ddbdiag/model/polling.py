@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from ddbdiag.model.diagnosis import Incident
 from ddbdiag.model.place import Lane
+from ddbdiag.model.trail import Trail
 from ddbdiag.window import MINUTE
 
 REREAD_SECONDS = 30 * MINUTE  # longer than CloudWatch takes to fill a minute in, and Metrics Insights to list it
@@ -42,6 +43,7 @@ class PollCursor(Struct, omit_defaults=True):
     series: int = 0
     listed: dict[str, set[Lane]] = {}
     apis: dict[str, ApiUse] = {}
+    trails: dict[str, Trail] = {}
     behind: dict[str, int] = {}
     sample: TableSample = field(default_factory=TableSample)
 

@@ -31,9 +31,11 @@ def commands(setup: LaneSetup, old: LimitsByLane, new: LimitsByLane) -> list[str
         once_idle(place, setup.table.name, line) if earlier or is_updating else line
         for earlier, line in enumerate(_table_commands(setup, old, new))
     ]
+    updates = len(lines)
     for lane in new:
         if old[lane].provisioned and new[lane].provisioned:
-            lines += _scaling_commands(setup.siblings[lane], old[lane], new[lane])
+            for line in _scaling_commands(setup.siblings[lane], old[lane], new[lane]):
+                lines.append(once_idle(place, setup.table.name, line) if len(lines) == updates > 0 else line)
         if new[lane].quota > old[lane].quota:
             lines.append(quota_command(place, TABLE_QUOTA_CODES[lane.operation], new[lane].quota))
     return lines

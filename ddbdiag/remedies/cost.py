@@ -42,7 +42,7 @@ def _in_words(priced: Cost, follows_traffic: bool) -> str:
             f"{said} ({dollars(abs(change) / HOURS_A_MONTH)} an hour){' at its recent traffic' * follows_traffic}"
         )
     if priced.most_usd_an_hour:
-        parts.append(f"at most {dollars(priced.most_usd_an_hour)} an hour at the new limit")
+        parts.append(f"the raised limit lets it spend up to {dollars(priced.most_usd_an_hour)} an hour")
     if priced.usd_once:
         parts.append(f"about {dollars(priced.usd_once)} once")
     return "; ".join(parts) or "no standing cost"

@@ -24,9 +24,7 @@ class Effect(NamedTuple):
     reverted_by: str = ANY_DEPLOYMENT
 
 
-NEW_QUOTA = Effect(
-    2000, "Usually 24 to 48 hours.", (), "There is no undo, and a higher quota costs nothing.", "Nothing."
-)
+NEW_QUOTA = Effect(2000, "Usually 24 to 48 hours.", (), "A quota needs no undo.", "Nothing.")
 NEW_SCHEDULE = Effect(1000, "It first acts at the job's next run.")
 SAME_POLICY = Effect(*_CLIMBS, (), "It changes no setting.", "Nothing.")
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace as replace_fields
 from ddbdiag.dynamodb.limits import USUAL_SCALING_TARGET
 from ddbdiag.dynamodb.replay import Autoscaler, Limits, Schedule
 from ddbdiag.model.diagnosis import moment
+from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 from ddbdiag.remedies.commands import policy_command, schedule_command
 from ddbdiag.remedies.effects import NEW_SCHEDULE, SAME_POLICY
@@ -146,12 +147,18 @@ def schedule_raise(inputs: RemedyInput) -> Proposal | None:
     begins = job.onset - 60 * SCHEDULE_MARGIN_MINUTES
     crons = (_cron(moment(at), job.period // 60) for at in (begins, begins + 60 * span))
     schedule = Schedule(allowed(inputs.setup, inputs.need), next(crons), next(crons), span / job.period)
+
+    def scheduled(setup: LaneSetup, units: int) -> Limits:
+        assert setup.today and setup.today.provisioned
+        scaler = setup.today.scaling or Autoscaler(setup.today.provisioned, setup.today.provisioned)
+        return replace(setup.today, schedule=replace(schedule, units=allowed(setup, units)), scaling=scaler)
+
     return Proposal(
         f"Raise {inputs.the('capacity')} to {number(schedule.units)} on a schedule",
         "lasting",
         f"It rises {SCHEDULE_MARGIN_MINUTES} minutes before the job, which comes every {duration(job.period)}, "
         f"and returns {duration(span)} later. {inputs.sizing(schedule.units)}",
-        inputs.only(schedule=schedule, scaling=today.scaling or Autoscaler(today.provisioned, today.provisioned)),
+        inputs.lift(scheduled),
         [
             "The schedule is in UTC, so move it if the job follows daylight saving. "
             "Each return uses one of the day's 27 decreases."
@@ -160,28 +167,32 @@ def schedule_raise(inputs: RemedyInput) -> Proposal | None:
 
 
 def move_schedule(inputs: RemedyInput) -> Proposal | None:
-    setup, early = inputs.setup, inputs.shortfall.early_end
+    setup, wrong = inputs.setup, inputs.shortfall.mistimed
     actions = (
-        [it for it in setup.scaling.actions if early.new in (it.minimum, it.maximum)] if setup.scaling and early else []
+        [it for it in setup.scaling.actions if wrong.bound in (it.minimum, it.maximum)]
+        if setup.scaling and wrong
+        else []
     )
-    if not early or len(actions) != 1 or not (cron := _AT_A_TIME_OF_DAY.fullmatch(actions[0].schedule)):
+    # The action that ends a raise often keeps its maximum.
+    actions = [it for it in actions if wrong and it.minimum == wrong.bound] or actions
+    if not wrong or len(actions) != 1 or not (cron := _AT_A_TIME_OF_DAY.fullmatch(actions[0].schedule)):
         return None
-    action, delay = actions[0], 15 * math.ceil((early.minutes + SCHEDULE_MARGIN_MINUTES) / 15)
-    days, minute = divmod(60 * int(cron[2]) + int(cron[1]) + delay, 1440)
+    action, is_later = actions[0], wrong.minutes >= 0
+    shift = 15 * math.ceil((abs(wrong.minutes) + SCHEDULE_MARGIN_MINUTES) / 15)
+    days, minute = divmod(60 * int(cron[2]) + int(cron[1]) + (shift if is_later else -shift), 1440)
     if days and set(cron[3].split()) - {"*", "?"}:
         return None  # it would have to move to other days of the week or month
-    later = replace_fields(action, schedule=f"cron({minute % 60} {minute // 60} {cron[3]})")
+    moved = replace_fields(action, schedule=f"cron({minute % 60} {minute // 60} {cron[3]})")
+    missed = f"{'at least ' * inputs.shortfall.ongoing}{duration(abs(wrong.minutes))}"
+    effect = NEW_SCHEDULE._replace(settings=(("schedule", moved),))
     return Proposal(
-        f"Move the scheduled action {action.name} {duration(delay)} later",
+        f"Move the scheduled action {action.name} {duration(shift)} {'later' if is_later else 'earlier'}",
         "lasting",
-        f"It lowered the capacity from {number(early.old)} to {number(early.new)} while the traffic went on for "
-        f"{'at least ' * inputs.shortfall.ongoing}{duration(early.minutes)}.",
-        inputs.only(schedule=Schedule(early.old, action.schedule, later.schedule, delay / 1440)),
-        own=OwnSteps(
-            [schedule_command(setup, later)],
-            [schedule_command(setup, action)],
-            NEW_SCHEDULE._replace(settings=(("schedule", later),)),
-        ),
+        f"The traffic went on for {missed} after it lowered the capacity."
+        if is_later
+        else f"The traffic began {missed} before it raised the capacity.",
+        inputs.only(schedule=Schedule(wrong.units, action.schedule, moved.schedule, shift / 1440)),
+        own=OwnSteps([schedule_command(setup, moved)], [schedule_command(setup, action)], effect),
     )
 
 

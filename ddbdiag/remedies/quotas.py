@@ -6,7 +6,7 @@ from typing import Literal
 from ddbdiag.remedies.commands import ACCOUNT_QUOTA_CODES, TABLE_QUOTA_CODES, quota_command
 from ddbdiag.remedies.effects import NEW_QUOTA
 from ddbdiag.remedies.shortfall import rounded_up
-from ddbdiag.remedies.sizing import OwnSteps, Proposal, RemedyInput
+from ddbdiag.remedies.sizing import OwnSteps, Proposal, RemedyInput, added_capacity
 from ddbdiag.words import number
 
 URGENT = "If it is urgent, open a support case too."
@@ -15,7 +15,8 @@ URGENT = "If it is urgent, open a support case too."
 def request_quota(inputs: RemedyInput) -> Proposal | None:
     today, setup, operation = inputs.today, inputs.setup, inputs.setup.lane.operation
     need = max(inputs.need, inputs.shortfall.refused_raise)
-    beyond_account = need - today.provisioned - setup.account_room if today.provisioned else 0
+    others = {lane: inputs.needs.get(lane, 0) for lane in inputs.shortfall.short_companions()}
+    beyond_account = added_capacity(setup, {setup.lane: need} | others) - setup.account_room if today.provisioned else 0
     if need <= today.quota and beyond_account <= 0:
         return None
     account_quota = rounded_up(setup.account_quota + beyond_account)

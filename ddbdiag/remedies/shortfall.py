@@ -23,11 +23,11 @@ class RecurringJob(NamedTuple):
     period: int
 
 
-class EarlyEnd(NamedTuple):
-    """A schedule lowered the capacity from `old` to `new`, and the traffic went on for `minutes` more."""
+class MistimedSchedule(NamedTuple):
+    """A schedule provides `units`. The action that sets `bound` should come `minutes` later, or if negative, sooner."""
 
-    old: int
-    new: int
+    units: int
+    bound: int
     minutes: int
 
 
@@ -70,7 +70,7 @@ class Shortfall:
     in_doubt: bool = False
     companions: dict[Lane, tuple[float, float]] = field(default_factory=dict)
     job: RecurringJob | None = None
-    early_end: EarlyEnd | None = None
+    mistimed: MistimedSchedule | None = None
     key_change: InsightsChange | None = None
 
     @property

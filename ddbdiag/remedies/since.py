@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ddbdiag.analysis.pricing import LanePrice
 from ddbdiag.dynamodb.prices import PriceOverrides
-from ddbdiag.model.diagnosis import PROVING_MINUTES, Remedy
+from ddbdiag.model.diagnosis import ALREADY_CHANGED, PROVING_MINUTES, Remedy
 from ddbdiag.remedies.sizing import RemedyInput
 from ddbdiag.remedies.write_up import verify_text
 from ddbdiag.words import dollars, number
@@ -19,7 +19,7 @@ def already_changed(inputs: RemedyInput, title: str, more: str) -> Remedy:
         f"Since then {inputs.setup.name} has {'grown' if shortfall.limit == 'key-range' else how}, "
         f"and now allows {number(shortfall.room(today))} {inputs.setup.lane.operation} units a second. {more}"
     )
-    return Remedy(id="already-changed", title=title, when="now", detail=detail, verify=verify_text(shortfall))
+    return Remedy(id=ALREADY_CHANGED, title=title, when="now", detail=detail, verify=verify_text(shortfall))
 
 
 def wait_for_proof(inputs: RemedyInput) -> Remedy:

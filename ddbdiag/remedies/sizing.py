@@ -59,8 +59,8 @@ class RemedyInput:
         peak, (low, _) = self.shortfall.peak or 1, self.shortfall.peak_range or (0, 0)
         if units >= self.need and self.shortfall.open_ended:
             return (
-                f"Callers want at least {number(low)} units a second, and nothing shows how much more. This step finds "
-                "out: once throttling stops, consumption is the true demand."
+                f"The demand is at least {number(low)} units a second, and nothing shows how much more. This step "
+                "finds out: once throttling stops, consumption is the true demand."
             )
         if units >= self.need:
             return f"That leaves {units / peak - 1:.0%} of room above a peak of {number(peak)} units a second."
@@ -135,3 +135,9 @@ def ready(setup: LaneSetup, units: int) -> Limits:
     return replace(
         today, scaling=Autoscaler(allowed(setup, units), allowed_maximum(setup, 2 * units), USUAL_SCALING_TARGET)
     )
+
+
+def added_capacity(setup: LaneSetup, sizes: dict[Lane, int]) -> int:
+    """What these sizes add to the account's provisioned capacity, in this lane's direction."""
+    todays = {lane: setup.siblings[lane].today for lane in sizes if lane.operation == setup.lane.operation}
+    return sum(max(0, sizes[lane] - today.provisioned) for lane, today in todays.items() if today and today.provisioned)

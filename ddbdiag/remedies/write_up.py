@@ -7,17 +7,17 @@ from typing import NamedTuple
 from ddbdiag.dynamodb.limits import PARTITION_UNITS, throttle_metric
 from ddbdiag.dynamodb.prices import PriceOverrides
 from ddbdiag.dynamodb.replay import Limits
-from ddbdiag.model.diagnosis import Remedy
+from ddbdiag.model.diagnosis import Cost, Remedy, Replay
 from ddbdiag.model.infrastructure_code import Tool, assignments, code_lines
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 from ddbdiag.model.trail import VIA_NAMES
 from ddbdiag.remedies.commands import commands
 from ddbdiag.remedies.cost import cost
-from ddbdiag.remedies.effects import ANY_DEPLOYMENT, effects
+from ddbdiag.remedies.effects import ANY_DEPLOYMENT, NEW_QUOTA, effects
 from ddbdiag.remedies.replays import Replayer
 from ddbdiag.remedies.shortfall import Shortfall
-from ddbdiag.remedies.sizing import Proposal, RemedyInput, allowed, settable_by_hand
+from ddbdiag.remedies.sizing import Proposal, RemedyInput, added_capacity, allowed, settable_by_hand
 from ddbdiag.words import listed, number
 
 _FEW_VALUES = {"status", "state", "type", "kind", "category", "priority", "date", "day", "month", "flag", "country"}
@@ -50,6 +50,14 @@ def write_up(
     def distinct(field: str) -> list[str]:
         return list(dict.fromkeys(filter(None, (getattr(effect, field) for effect in follow))))
 
+    asks_aws, replay = NEW_QUOTA in follow and bool(own), replayer.outcome((old | changes)[setup.lane])
+    sizes = {lane: new.at_once for lane, new in changes.items() if new.provisioned}
+    if asks_aws:
+        replay = Replay("Not replayed: it changes nothing until AWS grants it.")
+    elif added_capacity(setup, sizes) > setup.account_room:
+        replay = Replay(
+            f"AWS would refuse it: together it passes the account's quota of {number(setup.account_quota)}.", False
+        )
     remedy = Remedy(
         id=name,
         title=proposal.title,
@@ -64,8 +72,10 @@ def write_up(
         terraform=_code("terraform", settings),
         cloudformation=_code("cloudformation", settings),
         verify=verify_text(inputs.shortfall),
-        cost=cost(setup, changes, prices),
-        replay=replayer.outcome((old | changes)[setup.lane]),
+        cost=Cost("Asking is free. The capacity is paid for once it is used.")
+        if asks_aws
+        else cost(setup, changes, prices),
+        replay=replay,
     )
     return WrittenUp(remedy, (old | changes)[setup.lane], max((effect.minutes for effect in follow), default=0))
 
@@ -105,7 +115,7 @@ def _cautions(inputs: RemedyInput, changes: dict[Lane, Limits]) -> list[str]:
         if other.lane not in changes and other.today and not setup.has_overrides:
             mover = "auto scaling" if other.scaling else "anyone"
             cautions.append(
-                f"The command has to repeat the {other.lane.operation} capacity, "
+                f"The command has to repeat the {other.lane.operation} capacity of {other.name}, "
                 f"{number(other.today.provisioned or 0)}. "
                 f"If {mover} has raised that since it was read, put in the new value."
             )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ddbdiag.model.diagnosis import Demand, Finding, Incident, Outcome, Remedy, Risk
+from ddbdiag.model.diagnosis import Demand, Finding, Incident, Outcome, Recovery, Remedy, Risk
 from ddbdiag.report import phrases
 from ddbdiag.report.clock import Clock
 from ddbdiag.words import counted, duration, number, percent
@@ -69,8 +69,11 @@ class FindingView:
             return ""
         if self.unwatched or phrases.may_be_unseen(self.outcome, incident):
             return "ongoing when last seen" if incident.ongoing else "quiet when last seen"
+        state = incident.recovery and incident.recovery.state
         if not incident.ongoing:
-            return "ended"
+            return "fixed" if state == "confirmed" else "ended"
+        if state in ("waiting", "untested"):
+            return "fix not yet proved"
         return "ongoing at window's end" if phrases.looks_back(self.outcome) else "ongoing"
 
     @property
@@ -109,7 +112,7 @@ class FindingView:
                     "of the work not done in time, in the worst 10 minutes",
                 )
             ]
-            if (share := incident.undone_share)
+            if (share := incident.undone_share or 0) >= 0.005
             else []
         )
         pairs += [(f"{count:,}", noun + "s" * (count != 1)) for count, noun in counts if count is not None]
@@ -122,6 +125,16 @@ class FindingView:
         return _demand(self.finding.demand) if self.finding.demand else ""
 
     @property
+    def change(self) -> str:
+        """The change that led to it, with its author."""
+        return next((f"{self.clock.at(it.at)}: {it.what}" for it in self.finding.events if it.led_to_it), "")
+
+    @property
+    def recovery(self) -> str:
+        recovery = self.incident and self.incident.recovery
+        return f"{self.clock.at(recovery.changed_at)}: {recovery.text}" if isinstance(recovery, Recovery) else ""
+
+    @property
     def key_facts(self) -> list[Labelled]:
         """Where, when and how bad, for a layout without room for a chart."""
         figures = "; ".join(map(" ".join, self.figures))
@@ -130,6 +143,8 @@ class FindingView:
             ("Owner", self.finding.owner),
             ("When", self.span and f"{self.span} ({self.length}), {self.status}."),
             ("How bad", figures and f"{figures}." + " Events include retries." * bool(self.incident)),
+            ("Changed", self.change),
+            ("Since", self.recovery),
             ("Demand", self.demand),
             ("Driver", f"{api} traffic grew." if self.incident and (api := self.incident.driven_by) else None),
         )

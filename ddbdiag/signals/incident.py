@@ -82,6 +82,19 @@ def demand(facts: PhaseFacts) -> float | None:
     return facts.peaks.likely if facts.peaks else None
 
 
+@signal("units/s")
+def least_demand(facts: PhaseFacts) -> float:
+    """The low estimate of the peak demand. Zero where there is no estimate."""
+    return facts.peaks.low if facts.peaks else 0
+
+
+@signal("yes/no")
+def refused_in_newest_minute(facts: PhaseFacts) -> bool:
+    """It was throttled in the last minute that CloudWatch has, and nobody has eased the limit."""
+    published = np.flatnonzero(np.isfinite(facts.lane.consumed))[-1:]
+    return facts.episode.ongoing and not facts.episode.easing and bool(facts.phase.events[published].any())
+
+
 @signal("text")
 def demand_text(facts: PhaseFacts) -> str | None:
     """The peak demand in words. It is "about 900", or "at least 900" where nothing bounds it."""

@@ -148,3 +148,11 @@ def changed_in_code(facts: PhaseFacts) -> str | None:
     if not change or not change.actor or change.actor.via not in ("terraform", "cloudformation"):
         return None
     return next((it.in_words for it in assignments(change.actor.via, facts.setup, change.setting)), None)
+
+
+@signal("yes/no")
+def refused_for_quota(facts: PhaseFacts) -> bool:
+    """Auto scaling failed to add capacity, and had asked for more than the table's or the account's quota allows."""
+    setup = facts.setup
+    most = min(facts.lane.quota, ((setup.today and setup.today.provisioned) or 0) + setup.account_room)
+    return any((activity.capacity or 0) > most for activity in facts.scaling.failed_raises)

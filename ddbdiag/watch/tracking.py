@@ -34,29 +34,31 @@ class Tracked(NamedTuple):
 def track(known: Mapping[str, Record], poll: Poll, judged: DetailedDiagnosis, unwatched_after: int) -> Tracked:
     """An open incident is given up after `unwatched_after` passes in a row that do not cover its table."""
     snapshot, now = poll.snapshot, poll.snapshot.taken_at
-    records, details = {name: replace(record, told=dict(record.told)) for name, record in known.items()}, {}
+    records = {name: replace(record, told=dict(record.told)) for name, record in known.items()}
+    details: dict[str, Incident] = {}
     by_lane: dict[tuple[str, str, Lane], list[Record]] = defaultdict(list)
     for record in records.values():
         by_lane[record.incident.place_key, record.incident.table, record.incident.lane].append(record)
     for incident in sorted(judged.diagnosis.incidents, key=lambda incident: incident.start):
         place, (start, end) = incident.place_key, incident.window
-        if end <= poll.new_since[place][incident.table]:
-            continue  # it only lay in the lead-up of something newer
         near = [
             it
             for it in by_lane[place, incident.table, incident.lane]
-            if max(it.start - end, start - it.end) < QUIET_SECONDS
+            if max(it.start - end, start - it.end) < QUIET_SECONDS and not _is_another(it, incident, details)
         ]
+        if end <= poll.new_since[place][incident.table] and all(it.closed or end <= it.start for it in near):
+            continue  # it only lay in the lead-up of something newer
         matched = [record for record in near if not record.closed] or near[-1:]
         if not matched:
             matched = [records.setdefault(incident.id, Record(incident, news=False))]
         elif end <= matched[0].end and (matched[0].closed or _may_be_unseen(incident, snapshot)):
             continue  # nothing newer, and what is known was judged on data at least as good
         for record in matched:
-            if record.closed and end + CLOSED_SECONDS > now:
+            if record.closed and end + CLOSED_SECONDS > now and not _is_fixed(incident):
                 record.closed, record.news = False, True
                 record.told = {key: told for key, told in record.told.items() if not told.done}
-            record.news |= not record.closed and end + CLOSED_SECONDS > poll.cursors[place].began
+            began = poll.cursors[place].began
+            record.news |= not record.closed and (end if _is_fixed(incident) else end + CLOSED_SECONDS) > began
             record.ending = "recovered" if record.ending == "unwatched" else record.ending
             record.duplicate = record is not matched[0]
             details[record.incident.id] = _continue(record, incident, judged.events_by_minute[incident.id], now)
@@ -70,8 +72,21 @@ def track(known: Mapping[str, Record], poll: Poll, judged: DetailedDiagnosis, un
     return Tracked(records, details)
 
 
+def _is_another(record: Record, incident: Incident, judged: Mapping[str, Incident]) -> bool:
+    """Strays that follow an incident are one of their own, and neither prolong it nor reopen it."""
+    if record.incident.id in judged:
+        return True
+    return (
+        record.closed and incident.severity == "info" != record.incident.severity and incident.window.end > record.end
+    )
+
+
 def _may_be_unseen(incident: Incident, snapshot: Snapshot) -> bool:
     return snapshot.coverage.hides_recovery(incident.account, incident.region, incident.table)
+
+
+def _is_fixed(incident: Incident) -> bool:
+    return bool(incident.recovery and incident.recovery.state == "confirmed")
 
 
 def _continue(record: Record, incident: Incident, events_by_minute: dict[int, float], now: int) -> Incident:
@@ -115,7 +130,7 @@ def _let_time_pass(record: Record, table: Table | None, snapshot: Snapshot, unwa
         return
     quiet = coverage.seen_until(incident.place_key, now) - max(record.end, coverage.seen_since(incident.place_key))
     record.incident = replace(incident, ongoing=incident.ongoing and quiet < ONGOING_SECONDS)
-    if quiet >= CLOSED_SECONDS:
+    if quiet >= CLOSED_SECONDS or _is_fixed(incident):
         gone = table.deleted or bool(table.settings and not table.settings.resource(incident.index))
         record.closed, record.closed_at, record.ending = True, now, "deleted" if gone else "recovered"
 
@@ -124,4 +139,5 @@ def _without_bulk(incident: Incident) -> Incident:
     """Enough for a message: up to the first remedy with a command, and no key value."""
     enough = next((rank for rank, remedy in enumerate(incident.remedies, 1) if remedy.commands), 1)
     remedies = [replace(remedy, terraform=[], cloudformation=[]) for remedy in incident.remedies[:enough]]
-    return replace(incident, remedies=remedies, chart=None, checks=[], evidence=[], events=[], hot_keys=None)
+    cause = [event for event in incident.events if event.led_to_it]
+    return replace(incident, remedies=remedies, chart=None, checks=[], evidence=[], events=cause, hot_keys=None)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ddbdiag.analysis.demand import least_demand, most_demand
+from ddbdiag.analysis.callers import candidates
 from ddbdiag.dynamodb.replay import Autoscaler, Limits, burst_lasts_seconds, replay
 from ddbdiag.remedies.shortfall import rounded_up
 
@@ -41,9 +41,9 @@ def test_on_demand_doubles_its_peak_after_half_an_hour_and_stops_at_the_maximum(
 @given(st.floats(1, 1e5), st.floats(0.01, 0.99), st.integers(1, 10))
 def test_demand_is_recovered_from_retried_refusals(wanted, chance, attempts):
     tried = wanted * sum(chance**retry for retry in range(attempts))
-    admitted, refused = np.array([tried * (1 - chance)]), np.array([tried * chance])
-    assert least_demand(admitted, refused, attempts)[0] == pytest.approx(wanted)
-    assert most_demand(admitted, refused, attempts)[0] >= wanted * (1 - 1e-9)
+    served, refused = np.array([tried * (1 - chance)]), np.array([tried * chance])
+    readings = candidates(served, refused, np.array([True]), attempts)
+    assert any(reading.wanted[0] == pytest.approx(wanted) for reading in readings if reading.kind == "users")
 
 
 @given(st.floats(10, 1e6))

@@ -55,3 +55,46 @@ def test_an_index_being_built_takes_the_blame_for_a_calm_table_though_it_has_no_
         series("OnlineIndexPercentageProgress", [None] * 8 + list(range(42)), "new"),
     )
     assert [incident.index for incident in incidents] == ["new"]
+
+
+def key_range(consumed, events):
+    return incidents_of(
+        [resource()],
+        series("ConsumedWriteCapacityUnits", consumed),
+        series("WriteThrottleEvents", events),
+        series("WriteKeyRangeThroughputThrottleEvents", events),
+    )
+
+
+def test_a_sleeping_pool_on_a_busy_table_shows_by_the_step_at_its_start():
+    (incident,) = key_range([5000, 5100] * 30 + [6000, 6100] * 20, [0] * 60 + [200] * 40)
+    assert incident.severity == "critical"
+
+
+def test_a_partition_that_noise_could_hide_is_a_warning_and_one_that_is_only_brushed_is_not():
+    noisy, events = [20_000, 21_500, 19_000, 20_500] * 25, [0] * 60 + [200] * 40
+    assert [key_range(consumed, events)[0].severity for consumed in (noisy, [1100] * 100)] == ["warning", "info"]
+
+
+def test_strays_long_after_a_shortfall_are_an_incident_of_their_own():
+    refused = [0] * 10 + [60_000] * 40 + [3] * 50
+    incidents = incidents_of(
+        [resource(read=5, write=100)],
+        series("ConsumedWriteCapacityUnits", [40] * 10 + [100] * 40 + [40] * 50),
+        series("WriteThrottleEvents", refused),
+        series("WriteProvisionedThroughputThrottleEvents", refused[:50] + [0] * 50),
+    )
+    assert [(it.severity, it.throttle_events) for it in incidents] == [("critical", 2_400_000), ("info", 150)]
+
+
+def test_throttling_that_outlasts_an_index_build_is_no_longer_the_builds():
+    refused = [0] * 10 + [60_000] * 30 + [50_000] * 60
+    (incident,) = incidents_of(
+        [resource(read=5, write=9000), resource("new", read=5, write=300)],
+        *(series("ConsumedWriteCapacityUnits", [280] * 10 + [100] * 30 + [300] * 60, it) for it in (None, "new")),
+        series("WriteThrottleEvents", [0] * 100),
+        series("WriteThrottleEvents", refused, "new"),
+        series("WriteProvisionedThroughputThrottleEvents", refused, "new"),
+        series("OnlineIndexPercentageProgress", [None] * 8 + list(range(28)) + [None] * 64, "new"),
+    )
+    assert incident.cause == "under-provisioned"

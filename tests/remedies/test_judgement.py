@@ -130,3 +130,42 @@ def test_a_widened_insights_mode_is_undone_by_narrowing_it():
     )
     (undo,) = remedy(edited(table, "DescribeContributorInsights", narrow), "find-hot-keys").undo
     assert "ENABLE --contributor-insights-mode THROTTLED_KEYS" in undo
+
+
+def test_a_schedule_covers_the_index_that_would_throttle_next():
+    lane = LaneSpec(150, (Surge(1000, -120, -80, repeats=10, every=1440),), capacity=300)
+    table = TableSpec("orders", write=lane, indexes=(IndexSpec("by-day", write=LaneSpec(capacity=300)),))
+    with aws_cli(Cloud(NOW)) as send:
+        assert replay(table, send(remedy(diagnosis_of([table]).incidents[0], "schedule-raise").commands), NOW)[1] == 0
+
+
+def test_a_schedule_that_begins_late_is_moved_earlier():
+    begins, ends = ScheduleSpec("up", -140, 900, 900, 1440), ScheduleSpec("down", -60, 100, 100, 1440)
+    lane = LaneSpec(40, (Surge(500, -160, -70),), scaling=ScalingSpec(100, 100, None, schedules=(begins, ends)))
+    assert "up 45 minutes earlier" in only_incident(TableSpec("orders", write=lane)).remedies[0].title
+
+
+def test_lanes_that_together_pass_the_accounts_quota_get_no_such_command_first():
+    indexes = tuple(IndexSpec(f"by-{n}", write=LaneSpec(capacity=10_000)) for n in range(3))
+    table = TableSpec("orders", write=LaneSpec(5000, (Surge(16_000, -45),), capacity=10_000), indexes=indexes)
+    incident = diagnosis_of([table]).incidents[0]
+    assert (
+        ids(incident)[:2] == ["shed-load", "request-quota"]
+        and "refuse" in remedy(incident, "raise-capacity").replay.text
+    )
+
+
+def test_with_the_accounts_use_of_its_quota_unknown_a_raise_says_so():
+    def no_gauge(call, answer):
+        reply = answer()
+        hidden = {it["Id"] for it in call.params.get("MetricDataQueries", ()) if "CapacityUtilization" in str(it)}
+        for result in (it for it in reply.get("MetricDataResults", ()) if it["Id"] in hidden):
+            result.update(Timestamps=[], Values=[])
+        return reply
+
+    cloud = Cloud(NOW, [overloaded(), TableSpec("other")])
+    cloud.hook = no_gauge
+    cautions = [
+        str(diagnosis_of(cloud, tables=tables).incidents[0].remedies[0].cautions) for tables in ([], ["orders"])
+    ]
+    assert ["capacity quota" in said for said in cautions] == [False, True]

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from ddbdiag.simulator import AwsError, IndexSpec, LaneSpec, Surge, TableSpec
+from ddbdiag.simulator import AwsError, ChangeSpec, IndexSpec, LaneSpec, Surge, TableSpec
 from tests.watch.job import PAGERDUTY, Job, actions, capped, quiet, refusing
 
 
@@ -163,3 +163,59 @@ def test_a_deleted_state_is_a_lost_one(inbox):
     for after in (90, 5):
         job.run(after)
     assert inbox.labels() == ["Ended, critical", "ddbdiag lost its memory"]
+
+
+def test_a_confirmed_fix_resolves_at_once_and_for_good(inbox):
+    lane = LaneSpec(50, (Surge(350, -40),), capacity=100)
+    job = paging(inbox, [TableSpec("orders", write=lane, changes=(ChangeSpec(1, capacity=900),))])
+    for after in (0, 5, 5):
+        job.run(after)
+    _, resolved = inbox.take("chat")
+    assert resolved["title"].startswith("Resolved") and "The fix worked" in resolved["message"]
+    assert_alert_closed(inbox)
+    assert [job.run(after).news for after in (5, 5, 30)] == [[], [], []]
+
+
+def test_a_first_pass_pages_nobody_for_what_has_been_fixed(inbox):
+    lane = LaneSpec(50, (Surge(350, -40),), capacity=100)
+    passed = paging(inbox, [TableSpec("orders", write=lane, changes=(ChangeSpec(-8, capacity=900),))]).run()
+    assert (passed.diagnosis.verdict, inbox.received) == ("ended", [])
+
+
+def test_strays_after_an_incident_do_not_keep_its_alert_open(inbox):
+    surges = (Surge(400, -20, 0), Surge(0.05, 0, kind="stray"))
+    job = paging(inbox, [TableSpec("orders", write=LaneSpec(100, surges, maximum=200), on_demand=True)])
+    for after in (0, *[10] * 8):
+        job.run(after)
+    assert inbox.labels() == ["New, critical", "Resolved"]
+    assert_alert_closed(inbox)
+
+
+def test_a_table_whose_own_series_stop_is_not_resolved(inbox):
+    def only_the_account(call, answer):
+        of_table = "'orders'" in str(call.params.get("MetricDataQueries"))
+        return (silence if of_table else lambda _, answer: answer())(call, answer)
+
+    job = Job(inbox, [capped()], blind_passes=99)
+    job.run()
+    silence, job.cloud.hook = publishing_until(job.cloud.now), only_the_account
+    assert [job.run(after).diagnosis.verdict for after in (15, 15, 15)] == ["throttling"] * 3
+    assert inbox.labels() == ["New, critical"]
+
+
+def test_cloudtrail_is_not_asked_for_the_same_time_again_and_its_answer_is_kept(inbox):
+    def hook(call, answer):
+        spans.extend([call.params["EndTime"] - call.params["StartTime"]] if call.name == "LookupEvents" else [])
+        return answer()
+
+    job, spans = (
+        Job(inbox, [TableSpec("orders", write=LaneSpec(540, capacity=900), changes=(ChangeSpec(-40, capacity=150),))]),
+        [],
+    )
+    job.cloud.hook = hook
+    *_, last = [job.run(after) for after in (0, 5, 5)]
+    assert spans[0] > 3600 and spans[1:] == [20 * 60] * 2
+    assert (
+        any(event.actor for event in last.diagnosis.incidents[0].events)
+        and "Role deploy" in inbox.take("chat")[0]["message"]
+    )

@@ -26,7 +26,7 @@ def test_start_worsening_an_outage_of_the_job_and_recovery(inbox, moto):
     sns, sqs = moto.client("sns"), moto.client("sqs")
     topic, queue = sns.create_topic(Name="on-call")["TopicArn"], sqs.create_queue(QueueName="mail")["QueueUrl"]
     sns.subscribe(TopicArn=topic, Protocol="sqs", Endpoint="arn:aws:sqs:us-east-1:123456789012:mail")
-    surges = (Surge(20, 7, 200, "stray"), Surge(2000, 32, 200))
+    surges = (Surge(60, 7, 200, "stray"), Surge(2000, 32, 200))
     table = TableSpec("orders", write=LaneSpec(800, surges, maximum=1000), on_demand=True, attempts=1)
     notify = [topic, inbox.url("chat"), f"Critical = {PAGERDUTY}"]
     job = WithMoto(inbox, [table], notify=notify, link_base="https://example.com/ddb/")
@@ -140,7 +140,7 @@ def test_a_new_destination_hears_what_is_open_and_not_the_history(inbox):
 
 @pytest.mark.parametrize("call", ["GetCallerIdentity", "GetMetricData"])
 def test_being_blind_is_one_message_and_never_looks_healthy(inbox, call):
-    job = Job(inbox, [capped(start=-200, end=-190), capped("missed", 12, 14)], since="30m")
+    job = Job(inbox, [capped(start=-200, end=-190), capped("missed", 10, 15)], since="30m")
     job.cloud.hook = refusing(call)
     for count in (0, 0, 1, 0):
         assert not job.run(after=5).diagnosis.complete

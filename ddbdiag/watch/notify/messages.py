@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ddbdiag.model.diagnosis import SEVERITIES, Outcome, Severity, moment
+from ddbdiag.model.diagnosis import ALREADY_CHANGED, SEVERITIES, Outcome, Severity, moment
 from ddbdiag.report import phrases
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.links import s3_console_link
@@ -114,6 +114,8 @@ class Writer:
                 yield _plain(f"Still open: {phrases.resource(item.still_open.incident)}.")
             if item.topic.closed and item.topic.ending == "deleted":
                 yield f"The {'index' if incident.index else 'table'} was deleted."
+            elif item.topic.closed and incident.remedies and incident.remedies[0].id == ALREADY_CHANGED:
+                yield _plain(f"{incident.remedies[0].title}. {incident.remedies[0].detail}")
             elif item.topic.closed:
                 yield from (_plain(f"So that it does not return: {remedy.title}") for remedy in incident.remedies[:1])
             else:

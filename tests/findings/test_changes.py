@@ -1,0 +1,210 @@
+"""Who changed what, and whether the fix worked."""
+
+import gzip
+import json
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from ddbdiag.collect import trail
+from ddbdiag.simulator import (
+    USER_AGENTS,
+    AwsError,
+    ChangeSpec,
+    Cloud,
+    IndexSpec,
+    LaneSpec,
+    ScalingSpec,
+    Surge,
+    TableSpec,
+    TrailNoiseSpec,
+    TroubleSpec,
+)
+from tests.support import NOW, diagnosis_of, only_incident
+
+LOOKUPS = "cloudtrail", "LookupEvents"
+
+
+def cut(via="terraform", **fields):
+    change = ChangeSpec(-60, capacity=150, role="deploy", session="pipeline-7", user_agent=USER_AGENTS[via])
+    return TableSpec("orders", write=LaneSpec(540, capacity=900), changes=(replace(change, **fields),))
+
+
+def scaled(scaling, *changes):
+    return TableSpec("orders", write=LaneSpec(130, (Surge(300, -120, -60),), scaling=scaling), changes=changes)
+
+
+def editing_records(cloud, edit):
+    def hook(call, answer):
+        reply = answer()
+        for event in reply.get("Events", ()):
+            event["CloudTrailEvent"] = edit(event["CloudTrailEvent"])
+        return reply
+
+    cloud.hook = hook
+    return cloud
+
+
+@pytest.mark.parametrize("via", USER_AGENTS)
+def test_a_cut_has_its_author_and_tool(via):
+    (event,) = [it for it in only_incident(cut(via)).events if it.led_to_it]
+    assert (event.actor.partition("/")[0], event.via) == ("deploy", via)
+    assert event.what.startswith("Role deploy lowered write capacity from 900 to 150, through ")
+
+
+@pytest.mark.parametrize(("via", "place"), [("terraform", "write_capacity"), ("cloudformation", "WriteCapacityUnits")])
+def test_the_remedy_says_where_to_change_the_code(via, place):
+    remedies = {remedy.id: remedy for remedy in only_incident(cut(via)).remedies}
+    assert place in remedies["change-the-code"].detail and via in remedies["raise-capacity"].reverted_by.lower()
+
+
+def test_no_address_or_key_id_is_kept():
+    cloud = Cloud(NOW, [cut(session="ip-10-0-3-77-ASIAABCDEFGHIJKLMNOP")])
+    recorded = []
+    diagnosis_of(editing_records(cloud, lambda text: recorded.append(json.loads(text)) or text), out="saved")
+    private = {recorded[0]["sourceIPAddress"], recorded[0]["userIdentity"]["accessKeyId"], "10-0-3-77", "ASIAABCD"}
+    kept = b"".join(
+        gzip.decompress(it.read_bytes()) if it.suffix == ".gz" else it.read_bytes() for it in Path("saved").iterdir()
+    )
+    assert b"Role deploy" in kept and not [text for text in private if text.encode() in kept]
+
+
+@pytest.mark.parametrize(
+    "edit", [lambda _: "{", lambda _: "[]", lambda text: text.replace('"requestParameters"', '"x"')]
+)
+def test_a_record_of_another_shape_is_passed_over(edit):
+    (incident,) = diagnosis_of(editing_records(Cloud(NOW, [cut()]), edit)).incidents
+    assert incident.cause == "capacity-cut" and not any(event.actor for event in incident.events)
+
+
+def test_a_denial_is_a_note_and_a_setting_makes_no_lookup():
+    def denied(call, answer):
+        if call.name == "LookupEvents":
+            raise AwsError("AccessDeniedException")
+        return answer()
+
+    cloud = Cloud(NOW, [cut()])
+    diagnosis_of(cloud, cloudtrail=False)
+    assert not cloud.calls[LOOKUPS]
+    cloud.hook = denied
+    diagnosis = diagnosis_of(cloud)
+    assert diagnosis.complete and "cloudtrail:LookupEvents" in diagnosis.notes[0] and cloud.calls[LOOKUPS] == 1
+
+
+def test_lookups_are_few_among_thousands_of_other_events_and_none_for_a_quiet_account():
+    cloud = Cloud(NOW, [*(replace(cut(), name=f"orders-{n}") for n in range(9)), TableSpec("other")])
+    diagnosis_of(cloud, tables=["other"])
+    assert not cloud.calls[LOOKUPS]
+    assert all(any(it.actor for it in incident.events) for incident in diagnosis_of(cloud).incidents)
+    assert cloud.calls[LOOKUPS] == 1
+    cloud.trail_noise += [TrailNoiseSpec(60, -50, 0, table="other", name="UpdateTable")]
+    diagnosis = diagnosis_of(cloud)
+    assert cloud.calls[LOOKUPS] == 1 + trail.MOST_LOOKUPS and "Only part" in diagnosis.notes[0]
+
+
+def test_a_cloudtrail_that_hangs_is_not_waited_for(monkeypatch):
+    cloud, sleep = Cloud(NOW, [cut()]), time.sleep
+    monkeypatch.setattr(trail, "MOST_SECONDS", 0.1)
+    cloud.hook = lambda call, answer: (call.name == "LookupEvents" and sleep(1), answer())[1]
+    assert "too slow" in diagnosis_of(cloud).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("then", "cause", "state"),
+    [
+        (ScalingSpec(100, 200), "autoscaling-ceiling", "no higher"),
+        (ScalingSpec(200, 3000, suspended=True), "autoscaling-inactive", "suspended"),
+    ],
+)
+def test_a_later_change_settles_why_scaling_stood_still(then, cause, state):
+    def without_unchanged(text):
+        record = json.loads(text)
+        record["requestParameters"].pop("maxCapacity" if then.suspended else "suspendedState", None)
+        return json.dumps(record)
+
+    def without_reports(call, answer):
+        reply = hook(call, answer)
+        return {"ScalingActivities": []} if call.name == "DescribeScalingActivities" else reply
+
+    table = scaled(then, ChangeSpec(-15, scaling=ScalingSpec(then.minimum, 3000), role="on-call"))
+    cloud = editing_records(Cloud(NOW, [table]), without_unchanged)
+    hook, cloud.hook = cloud.hook, without_reports
+    (incident,) = diagnosis_of(cloud).incidents
+    assert (incident.cause, incident.doubt, state in incident.headline) == (cause, None, True)
+    assert diagnosis_of(cloud, cloudtrail=False).incidents[0].doubt
+
+
+def raised(at, end=100, **setting):
+    lane = LaneSpec(50, (Surge(350, -70, end),), **({"maximum": 100} if "maximum" in setting else {"capacity": 100}))
+    return TableSpec("orders", write=lane, changes=(ChangeSpec(at, **setting),), on_demand="maximum" in setting)
+
+
+@pytest.mark.parametrize("cloudtrail", [True, False])
+@pytest.mark.parametrize(
+    ("table", "state", "ongoing"),
+    [
+        (raised(-8, capacity=900), "confirmed", False),
+        (raised(-8, maximum=900), "confirmed", False),
+        (raised(-8, maximum=-1), "confirmed", False),
+        (raised(-16, on_demand=True), "confirmed", False),
+        (raised(-4, capacity=900), "waiting", True),
+        (raised(-8, capacity=250), "not-enough", True),
+        (raised(-12, maximum=250), "not-enough", True),
+        (raised(-20, end=-19, capacity=900), "untested", False),
+    ],
+)
+def test_a_fix_is_judged_by_the_minutes_since(table, state, ongoing, cloudtrail):
+    incident = only_incident(table, cloudtrail=cloudtrail)
+    assert (incident.recovery.state, incident.ongoing) == (state, ongoing)
+    assert ("allows 100" in incident.headline, bool(incident.remedies[0].commands)) == (
+        False,
+        state == "not-enough" and not table.on_demand,
+    )
+
+
+def test_clean_minutes_on_burst_credit_prove_nothing():
+    lane = LaneSpec(50, (Surge(350, -70, -22), Surge(350, -10)), capacity=100)
+    table = TableSpec("orders", write=lane, changes=(ChangeSpec(-21, capacity=330),))
+    assert only_incident(table).recovery.state == "not-enough"
+
+
+def test_a_fix_is_not_confirmed_while_an_index_takes_over_the_throttling():
+    index = IndexSpec("by-day", write=LaneSpec(capacity=150))
+    diagnosis = diagnosis_of([replace(raised(-20, capacity=900), indexes=(index,))])
+    assert diagnosis.verdict == "throttling" and all(
+        it.recovery is None or it.recovery.state != "confirmed" for it in diagnosis.incidents
+    )
+
+
+def test_a_confirmed_fix_says_how_far_it_could_come_down_and_a_short_one_the_next_size():
+    worked, short = (only_incident(raised(-9, capacity=size)).remedies[0] for size in (2000, 250))
+    assert "full day" in worked.detail and "could come down to 5" in worked.detail and "save about $" in worked.detail
+    assert "from 250 to 5" in short.title
+
+
+def test_neither_auto_scalings_own_steps_nor_capacity_for_a_hot_key_are_a_fix():
+    hot = LaneSpec(50, (Surge(1800, -40, kind="hot"),), capacity=3000)
+    for table in (
+        scaled(ScalingSpec(100, 3000)),
+        TableSpec("orders", write=hot, changes=(ChangeSpec(-15, capacity=6000),)),
+    ):
+        assert all(incident.recovery is None for incident in diagnosis_of([table]).incidents)
+
+
+@pytest.mark.parametrize(
+    ("kind", "level"),
+    [("system-errors", 300), ("latency", 90), ("transaction-conflicts", 3000), ("replication-lag", 45_000)],
+)
+def test_a_named_table_is_told_of_other_trouble(kind, level):
+    table = TableSpec("orders", write=LaneSpec(50), on_demand=True, replicas=("eu-west-1",))
+    troubled = replace(table, troubles=(TroubleSpec(kind, level, -40, -10),))
+    (trouble,) = diagnosis_of([troubled], tables=["orders"]).other_troubles
+    assert (trouble.kind, trouble.peak) == (kind, pytest.approx(level, rel=0.1)) and trouble.usual < level / 3
+    assert not diagnosis_of([troubled]).other_troubles and not diagnosis_of([table], tables=["orders"]).other_troubles
+
+
+def test_a_low_level_that_is_usual_does_not_stand_out():
+    table = TableSpec("orders", write=LaneSpec(50), troubles=(TroubleSpec("transaction-conflicts", 80, -3000),))
+    assert not diagnosis_of([table], tables=["orders"]).other_troubles
