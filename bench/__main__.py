@@ -1,4 +1,4 @@
-"""Usage: python -m bench [PART ...], where a part is accounts, outage, audit, local, pages or on_lambda."""
+"""Usage: python -m bench [PART ...], where a part is accounts, outage, audit, plan, local, pages or on_lambda."""
 
 import json
 import os
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bench.harness import bench_on, quiet, troubled
 from bench.on_lambda import on_lambda
+from bench.plan import plans
 from ddbdiag.report import html
 from tests.support import diagnosis_of
 
@@ -44,6 +45,10 @@ def audit() -> None:
             bench.row(label, size, bench.baseline(7 * 24), "audit", repeats=1)
 
 
+def plan() -> None:
+    plans(bench_on, quiet)
+
+
 def local() -> None:
     """Commands that ask AWS nothing, against the baseline for one table."""
     with bench_on(quiet(1)) as bench:
@@ -76,7 +81,7 @@ def pages() -> None:
 
 if __name__ == "__main__":
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
-    parts = {part.__name__: part for part in (accounts, outage, audit, local, pages, on_lambda)}
+    parts = {part.__name__: part for part in (accounts, outage, audit, plan, local, pages, on_lambda)}
     chosen = sys.argv[1:] or list(parts)
     if set(chosen) - parts.keys():
         sys.exit(__doc__)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from ddbdiag.version import __version__
 
 if TYPE_CHECKING:
-    from ddbdiag.api import BadUsage, CannotRun, Request, audit, cron_pass, diagnose, explain, read_metrics
+    from ddbdiag.api import BadUsage, CannotRun, Request, audit, cron_pass, diagnose, explain, follow, read_metrics
 
 __all__ = [
     "BadUsage",
@@ -17,6 +17,7 @@ __all__ = [
     "cron_pass",
     "diagnose",
     "explain",
+    "follow",
     "read_metrics",
 ]
 

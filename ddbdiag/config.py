@@ -12,7 +12,7 @@ from ddbdiag import toml_file
 from ddbdiag.dynamodb.prices import Prices, TableClass
 from ddbdiag.errors import BadUsage
 from ddbdiag.files import user_path
-from ddbdiag.model.diagnosis import Severity
+from ddbdiag.model.finding import Severity
 from ddbdiag.words import shortened
 
 Share = Annotated[float, Meta(ge=0, le=1)]

@@ -106,6 +106,7 @@ Resources:
                   - "cloudwatch:ListMetrics"
                   - "dynamodb:ListTables"
                   - "ec2:DescribeRegions"
+                  - "pricing:GetProducts"
                 Resource:
                   - "*"
               - Sid: "ReadSettings"

@@ -188,6 +188,12 @@ class DemandEstimate:
         harms = self._harms(LOW) if self.peaks and self.peaks.open_ended else self.harms
         return max((harm.undone_share for harm in harms if harm.undone_share is not None), default=None)
 
+    @property
+    def undone_units(self) -> tuple[float, float]:
+        """The low and the high estimate, over the whole episode and at the entrance."""
+        low, high = (60 * float(zeroed(self._wanted[self._reading_at(it)] - self._served).sum()) for it in (LOW, HIGH))
+        return min(low, high), max(low, high)
+
     def _harms(self, share: float) -> list[Harm]:
         undone = zeroed(self._wanted[self._reading_at(share)] - self._served)
         undone = np.where(np.isfinite(self._served), undone, self._refused / USUAL_ATTEMPTS)

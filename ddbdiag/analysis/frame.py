@@ -28,6 +28,7 @@ def frame_of(snapshot: Snapshot) -> pd.DataFrame:
             )
             points.append(values)
     described = pd.DataFrame(labels, columns=[name for name in COLUMNS if name not in ("time", "value")])
+    described = described.fillna("")  # or a groupby would drop the rows of the table itself
     values = pd.concat(points) if points else pd.Series(dtype=float)
     frame = described.loc[described.index.repeat([len(it) for it in points])].assign(
         time=pd.to_datetime(values.index, unit="s", utc=True), value=values.to_numpy()

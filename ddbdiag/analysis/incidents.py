@@ -15,7 +15,7 @@ from ddbdiag.analysis.recovery import Easing, find_easing
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, OPERATIONS, PARTITION_UNITS, Limit, throttle_metric
 from ddbdiag.model.coverage import PUBLISHING_SECONDS
-from ddbdiag.model.diagnosis import CLOSING_MINUTES, ECHO_REACH_MINUTES, ONGOING_SECONDS
+from ddbdiag.model.finding import CLOSING_MINUTES, ECHO_REACH_MINUTES, ONGOING_SECONDS
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 from ddbdiag.model.snapshot import Observed, Snapshot, Table

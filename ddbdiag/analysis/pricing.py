@@ -13,7 +13,7 @@ class LanePrice:
     def __init__(self, setup: LaneSetup, overrides: PriceOverrides) -> None:
         table_class = setup.table.settings.table_class if setup.table.settings else "standard"
         regions = [setup.observed.place.region, *setup.other_regions]
-        priced = [prices_for(region, table_class, overrides) for region in regions]
+        priced = [prices_for(region, table_class, overrides, setup.observed.prices) for region in regions]
         self._setup, self._operation = setup, setup.lane.operation
         self._everywhere = [prices for prices, _ in priced]
         self._paid = self._everywhere if setup.shared_with else self._everywhere[:1]

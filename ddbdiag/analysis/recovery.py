@@ -8,7 +8,7 @@ from ddbdiag.analysis.arrays import Span, median, peak
 from ddbdiag.analysis.lanes import LaneMinutes
 from ddbdiag.analysis.setting_change import SettingChange
 from ddbdiag.dynamodb.limits import Limit
-from ddbdiag.model.diagnosis import PROVING_MINUTES, RecoveryState
+from ddbdiag.model.finding import PROVING_MINUTES, RecoveryState
 from ddbdiag.model.trail import SettingName
 
 ABOVE_OLD_LIMIT = 1.03

@@ -6,7 +6,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from ddbdiag.analysis.incidents import Episode
-from ddbdiag.model.diagnosis import CLOSING_MINUTES
+from ddbdiag.model.finding import CLOSING_MINUTES
 from ddbdiag.window import MINUTE, floor
 
 SLOT_SECONDS = 10 * MINUTE

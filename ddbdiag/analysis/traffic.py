@@ -70,6 +70,19 @@ class LaneTraffic:
     def utilization(self) -> float | None:
         return self.share_of_limit(self.peak)
 
+    @cached_property
+    def ready_units(self) -> float | None:
+        """What it can serve at its peak with no wait: under auto scaling, what that has provisioned by then."""
+        today = self.setup.today
+        if not self.binding or not today or self.peak is None:
+            return None
+        scaler = today.scaling
+        return (
+            scaler.within_bounds(100 * self.peak / scaler.target)
+            if scaler and scaler.active and scaler.target
+            else self.binding[1]
+        )
+
     @property
     def of_table(self) -> "LaneTraffic":
         return self.peers[Lane(None, self.setup.lane.operation)]

@@ -13,7 +13,7 @@ import click
 from ddbdiag.errors import CannotRun, suggestion
 from ddbdiag.version import __version__
 
-COMMANDS = ("demo", "diagnose", "explain", "cron", "audit", "capacity", "rules", "iam-policy")
+COMMANDS = ("demo", "diagnose", "explain", "cron", "audit", "capacity", "rules", "iam-policy", "mcp")
 INTERRUPTED = 130
 
 

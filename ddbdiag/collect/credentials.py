@@ -1,8 +1,9 @@
 """Finding the caller's credentials as any boto3 program does, within a time limit."""
 
 import os
+import subprocess
 import threading
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import boto3
 import botocore.session
@@ -30,6 +31,7 @@ class OwnCredentials:
         self._profile, self._given = profile, given
         self._core = given._session if given else botocore.session.Session()
         self._found: SignedSession | Unreadable | None = None
+        self._helpers: list[subprocess.Popen[bytes]] = []
         self._looking = threading.Lock()
 
     @property
@@ -52,10 +54,18 @@ class OwnCredentials:
             hint = suggestion(error.kwargs["profile"], self._core.available_profiles)
             return Unreadable(f"{error}.{hint or ' `aws configure list-profiles` shows those there are'}")
         except Exception as error:  # providers raise what they like: RuntimeError, ValueError, OSError and more
+            for helper in self._helpers:  # or under cron, each pass would leave one behind
+                helper.kill()
             return unreadable("loading the credentials", error, ())
+
+    def _start_helper(self, *words: Any, **options: Any) -> "subprocess.Popen[bytes]":
+        self._helpers.append(subprocess.Popen(*words, **options))
+        return self._helpers[-1]
 
     def _open(self) -> SignedSession:
         session = self._given or boto3.Session(botocore_session=self._core, profile_name=self._profile)
+        if not self._given:
+            self._core.get_component("credential_provider").get_provider("custom-process")._popen = self._start_helper
         if (credentials := session.get_credentials()) is None:
             raise Unreadable("No AWS credentials were found. Sign in, or give --profile. `ddbdiag demo` needs none")
         found = credentials.get_frozen_credentials()

@@ -22,6 +22,10 @@ class Meter:
     def seconds_left(self) -> float:
         return self._deadline - time.monotonic()
 
+    @property
+    def usd_left(self) -> float:
+        return max(0, round(self.most_usd - self.queries * CLOUDWATCH_METRIC_USD, 8))
+
     def count_call(self) -> None:
         with self._lock:
             self._calls += 1

@@ -7,6 +7,7 @@ from itertools import takewhile
 from ddbdiag.collect import metrics
 from ddbdiag.collect.inventory import Inventory
 from ddbdiag.collect.metrics import Query, QueryResult
+from ddbdiag.collect.price_list import read_prices
 from ddbdiag.collect.quotas import read_quotas
 from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.scaling import read_scaling
@@ -62,6 +63,7 @@ def observe_hours(reader: Reader, inventory: Inventory, window: Window, config: 
         hours = pool.submit(read_hourly_use, reader, observed.tables, window)
         quotas = pool.submit(read_quotas, reader, observed, inventory, window)
         tags = pool.submit(read_tags, reader, observed, observed.tables, config.tag_keys if config.owner_tag else set())
+        prices = pool.submit(read_prices, reader, observed, observed.tables)
         throttled = find_throttling(reader, inventory, window)
         calm = [table for table in observed.tables if table.name not in throttled]
         scaling = pool.submit(read_scaling, reader, calm, None)
@@ -69,6 +71,7 @@ def observe_hours(reader: Reader, inventory: Inventory, window: Window, config: 
             reader.gap("hourly-use", failure or "", query.table)
         quotas.result()
         tags.result()
+        prices.result()
         read_detail(reader, observed, inventory, throttled, window, config)
         scaling.result()
     for use in (use for table in observed.tables for use in table.use):

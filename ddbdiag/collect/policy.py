@@ -21,7 +21,7 @@ def reader_policy(config: Config, partition: str) -> Document:
     indexes = [f"{table}/index/*" for table in tables if not table.endswith("*")]
     rules = [f"arn:{partition}:cloudwatch:{region}:*:insight-rule/DynamoDBContributorInsights-*" for region in regions]
     # AWS cannot limit these to a resource.
-    listing = ["cloudwatch:GetMetricData", "cloudwatch:ListMetrics", "dynamodb:ListTables"]
+    listing = ["cloudwatch:GetMetricData", "cloudwatch:ListMetrics", "dynamodb:ListTables", "pricing:GetProducts"]
     listing += [f"application-autoscaling:Describe{kind}" for kind in _SCALING]
     # Among several places, a Region that refuses is checked against those that the account has enabled.
     if config.all_regions or len(regions) > 1 or config.role_arns or config.organization_role:

@@ -10,7 +10,7 @@ from ddbdiag.collect.budget import Budget
 from ddbdiag.collect.fleet import Fleet
 from ddbdiag.collect.region_poller import RegionPoller
 from ddbdiag.dynamodb.prices import CLOUDWATCH_METRIC_USD
-from ddbdiag.model.diagnosis import SEVERITIES
+from ddbdiag.model.finding import SEVERITIES
 from ddbdiag.model.polling import KnownIncident, PollCursor, PollSchedule
 from ddbdiag.model.snapshot import Snapshot
 from ddbdiag.window import DAY, MINUTE, Window, floor

@@ -9,7 +9,7 @@ from ddbdiag.collect.metrics import Query
 from ddbdiag.collect.reader import Reader
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import OPERATIONS
-from ddbdiag.model.diagnosis import moment
+from ddbdiag.model.finding import moment
 from ddbdiag.model.polling import TableSample
 from ddbdiag.model.snapshot import Table
 from ddbdiag.window import DAY, HOUR, MINUTE, Window, floor

@@ -14,7 +14,7 @@ from ddbdiag.collect.throttling import read_detail, sweep
 from ddbdiag.config import Config
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import throttle_metric
-from ddbdiag.model.diagnosis import CLOSING_MINUTES, ECHO_REACH_MINUTES
+from ddbdiag.model.finding import CLOSING_MINUTES, ECHO_REACH_MINUTES
 from ddbdiag.model.place import Lane
 from ddbdiag.model.polling import REREAD_SECONDS, ApiUse, KnownIncident, PollCursor, PollSchedule
 from ddbdiag.model.snapshot import Observed, Table

@@ -8,6 +8,7 @@ from ddbdiag.collect.health import read_health
 from ddbdiag.collect.hot_keys import read_hot_keys
 from ddbdiag.collect.inventory import Inventory, Lanes, lanes_of
 from ddbdiag.collect.metrics import Query, QueryResult
+from ddbdiag.collect.price_list import read_prices
 from ddbdiag.collect.publishing import LATE_DATA_SECONDS, LONGEST_SILENCE_SECONDS, PublishingCheck, sample_of
 from ddbdiag.collect.quotas import read_quotas
 from ddbdiag.collect.reader import Reader
@@ -17,7 +18,7 @@ from ddbdiag.collect.trail import read_trail
 from ddbdiag.config import Config
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, OPERATIONS, Operation, throttle_metric
-from ddbdiag.model.diagnosis import moment
+from ddbdiag.model.finding import moment
 from ddbdiag.model.place import Lane
 from ddbdiag.model.snapshot import LaneUse, Observed, Series, Stretch, Table
 from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
@@ -95,6 +96,7 @@ def read_detail(
         beside = [
             scaling,
             pool.submit(_read_last_day, reader, tables),
+            pool.submit(read_prices, reader, observed, tables),
             pool.submit(read_tags, reader, observed, [it for it in tables if it.tags is None], config.tag_keys),
         ]
         if not observed.quotas:

@@ -36,8 +36,13 @@ BUILT_IN: dict[TableClass, Prices] = {
 BUILT_IN_SOURCE = "us-east-1 list prices of October 2026"
 
 
-def prices_for(region: str, table_class: TableClass, overrides: PriceOverrides) -> tuple[Prices, str]:
-    """The prices to use, and the words that say where they come from."""
+def prices_for(
+    region: str, table_class: TableClass, overrides: PriceOverrides, listed: PriceOverrides | None = None
+) -> tuple[Prices, str]:
+    """The prices to use, and the words that say where they come from. `listed` are from the Price List API."""
     if own := overrides.get(region, {}).get(table_class):
         return own, f"your prices for {region}"
-    return BUILT_IN[table_class], BUILT_IN_SOURCE + ("" if table_class == "standard" else ", Standard-IA")
+    of_class = "" if table_class == "standard" else ", Standard-IA"
+    if current := (listed or {}).get(region, {}).get(table_class):
+        return current, f"{region} list prices{of_class}"
+    return BUILT_IN[table_class], BUILT_IN_SOURCE + of_class

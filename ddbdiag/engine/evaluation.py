@@ -10,7 +10,7 @@ from jinja2 import UndefinedError
 from ddbdiag import words
 from ddbdiag.engine.rule import Rule
 from ddbdiag.engine.sandbox import Compiled, compile_condition, compile_prose
-from ddbdiag.model.diagnosis import Check, Condition
+from ddbdiag.model.finding import Check, Condition
 from ddbdiag.signals.catalogue import Scalar, SignalValues
 
 
@@ -40,6 +40,9 @@ class RuleEvaluation:
 
     def all_hold(self, conditions: Iterable[str]) -> bool:
         return all(map(self.holds, conditions))
+
+    def amount(self, expression: str) -> float | None:
+        return self._run(compile_condition, expression, float) if expression else None  # type: ignore[arg-type]
 
     def say(self, *choices: str) -> str:
         """The first of the templates whose signals are all known, as a sentence; empty if there is none."""

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ddbdiag.model.diagnosis import Severity
+from ddbdiag.model.finding import Severity
 
 RuleKind = Literal["cause", "factor", "risk", "plan"]
 
@@ -46,6 +46,7 @@ class Rule(Struct, kw_only=True):
 
     kind: RuleKind = "cause"
     title: str
+    title_if_reached: str = ""
     priority: int = 0
     severity: Severity = "warning"
     when: list[str]
@@ -54,6 +55,7 @@ class Rule(Struct, kw_only=True):
     explanation: str
     avoid: str = ""
     evidence: list[str] = []
+    saving: str = ""
     no_replay: str = ""
     remedies: list[str] = []
     remedies_of_cause: bool = False
@@ -65,7 +67,7 @@ class Rule(Struct, kw_only=True):
     def conditions(self) -> dict[str, list[str]]:
         """Every expression, by the key that holds it."""
         return (
-            {"when": self.when}
+            {"when": self.when, "saving": [self.saving] * bool(self.saving)}
             | {f"advice.{name}.only_if": advice.only_if for name, advice in self.advice.items()}
             | {f"advice.{name}.first_if": advice.first_if for name, advice in self.advice.items()}
             | {"doubts.when": [condition for doubt in self.doubts for condition in doubt.when]}

@@ -7,17 +7,23 @@ from ddbdiag.error_text.alarms import Alarm
 from ddbdiag.error_text.answer import Answer, ReasonSeen, describe_resource
 from ddbdiag.error_text.meanings import SIGNS
 from ddbdiag.model.coverage import Gap
-from ddbdiag.model.diagnosis import Diagnosis, Incident
+from ddbdiag.model.diagnosis import Diagnosis
+from ddbdiag.model.finding import Incident
 from ddbdiag.model.snapshot import Snapshot
 from ddbdiag.window import Window
 from ddbdiag.words import listed
 
+NEAR_SECONDS = 600  # a log or an alarm comes after the throttle, and clocks differ
+UNSETTLED_SECONDS = 60
+CHOOSE_TIME = "Choose that time with --start and --end."
+
 
 class Comparison:
-    """`error_span` is when the text's errors may have happened, if it says."""
+    """`error_times` holds when the text's first and last errors may have happened, if it says."""
 
-    def __init__(self, answer: Answer, diagnosis: Diagnosis, snapshot: Snapshot, error_span: Window | None) -> None:
-        self._answer, self._diagnosis, self._snapshot, self._span = answer, diagnosis, snapshot, error_span
+    def __init__(self, answer: Answer, diagnosis: Diagnosis, snapshot: Snapshot, error_times: list[Window]) -> None:
+        self._answer, self._diagnosis, self._snapshot, self._times = answer, diagnosis, snapshot, error_times
+        self._span = error_span = _near(Window(error_times[0].start, error_times[-1].end)) if error_times else None
         self._alarms = [alarm for alarm in answer.alarms if alarm.kind != "other"]
         self._at_the_time = [it for it in diagnosis.incidents if not error_span or error_span.overlaps(it.window)]
         self.fitting = [incident for incident in self._at_the_time if self._fits(incident)]
@@ -32,13 +38,28 @@ class Comparison:
                 f"The error is from account {gap.account}, but {gap.why}. Any table here only shares the name. "
                 "Choose that account with --profile or --role-arn."
             )
-        if self._span and not self._span.overlaps(Window(self._snapshot.start, self._snapshot.end)):
-            yield (
-                f"The text is dated {self._answer.last_date}, outside the window that was read. "
-                "Choose that time with --start and --end."
-            )
+        yield from self._unaccounted_times()
         yield from self._other_modes()
         yield from self._disagreements()
+
+    def _unaccounted_times(self) -> Iterator[str]:
+        """An incident that fits some of the errors says nothing of the first or the last."""
+        read, newest = Window(self._snapshot.start, self._snapshot.end), self._diagnosis.newest_data
+        if not self._times:
+            return
+        if not any(_near(at).overlaps(read) for at in self._times):
+            yield f"The text is dated {self._answer.last_date}, outside the window that was read. {CHOOSE_TIME}"
+            return
+        for which, at in zip(("first", "last"), self._times, strict=True):
+            is_new = newest and at.start + UNSETTLED_SECONDS > newest.timestamp()
+            if any(it.window.overlaps(_near(at)) and (it.ongoing or not is_new) for it in self.fitting):
+                continue
+            if not _near(at).overlaps(read):
+                yield f"The text's {which} errors lie outside the window that was read. {CHOOSE_TIME}"
+            elif is_new and which == "last":
+                yield "The text's last errors are newer than CloudWatch's data. Look again in a few minutes."
+            elif self.fitting and self._answer.throttled:
+                yield f"The text's {which} errors fall in none of the incidents."
 
     def _other_modes(self) -> Iterator[str]:
         observed = self._snapshot.observed
@@ -99,6 +120,10 @@ class Comparison:
             )
         signs = [SIGNS[it.id] for it in answer.signs if it.throttle == ("yes" if answer.throttled else "possible")]
         return any(sign.fits(incident.reason) and (incident.index or not sign.index_only) for sign in signs)
+
+
+def _near(span: Window) -> Window:
+    return Window(span.start - NEAR_SECONDS, span.end + NEAR_SECONDS)
 
 
 def _same_lane(reason: ReasonSeen, incident: Incident) -> bool:

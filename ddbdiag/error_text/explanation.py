@@ -9,7 +9,8 @@ from ddbdiag.error_text.compare import Comparison
 from ddbdiag.error_text.lookup import Lookup
 from ddbdiag.findings.verdict import with_verdict
 from ddbdiag.model.coverage import Gap, for_readers
-from ddbdiag.model.diagnosis import SCHEMA_VERSION, Diagnosis, Incident, Verdict
+from ddbdiag.model.diagnosis import SCHEMA_VERSION, Diagnosis, Verdict
+from ddbdiag.model.finding import Incident
 from ddbdiag.model.snapshot import Snapshot
 from ddbdiag.words import counted
 
@@ -60,7 +61,7 @@ def reconciled(answer: Answer, diagnosis: Diagnosis, snapshot: Snapshot, lookup:
     fitting: list[str] = []
     if diagnosis.places:
         diagnosis.gaps += for_readers(lookup.gaps)
-        comparison = Comparison(answer, diagnosis, snapshot, lookup.error_span)
+        comparison = Comparison(answer, diagnosis, snapshot, lookup.error_times)
         fitting = [incident.id for incident in comparison.fitting]
         answer.warnings += list(dict.fromkeys(comparison.warnings()))[:MOST_WARNINGS]
         diagnosis.gaps += for_readers(comparison.gaps)
@@ -71,5 +72,7 @@ def reconciled(answer: Answer, diagnosis: Diagnosis, snapshot: Snapshot, lookup:
             f"The error names no table. It fits {len(fitting):,} of {counted(len(diagnosis.incidents), 'incident')}: "
             "check that the table and the time are yours."
         )
+    if diagnosis.places and not lookup.error_times and not fitting:
+        diagnosis.notes.append("The text gives no date and time. If the error is older than the window, use --since.")
     diagnosis = with_verdict(diagnosis)
     return Explanation(**asdict(answer), verdict=diagnosis.verdict, diagnosis=diagnosis, fitting_incidents=fitting)

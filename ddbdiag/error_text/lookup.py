@@ -18,13 +18,14 @@ from ddbdiag.words import listed
 MOST_TABLES = 100
 LONGEST_WINDOW = 14 * DAY
 MARGIN_SECONDS = 30 * MINUTE  # an alarm or a buffered log comes after the throttle
+AFTERMATH_SECONDS = 2 * HOUR  # enough to show an end, even in sums by the hour
 EAST_OF_UTC, WEST_OF_UTC = 14 * HOUR, 12 * HOUR  # the furthest time zones
 
 
 class Lookup:
     """The tables that the text names, in their own Regions. If it names none, those that the config chooses.
 
-    `error_span` holds every error, whatever zone its time was written in. It is None if the text gives no time.
+    `error_times` holds when the first error and the last may have been, whatever zone they were written in.
     """
 
     def __init__(self, answer: Answer, config: Config, keep_chosen: bool, zone: tzinfo) -> None:
@@ -44,17 +45,16 @@ class Lookup:
             self.config.all_regions = False
         if named:
             self.config.tables = [*self._named, *chosen]
-        self.error_span = None
-        if answer.first_error_at and answer.last_error_at:
-            first, last = _possible_times(answer.first_error_at, zone), _possible_times(answer.last_error_at, zone)
-            self.error_span = Window(first.start - MARGIN_SECONDS, last.end + MARGIN_SECONDS)
+        ends = filter(None, (answer.first_error_at, answer.last_error_at))
+        self.error_times = [_possible_times(at, zone) for at in ends]
 
     def window(self, usual: Window) -> Window:
         """The usual window, stretched back to the errors. Errors of earlier days get a window of their own."""
-        span, oldest = self.error_span, usual.end - (RETENTION_DAYS - 1) * DAY
-        if not span or span.end <= oldest:
+        oldest = usual.end - (RETENTION_DAYS - 1) * DAY
+        if not self.error_times or self.error_times[-1].end <= oldest:
             return usual
-        end = usual.end if span.end > usual.end - DAY else span.end + MARGIN_SECONDS
+        span = Window(self.error_times[0].start - MARGIN_SECONDS, self.error_times[-1].end)
+        end = usual.end if span.end > usual.end - DAY else span.end + AFTERMATH_SECONDS
         return Window(floor(max(min(span.start, usual.start), end - LONGEST_WINDOW, oldest), MINUTE), end)
 
     @contextmanager

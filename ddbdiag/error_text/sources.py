@@ -4,7 +4,7 @@ import gzip
 import io
 import sys
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
 from os import PathLike
@@ -18,19 +18,28 @@ _GZIP = b"\x1f\x8b"
 _OTHER_ARCHIVES = (b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh91AY", b"\x04\x22\x4d\x18")
 
 
-def read_all(
-    text: str | bytes | None, files: Sequence[str | PathLike[str]], progress: Callable[[str], None]
-) -> Reading:
-    """The file `-` is standard input."""
+def read_all(text: object, files: Sequence[str | PathLike[str]], progress: Callable[[str], None]) -> Reading:
+    """`text` may be an exception, a path, an open file or lines too. The file `-` is standard input."""
     reading = Reading()
-    if text:
-        stream = io.BytesIO(text.encode(errors="replace") if isinstance(text, str) else text)
-        reading.add(iter(partial(stream.read, BLOCK_BYTES), b""))
+    if isinstance(text, PathLike):
+        reading.add(_blocks(str(text), progress))
+    elif text:
+        reading.add(iter(partial(io.BytesIO(_as_bytes(text)).read, BLOCK_BYTES), b""))
     for name in [files] if isinstance(files, str | PathLike) else files:
         reading.add(_blocks(str(name), progress))
     if reading.blank:
         raise CannotRun("The input is empty. Pipe an exception or a log into `ddbdiag explain`, or name a file.")
     return reading
+
+
+def _as_bytes(text: object) -> bytes:
+    if isinstance(text, bytes):
+        return text
+    if isinstance(text, BaseException):  # boto3 keeps the reasons in the response, and out of the message
+        text = f"{text!r} {getattr(text, 'response', '')}"
+    elif isinstance(text, Iterable) and not isinstance(text, str | Mapping):
+        return b"\n".join(_as_bytes(line).rstrip(b"\n") for line in text)
+    return str(text).encode(errors="replace")
 
 
 def _blocks(name: str, progress: Callable[[str], None]) -> Iterator[bytes]:

@@ -6,43 +6,64 @@ from ddbdiag.analysis.traffic import LaneTraffic
 from ddbdiag.config import Config
 from ddbdiag.findings.charts import use_chart
 from ddbdiag.findings.judgement import judge_table, rule_runner
+from ddbdiag.findings.launch import plan_launch
 from ddbdiag.findings.outcome import outcome_fields
 from ddbdiag.findings.risks import TableRisks, rounded_share
 from ddbdiag.findings.verdict import with_verdict
 from ddbdiag.model.coverage import Gap
-from ddbdiag.model.diagnosis import SEVERITIES, Audit, ResourceUse, Risk
+from ddbdiag.model.diagnosis import Audit, ResourceUse
+from ddbdiag.model.finding import SEVERITIES, Risk
 from ddbdiag.model.hidden_peaks import could_matter
 from ddbdiag.model.lane_setup import setups_of
 from ddbdiag.model.snapshot import Snapshot
 from ddbdiag.window import DAY, HOUR, Window
-from ddbdiag.words import duration
+from ddbdiag.words import counted, duration, listed, shortened
 
 MOST_CHARTS = 200
 
 
 def audit(snapshot: Snapshot, config: Config, expect: float = 1) -> Audit:
-    rules, lanes, found = rule_runner(config), list[LaneTraffic](), list[tuple[Risk, LaneTraffic]]()
+    rules, tables = rule_runner(config), list[TableRisks]()
     for observed in snapshot.observed:
         for table in observed.tables:
             episodes = judge_table(snapshot, observed, table, rules, config)
-            of_table = TableRisks(setups_of(observed, table, snapshot.taken_at), episodes, rules, config, expect)
-            lanes += of_table.traffic.values()
-            found += of_table.risks()
-    found.sort(key=lambda pair: most_urgent_first(pair[0]))
+            tables.append(TableRisks(setups_of(observed, table, snapshot.taken_at), episodes, rules, config, expect))
+    lanes, by_table = [it for table in tables for it in table.traffic.values()], [(it, it.risks()) for it in tables]
+    found = sorted((entry for _, entries in by_table for entry in entries), key=lambda it: most_urgent_first(it[0]))
+    unreported = _throttling_without_risk(lanes, found)
+    found, launch = plan_launch(by_table, expect, config) if expect > 1 else (found, None)
     for risk, traffic in found[:MOST_CHARTS]:
         risk.chart = use_chart(traffic, Window(snapshot.start, snapshot.end))
     outcome = Audit(
         **outcome_fields(snapshot, rules.faults, _unread_peaks(lanes)),
         expect=expect,
+        launch=launch if found else None,
+        saving_usd_a_month=round(sum(risk.saving_usd_a_month or 0 for risk, _ in found), 2),
         risks=[risk for risk, _ in found],
         resources=[_use(traffic) for traffic in lanes if traffic.peak is not None],
     )
+    outcome.warnings += unreported
+    if idle := sum(
+        all(it.setup.use and not it.setup.use.hourly.values for it in table.traffic.values()) for table in tables
+    ):
+        outcome.notes.append(
+            f"CloudWatch has no consumption at all for {counted(idle, 'table')}, which counts as idle."
+        )
     outcome.notes += caveats(snapshot, {source for traffic in lanes for source in traffic.price.sources})
     return with_verdict(outcome)
 
 
-def most_urgent_first(risk: Risk) -> tuple[int, float, str]:
-    return -SEVERITIES.index(risk.severity), -(risk.peak_utilization or 0), risk.id
+def most_urgent_first(risk: Risk) -> tuple[int, float, float, str]:
+    return -SEVERITIES.index(risk.severity), -(risk.saving_usd_a_month or 0), -(risk.peak_utilization or 0), risk.id
+
+
+def _throttling_without_risk(lanes: list[LaneTraffic], found: list[tuple[Risk, LaneTraffic]]) -> list[str]:
+    """A rule that is switched off may hide a finding, but it cannot make the verdict an all-clear."""
+    reported = {traffic for risk, traffic in found if risk.severity != "info"}
+    names = sorted({it.setup.table.name for it in lanes if it.throttling.harmful and it not in reported})
+    return [
+        f"No rule in force reports the throttling on {shortened(listed(names), 200)}. Run ddbdiag diagnose."
+    ] * bool(names)
 
 
 def _unread_peaks(lanes: list[LaneTraffic]) -> Iterator[Gap]:

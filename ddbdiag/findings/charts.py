@@ -9,7 +9,7 @@ from ddbdiag.analysis.phase_facts import PhaseFacts
 from ddbdiag.analysis.series import lay_out
 from ddbdiag.analysis.traffic import LaneTraffic
 from ddbdiag.dynamodb.limits import LIMIT_TITLES, NEW_TABLE_WARM_UNITS, PARTITION_UNITS
-from ddbdiag.model.diagnosis import Chart, Panel, Trace, moment
+from ddbdiag.model.finding import Chart, Panel, Trace, moment
 from ddbdiag.window import HOUR, Window, ceil, floor
 
 MOST_STEPS = 360

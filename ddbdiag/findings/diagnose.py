@@ -7,7 +7,8 @@ from ddbdiag.config import Config
 from ddbdiag.findings.other_troubles import other_troubles
 from ddbdiag.findings.outcome import outcome_fields
 from ddbdiag.findings.verdict import with_verdict
-from ddbdiag.model.diagnosis import Diagnosis, Incident, stable_id, urgency
+from ddbdiag.model.diagnosis import Diagnosis
+from ddbdiag.model.finding import Incident, stable_id, urgency
 from ddbdiag.model.place import Lane
 from ddbdiag.model.snapshot import Snapshot
 from ddbdiag.words import listed

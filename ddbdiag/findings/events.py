@@ -7,7 +7,7 @@ from ddbdiag.analysis.arrays import median, peak
 from ddbdiag.analysis.phase_facts import LEAD_UP_MINUTES, PhaseFacts
 from ddbdiag.analysis.setting_change import SettingChange
 from ddbdiag.dynamodb.limits import Operation
-from ddbdiag.model.diagnosis import CLOSING_MINUTES, Event, moment
+from ddbdiag.model.finding import CLOSING_MINUTES, Event, moment
 from ddbdiag.model.trail import VIA_NAMES, SettingName
 from ddbdiag.words import number, sentence
 

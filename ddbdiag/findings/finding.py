@@ -4,7 +4,7 @@ from typing import Any
 
 from ddbdiag.config import Config
 from ddbdiag.engine.evaluation import RuleEvaluation
-from ddbdiag.model.diagnosis import moment
+from ddbdiag.model.finding import moment
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.words import listed, number
 

@@ -2,7 +2,7 @@
 
 from ddbdiag.analysis.incidents import Episode
 from ddbdiag.analysis.keys import insights_for, key_heat
-from ddbdiag.model.diagnosis import HotKey, HotKeys, moment
+from ddbdiag.model.finding import HotKey, HotKeys, moment
 from ddbdiag.remedies.insights import INSIGHTS_PRICE, insights_command
 from ddbdiag.remedies.shell import aws
 from ddbdiag.remedies.shortfall import InsightsChange

@@ -14,7 +14,17 @@ from ddbdiag.findings.finding import evidence_of, finding_fields, headline_of
 from ddbdiag.findings.hot_keys import hot_keys
 from ddbdiag.findings.judgement import JudgedEpisode, PhaseJudgement
 from ddbdiag.findings.recovery import recovery_of
-from ddbdiag.model.diagnosis import ApiCalls, CausePeriod, Demand, Factor, Incident, Recurrence, moment, stable_id
+from ddbdiag.model.finding import (
+    ApiCalls,
+    CausePeriod,
+    Demand,
+    Factor,
+    Incident,
+    Recurrence,
+    UndoneRequests,
+    moment,
+    stable_id,
+)
 from ddbdiag.remedies.ranking import rank_remedies
 from ddbdiag.remedies.shortfall import Needs
 from ddbdiag.words import counted, duration, listed, percent, significant
@@ -61,6 +71,7 @@ def incident_of(judged: JudgedEpisode, needs: Needs) -> Incident:
         throttled_requests=None if calls is None else round(calls.sum()),
         throttled_share=None if share is None else round(share, 5),
         undone_share=None if undone is None else significant(undone),
+        undone_requests=_undone_requests(judged),
         driven_by=lead.facts.driver.api.partition(" ")[0] if lead.facts.driver else None,
         reason=Reason(bool(lane.index), lane.operation, phase.limit).name if phase.named and phase.limit else None,
         confidence=lead.confidence,
@@ -80,6 +91,13 @@ def incident_of(judged: JudgedEpisode, needs: Needs) -> Incident:
             if made[episode.span].any() or refused[episode.span].any()
         ],
     )
+
+
+def _undone_requests(judged: JudgedEpisode) -> UndoneRequests | None:
+    if not (peaks := judged.loss.peaks):
+        return None
+    low, high = (round(significant(units / judged.mix.request_units)) for units in judged.loss.undone_units)
+    return UndoneRequests(low, None if peaks.open_ended else high)
 
 
 def _provenance(judged: JudgedEpisode) -> Iterator[str]:

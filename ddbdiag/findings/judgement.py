@@ -19,7 +19,7 @@ from ddbdiag.findings.charts import AFTER_MINUTES
 from ddbdiag.findings.hot_keys import insights_change
 from ddbdiag.findings.severity import severity_of
 from ddbdiag.findings.shortfall import shortfall_of
-from ddbdiag.model.diagnosis import Check, Confidence
+from ddbdiag.model.finding import Check, Confidence
 from ddbdiag.model.place import Lane
 from ddbdiag.model.snapshot import Observed, Snapshot, Table
 from ddbdiag.remedies.ranking import REMEDY_NAMES

@@ -5,7 +5,8 @@ from statistics import median_low
 from typing import NamedTuple
 
 from ddbdiag.dynamodb import metric_names as names
-from ddbdiag.model.diagnosis import OtherTrouble, TroubleKind, moment
+from ddbdiag.model.diagnosis import OtherTrouble, TroubleKind
+from ddbdiag.model.finding import moment
 from ddbdiag.model.snapshot import Series, Snapshot, Table
 from ddbdiag.words import number, significant
 

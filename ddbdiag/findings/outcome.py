@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ddbdiag.model.coverage import Gap, for_readers
-from ddbdiag.model.diagnosis import moment
+from ddbdiag.model.finding import moment
 from ddbdiag.model.snapshot import Snapshot
 
 

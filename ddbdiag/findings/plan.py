@@ -14,7 +14,8 @@ from ddbdiag.findings.plan_demand import demand_on, most_wanted
 from ddbdiag.findings.plan_gaps import table_gaps, unread_tables
 from ddbdiag.findings.plan_risk import plan_chart, plan_risk
 from ddbdiag.findings.verdict import with_verdict
-from ddbdiag.model.diagnosis import Audit, Risk
+from ddbdiag.model.diagnosis import Audit
+from ddbdiag.model.finding import Risk
 from ddbdiag.model.plan_summary import PlanSummary
 from ddbdiag.model.snapshot import Snapshot
 from ddbdiag.terraform.edits import TerraformPlan

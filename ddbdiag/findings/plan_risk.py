@@ -11,7 +11,7 @@ from ddbdiag.engine.evaluation import RuleEvaluation
 from ddbdiag.findings.charts import RATE, MinuteTrace, draw
 from ddbdiag.findings.finding import evidence_of, finding_fields, headline_of
 from ddbdiag.findings.risks import HELD_DOWN, rounded_share
-from ddbdiag.model.diagnosis import Chart, Risk, Severity, moment, stable_id
+from ddbdiag.model.finding import Chart, Risk, Severity, moment, stable_id
 from ddbdiag.model.plan_summary import PlanEffect, ThrottledSpan
 from ddbdiag.remedies.terraform_fix import terraform_fix
 from ddbdiag.signals import plan as signals

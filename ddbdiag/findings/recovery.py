@@ -2,7 +2,7 @@
 
 from ddbdiag.analysis.incidents import Episode
 from ddbdiag.findings.events import change_in_words
-from ddbdiag.model.diagnosis import PROVING_MINUTES, Recovery, moment
+from ddbdiag.model.finding import PROVING_MINUTES, Recovery, moment
 from ddbdiag.words import counted, number
 
 

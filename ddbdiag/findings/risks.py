@@ -1,6 +1,5 @@
 """One table's risks. What has throttled is taken from the diagnosis, and never sized from what it was allowed."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from ddbdiag.analysis.pricing import LanePrice
@@ -11,7 +10,7 @@ from ddbdiag.engine.rulebook import RuleRunner
 from ddbdiag.findings.finding import evidence_of, finding_fields, headline_of
 from ddbdiag.findings.incident import demand_of
 from ddbdiag.findings.judgement import JudgedEpisode
-from ddbdiag.model.diagnosis import SEVERITIES, Risk, stable_id
+from ddbdiag.model.finding import SEVERITIES, Risk, stable_id
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 from ddbdiag.remedies.ranking import is_mended, rank_remedies
@@ -20,6 +19,7 @@ from ddbdiag.words import number
 
 HEADROOM = 1.5  # brings the peak to two thirds of the limit, clear of the rules' 80%
 FLAT_MINUTES = 120
+WHOLE_TABLE_SAVING = "cheaper-mode"
 HELD_DOWN = "Not replayed: this table has throttled for a cause that hides its true demand, or that no setting cures."
 
 
@@ -45,7 +45,7 @@ class TableRisks:
             price = LanePrice(setup, config.prices)
             self.traffic[lane] = LaneTraffic(setup, self.traffic, expect, price, self._past_throttling(lane))
 
-    def risks(self) -> Iterator[tuple[Risk, LaneTraffic]]:
+    def risks(self) -> list[tuple[Risk, LaneTraffic]]:
         """For each lane the one risk with the highest priority, or else whatever is worth knowing about its cost."""
         raised: list[tuple[LaneTraffic, RuleEvaluation, Shortfall]] = []
         for traffic in self.traffic.values():
@@ -53,9 +53,14 @@ class TableRisks:
             serious = [evaluation for evaluation in matched if evaluation.rule.severity != "info"]
             raised += [(traffic, it, self._shortfall(traffic, it)) for it in serious[:1] or matched]
         needs = needs_of(shortfall for _, _, shortfall in raised)
-        return (
-            (self._risk(traffic, evaluation, shortfall, needs), traffic) for traffic, evaluation, shortfall in raised
-        )
+        found = [(self._risk(traffic, it, shortfall, needs), traffic) for traffic, it, shortfall in raised]
+        kept = _best_savings([risk for risk, _ in found if risk.saving_usd_a_month])
+        return [(risk, traffic) for risk, traffic in found if not risk.saving_usd_a_month or risk in kept]
+
+    def unsized_cause(self, lane: Lane) -> RuleEvaluation | None:
+        """The cause of throttling that would recur on this lane, where its demand is hidden or no setting cures it."""
+        worst = self._worst.get(lane)
+        return worst.lead.cause if worst and not worst.peaks else None
 
     def _past_throttling(self, lane: Lane) -> PastThrottling:
         own = [judged for judged in self._episodes if judged.shortfall.setup.lane == lane]
@@ -108,15 +113,13 @@ class TableRisks:
         if judged:
             evidence.insert(0, f"{judged.lead.cause.rule.title}. {headline_of(judged.lead.cause)}")
             reached |= judged.severity == "critical"
-        elif self._expect > 1 and reached and traffic.utilization:
-            first = traffic is max(traffic.peers.values(), key=lambda peer: peer.utilization or 0)
-            order = "the first limit" if first else "one of several limits"
-            evidence.insert(
-                0, f"This is {order} that the table would hit, at {number(1 / traffic.utilization)} times its peak."
-            )
         place, today = setup.observed.place, ranked.replay_today
+        fields, saving = finding_fields(setup, evaluation, self._config), evaluation.amount(evaluation.rule.saving)
+        if reached and evaluation.rule.title_if_reached:
+            fields["title"] = evaluation.rule.title_if_reached
         return Risk(
-            **finding_fields(setup, evaluation, self._config),
+            **fields,
+            saving_usd_a_month=round(saving, 2) if saving and saving > 0 else None,
             id=stable_id(place.account, place.region, setup.table.name, *setup.lane, evaluation.id),
             severity="critical" if reached and evaluation.rule.severity == "warning" else evaluation.rule.severity,
             headline=headline_of(evaluation),
@@ -129,3 +132,14 @@ class TableRisks:
             peak_utilization=rounded_share(traffic.utilization),
             expected_utilization=rounded_share(traffic.utilization and self._expect * traffic.utilization),
         )
+
+
+def _best_savings(savings: list[Risk]) -> list[Risk]:
+    """Those that add up: the largest for each lane, or else a change of the whole table's mode if that saves more."""
+
+    def total(risks: list[Risk]) -> float:
+        return sum(risk.saving_usd_a_month or 0 for risk in risks)
+
+    by_size = sorted(savings, key=lambda risk: total([risk]))
+    by_lane = {risk.lane: risk for risk in by_size if risk.cause != WHOLE_TABLE_SAVING}
+    return max(list(by_lane.values()), [risk for risk in savings if risk.cause == WHOLE_TABLE_SAVING], key=total)

@@ -4,7 +4,7 @@ from ddbdiag.analysis.demand import HARM_MINUTES, Harm
 from ddbdiag.analysis.incidents import Episode
 from ddbdiag.analysis.keys import top_key_load
 from ddbdiag.config import SeverityLevels
-from ddbdiag.model.diagnosis import Severity
+from ddbdiag.model.finding import Severity
 
 SUSTAINED_MINUTES = 30
 FULL_KEY = 0.8  # of a partition, by Contributor Insights

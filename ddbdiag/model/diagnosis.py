@@ -1,27 +1,20 @@
-"""What was concluded, with its evidence and the series to draw. This is the JSON that users read.
+"""What a run concluded: its verdict, its gaps and its findings. This is the JSON that users read."""
 
-Prose fields are finished sentences. They hold no clock time, so a page can use any time zone, and no key value.
-"""
-
-import hashlib
 from collections.abc import Sequence
-from datetime import UTC, datetime
-from typing import Literal, get_args
+from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct
 
 from ddbdiag.dynamodb.limits import Operation
 from ddbdiag.model.coverage import Gap
-from ddbdiag.model.place import Lane, Place, place_key
-from ddbdiag.model.plan_summary import PlanEffect, PlanSummary
+from ddbdiag.model.finding import Cost, Finding, Incident, Risk
+from ddbdiag.model.place import Place
+from ddbdiag.model.plan_summary import PlanSummary
 from ddbdiag.model.snapshot import Usage
-from ddbdiag.model.trail import Via
-from ddbdiag.window import Window
 
 SCHEMA_VERSION = 1
 
-Severity = Literal["info", "warning", "critical"]
-Confidence = Literal["confirmed", "likely", "possible"]
 Verdict = Literal[
     "throttling",
     "ended",
@@ -40,229 +33,7 @@ Verdict = Literal[
     "text-shows-nothing",
 ]
 
-RecoveryState = Literal["waiting", "confirmed", "not-enough", "untested"]
 TroubleKind = Literal["system-errors", "latency", "transaction-conflicts", "replication-lag"]
-
-ALREADY_CHANGED = "already-changed"  # the id of the remedy for settings that have been changed since
-PROVING_MINUTES = 5  # this many clean minutes above the old limit confirm a fix
-CLOSING_MINUTES = 30  # this many quiet minutes end an incident
-ONGOING_SECONDS = 600
-ECHO_REACH_MINUTES = 3  # an index's events can show later than their echo on the table
-
-SEVERITIES: tuple[Severity, ...] = get_args(Severity)
-
-
-def at_least(severity: Severity, least: Severity) -> bool:
-    return SEVERITIES.index(severity) >= SEVERITIES.index(least)
-
-
-def stable_id(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
-
-
-def moment(epoch: float) -> datetime:
-    return datetime.fromtimestamp(epoch, UTC)
-
-
-class Trace(Struct, gc=False):
-    """One value a step. None is a gap: unread, unpublished or not set."""
-
-    label: str
-    role: Literal["consumed", "limit", "demand", "fix", "reference", "balance", "throttles"]
-    values: list[float | None]
-
-
-class Panel(Struct):
-    title: str
-    unit: str
-    traces: list[Trace]
-
-
-class Event(Struct):
-    """A change of settings or traffic, or a step of auto scaling. `actor` and `via` come from CloudTrail.
-
-    `led_to_it` marks the change that brought in the limit which was then hit.
-    """
-
-    at: datetime
-    kind: Literal["scaling", "setting", "traffic", "burst"]
-    what: str
-    actor: str | None = None
-    via: Via | None = None
-    led_to_it: bool = False
-
-
-class Chart(Struct):
-    """Panels on one time axis, already thinned with their peaks kept. The first is consumption against the limit."""
-
-    start: datetime
-    step_seconds: int
-    panels: list[Panel]
-
-
-class Condition(Struct):
-    """One line of a rule's `when`, beside the values seen. `holds` is None where a signal was missing."""
-
-    text: str
-    holds: bool | None
-    seen: str
-
-
-class Check(Struct):
-    """How one rule came out. `summary` gives the figure that decided it, or the signal that was missing."""
-
-    rule: str
-    title: str
-    outcome: Literal["matched", "ruled-out", "cannot-tell"]
-    summary: str
-    conditions: list[Condition]
-
-
-class Cost(Struct):
-    """`text` says it all, with the source of the prices."""
-
-    text: str
-    usd_a_month: float | None = None
-    most_usd_an_hour: float | None = None
-    usd_once: float | None = None
-
-
-class Replay(Struct):
-    """`remaining` is the share of the refused demand still refused. Both are None where no replay is possible."""
-
-    text: str
-    works: bool | None = None
-    remaining: float | None = None
-
-
-class Remedy(Struct, kw_only=True):
-    """Advice. Without a change of settings, the fields after `commands` may be empty."""
-
-    id: str
-    title: str
-    when: Literal["now", "lasting"]
-    detail: str
-    is_question: bool = False
-    commands: list[str] = []
-    undo: list[str] = []
-    undo_note: str = ""
-    cautions: list[str] = []
-    takes: str = ""
-    reverted_by: str = ""
-    terraform: list[str] = []
-    cloudformation: list[str] = []
-    verify: str = ""
-    cost: Cost | None = None
-    replay: Replay | None = None
-
-
-class Demand(Struct):
-    """The estimated peak of what callers wanted, in units a second.
-
-    It is `open_ended` where CloudWatch gives no upper bound. `high` is then the most that was seen or tried.
-    """
-
-    low: float
-    likely: float
-    high: float
-    basis: str
-    open_ended: bool = False
-
-
-class Finding(Struct, kw_only=True):
-    """What an incident and a risk share. `title` names the cause; `headline` is one sentence with two numbers."""
-
-    id: str
-    account: str
-    region: str
-    table: str
-    index: str | None
-    operation: Operation
-    owner: str | None = None
-    severity: Severity
-    cause: str
-    title: str
-    headline: str
-    explanation: str
-    avoid: str
-    evidence: list[str]
-    checks: list[Check]
-    remedies: list[Remedy] = []
-    demand: Demand | None = None
-    replay_today: Replay | None = None
-    mode: Literal["provisioned", "on-demand"] | None = None
-    settings: dict[str, str] = {}
-    settings_read_at: datetime
-    events: list[Event] = []
-    chart: Chart | None = None
-
-    @property
-    def lane(self) -> Lane:
-        return Lane(self.index, self.operation)
-
-    @property
-    def place_key(self) -> str:
-        return place_key(self.account, self.region)
-
-
-class CausePeriod(Struct):
-    """One of the causes of an incident that had several."""
-
-    cause: str
-    title: str
-    headline: str
-    start: datetime
-    end: datetime
-    throttle_events: int
-
-
-class Recurrence(Struct):
-    """`count` episodes in 14 days. The period and the next time are None where they are irregular."""
-
-    count: int
-    period_minutes: int | None
-    next_expected: datetime | None
-
-
-class HotKey(Struct):
-    """`value` is None unless keys were asked for; `label` always stands for it."""
-
-    label: str
-    value: str | None
-    share: float
-
-
-class HotKeys(Struct):
-    """`command` shows the masked keys where Contributor Insights is on, and turns it on where it is off."""
-
-    summary: str
-    keys: list[HotKey] = []
-    command: str | None = None
-
-
-class ApiCalls(Struct):
-    """Calls to the whole table during the incident. CloudWatch does not split them by index."""
-
-    api: str
-    succeeded: int
-    throttled: int
-
-
-class Factor(Struct):
-    """The words for one id in `factors`."""
-
-    rule: str
-    title: str
-    text: str
-
-
-class Recovery(Struct):
-    """What came of easing the limit. It is `untested` where the traffic left before the change could be judged."""
-
-    state: RecoveryState
-    changed_at: datetime
-    clean_minutes: int
-    text: str
 
 
 class OtherTrouble(Struct):
@@ -282,54 +53,14 @@ class OtherTrouble(Struct):
     advice: str
 
 
-class Incident(Finding, kw_only=True):
-    """`end` is the end of the last throttled minute. `throttled_share` is of attempts in the worst five minutes.
+class Launch(Struct):
+    """One script for every table of a launch. `not_fixed` names what it leaves, and `cautions` what to know first."""
 
-    `undone_share` is the estimated part of the wanted work that was not done in time, in the worst ten minutes.
-    `driven_by` is the API whose traffic grew, which may not be the one that was refused most.
-
-    `inferred` means that no per-cause metric named the limit. `doubt` names a second cause that fits, with the
-    check that separates the two. Incidents with one `group` are repeats, or one global table in several Regions,
-    and `story` says how they belong together.
-    """
-
-    start: datetime
-    end: datetime
-    ongoing: bool
-    throttle_events: int
-    throttled_requests: int | None
-    throttled_share: float | None
-    undone_share: float | None = None
-    driven_by: str | None = None
-    reason: str | None
-    confidence: Confidence
-    inferred: bool
-    doubt: str | None = None
-    factors: list[str] = []
-    factor_details: list[Factor] = []
-    phases: list[CausePeriod] = []
-    recovery: Recovery | None = None
-    recurrence: Recurrence | None = None
-    hot_keys: HotKeys | None = None
-    api_calls: list[ApiCalls] = []
-    group: str
-    story: str | None = None
-
-    @property
-    def window(self) -> Window:
-        return Window(int(self.start.timestamp()), int(self.end.timestamp()))
-
-
-class Risk(Finding, kw_only=True):
-    """What may throttle, or wastes money (`info`). `expected_utilization` is at the multiple tested.
-
-    `address` is the Terraform resource that causes it, where a plan was judged.
-    """
-
-    peak_utilization: float | None
-    expected_utilization: float | None
-    address: str | None = None
-    plan: PlanEffect | None = None
+    commands: list[str]
+    undo: list[str]
+    cost: Cost
+    cautions: list[str]
+    not_fixed: list[str]
 
 
 class ResourceUse(Struct, gc=False):
@@ -388,14 +119,11 @@ class Audit(Outcome, kw_only=True):
 
     expect: float = 1.0
     plan: PlanSummary | None = None
+    launch: Launch | None = None
+    saving_usd_a_month: float = 0
     risks: list[Risk]
     resources: list[ResourceUse]
 
     @property
     def findings(self) -> Sequence[Finding]:
         return self.risks
-
-
-def urgency(incident: Incident) -> tuple[bool, int, int, str]:
-    """The sort key that puts first what the reader should see first."""
-    return not incident.ongoing, -SEVERITIES.index(incident.severity), -incident.throttle_events, incident.id

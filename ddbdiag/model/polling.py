@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from ddbdiag.model.diagnosis import Incident
+from ddbdiag.model.finding import Incident
 from ddbdiag.model.place import Lane
 from ddbdiag.model.trail import Trail
 from ddbdiag.window import MINUTE

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from ddbdiag.dynamodb.limits import Operation
-from ddbdiag.dynamodb.prices import TableClass
+from ddbdiag.dynamodb.prices import Prices, TableClass
 from ddbdiag.model.coverage import Coverage
 from ddbdiag.model.place import Lane, Place
 from ddbdiag.model.trail import Trail
@@ -227,6 +227,7 @@ class Observed(Struct, omit_defaults=True):
     quotas: list[Series] = []
     provisioned_total: dict[Operation, int] = {}
     quota_use_unknown: bool = False
+    prices: dict[str, dict[TableClass, Prices]] = {}
     tags_failure: str | None = None
 
 

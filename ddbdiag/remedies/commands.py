@@ -23,10 +23,8 @@ ACCOUNT_QUOTA_CODES = {"read": "L-34F6A552", "write": "L-34F8CCC8"}
 
 def commands(setup: LaneSetup, old: LimitsByLane, new: LimitsByLane) -> list[str]:
     """Both hold every lane of the table. Warm throughput and quotas only rise, so their undo is nothing."""
-    place, is_updating = (
-        setup.observed.place,
-        any(it.resource and it.resource.status == "UPDATING" for it in setup.siblings.values()),
-    )
+    place = setup.observed.place
+    is_updating = any(it.resource and it.resource.status == "UPDATING" for it in setup.siblings.values())
     lines = [
         once_idle(place, setup.table.name, line) if earlier or is_updating else line
         for earlier, line in enumerate(_table_commands(setup, old, new))
@@ -74,9 +72,12 @@ def _table_commands(setup: LaneSetup, old: LimitsByLane, new: LimitsByLane) -> I
         ("OnDemandThroughput", maximum),
         ("WarmThroughput", warm),
     ):
-        if parts and setup.has_overrides and setup.lane.operation == "read" and parts is not warm:
-            yield _update_replica(setup, setting, parts)
-            continue
+        if setup.has_overrides and parts is not warm:
+            # A global table's write capacity is never set by hand, so its capacity changes only for reads.
+            if reads := {index: fields for index, fields in parts.items() if any("Read" in name for name in fields)}:
+                yield _update_replica(setup, setting, reads)
+            writes = ((index, fields.get("MaxWriteRequestUnits")) for index, fields in parts.items())
+            parts = {index: {"MaxWriteRequestUnits": units} for index, units in writes if units}
         # AWS refuses a table's maximum together with other changes, and only capacity is known to go with an index's.
         of_indexes: Parts = {index: fields for index, fields in parts.items() if index}
         groups: list[Parts] = [parts] if parts is capacity else [{it: parts[it] for it in parts if not it}, of_indexes]

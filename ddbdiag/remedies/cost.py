@@ -3,7 +3,7 @@
 from ddbdiag.analysis.pricing import LanePrice
 from ddbdiag.dynamodb.prices import HOURS_A_MONTH, PriceOverrides
 from ddbdiag.dynamodb.replay import Limits
-from ddbdiag.model.diagnosis import Cost
+from ddbdiag.model.finding import Cost
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 from ddbdiag.words import dollars, sentence

@@ -1,6 +1,6 @@
 """Turning Contributor Insights on, to name a hot key."""
 
-from ddbdiag.model.diagnosis import Remedy
+from ddbdiag.model.finding import Remedy
 from ddbdiag.model.infrastructure_code import assignments, code_lines
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.remedies.shell import arn_of, aws

@@ -33,17 +33,17 @@ def switch_to_on_demand(inputs: RemedyInput) -> Proposal | None:
     )
 
 
-def _uncapped(inputs: RemedyInput, setup: LaneSetup, units: int) -> Limits:
+def uncapped(headroom: float, setup: LaneSetup, units: int) -> Limits:
     """With a maximum of at least `units`, and pre-warmed if the peak is above its warm throughput."""
     assert setup.today
     today = setup.today
     maximum = today.maximum and max(today.maximum, min(units, today.quota - 1))  # AWS wants it below the quota
-    cold = units / inputs.shortfall.headroom > today.warm
+    cold = units / headroom > today.warm
     return replace(today, maximum=maximum, warm=max(today.warm, min(units, today.quota)) if cold else today.warm)
 
 
 def raise_maximum(inputs: RemedyInput) -> Proposal | None:
-    old, changes = inputs.today.maximum, inputs.lift(partial(_uncapped, inputs))
+    old, changes = inputs.today.maximum, inputs.lift(partial(uncapped, inputs.shortfall.headroom))
     if not old or not changes or (new := changes[inputs.setup.lane].maximum or old) <= old:
         return None
     title = f"Raise {inputs.the('maximum')} from {number(old)} to {number(new)}"
@@ -54,19 +54,21 @@ def remove_maximum(inputs: RemedyInput) -> Proposal | None:
     # On one replica, -1 is stored as it is and removes nothing.
     if not inputs.today.maximum or (inputs.setup.has_overrides and inputs.setup.lane.operation == "read"):
         return None
-    own = inputs.only(maximum=None, warm=_uncapped(inputs, inputs.setup, inputs.need).warm)
+    own = inputs.only(maximum=None, warm=uncapped(inputs.shortfall.headroom, inputs.setup, inputs.need).warm)
     return Proposal(
         f"Remove {inputs.the('maximum')}",
         "lasting",
         "Only the quota then limits it.",
-        own | inputs.lift_companions(partial(_uncapped, inputs)),
+        own | inputs.lift_companions(partial(uncapped, inputs.shortfall.headroom)),
         ["Nothing then stops a runaway job from spending. Set a billing alarm first."],
     )
 
 
 def make_room_nearby(inputs: RemedyInput) -> Proposal | None:
     """For a lane that has been mended, in either mode, while its table or another index has not."""
-    changes = inputs.lift_companions(ready if inputs.today.provisioned else partial(_uncapped, inputs))
+    changes = inputs.lift_companions(
+        ready if inputs.today.provisioned else partial(uncapped, inputs.shortfall.headroom)
+    )
     if not changes or inputs.today.at_most < (inputs.shortfall.peak or 0):
         return None
     names = listed([inputs.setup.siblings[lane].name for lane in changes])

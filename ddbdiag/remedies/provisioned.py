@@ -9,7 +9,7 @@ from msgspec.structs import replace as replace_fields
 
 from ddbdiag.dynamodb.limits import USUAL_SCALING_TARGET
 from ddbdiag.dynamodb.replay import Autoscaler, Limits, Schedule
-from ddbdiag.model.diagnosis import moment
+from ddbdiag.model.finding import moment
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 from ddbdiag.remedies.commands import policy_command, schedule_command

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ddbdiag.dynamodb.prices import PriceOverrides
 from ddbdiag.engine.evaluation import RuleEvaluation
-from ddbdiag.model.diagnosis import Cost, Remedy, Replay
+from ddbdiag.model.finding import Cost, Remedy, Replay
 from ddbdiag.remedies import on_demand, provisioned
 from ddbdiag.remedies.commands import scaling_target
 from ddbdiag.remedies.insights import FIND_KEYS, find_keys

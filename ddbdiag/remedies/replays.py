@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ddbdiag.dynamodb.limits import BURST_SECONDS
 from ddbdiag.dynamodb.replay import Limits, Replayed, replay
-from ddbdiag.model.diagnosis import Replay
+from ddbdiag.model.finding import Replay
 from ddbdiag.remedies.shortfall import Shortfall
 from ddbdiag.words import percent
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from ddbdiag.dynamodb.limits import Limit
 from ddbdiag.dynamodb.replay import Limits
-from ddbdiag.model.diagnosis import RecoveryState
+from ddbdiag.model.finding import RecoveryState
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 from ddbdiag.words import number

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ddbdiag.analysis.pricing import LanePrice
 from ddbdiag.dynamodb.prices import PriceOverrides
-from ddbdiag.model.diagnosis import ALREADY_CHANGED, PROVING_MINUTES, Remedy
+from ddbdiag.model.finding import ALREADY_CHANGED, PROVING_MINUTES, Remedy
 from ddbdiag.remedies.sizing import RemedyInput
 from ddbdiag.remedies.write_up import verify_text
 from ddbdiag.words import dollars, number

@@ -7,7 +7,7 @@ from ddbdiag.analysis.plan_concerns import PlanConcern
 from ddbdiag.analysis.plan_corrections import CorrectedPlan, Correction, correct
 from ddbdiag.analysis.plan_trial import Trial
 from ddbdiag.engine.evaluation import RuleEvaluation
-from ddbdiag.model.diagnosis import Remedy, Replay
+from ddbdiag.model.finding import Remedy, Replay
 from ddbdiag.remedies.shortfall import rounded_up
 from ddbdiag.terraform.configuration import within_module
 from ddbdiag.terraform.edits import Edit

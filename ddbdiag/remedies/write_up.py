@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ddbdiag.dynamodb.limits import PARTITION_UNITS, throttle_metric
 from ddbdiag.dynamodb.prices import PriceOverrides
 from ddbdiag.dynamodb.replay import Limits
-from ddbdiag.model.diagnosis import Cost, Remedy, Replay
+from ddbdiag.model.finding import Cost, Remedy, Replay
 from ddbdiag.model.infrastructure_code import Tool, assignments, code_lines
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
@@ -66,7 +66,7 @@ def write_up(
         commands=own.commands if own else commands(setup, old, old | changes),
         undo=own.undo if own else commands(setup, old | changes, old),
         undo_note=" ".join(distinct("undo_note")),
-        cautions=[*proposal.cautions, *([] if own else _cautions(inputs, changes))],
+        cautions=[*proposal.cautions, *([] if own else _cautions(inputs, changes, proposal.makes_room_nearby))],
         takes=" ".join(distinct("takes")),
         reverted_by=" ".join(distinct("reverted_by")).replace(ANY_DEPLOYMENT, _deployment(setup)),
         terraform=_code("terraform", settings),
@@ -103,12 +103,12 @@ def _other_sides(inputs: RemedyInput, proposal: Proposal) -> dict[Lane, Limits]:
     }
 
 
-def _cautions(inputs: RemedyInput, changes: dict[Lane, Limits]) -> list[str]:
+def _cautions(inputs: RemedyInput, changes: dict[Lane, Limits], makes_room_nearby: bool) -> list[str]:
     setup, cautions = inputs.setup, []
     own = changes.get(setup.lane, inputs.today)
     switching = inputs.today.provisioned and not own.provisioned
     others = [setup.siblings[lane] for lane in changes if lane != setup.lane]
-    if others and setup.lane in changes and not switching:
+    if makes_room_nearby and others and setup.lane in changes and not switching:
         named = listed([f"{other.lane.operation}s on {other.name}" for other in others])
         cautions.append(f"It also makes room for {named}, which would throttle too.")
     for other in _by_hand(inputs, changes):

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from itertools import groupby
 from typing import NamedTuple
 
-from ddbdiag.model.diagnosis import Chart, Event, Finding, Incident, Panel, Risk, Trace
+from ddbdiag.model.finding import Chart, Event, Finding, Incident, Panel, Risk, Trace
 from ddbdiag.words import number
 
 StepValues = Sequence[float | None]

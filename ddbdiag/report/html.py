@@ -11,7 +11,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from ddbdiag import words
-from ddbdiag.model.diagnosis import Audit, Diagnosis, Incident
+from ddbdiag.model.diagnosis import Audit, Diagnosis
+from ddbdiag.model.finding import Incident
 from ddbdiag.report import chart, phrases
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.links import console_links

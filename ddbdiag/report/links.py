@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
-from ddbdiag.model.diagnosis import Finding, Incident
+from ddbdiag.model.finding import Finding, Incident
 
 _HOSTS = {
     "aws": "console.aws.amazon.com",

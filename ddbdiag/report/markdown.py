@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from datetime import tzinfo
 from html import escape
 
-from ddbdiag.model.diagnosis import Audit, Diagnosis, Finding, Outcome
+from ddbdiag.model.diagnosis import Audit, Diagnosis, Launch, Outcome
+from ddbdiag.model.finding import Finding
 from ddbdiag.report import phrases
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.plan_facts import ADDRESS
 from ddbdiag.report.verdict import passing_line, verdict_text
-from ddbdiag.report.view import FindingView, Labelled, StepView
+from ddbdiag.report.view import FindingView, Labelled, StepView, launch_row, launch_terms, trouble_text
 from ddbdiag.words import counted, percent, shortened
 
 IN_FULL = 3
@@ -40,7 +41,12 @@ def render(outcome: Diagnosis | Audit, zone: tzinfo) -> str:
         _bullets([_text(gap) for gap in phrases.gaps(outcome)]),
     ]
     groups = phrases.grouped(outcome.findings)
-    blocks += _comment(plan, clock) if plan else _summary(outcome, groups, clock)
+    if isinstance(outcome, Diagnosis) and outcome.other_troubles:
+        blocks += ["### Other trouble", _bullets([_text(trouble_text(it, clock)) for it in outcome.other_troubles])]
+    if isinstance(outcome, Audit) and outcome.launch:
+        blocks += _launch(outcome, outcome.launch, clock)
+    else:
+        blocks += _comment(plan, clock) if plan else _summary(outcome, groups, clock)
     if outcome.notes:
         blocks += ["### Notes", _bullets([_text(note) for note in outcome.notes])]
     retries = f"{phrases.RETRIES} " if groups and isinstance(outcome, Diagnosis) else ""
@@ -53,6 +59,15 @@ def _summary(outcome: Outcome, groups: list[list[Finding]], clock: Clock) -> Ite
         yield from _finding(FindingView(outcome, group[0], clock, len(group)))
     if rest := groups[IN_FULL:]:
         yield from (f"### Other {phrases.noun(outcome)}s", _bullets([_row(outcome, group, clock) for group in rest]))
+
+
+def _launch(audit: Audit, launch: Launch, clock: Clock) -> Iterator[str]:
+    yield _bullets([_text(launch_row(FindingView(audit, risk, clock))) for risk in audit.risks])
+    yield _labelled(launch_terms(launch))
+    if launch.commands:
+        yield from ("### Before the launch", _fenced(launch.commands))
+    if launch.undo:
+        yield from ("### Afterwards", _fenced(launch.undo))
 
 
 def _comment(audit: Audit, clock: Clock) -> Iterator[str]:
@@ -85,12 +100,17 @@ def _finding(view: FindingView) -> list[str]:
         _text(finding.headline),
         _labelled(view.key_facts + view.cause_facts),
     ]
+    if view.incident:
+        moments = [_text(f"{view.clock.at(at)}: {what}") for at, what in view.timeline]
+        blocks += [_text(view.undone_work), f"**Why.** {_text(finding.explanation)}", "**Timeline**", _bullets(moments)]
     for step in view.steps:
         blocks += _step(step, view)
     blocks.append(finding.avoid and f"**{_text(finding.avoid)}**")
     if view.incident and (hot := view.incident.hot_keys):
         keys = [f"{key.label if key.value is None else key.value}: {percent(key.share)}" for key in hot.keys]
         blocks += [f"**Hot keys.** {_text(hot.summary)}", _bullets([_text(key) for key in keys])]
+    if view.incident and view.prevention:
+        blocks += ["**What would prevent it**", _bullets([_text(f"{it.title}. {it.detail}") for it in view.prevention])]
     if finding.evidence:
         blocks += ["**Evidence**", _bullets([_text(line) for line in finding.evidence])]
     return blocks

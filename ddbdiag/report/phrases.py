@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
 
-from ddbdiag.model.diagnosis import Audit, Check, Finding, Incident, Outcome, Risk
+from ddbdiag.model.diagnosis import Audit, Outcome
+from ddbdiag.model.finding import Check, Finding, Incident, Risk
 from ddbdiag.model.place import Place
 from ddbdiag.words import counted, dollars, listed, number, percent, sentence
 
@@ -78,9 +79,19 @@ def resource(finding: Finding) -> str:
     return f"{finding.operation.title()}s on {index}table {finding.table}"
 
 
+def size_heading(outcome: Outcome) -> str:
+    if not isinstance(outcome, Audit):
+        return "Events"
+    return "Throttles at" if outcome.launch else "Peak use or saving" if outcome.saving_usd_a_month else "Peak use"
+
+
 def size(group: Sequence[Finding]) -> str:
     """The one number that a ranked list shows."""
     first = group[0]
+    if isinstance(first, Risk) and first.saving_usd_a_month:
+        return f"{dollars(first.saving_usd_a_month)} a month"
+    if isinstance(first, Risk) and first.throttles_at is not None:
+        return f"{first.throttles_at:g}×"
     if isinstance(first, Risk):
         return "" if first.expected_utilization is None else percent(first.expected_utilization)
     return f"{sum(finding.throttle_events for finding in group if isinstance(finding, Incident)):,}"

@@ -1,6 +1,6 @@
 """What a plan would do, in words that all formats share."""
 
-from ddbdiag.model.diagnosis import Finding, Risk
+from ddbdiag.model.finding import Finding, Risk
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.phrases import some_of
 from ddbdiag.words import dollars, duration, sentence

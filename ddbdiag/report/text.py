@@ -7,11 +7,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ddbdiag.model.diagnosis import Audit, Diagnosis, Finding, Outcome
+from ddbdiag.model.diagnosis import Audit, Diagnosis, Launch, Outcome
+from ddbdiag.model.finding import Finding
 from ddbdiag.report import phrases
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.verdict import Tone, verdict_text
-from ddbdiag.report.view import FindingView, StepView
+from ddbdiag.report.view import FindingView, StepView, launch_row, launch_terms, trouble_text
 
 MOST_ROWS = 15
 MOST_REMARKS = 5
@@ -72,7 +73,12 @@ def render(outcome: Diagnosis | Audit, zone: tzinfo, *, width: int, colour: bool
     screen.say(said.simulated, "italic")
     for warning in outcome.warnings:
         screen.say(warning, "bold magenta")
+    for trouble in outcome.other_troubles if isinstance(outcome, Diagnosis) else ():
+        screen.say(trouble_text(trouble, clock), label="Trouble", label_style="bold yellow")
     groups = phrases.grouped(outcome.findings)
+    if isinstance(outcome, Audit) and outcome.launch:
+        groups = []
+        _launch(screen, outcome, outcome.launch, clock)
     if groups:
         screen.blank()
         _finding(screen, FindingView(outcome, groups[0][0], clock, len(groups[0])))
@@ -88,6 +94,19 @@ def render(outcome: Diagnosis | Audit, zone: tzinfo, *, width: int, colour: bool
     _some(screen, "Note", outcome.notes)
     screen.say(phrases.usage(outcome), "dim")
     return "".join(f"{line.rstrip()}\n" for line in screen.written.getvalue().splitlines())
+
+
+def _launch(screen: _Screen, audit: Audit, launch: Launch, clock: Clock) -> None:
+    screen.blank()
+    for risk in audit.risks:
+        row = launch_row(FindingView(audit, risk, clock))
+        screen.say(row, label=risk.severity, label_style=_SEVERITY_STYLES[risk.severity])
+    screen.blank()
+    for label, text in launch_terms(launch):
+        screen.say(text, label=label)
+    for label, words, commands in (("Do", "Before the launch:", launch.commands), ("Undo", "Afterwards:", launch.undo)):
+        screen.say(words * bool(commands), "bold", label, "bold green")
+        screen.commands(commands)
 
 
 def _finding(screen: _Screen, view: FindingView) -> None:
@@ -122,7 +141,7 @@ def _table(outcome: Outcome, groups: list[list[Finding]], clock: Clock) -> Table
     table.add_column("Also", overflow="fold")
     table.add_column("Resource", overflow="fold")
     table.add_column("Finding" if audit else "Cause", overflow="fold")
-    table.add_column("Peak use" if audit else "Events", justify="right", no_wrap=True)
+    table.add_column(phrases.size_heading(outcome), justify="right", no_wrap=True)
     for group in groups:
         finding, view = group[0], FindingView(outcome, group[0], clock)
         fix = f". {finding.remedies[0].title}." if view.plan_address else ""

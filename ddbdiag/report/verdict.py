@@ -4,11 +4,12 @@ from collections import Counter
 from typing import Literal, NamedTuple
 
 from ddbdiag.model.diagnosis import Audit, Diagnosis, Outcome
+from ddbdiag.model.finding import Incident
 from ddbdiag.model.plan_summary import PlanSummary
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.phrases import looks_back, may_be_unseen, places, some_of
 from ddbdiag.report.plan_facts import cost_change
-from ddbdiag.words import counted, duration, listed
+from ddbdiag.words import counted, dollars, duration, listed
 
 Tone = Literal["throttling", "ended", "at-risk", "minor", "clear", "unseen", "empty"]
 
@@ -81,8 +82,18 @@ def _heading(outcome: Diagnosis | Audit) -> tuple[Tone, str]:
     match outcome.verdict:
         case "throttling" if all(may_be_unseen(outcome, finding) for finding in serious):
             return "throttling", "Throttling when last seen"
+        case "throttling" if not any(
+            it.ongoing and not _awaits_proof(it) for it in serious if isinstance(it, Incident)
+        ):
+            return "ended", "A fix is in, but not yet proved"
         case "throttling":
             return "throttling", "Throttling at the window's end" if past else "Throttling now"
+        case "ended" if all(
+            isinstance(it, Incident) and it.recovery and it.recovery.state == "confirmed" for it in serious
+        ):
+            return "ended", "The fix worked"
+        case "clear" | "minor" if isinstance(outcome, Diagnosis) and outcome.other_troubles:
+            return "at-risk", f"{'Only minor' if outcome.incidents else 'No'} throttling, but other trouble"
         case "ended":
             return "ended", "Throttling ended within the window" if past else "Throttling has ended"
         case "minor-remains":
@@ -91,8 +102,10 @@ def _heading(outcome: Diagnosis | Audit) -> tuple[Tone, str]:
             return "minor", "Only minor throttling"
         case "clear":
             return "clear", "No throttling in this window" if past else "No throttling"
+        case "at-risk" if load:
+            return "at-risk", f"{counted(len(serious), 'table')} at risk{load}"
         case "at-risk":
-            return "at-risk", f"{counted(len(serious), 'risk')} of throttling{load}"
+            return "at-risk", f"{counted(len(serious), 'risk')} of throttling"
         case "no-urgent-risk":
             return "minor", f"No urgent risk{load}"
         case "no-risk":
@@ -104,10 +117,14 @@ def _heading(outcome: Diagnosis | Audit) -> tuple[Tone, str]:
     return "unseen", "Could not see everything"
 
 
+def _awaits_proof(incident: Incident) -> bool:
+    return bool(incident.recovery and incident.recovery.state in ("waiting", "untested"))
+
+
 def _of_incidents(diagnosis: Diagnosis, clock: Clock) -> str:
     if not (incidents := diagnosis.incidents):
         return ""
-    ongoing, total = sum(incident.ongoing for incident in incidents), counted(len(incidents), "incident")
+    ongoing, total = sum(it.ongoing and not _awaits_proof(it) for it in incidents), counted(len(incidents), "incident")
     if not ongoing:
         last = clock.at(max(incident.end for incident in incidents))
         return f"{total}. The last throttle{' seen' * bool(diagnosis.gaps)} was at {last}."
@@ -117,20 +134,24 @@ def _of_incidents(diagnosis: Diagnosis, clock: Clock) -> str:
 
 def _of_risks(audit: Audit) -> str:
     count = Counter(risk.severity for risk in audit.risks)
-    information = f"{counted(count['info'], 'finding')} for information." if count["info"] else ""
-    if count["info"] == len(audit.risks):
-        return information
-    return f"{count['critical']:,} critical, {counted(count['warning'], 'warning')}." + f" Also {information}" * bool(
-        information
+    serious = f"{count['critical']:,} critical, {counted(count['warning'], 'warning')}." * (
+        count["info"] < len(audit.risks)
     )
+    information = f"{counted(count['info'], 'finding')} for information" * bool(count["info"])
+    saving = f", which could save about {dollars(audit.saving_usd_a_month)} a month in all" * bool(
+        audit.saving_usd_a_month
+    )
+    return " ".join(filter(None, (serious, information and f"{'Also ' * bool(serious)}{information}{saving}.")))
 
 
 def _of_tables(outcome: Outcome) -> str:
     checked = f"Checked {counted(sum(place.table_count or 0 for place in outcome.places), 'table')}, indexes included."
+    has_other_trouble = isinstance(outcome, Diagnosis) and outcome.other_troubles
     return {
         "no-tables": "Check the account and the Region.",
         "no-risk": checked,
-        "clear": f"{checked} If callers still see errors, check the account, Region and time.",
+        "clear": checked
+        + " If callers still see errors, check the account, Region and time." * (not has_other_trouble),
     }.get(outcome.verdict, "")
 
 

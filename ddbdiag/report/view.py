@@ -1,14 +1,16 @@
 """One finding in words. HTML, Markdown, the terminal and messages all lay out this, and word nothing themselves."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from ddbdiag.model.diagnosis import Demand, Finding, Incident, Outcome, Recovery, Remedy, Risk
+from ddbdiag.model.diagnosis import Launch, OtherTrouble, Outcome
+from ddbdiag.model.finding import Demand, Finding, Incident, Recovery, Remedy, Risk
 from ddbdiag.report import phrases
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.plan_facts import plan_facts
-from ddbdiag.words import counted, duration, number, percent
+from ddbdiag.words import counted, dollars, duration, number, percent
 
 WIDE_RANGE = 1.3  # a range of demand whose ends are closer than this is within any remedy's headroom
 
@@ -106,6 +108,10 @@ class FindingView:
     @property
     def figures(self) -> list[tuple[str, str]]:
         """How bad it is, as pairs of a number and what it counts."""
+        if isinstance(self.finding, Risk) and (saving := self.finding.saving_usd_a_month):
+            return [(dollars(saving), "a month could be saved")]
+        if isinstance(self.finding, Risk) and (multiple := self.finding.throttles_at) is not None:
+            return [(f"{multiple:g}×", "its peak is where it first throttles")]
         if isinstance(self.finding, Risk) and (use := self.finding.expected_utilization) is not None:
             return [(percent(use), "of the limit at the peak")]
         if not (incident := self.incident):
@@ -129,6 +135,31 @@ class FindingView:
     @property
     def demand(self) -> str:
         return _demand(self.finding.demand) if self.finding.demand else ""
+
+    @property
+    def undone_work(self) -> str:
+        if not self.incident or not (undone := self.incident.undone_requests) or undone.high == 0:
+            return ""
+        low, high = number(undone.low), undone.high and number(undone.high)
+        amount = f"At least {low}" if not high else f"About {low}" if low == high else f"Between {low} and {high}"
+        return f"{amount} requests were delayed or refused. CloudWatch cannot see how many failed in the end."
+
+    @property
+    def timeline(self) -> list[tuple[datetime, str]]:
+        """What changed, with the incident's own beginning and end."""
+        moments = [(event.at, event.what) for event in self.finding.events]
+        if incident := self.incident:
+            moments += [(incident.start, "Throttling began.")]
+            moments += [(it.start, f"The cause became: {it.title.lower()}.") for it in incident.phases[1:]]
+            moments += [(incident.end, "The last throttle so far." if incident.ongoing else "Throttling stopped.")]
+        return sorted(moments, key=lambda moment: moment[0])
+
+    @property
+    def prevention(self) -> list[Remedy]:
+        """The lasting remedies that are not among the steps, less any that would not have worked."""
+        shown = [step.remedy for step in self.steps]
+        lasting = (it for it in self.finding.remedies if it.when == "lasting" and it not in shown)
+        return [remedy for remedy in lasting if not (remedy.replay and remedy.replay.works is False)]
 
     @property
     def change(self) -> str:
@@ -181,6 +212,23 @@ class FindingView:
     @property
     def commands_source(self) -> str:
         return f"{self.commands_are_for} {self.clock.at(self.finding.settings_read_at)}:"
+
+
+def launch_terms(launch: Launch) -> list[Labelled]:
+    """What to know before running a launch's script."""
+    not_fixed, cautions = (("Not fixed", it) for it in launch.not_fixed), (("Caution", it) for it in launch.cautions)
+    return _labelled(*not_fixed, *cautions, ("Cost", launch.cost.text * bool(launch.commands)))
+
+
+def launch_row(view: FindingView) -> str:
+    risk, where = view.finding, phrases.whereabouts(view.outcome, [view.finding])
+    change = f" {risk.remedies[0].title}." if risk.remedies else ""
+    table = " ".join(filter(None, (risk.table, where)))
+    return f"{table} throttles from {phrases.size([risk])}: {risk.title.lower()}.{change}"
+
+
+def trouble_text(trouble: OtherTrouble, clock: Clock) -> str:
+    return f"{clock.span(trouble.start, trouble.end)}: {trouble.headline} {trouble.advice}"
 
 
 def _demand(wanted: Demand) -> str:

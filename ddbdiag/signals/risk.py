@@ -1,8 +1,10 @@
 """The signals that risk rules can use. Each docstring is the signal's entry in the manual."""
 
+from dataclasses import replace
 from typing import get_args
 
 from ddbdiag.analysis.traffic import BindingName, LaneTraffic
+from ddbdiag.dynamodb.limits import USUAL_SCALING_TARGET
 from ddbdiag.dynamodb.prices import HOURS_A_MONTH
 from ddbdiag.dynamodb.replay import burst_lasts_seconds
 from ddbdiag.signals import settings
@@ -115,6 +117,16 @@ def idle_cost(traffic: LaneTraffic) -> float | None:
         return None
     idle = max(0, standing_units(traffic) - 2 * traffic.expect * traffic.peak)
     return HOURS_A_MONTH * traffic.price.provisioned_hour(idle)
+
+
+@signal("USD/month")
+def cost_of_low_target(traffic: LaneTraffic) -> float | None:
+    """What its scaling target costs, over the usual one of 70%."""
+    today = traffic.setup.today
+    if not today or not today.scaling or traffic.usd_a_month is None:
+        return None
+    usual = replace(today, scaling=replace(today.scaling, target=USUAL_SCALING_TARGET))
+    return traffic.usd_a_month - (traffic.price.a_month(usual) or 0)
 
 
 @signal("yes/no")

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ddbdiag.collect.polling import Poll
 from ddbdiag.model.coverage import Gap
-from ddbdiag.model.diagnosis import Severity
+from ddbdiag.model.finding import Severity
 from ddbdiag.report import phrases
 from ddbdiag.watch.state import Notice, NoticeKind, Record
 from ddbdiag.window import DAY

@@ -10,7 +10,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ddbdiag.findings.verdict import with_verdict
-from ddbdiag.model.diagnosis import Diagnosis, Incident, moment, urgency
+from ddbdiag.model.diagnosis import Diagnosis
+from ddbdiag.model.finding import Incident, moment, urgency
 from ddbdiag.report import html, phrases
 from ddbdiag.report.html import SiteLinks
 from ddbdiag.watch.settings import CronSettings

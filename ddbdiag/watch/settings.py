@@ -6,7 +6,7 @@ from ddbdiag.collect.selection import matches
 from ddbdiag.config import Config
 from ddbdiag.errors import BadUsage
 from ddbdiag.files import user_path
-from ddbdiag.model.diagnosis import Incident
+from ddbdiag.model.finding import Incident
 from ddbdiag.model.place import Place
 from ddbdiag.model.polling import PollSchedule
 from ddbdiag.watch.notify.destinations import entries_of, from_environment

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from ddbdiag.model.diagnosis import Incident, Severity
+from ddbdiag.model.finding import Incident, Severity
 from ddbdiag.model.polling import PollCursor
 
 FORMAT_VERSION = 2

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ddbdiag.collect.polling import Poll
 from ddbdiag.findings.diagnose import DetailedDiagnosis
 from ddbdiag.model.coverage import PUBLISHING_SECONDS
-from ddbdiag.model.diagnosis import CLOSING_MINUTES, ONGOING_SECONDS, SEVERITIES, Incident
+from ddbdiag.model.finding import CLOSING_MINUTES, ONGOING_SECONDS, SEVERITIES, Incident
 from ddbdiag.model.place import Lane
 from ddbdiag.model.polling import REREAD_SECONDS
 from ddbdiag.model.snapshot import Snapshot, Table

@@ -49,7 +49,7 @@ def test_each_risk_throttles_under_more_load_and_its_remedy_prevents_that(showca
 def test_healthy_tables_raise_nothing_and_waste_gets_no_command(showcase):
     assert not {risk.table for risk in showcase.risks} & {table.name for table in HEALTHY}
     waste = [risk for risk in showcase.risks if risk.table == "legacy-sessions"]
-    assert {risk.cause for risk in waste} == {"over-provisioned", "cheaper-mode"}
+    assert {risk.cause for risk in waste} == {"over-provisioned"}
     assert all(risk.severity == "info" and not risk.remedies for risk in waste)
     assert any("month-end" in note for note in showcase.notes)
     assert [risk.severity for risk in showcase.risks] == sorted(
@@ -99,8 +99,8 @@ def test_a_launch_names_the_first_limit_and_its_commands_carry_it():
     cloud = Cloud(NOW, [table])
     assert not audit_of(cloud).risks
     risks = audit_of(cloud, expect=4).risks
-    assert [risk.cause for risk in risks] == ["near-capacity", "launch-outruns-scaling"]
-    assert "first limit" in risks[0].evidence[0] and risks[0].severity == "critical"
+    assert [risk.cause for risk in risks] == ["launch-outruns-scaling"]
+    assert risks[0].throttles_at == 1.4 and risks[0].severity == "critical"
     with aws_cli(cloud) as send:
         ready = with_writes(table, send([command for risk in risks for command in risk.remedies[0].commands]), NOW)
     assert simulate(replace(table, growth=(-100, 4))).throttle_events > 0

@@ -4,8 +4,28 @@ from datetime import UTC, datetime, timedelta
 from random import Random
 
 from ddbdiag.findings.verdict import with_verdict
-from ddbdiag.model import diagnosis as d
 from ddbdiag.model.coverage import Gap, for_readers
+from ddbdiag.model.diagnosis import Audit, Diagnosis, ResourceUse
+from ddbdiag.model.finding import (
+    ApiCalls,
+    CausePeriod,
+    Chart,
+    Check,
+    Condition,
+    Cost,
+    Demand,
+    Event,
+    Factor,
+    HotKey,
+    HotKeys,
+    Incident,
+    Panel,
+    Recurrence,
+    Remedy,
+    Replay,
+    Risk,
+    Trace,
+)
 from ddbdiag.model.place import Place
 from ddbdiag.model.snapshot import Usage
 
@@ -25,17 +45,17 @@ def ago(minutes):
 
 
 def chart(*traces, start=None, step_seconds=60):
-    return d.Chart(start or ago(120), step_seconds, [d.Panel("Index by-status", "write units a second", list(traces))])
+    return Chart(start or ago(120), step_seconds, [Panel("Index by-status", "write units a second", list(traces))])
 
 
 def busy_chart(steps=120):
     random = Random(steps)
     wanted = [random.uniform(40, 60) * (1 if step < steps * 0.7 else 3) for step in range(steps - 2)]
     return chart(
-        d.Trace("Consumed", "consumed", [min(value, 100) for value in wanted] + [None, None]),
-        d.Trace("Provisioned", "limit", [200] * (steps // 2) + [100] * (steps // 2)),
-        d.Trace("With the fix", "fix", [240] * steps),
-        d.Trace("Provisioned capacity", "throttles", [round(max(value - 100, 0) * 60) for value in wanted]),
+        Trace("Consumed", "consumed", [min(value, 100) for value in wanted] + [None, None]),
+        Trace("Provisioned", "limit", [200] * (steps // 2) + [100] * (steps // 2)),
+        Trace("With the fix", "fix", [240] * steps),
+        Trace("Provisioned capacity", "throttles", [round(max(value - 100, 0) * 60) for value in wanted]),
     )
 
 
@@ -52,10 +72,10 @@ def remedy(**changes):
         "reverted_by": "The next Terraform apply, unless the code changes too.",
         "terraform": ["write_capacity = 240"],
         "verify": "WriteThrottleEvents on the index should fall to zero.",
-        "cost": d.Cost("$0.09 more an hour at list prices."),
-        "replay": d.Replay("On the same traffic, nothing would have been refused.", True, 0),
+        "cost": Cost("$0.09 more an hour at list prices."),
+        "replay": Replay("On the same traffic, nothing would have been refused.", True, 0),
     }
-    return d.Remedy(**fields | changes)
+    return Remedy(**fields | changes)
 
 
 def _finding():
@@ -74,14 +94,14 @@ def _finding():
         "avoid": "Do not raise the table's capacity: it is at 8% of its own limit.",
         "evidence": ["Consumption sat at the limit for 34 minutes.", "The table itself had room."],
         "checks": [
-            d.Check("hot-partition", "Hot partition", "ruled-out", "No partition throttles.", [
-                d.Condition("key_range_events > 0", False, "key_range_events = 0"),
+            Check("hot-partition", "Hot partition", "ruled-out", "No partition throttles.", [
+                Condition("key_range_events > 0", False, "key_range_events = 0"),
             ]),
         ],
         "remedies": [remedy(), remedy(id="slow", title="Pace the writer", when="lasting", commands=[], undo=[])],
         "settings": {"Capacity mode": "provisioned", "Write capacity": "100"},
         "settings_read_at": NOW,
-        "events": [d.Event(ago(60), "setting", "Capacity went from 200 to 100.")],
+        "events": [Event(ago(60), "setting", "Capacity went from 200 to 100.")],
         "chart": busy_chart(),
     }  # fmt: skip
 
@@ -97,14 +117,14 @@ def incident(**changes):
         "reason": "IndexWriteProvisionedThroughputExceeded",
         "confidence": "confirmed",
         "inferred": False,
-        "api_calls": [d.ApiCalls("PutItem", 204_000, 41_000)],
+        "api_calls": [ApiCalls("PutItem", 204_000, 41_000)],
         "group": changes.get("id", "orders-1"),
     }
-    return d.Incident(**fields | changes)
+    return Incident(**fields | changes)
 
 
 def risk(**changes):
-    return d.Risk(**_finding() | {"peak_utilization": 0.93, "expected_utilization": 0.93} | changes)
+    return Risk(**_finding() | {"peak_utilization": 0.93, "expected_utilization": 0.93} | changes)
 
 
 def _outcome(changes):
@@ -121,15 +141,15 @@ def _outcome(changes):
 
 
 def diagnosis(*incidents, **changes):
-    return with_verdict(d.Diagnosis(incidents=list(incidents), **_outcome(changes)))
+    return with_verdict(Diagnosis(incidents=list(incidents), **_outcome(changes)))
 
 
 def use(table="orders", share=0.93):
-    return d.ResourceUse(PLACE.account, PLACE.region, table, None, "write", "provisioned", 100, 93, 60, share, 0.4)
+    return ResourceUse(PLACE.account, PLACE.region, table, None, "write", "provisioned", 100, 93, 60, share, 0.4)
 
 
 def audit(*risks, **changes):
-    return with_verdict(d.Audit(risks=list(risks), **_outcome({"resources": [use()]} | changes)))
+    return with_verdict(Audit(risks=list(risks), **_outcome({"resources": [use()]} | changes)))
 
 
 def saturated(text):
@@ -139,18 +159,18 @@ def saturated(text):
     lines = {name: [text] for name in ("commands", "undo", "cautions", "terraform", "cloudformation")}
     fields = names | {
         "evidence": [text],
-        "checks": [d.Check(text, text, "matched", text, [d.Condition(text, None, text)])],
-        "remedies": [remedy(**words, **lines, cost=d.Cost(text), replay=d.Replay(text))],
-        "demand": d.Demand(1, 2, 3, text),
-        "replay_today": d.Replay(text),
+        "checks": [Check(text, text, "matched", text, [Condition(text, None, text)])],
+        "remedies": [remedy(**words, **lines, cost=Cost(text), replay=Replay(text))],
+        "demand": Demand(1, 2, 3, text),
+        "replay_today": Replay(text),
         "settings": {text: text},
-        "events": [d.Event(ago(minutes), "setting", text) for minutes in range(10, 80, 10)],
-        "chart": d.Chart(ago(60), 60, [d.Panel(text, text, [d.Trace(text, "consumed", [1.0] * 60)])]),
-        "factor_details": [d.Factor(text, text, text)],
-        "phases": [d.CausePeriod(text, text, text, ago(30), ago(20), 5)],
-        "recurrence": d.Recurrence(3, 60, ago(-20)),
-        "hot_keys": d.HotKeys(text, [d.HotKey("key 1", text, 0.9)], text),
-        "api_calls": [d.ApiCalls(text, 1, 1)],
+        "events": [Event(ago(minutes), "setting", text) for minutes in range(10, 80, 10)],
+        "chart": Chart(ago(60), 60, [Panel(text, text, [Trace(text, "consumed", [1.0] * 60)])]),
+        "factor_details": [Factor(text, text, text)],
+        "phases": [CausePeriod(text, text, text, ago(30), ago(20), 5)],
+        "recurrence": Recurrence(3, 60, ago(-20)),
+        "hot_keys": HotKeys(text, [HotKey("key 1", text, 0.9)], text),
+        "api_calls": [ApiCalls(text, 1, 1)],
     }
     return diagnosis(
         *(incident(**fields, id=f"{text}{rank}", group=group) for rank, group in enumerate("aabcd")),

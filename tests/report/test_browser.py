@@ -7,7 +7,8 @@ from click.testing import CliRunner
 from playwright.sync_api import expect
 
 from ddbdiag.cli import ddbdiag
-from ddbdiag.model.diagnosis import Diagnosis, Trace
+from ddbdiag.model.diagnosis import Diagnosis
+from ddbdiag.model.finding import Trace
 from ddbdiag.report import html
 from tests.report.build import COMMAND, GAP, ago, audit, chart, diagnosis, incident, remedy, risk, saturated, use
 

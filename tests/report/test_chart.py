@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ddbdiag.model.diagnosis import Event, Trace
+from ddbdiag.model.finding import Event, Trace
 from ddbdiag.report.chart import draw, nearest_events
 from tests.report.build import ago, chart, incident
 

@@ -34,7 +34,7 @@ def every_format(outcome):
         (diagnosis(gaps=[GAP]), "unseen", "Could not see everything"),
         (diagnosis(ENDED, gaps=[GAP]), "unseen", "Could not see everything"),
         (diagnosis(MINOR, gaps=[GAP]), "unseen", "Could not see everything"),
-        (audit(risk(), risk(severity="info"), expect=2.5), "at-risk", "1 risk of throttling at 2.5× the peak"),
+        (audit(risk(), risk(severity="info"), expect=2.5), "at-risk", "1 table at risk at 2.5× the peak"),
         (audit(risk(severity="info")), "minor", "No urgent risk"),
         (audit(), "clear", "No risk of throttling found"),
         (audit(gaps=[GAP]), "unseen", "Could not see everything"),

@@ -95,7 +95,8 @@ def test_the_test_message_names_the_destination_that_failed(inbox):
         (["--notify", "env:DDBDIAG_UNSET"], "DDBDIAG_UNSET"),
         (["--heartbeat", f"file:///{SECRET}"], "--heartbeat"),
         (["--daily-budget", "nan"], "--daily-budget"),
-        (["--since", "0m"], "at least 1m"),
+        (["--since", "0m"], "window is empty"),
+        (["--since", "30s"], "at least 1m"),
         (["--test-notify"], "nowhere to send"),
     ],
 )

@@ -8,7 +8,7 @@ from ddbdiag.collect.failures import Unreadable
 from ddbdiag.collect.selection import matches
 from ddbdiag.config import Route
 from ddbdiag.errors import BadUsage
-from ddbdiag.model.diagnosis import Severity, at_least
+from ddbdiag.model.finding import Severity, at_least
 from ddbdiag.model.place import Place
 from ddbdiag.watch.notify.destinations import Destination, Entry, StoredAddress, destination_at
 from ddbdiag.watch.state import Notice, Record

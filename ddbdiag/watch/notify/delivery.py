@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from ddbdiag.model.diagnosis import at_least
+from ddbdiag.model.finding import at_least
 from ddbdiag.watch import notices
 from ddbdiag.watch.memory import Memory
 from ddbdiag.watch.notify.audience import OUTPUT, Audience

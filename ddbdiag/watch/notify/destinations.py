@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from ddbdiag.config import Cron, Route
 from ddbdiag.errors import BadUsage
-from ddbdiag.model.diagnosis import SEVERITIES, Severity
+from ddbdiag.model.finding import SEVERITIES, Severity
 
 _SEVERITY = re.compile(rf"({'|'.join(SEVERITIES)})\s*=\s*", re.IGNORECASE)
 _TOPIC = re.compile(r"((?i:chatbot):\s*)?(arn:[a-z-]+:sns:[a-z0-9-]+:\d{12}:[\w-]{1,256}(?:\.fifo)?)", re.ASCII)

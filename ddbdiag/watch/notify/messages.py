@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ddbdiag.model.diagnosis import ALREADY_CHANGED, SEVERITIES, Outcome, Severity, moment
+from ddbdiag.model.diagnosis import Outcome
+from ddbdiag.model.finding import ALREADY_CHANGED, SEVERITIES, Severity, moment
 from ddbdiag.report import phrases
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.links import s3_console_link

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from ddbdiag.model.diagnosis import Severity, at_least, urgency
+from ddbdiag.model.finding import Severity, at_least, urgency
 from ddbdiag.watch.notify.audience import Audience
 from ddbdiag.watch.notify.destinations import Destination
 from ddbdiag.watch.settings import CronSettings

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from ddbdiag.model.diagnosis import stable_id
+from ddbdiag.model.finding import stable_id
 
 
 class OutageMemo:

@@ -1,0 +1,62 @@
+"""A Region's own prices, from the Price List API. They are an extra, for which a run hardly waits."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import msgspec
+
+from ddbdiag.collect.failures import Unreadable
+from ddbdiag.collect.reader import Reader
+from ddbdiag.dynamodb.prices import Prices, TableClass
+from ddbdiag.model.snapshot import Observed, Table
+from ddbdiag.timeouts import within
+
+MOST_SECONDS = 1.5
+ENDPOINT_REGION = "us-east-1"
+
+_FIELDS = {
+    ("Provisioned IOPS", "DDB-ReadUnits"): ("read_unit_hour", 1),
+    ("Provisioned IOPS", "DDB-WriteUnits"): ("write_unit_hour", 1),
+    ("Amazon DynamoDB PayPerRequest Throughput", "DDB-ReadUnits"): ("million_reads", 1e6),
+    ("Amazon DynamoDB PayPerRequest Throughput", "DDB-WriteUnits"): ("million_writes", 1e6),
+}
+
+
+def read_prices(reader: Reader, observed: Observed, tables: Iterable[Table]) -> None:
+    """Fill in `prices` for this Region and the tables' replicas. A cost names its source, so a failure has no note."""
+    replicas = (region for table in tables if table.settings for region in table.settings.other_regions)
+    regions = {reader.place.region, *replicas} - observed.prices.keys()
+    if reader.place.partition != "aws" or not regions:  # the others have no such endpoint, or bill in another currency
+        return
+
+    def read_all() -> list[dict[TableClass, Prices]]:
+        with reader.workers() as pool:
+            return list(pool.map(lambda region: _read_region(reader, region), regions))
+
+    try:
+        observed.prices |= dict(zip(regions, within(MOST_SECONDS, read_all, Unreadable("")), strict=True))
+    except Unreadable:
+        return
+
+
+def _read_region(reader: Reader, region: str) -> dict[TableClass, Prices]:
+    wanted = [{"Type": "TERM_MATCH", "Field": "regionCode", "Value": region}]
+    client, found = reader.account.client("pricing", ENDPOINT_REGION), defaultdict[TableClass, dict[str, float]](dict)
+    try:
+        for text in client.rows("GetProducts", "PriceList", ServiceCode="AmazonDynamoDB", Filters=wanted):
+            listing = msgspec.json.decode(text)
+            product, group = listing["product"], listing["product"]["attributes"].get("group", "")
+            if field := _FIELDS.get((product.get("productFamily"), group.removesuffix("IA"))):
+                tiers = [
+                    tier for term in listing["terms"]["OnDemand"].values() for tier in term["priceDimensions"].values()
+                ]
+                paid = max(float(tier["pricePerUnit"]["USD"]) for tier in tiers)  # the free tier is priced at zero
+                found["infrequent_access" if group.endswith("IA") else "standard"][field[0]] = round(
+                    paid * field[1], 10
+                )
+        complete = {
+            name: fields for name, fields in found.items() if len(fields) == len(_FIELDS) and all(fields.values())
+        }
+        return msgspec.convert(complete, dict[TableClass, Prices])
+    except (KeyError, TypeError, ValueError, AttributeError):
+        return {}

@@ -1,0 +1,101 @@
+"""An outcome in brief, for an agent whose every word costs. It never holds a key value or a chart."""
+
+from typing import Any
+
+import msgspec
+
+from ddbdiag.model.diagnosis import Audit, Diagnosis
+from ddbdiag.model.finding import Finding, Incident, Remedy
+from ddbdiag.report import phrases
+from ddbdiag.report.clock import Clock
+from ddbdiag.report.verdict import verdict_text
+from ddbdiag.report.view import FindingView, terms_of
+
+MOST_FINDINGS, MOST_REMARKS = 10, 10
+MOST_BYTES = 2900  # for one finding
+
+Brief = dict[str, Any]
+
+
+def brief_outcome(outcome: Diagnosis | Audit, clock: Clock) -> Brief:
+    said, findings = verdict_text(outcome, clock), outcome.findings
+    launch, troubles = (outcome.launch, []) if isinstance(outcome, Audit) else (None, outcome.other_troubles)
+    always = {
+        "verdict": outcome.verdict,
+        "summary": f"{said.title}. {said.detail}",
+        "complete": outcome.complete,
+        "gaps": phrases.gaps(outcome)[:MOST_REMARKS],
+        f"{'risk' if isinstance(outcome, Audit) else 'incident'}s": [
+            _brief_finding(FindingView(outcome, finding, clock)) for finding in findings[:MOST_FINDINGS]
+        ],
+    }
+    return always | _filled(
+        not_listed=len(findings[MOST_FINDINGS:]),
+        looked_at=f"{phrases.places(outcome)}, {clock.span(outcome.start, outcome.end)}",
+        warnings=outcome.warnings[:MOST_REMARKS],
+        notes=outcome.notes[:MOST_REMARKS],
+        other_troubles=[f"{it.headline} {it.advice}" for it in troubles[:MOST_REMARKS]],
+        launch=launch and {"cost": launch.cost.text, "cautions": launch.cautions, "not_fixed": launch.not_fixed},
+        cost_usd=outcome.usage.cost_usd,
+    )
+
+
+def finding_in_detail(view: FindingView) -> Brief:
+    finding = view.finding
+    return _identity(view) | _filled(
+        explanation=finding.explanation,
+        facts=dict(view.key_facts),
+        causes=[text for _, text in view.cause_facts],
+        evidence=finding.evidence,
+        timeline=[f"{view.clock.at(event.at)}: {event.what}" for event in finding.events],
+        hot_keys=view.incident and view.incident.hot_keys and view.incident.hot_keys.summary,
+        remedies=list(map(_remedy, finding.remedies)),
+        avoid=finding.avoid,
+        settings=finding.settings,
+    )
+
+
+def _brief_finding(view: FindingView) -> Brief:
+    """Whole commands are left to the detail where they do not fit, since part of one might do something else."""
+    brief = _identity(view) | _filled(
+        facts={label: text for label, text in view.key_facts if label != "Where"},
+        doubt=view.incident and view.incident.doubt,
+        avoid=view.finding.avoid,
+    )
+    remedies = [step.remedy for step in view.steps]
+    full = [
+        _filled(
+            title=it.title,
+            commands=it.commands,
+            cautions=it.cautions,
+            cost=it.cost and it.cost.text,
+            detail=not it.commands and it.detail,
+        )
+        for it in remedies
+    ]
+    if len(msgspec.json.encode(brief | {"do": full})) <= MOST_BYTES:
+        return brief | {"do": full}
+    return brief | {"do": [{"title": it.title, "detail": "The incident tool gives the commands."} for it in remedies]}
+
+
+def _identity(view: FindingView) -> Brief:
+    finding: Finding = view.finding
+    names = ("id", "account", "region", "table", "index", "operation", "severity", "cause", "headline")
+    status = {"status": view.status, "confidence": finding.confidence} if isinstance(finding, Incident) else {}
+    return {name: getattr(finding, name) for name in names} | status
+
+
+def _remedy(remedy: Remedy) -> Brief:
+    terms = [f"{label}: {text}" for label, text in terms_of(remedy)]
+    return _filled(
+        title=remedy.title,
+        detail=remedy.detail,
+        commands=remedy.commands,
+        undo=remedy.undo,
+        terms=terms,
+        terraform=remedy.terraform,
+    )
+
+
+def _filled(**fields: object) -> Brief:
+    return {name: value for name, value in fields.items() if value}
