@@ -28,6 +28,7 @@ from ddbdiag.signals.catalogue import SignalValues
 from ddbdiag.words import listed
 
 MOST_REPLAY_MINUTES = 360
+MOST_RIVALS = 3
 COARSEST_SIZED_MINUTES = 60
 TOO_COARSE = "Not replayed or sized: only sums over more than an hour could be had."
 
@@ -73,6 +74,9 @@ class PhaseJudgement:
         for check in checks:
             if check.outcome == "matched" and check.rule != self.cause.id:
                 check.outcome, check.summary = "ruled-out", f"{self.cause.id} fits too, and is more particular."
+        others = (check for check in checks if check.rule != self.cause.id)
+        for check in sorted(others, key=lambda check: sum(it.holds is False for it in check.conditions))[:MOST_RIVALS]:
+            check.rival = True
         return checks + [factor.check() for factor in self.factors]
 
     @property

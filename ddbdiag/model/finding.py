@@ -85,13 +85,17 @@ class Condition(Struct):
 
 
 class Check(Struct):
-    """How one rule came out. `summary` gives the figure that decided it, or the signal that was missing."""
+    """How one rule came out. `summary` says in a sentence or two what decided it.
+
+    `rival` marks the two or three causes that came closest to the one that was chosen.
+    """
 
     rule: str
     title: str
     outcome: Literal["matched", "ruled-out", "cannot-tell"]
     summary: str
     conditions: list[Condition]
+    rival: bool = False
 
 
 class Cost(Struct):
