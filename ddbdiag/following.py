@@ -1,8 +1,8 @@
 """Looking again each minute, until every serious incident has ended or its fix has been judged."""
 
-import time
 from collections.abc import Callable
 from functools import partial
+from time import sleep
 
 from ddbdiag import running
 from ddbdiag.collect.meter import Meter
@@ -45,7 +45,7 @@ def follow(request: Request, say: Callable[[str], None]) -> Diagnosis:
         is_seen = not any(phrases.may_be_unseen(diagnosis, it) for it in followed)
         if is_seen and all(map(_is_judged, current)):
             return running.keep(diagnosis, snapshot, request)
-        time.sleep(MINUTE)
+        sleep(MINUTE)
         try:
             newer = running.observe(request, partial(Window, start))
             if refused := [gap.why for gap in newer.coverage.gaps if gap.for_cost]:

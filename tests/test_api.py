@@ -4,6 +4,7 @@ import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from tests.loopback import serve
 from tests.support import NOW, diagnosis_of, signed_in
 
 DATA = Path(__file__).with_name("data")
+THROTTLE = "ThrottlingException: TableWriteProvisionedThroughputExceeded arn:aws:dynamodb:us-east-1:111122223333:table/"
 ORDERS = TableSpec("orders", write=LaneSpec(100, (Surge(400, -50),), capacity=150))
 
 
@@ -28,10 +30,9 @@ def test_it_takes_config_keys_prints_nothing_and_writes_only_where_told(capsys):
 
 
 def test_a_request_can_be_used_again():
-    text = "ThrottlingException: TableWriteProvisionedThroughputExceeded arn:aws:dynamodb:us-east-1:111122223333:table/"
     with signed_in([ORDERS, TableSpec("users")]) as session:
         request = ddbdiag.Request(session=session)
-        assert ddbdiag.explain(f"{text}users", request).verdict == "unconfirmed"
+        assert ddbdiag.explain(f"{THROTTLE}users", request).verdict == "unconfirmed"
         assert ddbdiag.diagnose(request).verdict == "throttling"
 
 
@@ -77,3 +78,13 @@ def test_no_public_class_name_means_two_things():
     trees = (ast.parse(path.read_text()) for path in Path(ddbdiag.__file__).parent.rglob("*.py"))
     names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
     assert [name for name, count in names.items() if count > 1 and not name.startswith("_")] == []
+
+
+def test_arguments_as_a_programmer_would_give_them():
+    text = f"{THROTTLE}orders"
+    Path("app.log").write_text(text)
+    with signed_in([ORDERS, TableSpec("users")]) as session:
+        diagnosis = ddbdiag.diagnose("orders", session=session, since=timedelta(hours=2), regions={"us-east-1"})
+        assert (diagnosis.verdict, round((diagnosis.end - diagnosis.start) / timedelta(hours=1))) == ("throttling", 2)
+    for given in (RuntimeError(text), Path("app.log"), text.split(": "), text.encode()):
+        assert ddbdiag.explain(given, offline=True).reasons[0].table == "orders"

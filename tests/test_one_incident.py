@@ -1,0 +1,98 @@
+"""From the alarm to the write-up, on a simulated account whose clock runs on while ddbdiag sleeps."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from ddbdiag.simulator import AwsError, ChangeSpec, Cloud, LaneSpec, TableSpec
+from ddbdiag.simulator.spec import USER_AGENTS
+from tests.support import NOW, aws_cli, invoke
+
+CUT = ChangeSpec(-40, capacity=150, role="deploy", user_agent=USER_AGENTS["terraform"])
+ORDERS = TableSpec("orders", write=LaneSpec(540, capacity=900), changes=(CUT,))
+ALARM = {
+    "AlarmName": "orders-throttles",
+    "AlarmArn": "arn:aws:cloudwatch:us-east-1:111122223333:alarm:orders-throttles",
+    "NewStateValue": "ALARM",
+    "StateChangeTime": datetime.fromtimestamp(NOW - 600, UTC).isoformat(),
+    "Trigger": {
+        "MetricName": "WriteThrottleEvents",
+        "Namespace": "AWS/DynamoDB",
+        "Dimensions": [{"name": "TableName", "value": "orders"}],
+    },
+}
+
+
+@pytest.fixture
+def account(monkeypatch):
+    """The cloud, and a function that runs commands on it."""
+    cloud = Cloud(NOW, [ORDERS, TableSpec("users")])
+    cloud.apply_writes()
+    monkeypatch.setattr("time.time", lambda: cloud.now)
+    monkeypatch.setattr("ddbdiag.following.sleep", lambda seconds: cloud.advance(seconds / 60))
+    with aws_cli(cloud) as send:
+        yield cloud, send
+
+
+def set_capacity(units):
+    throughput = f"ReadCapacityUnits=5,WriteCapacityUnits={units}"
+    return [f"aws dynamodb update-table --table-name orders --provisioned-throughput {throughput}"]
+
+
+def followed(*words):
+    result = invoke("diagnose", "orders", "--follow", "--format", "json", *words)
+    return json.loads(result.stdout), [line for line in result.stderr.splitlines() if " UTC  " in line]
+
+
+def test_from_the_alarm_to_the_write_up(account):
+    _, send = account
+    Path("alarm.json").write_text(json.dumps(ALARM))
+    (incident,) = json.loads(invoke("explain", "alarm.json", "--format", "json").stdout)["incidents"]
+    assert (incident["cause"], incident["ongoing"]) == ("capacity-cut", True)
+
+    send(incident["remedies"][0]["commands"])
+    diagnosis, lines = followed()
+    (after,) = diagnosis["incidents"]
+    assert (diagnosis["verdict"], after["id"], after["recovery"]["state"]) == ("ended", incident["id"], "confirmed")
+    assert 5 < len(lines) < 12 and "not yet proved" in lines[-2] and "fixed" in lines[-1]
+
+    write_up = invoke("diagnose", "orders", "--format", "markdown").stdout
+    for told in (
+        "Role deploy lowered write capacity from 900 to 150, through Terraform",
+        "delayed or refused",
+        "worked",
+    ):
+        assert told in write_up
+    assert "write_capacity" in write_up and "Throttling now" not in write_up
+
+
+def test_following_a_fix_that_falls_short_gives_the_next_size(account):
+    account[1](set_capacity(200))
+    (incident,) = followed()[0]["incidents"]
+    assert incident["recovery"]["state"] == "not-enough" and "from 200 to" in incident["remedies"][0]["title"]
+
+
+def test_all_looks_together_keep_to_the_spending_limit(account):
+    diagnosis, lines = followed("--max-cost", "0.002")
+    assert len(lines) > 1 and account[0].billed_metrics <= 200
+    assert diagnosis["verdict"] == "throttling" and "Following stopped" in diagnosis["warnings"][0]
+
+
+def test_looks_that_fail_confirm_nothing(account):
+    cloud, send = account
+    send(set_capacity(900))
+
+    def denied_for_a_while(call, answer):
+        if call.name == "GetMetricData" and 2 <= cloud.minute < 15:
+            raise AwsError("AccessDenied")
+        return answer()
+
+    cloud.hook = denied_for_a_while
+    diagnosis, _ = followed()
+    assert cloud.minute == 15 and diagnosis["incidents"][0]["recovery"]["state"] == "confirmed"
+
+
+def test_a_quiet_table_is_looked_at_once(account):
+    assert "nothing serious" in invoke("diagnose", "users", "--follow").stdout and account[0].minute == 0
