@@ -1,6 +1,7 @@
 """Numbers, spans and lists as a tired reader wants them."""
 
 from collections.abc import Sequence
+from decimal import ROUND_CEILING, Context
 
 
 def number(value: float) -> str:
@@ -48,6 +49,16 @@ def sentence(text: str) -> str:
     return text[:1].upper() + text[1:] + "." * (text[-1:] not in ".?!")
 
 
+def uncapitalised(text: str) -> str:
+    """For the middle of a sentence. A name such as AWS or DynamoDB keeps its capitals."""
+    return text[:1].lower() + text[1:] if text.partition(" ")[0][1:].islower() or text[1:2] == " " else text
+
+
 def significant(value: float, digits: int = 2) -> float:
     """An estimate, no more exact than it is."""
     return float(f"{value:.{digits}g}")
+
+
+def significant_above(value: float) -> float:
+    """Rounded up to two significant digits."""
+    return float(Context(prec=2, rounding=ROUND_CEILING).create_decimal(f"{value:.6g}"))

@@ -104,6 +104,7 @@ Resources:
                   - "cloudtrail:LookupEvents"
                   - "cloudwatch:GetMetricData"
                   - "cloudwatch:ListMetrics"
+                  - "dynamodb:ListContributorInsights"
                   - "dynamodb:ListTables"
                   - "ec2:DescribeRegions"
                   - "pricing:GetProducts"

@@ -24,11 +24,13 @@ def peak(values: Values) -> float | None:
 
 def median(values: Values, weights: Values | None = None) -> float | None:
     """With weights, the value at which half of the weight lies below."""
-    usable = np.isfinite(values) if weights is None else np.isfinite(values) & (weights > 0)
-    if not usable.any():
+    if weights is None:
+        ordered = np.sort(known(values))
+        return float(ordered[(ordered.size - 1) // 2]) if ordered.size else None
+    if not (usable := np.isfinite(values) & (weights > 0)).any():
         return None
     order = np.argsort(values[usable])
-    running = np.cumsum(np.ones(order.size) if weights is None else weights[usable][order])
+    running = np.cumsum(weights[usable][order])
     return float(values[usable][order][np.searchsorted(running, running[-1] / 2)])
 
 

@@ -75,9 +75,9 @@ class CallerEvidence:
 
     def _seams(self) -> Iterator[Seam]:
         served, clean = self._served, np.flatnonzero(self._calm | self.steady)
-        for earlier, later in zip(clean[:-1].tolist(), clean[1:].tolist(), strict=True):
-            if later - earlier > LONGEST_SEAM_MINUTES or self._calm[[earlier, later]].all():
-                continue
+        starts, ends = clean[:-1], clean[1:]
+        near = (ends - starts <= LONGEST_SEAM_MINUTES) & ~(self._calm[starts] & self._calm[ends])
+        for earlier, later in zip(starts[near].tolist(), ends[near].tolist(), strict=True):
             if self._calm[earlier] or self._calm[later]:
                 yield self._edge(*((later, earlier) if self._calm[earlier] else (earlier, later)))
             elif later - earlier > 1 and not 1 / LIMIT_MOVED < served[later] / served[earlier] < LIMIT_MOVED:

@@ -3,10 +3,11 @@
 All rates are in units a second. The weights say how common each way is taken to be, before any evidence.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ddbdiag.analysis.arrays import Mask, Values, ratio, zeroed
 
@@ -23,66 +24,60 @@ WORKERS_COSTS = np.geomspace(0.3, 1000, 56)
 # Demand over what was served, for callers whose refusals say nothing of it.
 LEVELS = np.geomspace(1.03, 12, 40)
 ADAPTIVE_MOST_REFUSED = 0.1  # of attempts
+NUDGE = 1.01
 
 
-class Candidate(NamedTuple):
-    """One way to read an episode: `wanted` is the demand in each minute, if its callers are of this kind.
+class Readings(NamedTuple):
+    """Ways to read an episode. Each row of `wanted` is the demand in each minute, if its callers are of this kind.
 
-    `weight` is a density over the logarithm of the refusals, so that kinds which explain them differently compare.
+    A weight is a density over the logarithm of the refusals, so that kinds which explain them differently compare.
     """
 
     kind: CallerKind
     wanted: Values
-    weight: float
+    weights: Values
 
 
-def candidates(served: Values, refused: Values, held: Mask, sdk_attempts: int | None) -> Iterator[Candidate]:
+def readings(served: Values, refused: Values, held: Mask, sdk_attempts: int | None) -> Iterator[Readings]:
     """`held` marks the minutes that were throttled throughout. The others were refused for some seconds only."""
-    typical = held if held.any() else (refused > 0) & np.isfinite(served)
-    nudge = 1.01
 
-    def following(kind: CallerKind, weight: float, wanted: Values, nudged: Values) -> Candidate:
+    def following(kind: CallerKind, weights: Values, demand_at: Callable[[Values], Values]) -> Readings:
         # The less that demand has to change for refusals to change, the more of a coincidence their number is.
-        elasticity = np.log(ratio(nudged, wanted)[typical]).mean() / np.log(nudge) if held.any() else 1
-        return Candidate(kind, wanted, weight * float(np.nan_to_num(elasticity, nan=1)) + 1e-12)
+        wanted, elasticity = demand_at(refused), np.ones(len(weights))
+        if held.any():
+            elasticity = np.log(ratio(demand_at(NUDGE * refused), wanted)[:, held]).mean(axis=1) / np.log(NUDGE)
+        return Readings(kind, wanted, weights * np.nan_to_num(elasticity, nan=1) + 1e-12)
 
-    for attempts, weight in ({sdk_attempts: sum(USERS_WEIGHTS.values())} if sdk_attempts else USERS_WEIGHTS).items():
-        for share, independent in ((1 - FAILING_TOGETHER_SHARE, held), (FAILING_TOGETHER_SHARE, held & False)):
-            readings = (_users(served, units, independent, attempts) for units in (refused, nudge * refused))
-            yield following("users", share * weight, *readings)
-    attempts = sdk_attempts or USUAL_ATTEMPTS
-    readings = (_users_on_a_budget(served, units, held, attempts) for units in (refused, nudge * refused))
-    yield following("users", SPENT_BUDGET_WEIGHT, *readings)
+    by_attempts = {sdk_attempts: sum(USERS_WEIGHTS.values())} if sdk_attempts else USERS_WEIGHTS
+    attempts, independent = np.repeat([*by_attempts], 2)[:, None], np.tile([held, held & False], (len(by_attempts), 1))
+    weights = np.outer([*by_attempts.values()], [1 - FAILING_TOGETHER_SHARE, FAILING_TOGETHER_SHARE]).ravel()
+    yield following("users", weights, lambda units: _users(served, units, independent, attempts))
+    usual = np.array([[sdk_attempts or USUAL_ATTEMPTS]])
+    yield following("users", np.array([SPENT_BUDGET_WEIGHT]), lambda units: _on_a_budget(served, units, held, usual))
     if not held.any():
         return
-    for cost in WORKERS_COSTS:
-        lost = refused * np.where(held, cost, min(cost, 1))
-        yield following("workers", WORKERS_WEIGHT / len(WORKERS_COSTS), served + lost, served + nudge * lost)
-    level, tried = float(np.median(served[held])), served + refused
-    step, rarely_refused = (
-        np.log(LEVELS[1] / LEVELS[0]),
-        refused[held].sum() < ADAPTIVE_MOST_REFUSED * tried[held].sum(),
-    )
-    for steady in level * LEVELS:
-        wanted = np.where(held, np.maximum(served, steady), served)
-        # Either could show any number of refusals over a hundredfold range.
-        if rarely_refused:
-            yield Candidate("adaptive", wanted, ADAPTIVE_WEIGHT * step / np.log(100))
-        elif steady <= np.median(tried[held]):
-            yield Candidate("queue", wanted, QUEUE_WEIGHT * step / np.log(100))
+    costs = np.where(held, WORKERS_COSTS[:, None], np.minimum(WORKERS_COSTS[:, None], 1))
+    yield following("workers", np.full(len(costs), WORKERS_WEIGHT / len(costs)), lambda units: served + units * costs)
+    levels, tried = np.median(served[held]) * LEVELS, served + refused
+    rarely_refused = refused[held].sum() < ADAPTIVE_MOST_REFUSED * tried[held].sum()
+    levels = levels if rarely_refused else levels[levels <= np.median(tried[held])]
+    # Either could show any number of refusals over a hundredfold range.
+    weight = (ADAPTIVE_WEIGHT if rarely_refused else QUEUE_WEIGHT) * np.log(LEVELS[1] / LEVELS[0]) / np.log(100)
+    wanted = np.where(held, np.maximum(served, levels[:, None]), served)
+    yield Readings("adaptive" if rarely_refused else "queue", wanted, np.full(len(levels), weight))
 
 
-def _users(served: Values, refused: Values, independent: Mask, attempts: int) -> Values:
+def _users(served: Values, refused: Values, independent: Mask, attempts: NDArray[np.int_]) -> Values:
     """Where each attempt is refused with the same chance p, all but p^attempts of the requests get through.
 
     Elsewhere a request that is refused once is refused every time.
     """
     chance = zeroed(ratio(refused, served + refused))
-    each_makes = sum(chance**retry for retry in range(attempts))
+    each_makes = np.cumsum(chance ** np.arange(attempts.max())[:, None], axis=0)[attempts[:, 0] - 1]
     return np.where(independent, (served + refused) / each_makes, served + refused / attempts)
 
 
-def _users_on_a_budget(served: Values, refused: Values, held: Mask, attempts: int) -> Values:
+def _on_a_budget(served: Values, refused: Values, held: Mask, attempts: NDArray[np.int_]) -> Values:
     """Once the SDK's retry budget is spent, retries that fail can only be paid for by first attempts that succeed."""
     affordable = ratio(served, TOKENS_A_RETRY * refused)
     return np.fmax(

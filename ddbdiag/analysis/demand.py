@@ -3,18 +3,20 @@
 Every way in which callers behave gives one reading of the same minutes. Those that fit the evidence give the range.
 """
 
+from bisect import bisect_left
 from functools import cached_property
-from typing import NamedTuple
+from math import isnan
+from typing import NamedTuple, get_args
 
 import numpy as np
 
-from ddbdiag.analysis.arrays import Values, median, peak, ratio, zeroed
+from ddbdiag.analysis.arrays import Values, median, peak, ratio, runs, zeroed
 from ddbdiag.analysis.caller_fit import LIMIT_MOVED, MODEL_ERROR, CallerEvidence
-from ddbdiag.analysis.callers import USUAL_ATTEMPTS, CallerKind, candidates
+from ddbdiag.analysis.callers import USUAL_ATTEMPTS, CallerKind, readings
 from ddbdiag.analysis.incidents import Episode
 from ddbdiag.analysis.request_mix import RequestMix
 from ddbdiag.dynamodb.limits import PARTITION_UNITS
-from ddbdiag.words import significant
+from ddbdiag.words import significant, significant_above
 
 HARM_MINUTES = 10
 AROUND_MINUTES = 60
@@ -57,12 +59,12 @@ class DemandEstimate:
             least = np.minimum(served, PARTITION_UNITS[episode.lane.operation])
             served = np.where(self._throttled[around], np.maximum(served - background, least), np.nan)
         self._served, self._held = served, episode.holding.surely[around] & (served > 0)
-        self._candidates = list(candidates(served, self._refused, self._held, sdk_attempts))
-        self._kinds = np.array([candidate.kind for candidate in self._candidates])
+        kinds, wanted, priors = zip(*readings(served, self._refused, self._held, sdk_attempts), strict=True)
+        self._kinds = np.repeat(kinds, list(map(len, priors)))
+        self._wanted, self._priors = np.concatenate(wanted), np.concatenate(priors)
         minutes, throttled = episode.lane.minutes, np.any([lane.events > 0 for lane in episode.passed], axis=0)[around]
         usable = ((minutes.resolution == 1) & minutes.settled)[around] & (served > 0)
         self._evidence = CallerEvidence(served, self._refused, self._held, throttled, usable)
-        self._wanted = np.array([candidate.wanted for candidate in self._candidates])
         if (steady := self._evidence.steady).any():
             # The formulas hold for whole minutes at one limit, so the others count for no more than the best of those.
             most = np.fmax(served, LIMIT_MOVED * self._wanted[:, steady].max(axis=1, keepdims=True))
@@ -70,7 +72,7 @@ class DemandEstimate:
 
     @cached_property
     def _weights(self) -> Values:
-        scores = np.log([candidate.weight for candidate in self._candidates])
+        scores = np.log(self._priors)
         if self._held.any():
             evidence, tried = self._evidence, (self._served + self._refused)[None]
             queue, adaptive = self._kinds == "queue", self._kinds == "adaptive"
@@ -108,9 +110,15 @@ class DemandEstimate:
         before = self._served[: max(0, self._span.start - 10)]
         return min(MOST_SWING, (peak(before) or 1) / (median(before) or peak(before) or 1))
 
-    def _reading_at(self, share: float) -> int:
+    @cached_property
+    def _readings_by_peak(self) -> tuple[list[int], list[float]]:
+        """From the lowest peak to the highest, with the weight of each and all below it."""
         order = np.argsort(self._peaks, kind="stable")
-        return int(order[np.searchsorted(np.cumsum(self._weights[order]), share)])
+        return order.tolist(), np.cumsum(self._weights[order]).tolist()
+
+    def _reading_at(self, share: float) -> int:
+        order, weight_so_far = self._readings_by_peak
+        return order[bisect_left(weight_so_far, share)]
 
     def _curve(self, reading: int) -> Values:
         at_entrance = self._admitted.copy()
@@ -129,9 +137,7 @@ class DemandEstimate:
     @cached_property
     def fitting_callers(self) -> list[CallerKind]:
         """The likeliest first."""
-        weights = {
-            kind: self._weights[self._kinds == kind].sum() for kind in dict.fromkeys(it.kind for it in self._candidates)
-        }
+        weights = {kind: self._weights[self._kinds == kind].sum() for kind in get_args(CallerKind)}
         return sorted((kind for kind in weights if weights[kind] >= 2 * LOW), key=lambda kind: -weights[kind])
 
     @cached_property
@@ -149,7 +155,17 @@ class DemandEstimate:
         low, likely, high = (significant(max(it, peak(lane.consumed[span][:1]) or 0)) for it in figures)
         if open_ended:  # a measurement, which rounding would put below the limit that it passed
             low = round(max(self.own_fanout * (self._seen + self._background), peak(lane.consumed[span][:1]) or 0))
-        return Peaks(low, max(low, likely), max(low, high), open_ended)
+        # No reading may fall short of what the chart shows to have been served on credit.
+        served = peak(lane.consumed[self._credit_from : span.start + 1]) or 0
+        likely = max(low, likely, significant_above(served))
+        return Peaks(low, likely, max(likely, high), open_ended)
+
+    @property
+    def _credit_from(self) -> int:
+        """The first minute of the overload that ended in the throttling."""
+        start = self._episode.span.start
+        runs_before = runs(self._episode.lane.overloaded[: start + 1], 3)
+        return runs_before[-1].start if runs_before and runs_before[-1].stop >= start else start
 
     @cached_property
     def _most_tried(self) -> float:
@@ -197,13 +213,13 @@ class DemandEstimate:
     def _harms(self, share: float) -> list[Harm]:
         undone = zeroed(self._wanted[self._reading_at(share)] - self._served)
         undone = np.where(np.isfinite(self._served), undone, self._refused / USUAL_ATTEMPTS)
-        return [Harm(None if np.isnan(part) else part, events) for part, events in self._shares(undone, HARM_MINUTES)]
+        return [Harm(None if isnan(part) else part, events) for part, events in self._shares(undone, HARM_MINUTES)]
 
     @cached_property
     def refused_attempts(self) -> tuple[float | None, float]:
         """Their share and their number, in the worst five minutes."""
-        share, events = max(self._shares(self._refused, 5), key=lambda it: (np.nan_to_num(it[0]), it[1]))
-        return None if np.isnan(share) else share, events
+        share, events = max(self._shares(self._refused, 5), key=lambda it: (0 if isnan(it[0]) else it[0], it[1]))
+        return None if isnan(share) else share, events
 
     def _shares(self, missed: Values, minutes: int) -> list[tuple[float, float]]:
         near = slice(max(0, self._span.start - minutes + 1), self._span.stop + minutes - 1)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from ddbdiag.analysis.series import points_of
+from ddbdiag.analysis.series import slots_of
 from ddbdiag.model.snapshot import Series, Snapshot
 
 COLUMNS = ["time", "account", "region", "table", "index", "metric", "statistic", "value", "period", "api"]
@@ -40,7 +40,8 @@ def _finest(all_series: Iterable[Series]) -> Iterator[tuple[Series, "pd.Series[f
     """A slot is left out where a finer series covers any of it, so that a sum counts nothing twice."""
     covered = defaultdict[object, list[Series]](list)
     for series in sorted((series for series in all_series if not series.unread), key=lambda it: it.period):
-        values, finer = points_of(series).dropna(), covered[series.metric, series.statistic, series.index, series.api]
+        values = pd.Series(series.values, slots_of(series), dtype=float).dropna()
+        finer = covered[series.metric, series.statistic, series.index, series.api]
         for other in finer:
             values = values[(values.index + series.period <= other.start) | (values.index >= other.end)]
         finer.append(series)

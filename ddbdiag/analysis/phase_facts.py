@@ -87,10 +87,11 @@ class PhaseFacts:
         period, held = int(self.lane.minutes.resolution[self.phase.span].max()), np.flatnonzero(self.phase.events)
         first = peak(self.lane.consumed[held[: 2 + 2 * period]])  # the first period is only partly held
         levels = [first] if first else []
-        for minute in held[2 + 2 * period :] if first and period == 1 else ():
-            three = self.lane.consumed[minute : minute + 3]
-            is_level = (self.phase.events[minute : minute + 4] > 0).sum() == 4 and three.max() < 1.02 * three.min()
-            levels += [float(three.max())] if is_level and three.min() > 1.1 * levels[-1] else []
+        consumed, throttled = self.lane.consumed.tolist(), (self.phase.events > 0).tolist()
+        for minute in held[2 + 2 * period :].tolist() if first and period == 1 else ():
+            three = consumed[minute : minute + 3]
+            is_level = sum(throttled[minute : minute + 4]) == 4 and all(max(three) < 1.02 * it for it in three)
+            levels += [max(three)] if is_level and min(three) > 1.1 * levels[-1] else []
         return levels
 
     @cached_property

@@ -14,12 +14,11 @@ if TYPE_CHECKING:
 _SUMS = ("Sum", "SampleCount")
 
 
-def points_of(series: Series) -> "pd.Series[float]":
-    """Its values by the epoch second at which each slot starts, with NaN for a slot without a datapoint."""
+def slots_of(series: Series) -> "pd.RangeIndex":
+    """The epoch second at which each of its values starts."""
     import pandas as pd
 
-    starts = pd.RangeIndex(series.first, series.first + len(series.values) * series.period, series.period)
-    return pd.Series(np.array(series.values, dtype=float), starts)
+    return pd.RangeIndex(series.first, series.first + len(series.values) * series.period, series.period)
 
 
 def lay_out(pieces: Iterable[Series], grid: range, absent: float = np.nan) -> Values:
@@ -27,6 +26,8 @@ def lay_out(pieces: Iterable[Series], grid: range, absent: float = np.nan) -> Va
 
     A slot without a datapoint is `absent` where the query completed. All that was not read is NaN.
     """
+    import pandas as pd
+
     laid = np.full(len(grid), np.nan)
     for series in pieces:
         first, last = (
@@ -37,7 +38,8 @@ def lay_out(pieces: Iterable[Series], grid: range, absent: float = np.nan) -> Va
             laid[first:last] = absent
         if series.values and (times := grid[first:last]):
             spread = {"method": "ffill", "tolerance": series.period - 1} if series.period > grid.step else {}
-            values = points_of(series).reindex(times, **spread).to_numpy()  # type: ignore[arg-type]
+            places = slots_of(series).get_indexer(pd.RangeIndex.from_range(times), **spread)  # type: ignore[arg-type]
+            values = np.array([*series.values, None], dtype=float)[places]  # a time without a slot is at -1
             share = grid.step / series.period if series.statistic in _SUMS else 1
             np.copyto(laid[first:last], values * share, where=np.isfinite(values))
     return laid

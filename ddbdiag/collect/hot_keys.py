@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from concurrent.futures import Future
 
 from ddbdiag.collect.client import Reply
 from ddbdiag.collect.failures import Unreadable, without_secrets
@@ -28,6 +29,9 @@ def read_hot_keys(reader: Reader, tables: list[Table], show_keys: bool) -> None:
     if len(suspects) > MOST_RESOURCES:
         reader.note(f"Hot keys were read for the {MOST_RESOURCES} worst resources only; use --table for another.")
 
+    worst = [(table, index) for _, table, index in suspects[:MOST_RESOURCES]]
+    in_use = _insights_in_use(reader) if len(worst) > DESCRIBES_A_SECOND else None
+
     def read(rank: int, table: Table, index: str | None) -> None:
         time.sleep(max(0, (rank + 1) / DESCRIBES_A_SECOND - 1))
         try:
@@ -35,12 +39,27 @@ def read_hot_keys(reader: Reader, tables: list[Table], show_keys: bool) -> None:
         except Unreadable as error:
             reader.note(f"Hot keys were not read: {error}.")
 
+    jobs: list[Future[None]] = []
     with reader.workers() as pool:
-        jobs = [
-            pool.submit(read, rank, table, index) for rank, (_, table, index) in enumerate(suspects[:MOST_RESOURCES])
-        ]
+        for table, index in worst:
+            if in_use is None or table.name in in_use:
+                jobs.append(pool.submit(read, len(jobs), table, index))
+            else:
+                table.contributor_insights.append(ContributorInsights(index, enabled=False))
     for job in jobs:
         job.result()
+
+
+def _insights_in_use(reader: Reader) -> set[str] | None:
+    """The tables that use it, which spares the rest their turn at a slow call. None if that is not known."""
+    try:
+        reply = reader.client("dynamodb").call("ListContributorInsights", MaxResults=100)
+    except Unreadable:
+        return None
+    rows = (
+        it for it in reply.get("ContributorInsightsSummaries", ()) if it.get("ContributorInsightsStatus") != "DISABLED"
+    )
+    return None if reply.get("NextToken") else {row.get("TableName") for row in rows}
 
 
 def _partition_events(table: Table) -> Counter[str | None]:

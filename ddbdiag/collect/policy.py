@@ -22,6 +22,7 @@ def reader_policy(config: Config, partition: str) -> Document:
     rules = [f"arn:{partition}:cloudwatch:{region}:*:insight-rule/DynamoDBContributorInsights-*" for region in regions]
     # AWS cannot limit these to a resource.
     listing = ["cloudwatch:GetMetricData", "cloudwatch:ListMetrics", "dynamodb:ListTables", "pricing:GetProducts"]
+    listing.append("dynamodb:ListContributorInsights")
     listing += [f"application-autoscaling:Describe{kind}" for kind in _SCALING]
     # Among several places, a Region that refuses is checked against those that the account has enabled.
     if config.all_regions or len(regions) > 1 or config.role_arns or config.organization_role:

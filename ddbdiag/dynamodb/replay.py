@@ -119,10 +119,10 @@ def replay(
 
 
 def _replay_on_demand(demand: Sequence[float], limits: Limits) -> Replayed:
-    warm, served, ceilings = float(limits.warm), list[float](), list[float]()
+    warm, at_most, served, ceilings = float(limits.warm), limits.at_most, list[float](), list[float]()
     for minute, wanted in enumerate(demand):
         if minute >= WARM_GROWTH_MINUTES:
             warm = max(warm, 2 * served[minute - WARM_GROWTH_MINUTES])
-        ceilings.append(min(warm, limits.at_most))
+        ceilings.append(min(warm, at_most))
         served.append(min(wanted, ceilings[-1]))
     return Replayed(60 * (sum(demand) - sum(served)), ceilings, served)

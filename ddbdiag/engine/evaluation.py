@@ -54,12 +54,31 @@ class RuleEvaluation:
         conditions = [
             Condition(text, holds, self._seen(text)) for text, holds in zip(self.rule.when, self.results, strict=True)
         ]
-        deciding = [it for it in conditions if it.holds is False][:1] or [it for it in conditions if it.holds is None]
-        names = dict.fromkeys(name for it in deciding or conditions for name in compile_condition(it.text).names)
-        signals = {name: self.signals.catalogue[name] for name in names if name not in self.rule.thresholds}
-        summary = " ".join(f"{signal.label}: {signal.show(self.signals[name])}." for name, signal in signals.items())
-        outcome = "ruled-out" if False in self.results else "cannot-tell" if self.cannot_tell else "matched"
-        return Check(self.id, self.rule.title, outcome, summary, conditions)  # type: ignore[arg-type]
+        if self.cannot_tell:
+            return Check(self.id, self.rule.title, "cannot-tell", self.what_is_missing(), conditions)
+        reasons = (why for why, holds in zip(self.rule.why_not, self.results, strict=False) if holds is False)
+        summary = self.say(*reasons) or self.deciding_figures()
+        return Check(self.id, self.rule.title, "matched" if self.matched else "ruled-out", summary, conditions)
+
+    def what_is_missing(self) -> str:
+        unknown = [name for name in self._deciding_signals() if self.signals[name] is None]
+        labels = [words.uncapitalised(self.signals.catalogue[name].label) for name in unknown[:2]]
+        return (
+            f"The data does not show {words.listed(labels, 'or') or 'enough'}. {self.say(self.rule.to_confirm)}".strip()
+        )
+
+    def deciding_figures(self) -> str:
+        signals = {name: self.signals.catalogue[name] for name in self._deciding_signals()}
+        return " ".join(f"{signal.label}: {signal.show(self.signals[name])}." for name, signal in signals.items())
+
+    def _deciding_signals(self) -> list[str]:
+        """Those of the first condition that failed, or else of all that are open, or else of all."""
+        failed, still_open = (
+            [text for text, holds in zip(self.rule.when, self.results, strict=True) if holds is result]
+            for result in (False, None)
+        )
+        names = (name for text in failed[:1] or still_open or self.rule.when for name in compile_condition(text).names)
+        return [name for name in dict.fromkeys(names) if name not in self.rule.thresholds]
 
     def _value(self, name: str) -> Scalar | None:
         if name in self.rule.thresholds:

@@ -50,6 +50,9 @@ class Rule(Struct, kw_only=True):
     priority: int = 0
     severity: Severity = "warning"
     when: list[str]
+    why_not: list[str] = []
+    rivals: list[str] = []
+    to_confirm: str = ""
     headline: list[str]
     lead: list[str] = []
     explanation: str
@@ -76,8 +79,8 @@ class Rule(Struct, kw_only=True):
     def prose(self) -> dict[str, list[str]]:
         """Every template, by the key that holds it."""
         return (
-            {"headline": self.headline, "lead": self.lead, "evidence": self.evidence}
-            | {"explanation": [self.explanation], "avoid": [self.avoid]}
+            {"headline": self.headline, "lead": self.lead, "evidence": self.evidence, "why_not": self.why_not}
+            | {"explanation": [self.explanation], "avoid": [self.avoid], "to_confirm": [self.to_confirm]}
             | {f"advice.{name}": [advice.title, advice.detail] for name, advice in self.advice.items()}
             | {"doubts.check": [doubt.check for doubt in self.doubts]}
         )

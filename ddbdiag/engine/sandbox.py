@@ -45,6 +45,10 @@ def _check_format(template: object) -> None:
 class _Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset({"*", "**", "%"})
 
+    def make_globals(self, _: object) -> dict[str, Any]:
+        """A rule has none, and copying Jinja's chain of them is most of the time that a condition takes."""
+        return {}
+
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if operator == "%":
             _check_format(left)
@@ -81,7 +85,6 @@ def _strict(show: Callable[..., str]) -> Callable[..., str]:
 
 
 _SANDBOX = _Sandbox(undefined=StrictUndefined, optimized=False)
-_SANDBOX.globals.clear()
 _SANDBOX.filters = {name: _bounded(name, built_in) for name, built_in in _SANDBOX.filters.items()}
 _SANDBOX.filters["_small"] = _small
 for _show in (words.number, words.percent, words.duration, words.dollars, words.counted):

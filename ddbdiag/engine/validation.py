@@ -33,6 +33,8 @@ def problems(rule_id: str, rule: Rule, remedies: Collection[str]) -> Iterator[st
         yield f"`when`: {FALLBACK} is the cause for when no other fits, so it takes no conditions."
     if rule_id != FALLBACK and not rule.when:
         yield "`when` is empty, so the rule would match everything."
+    if rule.why_not and len(rule.why_not) != len(rule.when):
+        yield "`why_not` needs one sentence for each condition in `when`, in the same order."
     for name in rule.thresholds.keys() & signals.keys():
         yield f"`thresholds.{name}` has the name of a signal. Rename it."
     for key, text, compiled in _compiled(rule):
@@ -60,9 +62,10 @@ def mistakes(rule_id: str, rule: Rule) -> Iterator[str]:
     if rule.when and {example.matches for example in rule.examples} != {True, False}:
         yield "`examples` needs one that matches and one near miss."
     for example in rule.examples:
-        check = _evaluation(rule_id, rule, example.signals).check()
+        evaluation = _evaluation(rule_id, rule, example.signals)
+        check = evaluation.check()
         if check.outcome != ("matched" if example.matches else "ruled-out"):
-            yield f"the example {example.name!r} came out as {check.outcome}. {check.summary}"
+            yield f"the example {example.name!r} came out as {check.outcome}. {evaluation.deciding_figures()}"
 
 
 def _compiled(rule: Rule) -> Iterator[tuple[str, str, Compiled | TemplateError]]:

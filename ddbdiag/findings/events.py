@@ -97,7 +97,7 @@ def _traffic(facts: PhaseFacts) -> Iterator[Event]:
     if before is not None and after and after > TRAFFIC_STEP * before:
         top = facts.lead_up.stop + int((lane.consumed[facts.lead_up.stop : first + 2] == after).argmax())
         rise = top
-        while rise > max(0, first - LEAD_UP_MINUTES) and lane.consumed[rise - 1] > before + (after - before) / 4:
+        while rise > max(0, first - LEAD_UP_MINUTES) and lane.consumed[rise - 1] > before + (after - before) / 10:
             rise -= 1
         what = f"Traffic on {lane.setup.name} began to rise from its usual {number(before)} units a second."
         yield Event(moment(lane.minutes.time(min(rise, first))), "traffic", what)

@@ -25,7 +25,7 @@ from ddbdiag.model.snapshot import Observed, Snapshot, Table
 from ddbdiag.remedies.ranking import REMEDY_NAMES
 from ddbdiag.remedies.shortfall import Shortfall
 from ddbdiag.signals.catalogue import SignalValues
-from ddbdiag.words import listed
+from ddbdiag.words import listed, uncapitalised
 
 MOST_REPLAY_MINUTES = 360
 MOST_RIVALS = 3
@@ -64,20 +64,26 @@ class PhaseJudgement:
     def doubt(self) -> str | None:
         cause = self.cause
         doubts = [cause.say(doubt.check) for doubt in cause.rule.doubts if cause.all_hold(doubt.when)]
-        if open_ones := [rival for rival in self.causes[: self.causes.index(cause)] if rival.cannot_tell]:
-            titles = listed([rival.id for rival in open_ones], "or")
-            doubts.append(f"It could also be {titles}. What would settle it: {open_ones[0].check().summary}")
+        if titles := [uncapitalised(rival.rule.title) for rival in self._open]:
+            doubts.append(f"Another cause may fit: {listed(titles, 'or')}. {self._open[0].what_is_missing()}")
         return next(filter(None, doubts), None)
 
+    @property
+    def _open(self) -> list[RuleEvaluation]:
+        """The causes that would win, if only the data could tell."""
+        return [rival for rival in self.causes[: self.causes.index(self.cause)] if rival.cannot_tell]
+
     def checks(self) -> list[Check]:
-        checks = [evaluation.check() for evaluation in self.causes if evaluation.id != FALLBACK]
-        for check in checks:
-            if check.outcome == "matched" and check.rule != self.cause.id:
-                check.outcome, check.summary = "ruled-out", f"{self.cause.id} fits too, and is more particular."
-        others = (check for check in checks if check.rule != self.cause.id)
-        for check in sorted(others, key=lambda check: sum(it.holds is False for it in check.conditions))[:MOST_RIVALS]:
+        """The rivals come first."""
+        cause, checks = self.cause, {it.id: it.check() for it in self.causes if it.id != FALLBACK}
+        outranked = [check for check in checks.values() if check.outcome == "matched" and check.rule != cause.id]
+        for check in outranked:
+            check.summary = f"This fits too, but there is a more exact reason: {uncapitalised(cause.rule.title)}."
+        closest = [*(it.id for it in self._open[:1]), *cause.rule.rivals, *(check.rule for check in outranked)]
+        rivals = [checks.pop(name) for name in [it for it in dict.fromkeys(closest) if it in checks][:MOST_RIVALS]]
+        for check in rivals:
             check.rival = True
-        return checks + [factor.check() for factor in self.factors]
+        return [*rivals, *checks.values(), *(factor.check() for factor in self.factors)]
 
     @property
     def assumed_setting(self) -> bool:

@@ -6,7 +6,7 @@ from ddbdiag.dynamodb.replay import Limits
 from ddbdiag.model.finding import Cost
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
-from ddbdiag.words import dollars, sentence
+from ddbdiag.words import dollars, listed, sentence
 
 
 def cost(setup: LaneSetup, changes: dict[Lane, Limits], overrides: PriceOverrides) -> Cost:
@@ -29,7 +29,7 @@ def cost(setup: LaneSetup, changes: dict[Lane, Limits], overrides: PriceOverride
                 once.append(price.pre_warming(warmed))
     priced = Cost("", *(round(sum(part), 4) or None for part in (month, hour, once)))
     follows_traffic = any(not new.provisioned or new.scaling for new in changes.values())
-    priced.text = sentence(f"{_in_words(priced, follows_traffic)} ({'; '.join(dict.fromkeys(sources))})")
+    priced.text = f"{sentence(_in_words(priced, follows_traffic))} This uses {listed(list(dict.fromkeys(sources)))}."
     return priced
 
 
@@ -38,11 +38,10 @@ def _in_words(priced: Cost, follows_traffic: bool) -> str:
     if change := priced.usd_a_month:
         amount = f"about {dollars(abs(change))} a month"
         said = f"costs {amount} more" if change > 0 else f"saves {amount}"
-        parts.append(
-            f"{said} ({dollars(abs(change) / HOURS_A_MONTH)} an hour){' at its recent traffic' * follows_traffic}"
-        )
+        hourly = f" ({dollars(change / HOURS_A_MONTH)} an hour)" * (change >= 0.01 * HOURS_A_MONTH)
+        parts.append(f"{said}{hourly}{' at its recent traffic' * follows_traffic}")
     if priced.most_usd_an_hour:
         parts.append(f"the raised limit lets it spend up to {dollars(priced.most_usd_an_hour)} an hour")
     if priced.usd_once:
-        parts.append(f"about {dollars(priced.usd_once)} once")
-    return "; ".join(parts) or "no standing cost"
+        parts.append(f"costs about {dollars(priced.usd_once)} once")
+    return "; ".join(parts) or "it has no standing cost"

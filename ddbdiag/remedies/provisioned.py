@@ -35,11 +35,13 @@ _AT_A_TIME_OF_DAY = re.compile(r"cron\((\d{1,2}) (\d{1,2}) (.+)\)")
 def raise_capacity(inputs: RemedyInput) -> Proposal | None:
     if not inputs.today.provisioned or inputs.today.scaling or not (changes := inputs.lift(ready)):
         return None
-    title = (
-        f"Raise {inputs.the('capacity')} from {number(inputs.today.provisioned)} "
-        f"to {number(changes[inputs.setup.lane].at_once)}"
-    )
-    return Proposal(title, "now", inputs.sizing(changes[inputs.setup.lane].at_once), changes)
+    new, capacity = changes[inputs.setup.lane], inputs.the("capacity")
+    if new.scaling:
+        title = f"Put {capacity} under auto scaling, with a minimum of {number(new.at_once)}"
+        why = "Setting a global table's write capacity by hand would overwrite its replicas' read capacity."
+        return Proposal(title, "now", f"{why} {inputs.sizing(new.at_once)}", changes)
+    title = f"Raise {capacity} from {number(inputs.today.provisioned)} to {number(new.at_once)}"
+    return Proposal(title, "now", inputs.sizing(new.at_once), changes)
 
 
 def raise_scaling_minimum(inputs: RemedyInput) -> Proposal | None:
@@ -47,6 +49,7 @@ def raise_scaling_minimum(inputs: RemedyInput) -> Proposal | None:
         return None
     old, new = inputs.today.scaling, changes[inputs.setup.lane].scaling or inputs.today.scaling
     title = f"Raise {inputs.the('scaling minimum')} from {number(old.minimum)} to {number(new.minimum)}"
+    title += f", and its maximum to {number(new.maximum)}" * (new.maximum > old.maximum)
     detail = (
         "The capacity is then there before the traffic, "
         f"and auto scaling cannot take it back. {inputs.sizing(new.minimum)}"
@@ -62,13 +65,9 @@ def raise_scaling_maximum(inputs: RemedyInput) -> Proposal | None:
         f"Raise {inputs.the('scaling maximum')} from {number(scaler.maximum)} "
         f"to {number(changes[inputs.setup.lane].at_most)}"
     )
-    return Proposal(
-        title,
-        "now",
-        "Auto scaling can then follow the demand and keep its target. "
-        f"{inputs.sizing(changes[inputs.setup.lane].at_most)}",
-        changes,
-    )
+    most = changes[inputs.setup.lane].at_most
+    detail = f"Auto scaling can then follow the demand, and keep its target of {number(scaler.target or 100)}%."
+    return Proposal(title, "now", f"{detail} {inputs.sizing(most)}", changes)
 
 
 def _scaling_up_to_need(inputs: RemedyInput, scaler: Autoscaler) -> dict[Lane, Limits]:

@@ -107,7 +107,9 @@ def rank_remedies(
     if shortfall.recovery == "confirmed":
         return RankedRemedies([fix_worked(inputs, prices), *lasting], as_it_is)
     if mended and shortfall.recovery != "waiting" and not shortfall.in_doubt and not shortfall.short_companions():
-        return RankedRemedies([already_changed(inputs, "Nothing more to change", as_it_is.text), *lasting], as_it_is)
+        return RankedRemedies(
+            [already_changed(inputs, "Today's settings are enough", as_it_is.text), *lasting], as_it_is
+        )
 
     def propose(rank: int, name: str) -> list[_Option]:
         proposal = PROPOSALS[name](inputs)

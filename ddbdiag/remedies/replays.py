@@ -16,6 +16,7 @@ ROOMIER = 1.1
 class Replayer:
     def __init__(self, shortfall: Shortfall, today: Limits) -> None:
         self._shortfall, self._today, self._burst_seconds = shortfall, today, BURST_SECONDS
+        self._runs: dict[tuple[Limits, float, int], Replayed] = {}
         self.changed = self._has_more_room()
         self._refused = shortfall.refused_then
         self._why_not = shortfall.no_replay or (
@@ -40,7 +41,9 @@ class Replayer:
             # By the next surge, auto scaling will have given back what it added during this one.
             settled = math.ceil(100 * (self._shortfall.opening_rate or 0) / limits.scaling.target)
             limits = replace(limits, provisioned=self._shortfall.capacity_then or settled or limits.provisioned)
-        return replay([scale * wanted for wanted in self._shortfall.curve], limits, self._burst_seconds)
+        if (key := (limits, scale, self._burst_seconds)) not in self._runs:
+            self._runs[key] = replay([scale * wanted for wanted in self._shortfall.curve], limits, self._burst_seconds)
+        return self._runs[key]
 
     def carries(self, limits: Limits, scale: float = 1) -> bool:
         return not self._why_not and self._remaining(limits, scale) <= MOST_REMAINING

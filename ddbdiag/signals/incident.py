@@ -6,7 +6,7 @@ from ddbdiag.analysis import keys
 from ddbdiag.analysis.arrays import median, peak, ratio, zeroed
 from ddbdiag.analysis.phase_facts import PhaseFacts
 from ddbdiag.dynamodb import metric_names as names
-from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, BURST_SECONDS, PARTITION_UNITS
+from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, BURST_SECONDS, PARTITION_UNITS, Limit
 from ddbdiag.dynamodb.replay import WARM_GROWTH_MINUTES, burst_lasts_seconds
 from ddbdiag.dynamodb.units import partitions_needed
 from ddbdiag.signals import driver, scaling, settings
@@ -14,6 +14,12 @@ from ddbdiag.signals.catalogue import Catalogue
 from ddbdiag.words import number
 
 SHARD_HEADROOM = 1.5  # two shards can land on one partition
+_LIMITS_IN_WORDS: dict[Limit, str] = {
+    "provisioned": "the provisioned capacity",
+    "key-range": "a partition",
+    "maximum": "the on-demand maximum",
+    "quota": "the per-table quota",
+}
 
 signal = Catalogue(settings.signal | scaling.signal | driver.signal)
 
@@ -26,19 +32,27 @@ def resource(facts: PhaseFacts) -> str:
 
 @signal("text", (*AWS_LIMIT_NAMES, "unknown"))
 def limit(facts: PhaseFacts) -> str:
-    """The limit that was hit. One of provisioned, key-range, maximum, quota and unknown."""
+    """The limit that was hit. It is provisioned, key-range (a partition), maximum, quota or unknown."""
     return facts.phase.limit or "unknown"
+
+
+@signal("text")
+def blame(facts: PhaseFacts) -> str:
+    """What points to which limit, as a clause. An example is "AWS's metrics blame a partition"."""
+    if not (limit := facts.phase.limit):
+        return "no metric names a limit, and consumption was not near one"
+    return ("AWS's metrics blame " if facts.phase.named else "consumption points to ") + _LIMITS_IN_WORDS[limit]
 
 
 @signal("yes/no")
 def limit_named(facts: PhaseFacts) -> bool:
-    """A per-cause metric names the limit. Otherwise it is inferred from consumption."""
+    """Whether one of AWS's per-cause metrics names the limit. If none does, the limit is inferred from consumption."""
     return facts.phase.named
 
 
 @signal("yes/no")
 def on_demand(facts: PhaseFacts) -> bool | None:
-    """The table was on-demand then."""
+    """Whether the table was on-demand at the time."""
     if facts.phase.limit in ("provisioned", "maximum", "quota"):
         return facts.phase.limit != "provisioned"
     capacity = facts.phase.typical(facts.lane.timeline.capacity)
@@ -47,38 +61,38 @@ def on_demand(facts: PhaseFacts) -> bool | None:
 
 @signal("yes/no")
 def ongoing(facts: PhaseFacts) -> bool:
-    """It throttled in the window's last ten minutes, under a limit that is still in force."""
+    """Whether it throttled in the window's last ten minutes, under a limit that is still in force."""
     easing = facts.episode.easing
     return facts.episode.ongoing and not (easing and facts.phase.start < easing.change.at - 60)
 
 
 @signal("count")
 def throttle_events(facts: PhaseFacts) -> float:
-    """Throttle events. Retries are included."""
+    """The number of throttle events. Retries are included."""
     return round(float(facts.phase.events.sum()))
 
 
 @signal("minutes")
 def resolution(facts: PhaseFacts) -> float:
-    """The period of the data. CloudWatch keeps single minutes for 15 days."""
+    """The period that each datapoint covers. CloudWatch keeps single minutes for 15 days."""
     return float(facts.lane.minutes.resolution[facts.phase.span].max())
 
 
 @signal("units/s")
 def consumed(facts: PhaseFacts) -> float | None:
-    """Consumption while throttled."""
+    """The typical consumption in the throttled minutes."""
     return facts.phase.typical(facts.lane.consumed)
 
 
 @signal("units/s")
 def consumed_before(facts: PhaseFacts) -> float | None:
-    """Usual consumption in the hour before."""
+    """The usual consumption in the hour before the trouble."""
     return median(facts.lane.consumed[facts.lead_up])
 
 
 @signal("units/s")
 def demand(facts: PhaseFacts) -> float | None:
-    """Estimated peak demand."""
+    """The estimated peak of what callers wanted."""
     return facts.peaks.likely if facts.peaks else None
 
 
@@ -90,7 +104,7 @@ def least_demand(facts: PhaseFacts) -> float:
 
 @signal("yes/no")
 def refused_in_newest_minute(facts: PhaseFacts) -> bool:
-    """It was throttled in the last minute that CloudWatch has, and nobody has eased the limit."""
+    """Whether it throttled in the newest minute that CloudWatch has, with no fix made since."""
     published = np.flatnonzero(np.isfinite(facts.lane.consumed))[-1:]
     return facts.episode.ongoing and not facts.episode.easing and bool(facts.phase.events[published].any())
 
@@ -104,25 +118,27 @@ def demand_text(facts: PhaseFacts) -> str | None:
 
 @signal("units/s")
 def own_limit(facts: PhaseFacts) -> float | None:
-    """The provisioned capacity or on-demand maximum then."""
+    """The provisioned capacity or on-demand maximum at the time."""
     return facts.phase.typical(facts.lane.own_limit)
 
 
 @signal("share")
 def utilization(facts: PhaseFacts) -> float | None:
-    """Use of that capacity or maximum, in and beside throttled minutes."""
+    """The share of the capacity or maximum that was used, in and next to the throttled minutes."""
     return facts.phase.typical(facts.lane.utilization)
 
 
 @signal("share")
 def consumed_share(facts: PhaseFacts) -> float:
-    """Consumption while throttled, over the capacity or maximum. Zero where either is not known."""
+    """The share of the capacity or maximum that was used in the throttled minutes. It is zero where either is not
+    known.
+    """
     return (consumed(facts) or 0) / (own_limit(facts) or np.inf)
 
 
 @signal("units/s")
 def quota(facts: PhaseFacts) -> float:
-    """The per-table quota then."""
+    """The per-table quota at the time."""
     return facts.lane.quota
 
 
@@ -149,66 +165,76 @@ def full_credit_lasts(facts: PhaseFacts) -> float | None:
 
 @signal("share")
 def credit_before(facts: PhaseFacts) -> float | None:
-    """The reconstructed burst balance as the overload began."""
+    """How full the burst credit was when the overload began. It is reconstructed from consumption."""
     before = max(0, facts.overload.start - 2)
     return float(ratio(facts.lane.burst_credit, BURST_SECONDS * facts.lane.timeline.capacity)[before])
 
 
 @signal("units/s")
 def plateau(facts: PhaseFacts) -> float | None:
-    """The level at which consumption was first held."""
+    """The level at which consumption was first held down."""
     return next(iter(facts.plateaus), None)
 
 
 @signal("units/s")
 def earlier_peak(facts: PhaseFacts) -> float:
-    """The highest consumption seen over half an hour before. An on-demand table serves twice that. Zero if none was."""
+    """The highest consumption up to half an hour before the throttling. An on-demand table serves twice that. It is
+    zero if none was seen.
+    """
     return peak(facts.lane.consumed[: max(0, facts.episode.span.start - WARM_GROWTH_MINUTES)]) or 0
 
 
 @signal("count")
 def first_rise_in_partitions(facts: PhaseFacts) -> float | None:
-    """The rise from usual consumption to the level at which it was first held, in partitions' worth."""
+    """The rise from the usual consumption to the level at which it was first held down, divided by one partition's
+    limit.
+    """
     before, level = consumed_before(facts), plateau(facts)
     return None if before is None or level is None else (level - before) / PARTITION_UNITS[facts.lane.operation]
 
 
 @signal("yes/no")
 def grew_by_a_partition(facts: PhaseFacts) -> bool:
-    """While throttled, consumption stepped up by about one partition's worth, as when a hot partition splits."""
+    """Whether consumption stepped up by about one partition's limit while it throttled, as when a hot partition
+    splits.
+    """
     first, second, *_ = [*facts.plateaus, np.nan, np.nan]
     return 0.7 < (second - first) / PARTITION_UNITS[facts.lane.operation] < 1.3
 
 
 @signal("ratio")
 def growth(facts: PhaseFacts) -> float | None:
-    """The highest consumption during and just after, over that level."""
+    """The highest consumption during and just after the throttling, divided by the level at which it was first held
+    down.
+    """
     return (facts.highest or np.nan) / (plateau(facts) or np.nan)
 
 
 @signal("count")
 def rise_in_partitions(facts: PhaseFacts) -> float | None:
-    """The rise in consumption, in partitions' worth. One hot key adds about one."""
+    """The rise from the usual to the highest consumption, divided by one partition's limit. One hot key adds about
+    one.
+    """
     before, highest = consumed_before(facts), facts.highest
     return None if before is None or highest is None else (highest - before) / PARTITION_UNITS[facts.lane.operation]
 
 
 @signal("share")
 def top_key_load(facts: PhaseFacts) -> float:
-    """The busiest key's peak as a share of one partition. Zero without Contributor Insights."""
+    """The busiest key's peak, as a share of one partition's limit. It is zero without Contributor Insights."""
     return keys.top_key_load(facts.episode)
 
 
 @signal("ratio")
 def partition_overload(facts: PhaseFacts) -> float | None:
-    """Estimated demand on the hot partition, over its limit."""
+    """The estimated demand on the hot partition, divided by its limit."""
     refused = peak((facts.partition_demand.curve - facts.lane.consumed)[facts.phase.span])
     return None if refused is None else 1 + refused / PARTITION_UNITS[facts.lane.operation]
 
 
 @signal("yes/no")
 def callers_refused(facts: PhaseFacts) -> bool | None:
-    """The table's own series show refused calls."""
+    """Whether the table's own metrics show that calls were refused."""
     episode = facts.episode
     if episode.entrance.events[episode.span].any() or facts.mix.batch_share > 0:
         return True
@@ -217,81 +243,81 @@ def callers_refused(facts: PhaseFacts) -> bool | None:
 
 @signal("share")
 def table_utilization(facts: PhaseFacts) -> float | None:
-    """The table's use of its own capacity or maximum."""
+    """The share of its own capacity or maximum that the table used, as against its index."""
     return facts.phase.typical(ratio(facts.episode.entrance.consumed, facts.episode.entrance.own_limit))
 
 
 @signal("ratio")
 def fanout(facts: PhaseFacts) -> float:
-    """Index write units for each table write unit."""
+    """The write units that the index uses for each write unit on the table."""
     return facts.demand.own_fanout
 
 
 @signal("yes/no")
 def backfilling(facts: PhaseFacts) -> bool:
-    """The index was being built."""
+    """Whether this index was being built at the time."""
     return facts.index_building
 
 
 @signal("yes/no")
 def still_building(facts: PhaseFacts) -> bool | None:
-    """The index is being built today."""
+    """Whether this index is still being built."""
     return facts.setup.resource.backfilling if facts.setup.resource else None
 
 
 @signal("yes/no")
 def index_building(facts: PhaseFacts) -> bool:
-    """Any of the table's indexes was being built."""
+    """Whether any of the table's indexes was being built at the time."""
     return any(lane.timeline.index_building[facts.phase.span].any() for lane in facts.episode.peers.values())
 
 
 @signal("share")
 def batch_share(facts: PhaseFacts) -> float:
-    """Events from batches that were partly refused."""
+    """The share of the throttle events that came from batches which were partly refused."""
     return facts.mix.batch_share
 
 
 @signal("units")
 def request_units(facts: PhaseFacts) -> float:
-    """The average cost of one request or batch item."""
+    """The average capacity that one request or batch item uses."""
     return facts.mix.request_units
 
 
 @signal("share")
 def scan_share(facts: PhaseFacts) -> float:
-    """Scans among the throttled calls."""
+    """The share of the throttled calls that were scans."""
     refused = {api: throttled[facts.phase.span].sum() for api, (_, throttled) in facts.episode.calls.items()}
     return float(refused.get("Scan", 0) / max(1, sum(refused.values())))
 
 
 @signal("share")
 def replicated_share(facts: PhaseFacts) -> float:
-    """Write units replicated from other Regions."""
+    """The share of the write units that were replicated from other Regions."""
     replicated = facts.lane.minutes.samples(names.consumed("write"), "Sum", api=names.REPLICATION) / 60
     return facts.phase.typical(ratio(zeroed(replicated), facts.episode.entrance.consumed)) or 0.0
 
 
 @signal("count")
 def episodes(facts: PhaseFacts) -> float:
-    """Separate runs of throttling in 14 days, this one included."""
+    """The number of separate runs of throttling in 14 days, this one included."""
     return len(facts.repetition.starts)
 
 
 @signal("minutes")
 def period(facts: PhaseFacts) -> float:
-    """The time between runs. Zero where they are irregular."""
+    """The time from one run of throttling to the next. It is zero where they are irregular."""
     return facts.repetition.period_minutes or 0
 
 
 @signal("minutes")
 def throttled_minutes(facts: PhaseFacts) -> float:
-    """Time from the first throttle to the last."""
+    """The time from the first throttle to the last."""
     return facts.phase.span.stop - facts.phase.span.start
 
 
 @signal("count")
 def shards(facts: PhaseFacts) -> float | None:
-    """Partitions that the hot key's demand needs, with headroom."""
+    """The number of partitions that the hot key's demand needs, with room to spare."""
     overload, operation = partition_overload(facts), facts.lane.operation
     return (
         None

@@ -34,7 +34,7 @@ def change(concern: PlanConcern) -> str:
 
 @signal("text")
 def setting(concern: PlanConcern) -> str | None:
-    """The attribute that is most to blame."""
+    """The Terraform attribute that is most to blame."""
     return (concern.edit.attribute.rpartition(".")[2] if concern.edit else "") or None
 
 
@@ -46,7 +46,7 @@ def forced_by(concern: PlanConcern) -> str:
 
 @signal("units/s")
 def planned_value(concern: PlanConcern) -> float | None:
-    """The value that the plan gives it."""
+    """The value that the plan gives to the attribute that is most to blame."""
     value = concern.edit.value if concern.edit in concern.lane.edits and concern.edit else None
     return value if isinstance(value, int) and not isinstance(value, bool) else None
 
@@ -66,7 +66,7 @@ def expect(concern: PlanConcern) -> float:
 
 @signal("units/s")
 def peak(concern: PlanConcern) -> float:
-    """The peak at that multiple. Where it throttled, this is the estimated demand."""
+    """The peak of the traffic, times --expect. Where it throttled, this is the estimated demand."""
     return concern.demand.peak
 
 
@@ -78,25 +78,25 @@ def planned_utilization(concern: PlanConcern) -> float | None:
 
 @signal("share")
 def utilization_today(concern: PlanConcern) -> float:
-    """The same under today's settings. It is zero for a new index."""
+    """The highest share of today's limit that a minute uses. It is zero for a new index."""
     return concern.today.utilization if concern.today else 0
 
 
 @signal("yes/no")
 def tightens(concern: PlanConcern) -> bool:
-    """The plan may leave less room than there is today."""
+    """Whether the plan may leave less room than there is today."""
     return concern.lane.may_tighten
 
 
 @signal("yes/no")
 def worse(concern: PlanConcern) -> bool:
-    """More of the traffic passes the limit than today, or more is refused."""
+    """Whether more of the traffic passes the limit under the plan than today, or more is refused."""
     return concern.is_worse
 
 
 @signal("yes/no")
 def falls_short(concern: PlanConcern) -> bool:
-    """The planned settings would not carry the expected traffic, or the demand that has throttled."""
+    """Whether the planned settings would fail to carry the expected traffic, or the demand that has throttled."""
     return concern.falls_short
 
 
@@ -114,11 +114,11 @@ def lowest_capacity(concern: PlanConcern) -> float | None:
 
 @signal("minutes")
 def idle_for(concern: PlanConcern) -> float | None:
-    """The time since its last traffic."""
+    """The time since the table or index last had traffic."""
     return concern.idle_minutes
 
 
 @signal("yes/no")
 def table_in_use(concern: PlanConcern) -> bool:
-    """The table that loses something had traffic in the window."""
+    """Whether the table from which the plan removes something had traffic in the window."""
     return concern.table_in_use

@@ -15,13 +15,15 @@ signal = Catalogue(settings.signal)
 
 @signal("text", (*get_args(BindingName), "none"))
 def binding(traffic: LaneTraffic) -> str:
-    """The limit that binds. One of capacity, scaling maximum, maximum, warm throughput, quota and none."""
+    """The limit that more traffic would meet first. It is capacity, scaling maximum, maximum, warm throughput,
+    quota or none.
+    """
     return traffic.binding[0] if traffic.binding else "none"
 
 
 @signal("units/s")
 def binding_units(traffic: LaneTraffic) -> float | None:
-    """The size of that limit today."""
+    """The size today of the limit that more traffic would meet first."""
     return traffic.binding[1] if traffic.binding else None
 
 
@@ -39,19 +41,19 @@ def peak(traffic: LaneTraffic) -> float | None:
 
 @signal("units/s")
 def typical(traffic: LaneTraffic) -> float | None:
-    """The median hour's consumption."""
+    """The consumption in the median hour."""
     return traffic.typical
 
 
 @signal("share")
 def peak_utilization(traffic: LaneTraffic) -> float | None:
-    """The peak as a share of the binding limit."""
+    """The peak, as a share of the limit that more traffic would meet first."""
     return traffic.utilization
 
 
 @signal("share")
 def expected_utilization(traffic: LaneTraffic) -> float | None:
-    """The expected peak as a share of the binding limit."""
+    """The peak times --expect, as a share of the limit that it would meet first."""
     return None if traffic.utilization is None else traffic.expect * traffic.utilization
 
 
@@ -63,7 +65,7 @@ def peak_in_words(traffic: LaneTraffic) -> str:
 
 @signal("share")
 def table_utilization(traffic: LaneTraffic) -> float | None:
-    """The table's own peak as a share of its limit."""
+    """The peak of the table itself, as a share of its own limit."""
     return traffic.of_table.utilization
 
 
@@ -75,19 +77,19 @@ def full_credit_lasts(traffic: LaneTraffic) -> float | None:
 
 @signal("text", ("off", "active", "suspended", "without a policy", "scheduled"))
 def scaling_state(traffic: LaneTraffic) -> str | None:
-    """Auto scaling today. One of off, active, suspended, without a policy and scheduled."""
+    """The state of auto scaling today. It is off, active, suspended, without a policy or scheduled."""
     return traffic.setup.scaling_state
 
 
 @signal("yes/no")
 def table_scales(traffic: LaneTraffic) -> bool:
-    """The table's capacity in this direction follows its traffic."""
+    """Whether the table's own capacity in this direction follows its traffic."""
     return scaling_state(traffic.of_table) == "active"
 
 
 @signal("count")
 def throttle_events(traffic: LaneTraffic) -> float:
-    """Throttle events in the window. A table's do not count those that echo its indexes'."""
+    """The number of throttle events in the window. A table's count leaves out those that its indexes caused."""
     return traffic.throttling.events
 
 
@@ -99,20 +101,22 @@ def throttling_cause(traffic: LaneTraffic) -> str:
 
 @signal("yes/no")
 def throttling_harmed(traffic: LaneTraffic) -> bool:
-    """That incident's severity is above info."""
+    """Whether the worst incident that today's settings would not stop was a warning or critical."""
     return traffic.throttling.harmful
 
 
 @signal("units/s")
 def standing_units(traffic: LaneTraffic) -> float:
-    """Capacity that is paid for around the clock. The fixed capacity or the scaling minimum; zero on demand."""
+    """The capacity that is paid for around the clock. That is the fixed capacity or the scaling minimum, and
+    zero on demand.
+    """
     today = traffic.setup.today
     return today.at_once if today and today.provisioned else 0
 
 
 @signal("USD/month")
 def idle_cost(traffic: LaneTraffic) -> float | None:
-    """The price of standing capacity above twice the expected peak."""
+    """The price of the capacity above twice the expected peak that is paid for around the clock."""
     if traffic.peak is None:
         return None
     idle = max(0, standing_units(traffic) - 2 * traffic.expect * traffic.peak)
@@ -121,7 +125,7 @@ def idle_cost(traffic: LaneTraffic) -> float | None:
 
 @signal("USD/month")
 def cost_of_low_target(traffic: LaneTraffic) -> float | None:
-    """What its scaling target costs, over the usual one of 70%."""
+    """What the scaling target costs, compared with the usual target of 70%."""
     today = traffic.setup.today
     if not today or not today.scaling or traffic.usd_a_month is None:
         return None
@@ -131,7 +135,7 @@ def cost_of_low_target(traffic: LaneTraffic) -> float | None:
 
 @signal("yes/no")
 def on_demand(traffic: LaneTraffic) -> bool:
-    """The table is on-demand."""
+    """Whether the table is on-demand."""
     return bool(traffic.setup.table.settings and traffic.setup.table.settings.on_demand)
 
 
@@ -141,11 +145,11 @@ def _total(costs: list[float | None]) -> float | None:
 
 @signal("USD/month")
 def cost_today(traffic: LaneTraffic) -> float | None:
-    """The table's throughput, with its indexes, in today's mode."""
+    """The cost of the throughput of the table and its indexes, in today's mode."""
     return _total([peer.usd_a_month for peer in traffic.peers.values()])
 
 
 @signal("USD/month")
 def cost_in_other_mode(traffic: LaneTraffic) -> float | None:
-    """The same traffic in the other mode."""
+    """What the traffic of the table and its indexes would cost in the other capacity mode."""
     return _total([peer.usd_a_month_in_other_mode for peer in traffic.peers.values()])

@@ -16,7 +16,9 @@ signal = Catalogue()
 
 @signal("yes/no")
 def lowered_by_hand(facts: PhaseFacts) -> bool | None:
-    """Someone lowered the capacity in the hour before. Leaving on-demand mode counts; auto scaling does not."""
+    """Whether someone lowered the capacity in the hour before. Leaving on-demand mode counts, and auto scaling does
+    not.
+    """
     step, lowered_at = facts.last_capacity_change, facts.setup.resource and facts.setup.resource.last_decrease
     if (
         facts.lane.timeline.capacity_assumed
@@ -31,7 +33,7 @@ def lowered_by_hand(facts: PhaseFacts) -> bool | None:
 
 @signal("yes/no")
 def just_scaled_in(facts: PhaseFacts) -> bool:
-    """Auto scaling lowered capacity in the hour before."""
+    """Whether auto scaling lowered the capacity in the hour before."""
     return bool(
         facts.last_capacity_change
         and facts.last_capacity_change.new < facts.last_capacity_change.old
@@ -41,19 +43,19 @@ def just_scaled_in(facts: PhaseFacts) -> bool:
 
 @signal("minutes")
 def minutes_since_change(facts: PhaseFacts) -> float | None:
-    """Time from the last change of capacity to the first throttle."""
+    """The time from the last change of capacity to the first throttle."""
     return max(1, (facts.phase.start - facts.last_capacity_change.at) / 60) if facts.last_capacity_change else None
 
 
 @signal("units/s")
 def capacity_before_change(facts: PhaseFacts) -> float | None:
-    """The capacity before that change. Zero if the table was on-demand."""
+    """The capacity before its last change in the hour before the throttling. It is zero if the table was on-demand."""
     return facts.last_capacity_change.old if facts.last_capacity_change else None
 
 
 @signal("ratio")
 def demand_over_old_capacity(facts: PhaseFacts) -> float | None:
-    """The low estimate of the first minutes' demand, over the capacity before that change."""
+    """The low estimate of the first minutes' demand, divided by the capacity before its last change."""
     if not facts.last_capacity_change or not facts.last_capacity_change.old:
         return 0.0
     first = facts.phase.span.start
@@ -71,7 +73,7 @@ def scaling_state(facts: PhaseFacts) -> str | None:
 
 @signal("yes/no")
 def climbed_then_stalled(facts: PhaseFacts) -> bool:
-    """Auto scaling added capacity, then stopped below today's maximum."""
+    """Whether auto scaling added capacity, and then stopped below today's maximum."""
     stalled = facts.scaling.stalled_since
     steps = facts.lane.timeline.of("capacity") if stalled is not None else []
     return any(
@@ -87,19 +89,19 @@ def scaling_failure(facts: PhaseFacts) -> str | None:
 
 @signal("count")
 def scale_out_steps(facts: PhaseFacts) -> float:
-    """Times that auto scaling added capacity, from the crossing of its target to the last throttle."""
+    """How often auto scaling added capacity, from when use crossed its target until the last throttle."""
     return len(facts.scaling.scale_outs)
 
 
 @signal("minutes")
 def minutes_over_target(facts: PhaseFacts) -> float | None:
-    """Time from crossing the scaling target to the first throttle."""
+    """The time from when use crossed the scaling target to the first throttle."""
     return facts.phase.span.start - facts.scaling.target_crossed or None
 
 
 @signal("minutes")
 def minutes_to_first_step(facts: PhaseFacts) -> float | None:
-    """Time from crossing the scaling target to the first added capacity."""
+    """The time from when use crossed the scaling target to the first added capacity."""
     return (
         (facts.scaling.scale_outs[0].at - facts.lane.minutes.time(facts.scaling.target_crossed)) / 60
         if facts.scaling.scale_outs
@@ -109,7 +111,7 @@ def minutes_to_first_step(facts: PhaseFacts) -> float | None:
 
 @signal("minutes")
 def minutes_to_last_step(facts: PhaseFacts) -> float | None:
-    """Time from crossing the scaling target to the last added capacity."""
+    """The time from when use crossed the scaling target to the last added capacity."""
     return (
         (facts.scaling.scale_outs[-1].at - facts.lane.minutes.time(facts.scaling.target_crossed)) / 60
         if facts.scaling.scale_outs
@@ -143,7 +145,7 @@ def changed_via(facts: PhaseFacts) -> str:
 
 @signal("text")
 def changed_in_code(facts: PhaseFacts) -> str | None:
-    """Where that setting stands in Terraform or CloudFormation code, if one of those changed it."""
+    """Where the setting that was tightened stands in Terraform or CloudFormation code, if one of those changed it."""
     change = facts.tightening
     if not change or not change.actor or change.actor.via not in ("terraform", "cloudformation"):
         return None
@@ -152,7 +154,7 @@ def changed_in_code(facts: PhaseFacts) -> str | None:
 
 @signal("yes/no")
 def refused_for_quota(facts: PhaseFacts) -> bool:
-    """Auto scaling failed to add capacity, and had asked for more than the table's or the account's quota allows."""
+    """Whether auto scaling failed after asking for more than the table's or the account's quota allows."""
     setup = facts.setup
     most = min(facts.lane.quota, ((setup.today and setup.today.provisioned) or 0) + setup.account_room)
     return any((activity.capacity or 0) > most for activity in facts.scaling.failed_raises)

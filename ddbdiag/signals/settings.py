@@ -34,13 +34,13 @@ def index_name(facts: HasSetup) -> str | None:
 
 @signal("yes/no")
 def on_index(facts: HasSetup) -> bool:
-    """It is a global secondary index."""
+    """Whether the resource is a global secondary index."""
     return facts.setup.lane.index_name is not None
 
 
 @signal("text", OPERATIONS)
 def operation(facts: HasSetup) -> str:
-    """The direction of the traffic. Either read or write."""
+    """The direction of the traffic. It is read or write."""
     return facts.setup.lane.operation
 
 
@@ -52,19 +52,19 @@ def partition_key(facts: HasSetup) -> str:
 
 @signal("units/s")
 def partition_limit(facts: HasSetup) -> float:
-    """What one partition serves."""
+    """The most that one partition serves."""
     return PARTITION_UNITS[facts.setup.lane.operation]
 
 
 @signal("units/s")
 def new_table_warm(facts: HasSetup) -> float:
-    """What a new on-demand table serves at once."""
+    """The most that a new on-demand table serves at once."""
     return NEW_TABLE_WARM_UNITS[facts.setup.lane.operation]
 
 
 @signal("units/s")
 def warm_today(facts: HasSetup) -> float | None:
-    """Warm throughput today. It may have grown because of an incident."""
+    """The warm throughput today. It may have grown because of an incident."""
     return facts.setup.today.warm if facts.setup.today else None
 
 
@@ -89,11 +89,11 @@ def scaling_target(facts: HasSetup) -> float | None:
 
 @signal("count")
 def local_indexes(facts: HasSetup) -> float | None:
-    """The table's local secondary indexes."""
+    """The number of local secondary indexes on the table."""
     return facts.setup.table.settings.local_indexes if facts.setup.table.settings else None
 
 
 @signal("count")
 def vector_indexes(facts: HasSetup) -> float | None:
-    """The table's vector indexes."""
+    """The number of vector indexes on the table."""
     return facts.setup.table.settings.vector_indexes if facts.setup.table.settings else None

@@ -28,6 +28,7 @@ REGIONAL_APIS: dict[str, Callable[[Region, Json], Json]] = {
     "ListTables": control.list_tables,
     "DescribeTable": control.describe_table,
     "DescribeContributorInsights": control.describe_contributor_insights,
+    "ListContributorInsights": control.list_contributor_insights,
     "DescribeScalableTargets": control.describe_scalable_targets,
     "DescribeScalingPolicies": control.describe_scaling_policies,
     "DescribeScalingActivities": control.describe_scaling_activities,

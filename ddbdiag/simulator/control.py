@@ -105,6 +105,16 @@ def describe_contributor_insights(region: Region, params: Json) -> Json:
     return params | {"ContributorInsightsStatus": "ENABLED" if rules else "DISABLED"} | (enabled if rules else {})
 
 
+def list_contributor_insights(region: Region, params: Json) -> Json:
+    rows = [
+        {"TableName": name, "ContributorInsightsStatus": "ENABLED"} | ({"IndexName": index} if index else {})
+        for name, table in region.tables.items()
+        for index in (None, *(it.name for it in table.spec.indexes))
+        if table.spec.resource(index).insights
+    ]
+    return page("ContributorInsightsSummaries", rows, params, 100)
+
+
 def scaling_target(table: str, index: str | None, operation: Operation) -> Json:
     """The fields that identify a scalable target."""
     dimension = f"dynamodb:{'index' if index else 'table'}:{operation.title()}CapacityUnits"

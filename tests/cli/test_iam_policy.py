@@ -1,5 +1,6 @@
 import ast
 import json
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -51,7 +52,8 @@ def test_every_call_named_in_the_source_is_granted():
     ],
 )
 def test_a_run_makes_exactly_the_calls_that_are_granted(words, settings):
-    cloud = Cloud(NOW, [drawn("one_hot_key").but(insights=True).table, drawn("scaling_at_maximum").table])
+    hot = [replace(drawn("one_hot_key").but(insights=not n).table, name=f"hot-{n}-key") for n in range(6)]
+    cloud = Cloud(NOW, [*hot, drawn("scaling_at_maximum").table])
     cloud.add(account="444455556666")
     granted, made = grants(*words), []
 

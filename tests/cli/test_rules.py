@@ -45,7 +45,7 @@ def test_the_manuals_worked_example_adds_a_cause():
 
 def test_a_users_rule_replaces_a_built_in_one_by_id():
     write_rule(
-        (BUILT_IN / "hot-partition.toml").read_text().replace("One partition is at", "Ours is at"), "hot-partition"
+        (BUILT_IN / "hot-partition.toml").read_text().replace("One partition reached", "Ours is at"), "hot-partition"
     )
     assert incidents("--rules", "my-rules")["checkout-sessions"]["title"] == "Ours is at its limit"
 

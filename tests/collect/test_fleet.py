@@ -1,5 +1,6 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from operator import attrgetter
 
 import pytest
 from botocore.validate import validate_parameters
@@ -115,3 +116,15 @@ def test_every_request_is_valid_in_botocores_model(cloud):
         for command in (ddbdiag.diagnose, ddbdiag.audit):
             assert command(session=signed, since="3h", **scope).complete
     assert checked == {name for _, name in cloud.calls} and len(checked) >= 15
+
+
+def test_an_outage_asks_for_less_and_finds_the_same():
+    names = ("nightly_job", "steady_overload", "one_hot_key")
+    tables = [replace(drawn(names[n % 3], n).table, name=f"table-{n}") for n in range(54)]
+    cloud = Cloud(NOW, tables)
+    together = {it.table: it for it in diagnosis_of(cloud).incidents}
+    assert cloud.slots < len(tables) * 14 * 144 * 2 and cloud.calls["dynamodb", "DescribeContributorInsights"] < 18
+    for alone in diagnosis_of(tables[:3]).incidents:
+        assert (alone.cause, alone.recurrence, alone.hot_keys) == attrgetter("cause", "recurrence", "hot_keys")(
+            together[alone.table]
+        )

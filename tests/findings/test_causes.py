@@ -56,9 +56,8 @@ def test_the_demo_shows_every_cause_and_factor():
     assert [it.ongoing for it in incidents] == sorted((it.ongoing for it in incidents), reverse=True)
     for incident in incidents:
         assert incident.avoid.startswith("Do not") and incident.remedies and incident.evidence
-        assert sum(check.outcome == "matched" for check in incident.checks) == len(incident.factors) + (
-            incident.cause != "unexplained"
-        )
+        matched = {check.rule for check in incident.checks if check.outcome == "matched"}
+        assert {incident.cause, *incident.factors} - {"unexplained"} <= matched
 
 
 @pytest.mark.parametrize("name", REASONS)

@@ -1,0 +1,173 @@
+"""Choosing and reading the minutes around a table's throttling, from coarse sums of its last two weeks."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+from ddbdiag.collect import metrics
+from ddbdiag.collect.inventory import Lanes
+from ddbdiag.collect.metrics import Query
+from ddbdiag.collect.publishing import LATE_DATA_SECONDS, LONGEST_SILENCE_SECONDS
+from ddbdiag.collect.reader import Reader
+from ddbdiag.dynamodb import metric_names as names
+from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, OPERATIONS, Operation, throttle_metric
+from ddbdiag.model.finding import moment
+from ddbdiag.model.place import Lane
+from ddbdiag.model.snapshot import Series, Stretch, Table
+from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
+
+HISTORY_SECONDS, HISTORY_PERIOD = 14 * DAY, 10 * MINUTE
+LEAD_UP_SECONDS, AFTERMATH_SECONDS = HOUR, 30 * MINUTE
+MOST_LOOK_BACK_SECONDS = 6 * HOUR  # for the start of an incident that the window cuts
+
+TOTALS: dict[str, Operation] = {throttle_metric(operation): operation for operation in OPERATIONS}
+
+
+def read_history(
+    reader: Reader, tables: list[Table], throttled: Lanes, window: Window, apis_in_use: Mapping[str, Collection[str]]
+) -> None:
+    by_name = {table.name: table for table in tables}
+    queries = [query for table in tables for query in _history(table, throttled[table.name], window, reader.now)]
+    if sum(query.slots for query in queries) > metrics.MOST_SLOTS:
+        queries = list(_without_quiet_days(reader, queries, window))
+    for table in tables:
+        if table.name not in apis_in_use:
+            queries += _api_probes(table, throttled[table.name], window, reader.now)
+    for query, series, failure in metrics.read(reader, queries):
+        by_name[query.table or ""].history.append(series)
+        if failure:
+            reader.note(f"Earlier days were not read, so repeats may go unmarked: {failure}.")
+
+
+def plan_minutes(
+    tables: list[Table], window: Window, apis_in_use: Mapping[str, Collection[str]], now: int
+) -> dict[Query, Stretch]:
+    """Give each table its stretches, and return the queries that fill them."""
+    owners: dict[Query, Stretch] = {}
+    for table in tables:
+        apis = _apis_to_read(table, apis_in_use.get(table.name))
+        for stretch, lanes in _stretches(table, window):
+            table.stretches.append(stretch)
+            owners |= dict.fromkeys(_minutes(table, lanes, apis, stretch, now), stretch)
+    return owners
+
+
+def read_minutes(reader: Reader, owners: dict[Query, Stretch]) -> None:
+    for query, series, failure in metrics.read(reader, owners):
+        owners[query].series.append(series)
+        if failure:
+            reader.gap("minutes", failure, query.table)
+
+
+def distrust_silence(reader: Reader, table: Table, throttled: set[Lane]) -> None:
+    _distrust_empty_minutes(reader, table, throttled)
+    _distrust_sudden_silence(reader, table)
+
+
+def _distrust_sudden_silence(reader: Reader, table: Table) -> None:
+    """A table that falls idle still publishes zeros. If all its series stop with the throttles, they may be late."""
+    for stretch in table.stretches[-1:] if table.settings and not table.deleted else ():
+        newest = max((series.data_end or 0 for series in stretch.series), default=0)
+        throttled_until = max(
+            (it.data_end or 0 for it in stretch.series if it.metric in TOTALS and it.points()), default=0
+        )
+        if any(gap.kind == "stale-data" and not gap.table for gap in reader.gaps):
+            return
+        if stretch.end - LONGEST_SILENCE_SECONDS > throttled_until >= max(newest, reader.now - LATE_DATA_SECONDS):
+            reader.gap(
+                "stale-data",
+                f"CloudWatch has no data of this table since {moment(newest):%Y-%m-%d %H:%M} UTC",
+                table.name,
+            )
+
+
+def _distrust_empty_minutes(reader: Reader, table: Table, throttled: set[Lane]) -> None:
+    """An empty reply has the status Complete too, and would undo what the coarse sums found."""
+    for stretch in table.stretches:
+        for lane in throttled:
+            key = throttle_metric(lane.operation), lane.index_name
+            fine, coarse = ([it for it in of if (it.metric, it.index) == key] for of in (stretch.series, table.history))
+            times = [at for series in coarse for at, _ in series.points()]
+            expected = not times or any(stretch.start <= at < stretch.end for at in times)
+            if expected and fine and not any(series.unread or series.points() for series in fine):
+                reader.gap("minutes", metrics.NO_MINUTES, table.name)
+                for series in fine:
+                    series.unread = True
+
+
+def lane_of(series: Series) -> Lane:
+    return Lane(series.index, TOTALS[series.metric])
+
+
+def _history(table: Table, throttled: set[Lane], window: Window, now: int) -> Iterator[Query]:
+    start = min(window.start - MOST_LOOK_BACK_SECONDS, window.end - HISTORY_SECONDS)
+    span = metrics.coarse(Window(start, window.end), HISTORY_PERIOD, now)
+    for lane in throttled:
+        yield Query(table.name, throttle_metric(lane.operation), "Sum", *span, lane.index_name)
+
+
+def _without_quiet_days(reader: Reader, history: list[Query], window: Window) -> Iterator[Query]:
+    """The same queries, from the first day with a throttle. Most lanes have none before their incident."""
+    span, needed = history[0].window, window.start - MOST_LOOK_BACK_SECONDS - LEAD_UP_SECONDS
+    for daily, series, failure in metrics.read(reader, (query._replace(period=DAY) for query in history)):
+        first = span.start if failure else min([needed, *(at for at, _ in series.points())])
+        start = max(span.start, floor(first, HOUR))
+        yield daily._replace(window=Window(start, span.end), period=history[0].period)
+
+
+def _api_probes(table: Table, throttled: set[Lane], window: Window, now: int) -> Iterator[Query]:
+    """Most APIs go unused, and finding out which is cheaper than reading the minutes of them all."""
+    recent = metrics.coarse(Window(window.start - LEAD_UP_SECONDS, window.end), DAY, now)
+    for api in (api for operation in {lane.operation for lane in throttled} for api in names.APIS[operation]):
+        yield Query(table.name, names.SUCCESSFUL_CALLS, "SampleCount", *recent, None, api)
+
+
+def _apis_to_read(table: Table, in_use: Collection[str] | None) -> dict[Operation, list[str]]:
+    """Those known to be in use, or else those that the probes found; all of a direction's if they found none."""
+    if in_use is not None:
+        return {operation: [api for api in apis if api in in_use] for operation, apis in names.APIS.items()}
+    found = {series.api for series in table.history if series.unread or any(series.values)}
+    return {operation: [api for api in apis if api in found] or list(apis) for operation, apis in names.APIS.items()}
+
+
+def _stretches(table: Table, window: Window) -> list[tuple[Stretch, set[Lane]]]:
+    """Spans that hold each run of throttling with its lead-up, and the lanes that throttled in each."""
+    slots: list[tuple[int, int, Lane]] = []
+    for series in (series for series in table.history if series.metric in TOTALS):
+        own = [(at, at + series.period, lane_of(series)) for at, _ in series.points()]
+        unsure = series.unread or not any(end > window.start for _, end, _ in own)
+        slots += [(floor(window.start, series.period), window.end, lane_of(series))] if unsure else own
+    stretches: list[tuple[Stretch, set[Lane]]] = []
+    for start, end, lane in sorted(slots, key=lambda slot: slot[0]):
+        if end <= window.start - MOST_LOOK_BACK_SECONDS:
+            continue
+        start, end = start - LEAD_UP_SECONDS, min(end + AFTERMATH_SECONDS, ceil(window.end, MINUTE))
+        if not stretches or start > stretches[-1][0].end:
+            stretches.append((Stretch(start, end), set()))
+        stretch, lanes = stretches[-1]
+        stretch.end = max(stretch.end, end)
+        lanes.add(lane)
+    return [(stretch, lanes) for stretch, lanes in stretches if stretch.end > window.start]
+
+
+def _minutes(
+    table: Table, throttled: set[Lane], apis: dict[Operation, list[str]], stretch: Stretch, now: int
+) -> Iterator[Query]:
+    wanted: list[tuple[str, str, str | None, str | None]] = []  # metric, statistic, index, API
+    lanes = set(throttled)
+    if any(lane.operation == "write" for lane in throttled):
+        # A write passes through the table and every index, and an index being built may show no events of its own.
+        resources = table.settings.resources if table.settings else []
+        lanes |= {Lane(None, "write"), *(Lane(part.index, "write") for part in resources if part.backfilling)}
+        bystanders = [part.index for part in resources if Lane(part.index, "write") not in lanes]
+        wanted += [(names.consumed("write"), "Sum", index, None) for index in bystanders]
+        indexes = {part.index for part in resources} | {lane.index_name for lane in lanes}
+        wanted += [(names.BACKFILL_PROGRESS, "Maximum", index, None) for index in indexes if index]
+        wanted.append((names.consumed("write"), "Sum", None, names.REPLICATION))
+    for index, operation in lanes:
+        wanted += [(names.consumed(operation), statistic, index, None) for statistic in ("Sum", "Average", "Maximum")]
+        wanted += [(throttle_metric(operation, limit), "Sum", index, None) for limit in (None, *AWS_LIMIT_NAMES)]
+        wanted += [(gauge(operation), "Minimum", index, None) for gauge in (names.provisioned, names.maximum)]
+    for operation in {lane.operation for lane in lanes}:
+        for api in apis[operation]:
+            wanted += [(names.THROTTLED_CALLS, "Sum", None, api), (names.SUCCESSFUL_CALLS, "SampleCount", None, api)]
+    for piece, period in metrics.finest_pieces(Window(stretch.start, stretch.end), now):
+        yield from (Query(table.name, metric, stat, piece, period, index, api) for metric, stat, index, api in wanted)
