@@ -56,19 +56,27 @@ def correct(planned: Trial, baseline: Trial | None, rounded: Callable[[int], int
     works = not best.is_worse_than(baseline)
     goal = baseline if works else best
 
-    def suffices(edit: Edit, units: int) -> bool:
-        tried = trial(edit._replace(value=units))
-        return bool(tried.excess.sum() <= best.excess.sum()) and not tried.is_worse_than(goal)
+    def least_value(edit: Edit, lowest: int, most: int) -> int:
+        """It does all that the setting can do, so it leans on burst credit only where no value would help."""
+        unavoidable = trial(edit._replace(value=most)).refused_without_credit.sum()
 
-    corrections = []
+        def suffices(units: int) -> bool:
+            tried = trial(edit._replace(value=units))
+            holds = tried.excess.sum() <= best.excess.sum() and tried.refused_without_credit.sum() <= unavoidable
+            return bool(holds) and not tried.is_worse_than(goal)
+
+        return bisect_left(range(most), True, lo=lowest, key=suffices)
+
+    corrections: list[Correction] = []
     for edit in knobs:
-        kept = overrides.pop(edit.key)
-        if not trial().is_worse_than(goal):
+        kept, lowest = overrides.pop(edit.key), 1
+        if edit.setting == "scaling_maximum":  # AWS refuses one below the minimum
+            lowest = max((it.units or 1 for it in corrections if it.edit.setting in _FLOORS), default=1)
+        if lowest <= (planned.settings.units(*edit.key) or lowest) and not trial().is_worse_than(goal):
             continue
         units = None
         if edit.setting in (*_FLOORS, *_CEILINGS) and isinstance(most := kept.value, int):
-            least = bisect_left(range(most), True, lo=1, key=lambda units: suffices(edit, units))
-            scaler = planned.settings.limits.scaling
+            least, scaler = least_value(edit, lowest, most), planned.settings.limits.scaling
             units = min(rounded(least), max(least, scaler.maximum) if scaler and edit.setting in _FLOORS else most)
         overrides[edit.key] = edit._replace(value=units) if units else kept
         corrections.append(Correction(edit, edit.key in in_plan, units))

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ddbdiag.analysis.arrays import Values
+from ddbdiag.dynamodb.limits import BURST_SECONDS
 from ddbdiag.dynamodb.replay import SCALING_DELAY_MINUTES, Autoscaler, Replayed, replay
 from ddbdiag.terraform.edits import Edit
 from ddbdiag.terraform.planned_lane import PlannedLane
@@ -38,8 +39,15 @@ class MinuteDemand:
 
     @cached_property
     def busiest_hour(self) -> int:
-        """Its first minute. An apply can come at any time, so it is taken to come then."""
+        """Its first minute. New bounds can come at any time, so they are taken to come then."""
         return 60 * int(_by_hour(self.rates).argmax())
+
+    def around_peak(self, minutes: int) -> slice:
+        """The busiest run of that length that holds the peak."""
+        at = int(self.rates.argmax())
+        first = max(0, at - minutes + 1)
+        first += int(np.convolve(self.rates[first : at + minutes], np.ones(minutes), "valid").argmax())
+        return slice(first, first + minutes)
 
     def times(self, multiple: float) -> "MinuteDemand":
         return replace(self, rates=multiple * self.rates)
@@ -71,13 +79,22 @@ class Trial:
 
     @cached_property
     def refused(self) -> Values:
-        if not self.settings.limits.scaling and not self.excess.any():
-            return self.excess
-        return self.demand.rates - self._replayed.served
+        return self.demand.rates - self._replayed.served if self.refused_without_credit.any() else self.excess
+
+    @cached_property
+    def refused_without_credit(self) -> Values:
+        """AWS does not guarantee burst credit, and it is all that carries a rise while auto scaling catches up."""
+        return np.maximum(0, self.demand.rates - self.ready)
+
+    @cached_property
+    def ready(self) -> Values:
+        """The limit if there were no burst credit. Auto scaling then sees less of the demand, and climbs in steps."""
+        return np.array(self._replay(0).limit, float) if self.settings.limits.scaling else self.ceiling
 
     @cached_property
     def limit(self) -> Values:
-        return np.array(self._replayed.limit, float) if self.settings.limits.scaling else self.ceiling
+        differs = self.settings.limits.scaling and self.refused_without_credit.any()
+        return np.array(self._replayed.limit, float) if differs else self.ready
 
     @property
     def utilization(self) -> float:
@@ -86,6 +103,12 @@ class Trial:
     def is_worse_than(self, other: "Trial | None") -> bool:
         """None stands for settings that carry everything."""
         if _grew(self.excess, other.excess if other else None, 0):
+            return True
+        unbacked, before = self.refused_without_credit, other.refused_without_credit if other else None
+        # Where both lean on credit, the steps of auto scaling alone move the total a little.
+        if _grew(unbacked, before, NOISE_SHARE) and (
+            before is None or unbacked.sum() > (1 + NOISE_SHARE) * before.sum()
+        ):
             return True
         return _grew(self.refused, other.refused if other else None, NOISE_SHARE)
 
@@ -100,27 +123,33 @@ class Trial:
 
     @cached_property
     def _replayed(self) -> Replayed:
+        return self._replay(BURST_SECONDS)
+
+    def _replay(self, burst_seconds: int) -> Replayed:
         limits, rates = self.settings.limits, self.demand.rates
         if not (scaler := limits.scaling):
-            return replay(rates.tolist(), replace(limits, maximum=limits.at_once))
+            return replay(rates.tolist(), replace(limits, maximum=limits.at_once), burst_seconds)
         if scaler.active and scaler.target:  # it has been following the traffic
             limits = replace(limits, provisioned=math.ceil(100 * rates[:SCALING_DELAY_MINUTES].max() / scaler.target))
         bounds = self._bounds.astype(int)
-        if held := self._held_at_apply(scaler):
-            bounds[:, self.demand.busiest_hour :][:, : held[1]] = held[0]
+        for span, capacity in self._holds(scaler):
+            bounds[:, span] = capacity
         turns = np.flatnonzero(np.diff(bounds, prepend=-1).any(axis=0)).tolist()
         rebounds = {at: replace(scaler, minimum=int(bounds[0, at]), maximum=int(bounds[1, at])) for at in turns}
-        return replay(rates.tolist(), replace(limits, scaling=rebounds[0]), rebounds=rebounds)
+        return replay(rates.tolist(), replace(limits, scaling=rebounds[0]), burst_seconds, rebounds)
 
-    def _held_at_apply(self, scaler: Autoscaler) -> tuple[int, int] | None:
-        """The capacity that auto scaling has to start from, and the minutes before it can act."""
+    def _holds(self, scaler: Autoscaler) -> Iterator[tuple[slice, int]]:
+        """The capacity that an apply sets or a launch finds, before auto scaling can act. Each comes at its worst time."""
+        demand = self.demand
         if ("capacity", "") in self._edited:
-            return self.settings.units("capacity") or 1, BUILD_MINUTES if self.lane.is_built else SCALING_DELAY_MINUTES
-        if self.demand.surge > 1 and scaler.active and scaler.target:
-            at = self.demand.busiest_hour
-            usual = math.ceil(100 * self.demand.rates[at : at + 60].mean() / self.demand.surge / scaler.target)
-            return int(min(max(usual, self._bounds[0, at]), self._bounds[1, at])), 1
-        return None
+            minutes = BUILD_MINUTES if self.lane.is_built else SCALING_DELAY_MINUTES
+            yield demand.around_peak(minutes), self.settings.units("capacity") or 1
+        if demand.surge > 1 and scaler.active and scaler.target:
+            # As in a launch's own audit, it finds what auto scaling provisions for the usual traffic.
+            usual = np.clip(np.ceil(100 * demand.rates / demand.surge / scaler.target), *self._bounds)
+            if (short := demand.rates - usual).max() > 0:
+                at = int(short.argmax())
+                yield slice(at, at + 1), int(usual[at])
 
     @cached_property
     def _bounds(self) -> Values:

@@ -54,7 +54,9 @@ def plan_risk(
 
 def _utilization(trial: Trial) -> float:
     """Where auto scaling is behind, it is the capacity of that minute that binds, and not its maximum."""
-    return float((trial.demand.rates / trial.limit).max(where=trial.refused > 0, initial=trial.utilization))
+    return float(
+        (trial.demand.rates / trial.ready).max(initial=trial.utilization, where=trial.refused_without_credit > 0)
+    )
 
 
 def _severity(concern: PlanConcern, evaluation: RuleEvaluation, config: Config) -> Severity:
@@ -65,6 +67,8 @@ def _severity(concern: PlanConcern, evaluation: RuleEvaluation, config: Config) 
         is_replicated = concern.kind == "replica-removed" and concern.setup.lane.operation == "write"
         recent = concern.idle_minutes is not None and concern.idle_minutes * MINUTE < DAY
         return "critical" if recent and not is_replicated else "warning"
+    if concern.demand.surge > 1 and concern.falls_short:
+        return "critical"  # as in a launch's own audit
     refused, wanted = (np.convolve(it, np.ones(WORST_MINUTES)) for it in (concern.trial.refused, concern.demand.rates))
     serious = (refused >= config.severity.critical_share * wanted) & (60 * refused >= config.severity.critical_events)
     return "critical" if (concern.is_worse or concern.falls_short) and serious.any() else "warning"

@@ -50,8 +50,11 @@ def _replay(corrected: CorrectedPlan, multiple: float) -> Replay:
     traffic, trial = f"{number(multiple)} times the window's traffic", corrected.trial
     if not corrected.works:
         return Replay(f"Not enough: {traffic} needs more than the quota of {number(trial.settings.quota)}.", False)
-    left = "no more throttles than today" if trial.refused.any() else "nothing throttles"
-    return Replay(f"With that change, {left} on {traffic}.", True)
+    if trial.refused.any():
+        return Replay(f"With that change, no more throttles than today on {traffic}.", True)
+    if trial.is_worse_than(None):
+        return Replay(f"With that change, {traffic} still needs burst credit, as it would today.")
+    return Replay(f"With that change, nothing throttles on {traffic}, even without burst credit.", True)
 
 
 def _step(concern: PlanConcern, correction: Correction) -> Step:

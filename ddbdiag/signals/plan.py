@@ -58,6 +58,13 @@ def ceiling(concern: PlanConcern) -> float | None:
     return float(trial.ceiling[(concern.demand.rates / trial.ceiling).argmax()]) if trial else None
 
 
+@signal("units/s")
+def ready(concern: PlanConcern) -> float | None:
+    """The planned limit, without burst credit, in the minute when the traffic is furthest above it."""
+    trial = concern.trial
+    return float(trial.ready[(concern.demand.rates - trial.ready).argmax()]) if trial else None
+
+
 @signal("ratio")
 def expect(concern: PlanConcern) -> float:
     """The multiple of the traffic that --expect asks about."""
@@ -90,7 +97,7 @@ def tightens(concern: PlanConcern) -> bool:
 
 @signal("yes/no")
 def worse(concern: PlanConcern) -> bool:
-    """Whether more of the traffic passes the limit under the plan than today, or more is refused."""
+    """Whether more of the traffic is refused or rests on burst credit under the plan than today."""
     return concern.is_worse
 
 

@@ -70,6 +70,19 @@ SCALING_CASES = [
         "min_capacity = ",
     ),
     case(
+        scaled("on_credit", 20, 700, surges=NIGHT_JOB),
+        change(TARGET, "on_credit", target("on_credit", 700), {"min_capacity": 400}),
+        "plan-relies-on-burst",
+        TARGET,
+        "min_capacity = 6",
+        "warning",
+    ),
+    case(scaled("smooth", 260, 500, daily=0.4), change(TARGET, "smooth", target("smooth", 500), {"min_capacity": 5})),
+    case(
+        scaled("used_to_credit", 20, 400, surges=NIGHT_JOB),
+        change(TARGET, "used_to_credit", target("used_to_credit", 400), {"max_capacity": 900}),
+    ),
+    case(
         scaled("keen", 200, surges=(Surge(260, -600, -540, repeats=3),)),
         scaling("keen", None, policy("keen", 90)),
         THROTTLES,

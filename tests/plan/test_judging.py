@@ -10,6 +10,7 @@ from ddbdiag.simulator import ScalingSpec, Surge, simulate
 from tests.plan.plans import (
     ON_DEMAND,
     TABLE,
+    TARGET,
     THROTTLES,
     change,
     check,
@@ -18,11 +19,13 @@ from tests.plan.plans import (
     scaled,
     scaling,
     table,
+    target,
     updated,
     writing,
 )
 from tests.plan.scaling_cases import SCALING_CASES
 from tests.plan.table_cases import TABLE_CASES
+from tests.support import audit_of
 
 CASES = TABLE_CASES + SCALING_CASES
 NAMES = [spec.name for spec, *_ in CASES]
@@ -79,8 +82,8 @@ def test_the_simulator_throttles_under_the_plan_and_not_under_the_advice(audit, 
     spec, advised = CASES[NAMES.index(name)][0], int(risk_of(audit, name).remedies[0].title.rpartition(" ")[2])
 
     def events(units):
-        bounds = {"floor": ScalingSpec(units, 1000), "ceiling": ScalingSpec(4, units)}
-        return simulate(spec.with_lane(None, "write", capacity=units, scaling=bounds.get(name))).throttle_events
+        bounds = {"floor": ScalingSpec(units, 1000), "ceiling": ScalingSpec(4, units)}.get(name)
+        return simulate(spec.with_lane(None, "write", capacity=units, scaling=bounds, burst_seconds=5)).throttle_events
 
     assert events(planned) > 1000 and events(advised) == 0
 
@@ -114,6 +117,41 @@ def test_expect_holds_the_whole_table_to_the_multiple():
         ("carts", "min_capacity"),
         ("users", "read_capacity"),
     }
+
+
+def test_a_plan_carries_a_launch_from_the_same_minimum_as_the_launchs_own_audit():
+    def tables(minimum):
+        return [scaled("orders", 150, minimum, daily=0.3)]
+
+    def judged(minimum):
+        return check(tables(5), plan(updated("orders"), scaling("orders", {"min_capacity": minimum})), expect=3).risks
+
+    least = judged(60)[0].plan.least_value
+    for minimum, carries in ((least + 1, True), (least - 20, False)):
+        launch = audit_of(tables(minimum), since="2d", expect=3)
+        assert (not judged(minimum), all(risk.throttles_at >= 3 for risk in launch.risks)) == (carries, carries)
+
+
+def test_a_capacity_set_by_the_apply_does_not_stand_in_for_a_launchs_minimum():
+    document = plan(updated("orders", 400, write_capacity=900), scaling("orders"))
+    (risk,) = check([scaled("orders", 150)], document, expect=3).risks
+    assert (risk.cause, risk.severity, risk.plan.attribute) == ("plan-misses-launch", "critical", "min_capacity")
+
+
+def test_a_switch_is_advised_a_capacity_above_the_peak():
+    switch = updated("orders", None, billing_mode="PROVISIONED")
+    tables = [writing("orders", 150, None, surges=(Surge(100, -130, -129),))]
+    (risk,) = check(tables, plan(switch, scaling("orders", {"min_capacity": 400}))).risks
+    assert risk.plan.least_value >= 245
+
+
+def test_an_advised_minimum_is_never_above_the_maximum():
+    tables = [scaled("orders", 20, 1000, surges=(Surge(900, -600, -540),))]
+    (risk,) = check(
+        tables, plan(change(TARGET, "a", target("orders", 1000), {"min_capacity": 5}), updated("orders"))
+    ).risks
+    advised = dict(line.split(" = ") for line in risk.remedies[0].terraform if " = " in line)
+    assert 1.3 * 920 <= int(advised["min_capacity"]) <= int(advised["max_capacity"])
 
 
 def test_promises_nothing_beyond_the_quota():
