@@ -1,14 +1,16 @@
 """What a plan does to a lane that a rule might object to, each with the edit that is to blame."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Literal
 
 import numpy as np
 
 from ddbdiag.analysis.plan_corrections import Correction, correct
-from ddbdiag.analysis.plan_trial import MinuteDemand, Trial
+from ddbdiag.analysis.plan_minutes import MinuteDemand
+from ddbdiag.analysis.plan_trial import Trial
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 from ddbdiag.terraform.edits import Edit
@@ -103,7 +105,10 @@ def concerns_of(
         if (deregistration := lane.edit_of("deregistered")) and _loses_scaling(lane):
             yield PlanConcern(lane, demand, Trial(lane, demand, edits), ("scaling-lost", deregistration))
             edits = [edit for edit in edits if edit.setting != "deregistered"]  # or it would be told twice
-        yield PlanConcern(lane, demand, Trial(lane, demand, edits), has_throttled=lane.setup.lane in throttled)
+        demands_ahead = (replace(demand, comes_at=at) for at in (None, *lane.turning_points))
+        has_throttled = lane.setup.lane in throttled
+        ahead = [PlanConcern(lane, it, Trial(lane, it, edits), has_throttled=has_throttled) for it in demands_ahead]
+        yield next(chain((it for it in ahead if it.is_worse), (it for it in ahead if it.falls_short)), ahead[0])
 
 
 def _removals(judged: list[tuple[PlannedLane, MinuteDemand]]) -> Iterator[PlanConcern]:

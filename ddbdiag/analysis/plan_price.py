@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from ddbdiag.analysis.plan_trial import MinuteDemand, Trial
+from ddbdiag.analysis.plan_minutes import MinuteDemand
+from ddbdiag.analysis.plan_trial import Trial
 from ddbdiag.analysis.pricing import LanePrice
 from ddbdiag.dynamodb.prices import PriceOverrides
 from ddbdiag.model.lane_setup import LaneSetup

@@ -2,59 +2,21 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from ddbdiag.analysis.arrays import Values
+from ddbdiag.analysis.plan_bounds import scaling_bounds
+from ddbdiag.analysis.plan_minutes import MinuteDemand, by_hour
 from ddbdiag.dynamodb.limits import BURST_SECONDS
 from ddbdiag.dynamodb.replay import SCALING_DELAY_MINUTES, Autoscaler, Replayed, replay
 from ddbdiag.terraform.edits import Edit
 from ddbdiag.terraform.planned_lane import PlannedLane
-from ddbdiag.window import DAY, MINUTE, Window
 
 BUILD_MINUTES = 60  # the least that an index of any size takes to fill; auto scaling waits for that
-SCHEDULE_LOOK_BACK = 8 * DAY  # far enough to find the bounds that a weekly schedule had set as the window began
 NOISE_SHARE, NOISE_UNITS = 0.1, 1  # auto scaling's steps fall on other minutes after any change
-
-_BoundsEvent = tuple[int, int | None, int | None]  # a time, and the minimum and the maximum that it sets
-
-
-@dataclass(eq=False)
-class MinuteDemand:
-    """Units a second in each minute from `start`. It arrives at `surge` times the usual level."""
-
-    start: int
-    rates: Values
-    surge: float = 1
-
-    @property
-    def window(self) -> Window:
-        return Window(self.start, self.start + MINUTE * len(self.rates))
-
-    @cached_property
-    def peak(self) -> float:
-        return float(self.rates.max(initial=0))
-
-    @cached_property
-    def busiest_hour(self) -> int:
-        """Its first minute. New bounds can come at any time, so they are taken to come then."""
-        return 60 * int(_by_hour(self.rates).argmax())
-
-    def around_peak(self, minutes: int) -> slice:
-        """The busiest run of that length that holds the peak."""
-        at = int(self.rates.argmax())
-        first = max(0, at - minutes + 1)
-        first += int(np.convolve(self.rates[first : at + minutes], np.ones(minutes), "valid").argmax())
-        return slice(first, first + minutes)
-
-    def times(self, multiple: float) -> "MinuteDemand":
-        return replace(self, rates=multiple * self.rates)
-
-
-def _by_hour(minutes: Values) -> Values:
-    return np.add.reduceat(minutes, np.arange(0, len(minutes), 60))
 
 
 class Trial:
@@ -141,7 +103,7 @@ class Trial:
     def _holds(self, scaler: Autoscaler) -> Iterator[tuple[slice, int]]:
         """The capacity that an apply sets or a launch finds, before auto scaling can act. Each comes at its worst time."""
         demand = self.demand
-        if ("capacity", "") in self._edited:
+        if ("capacity", "") in self._edited and not demand.comes_at:
             minutes = BUILD_MINUTES if self.lane.is_built else SCALING_DELAY_MINUTES
             yield demand.around_peak(minutes), self.settings.units("capacity") or 1
         if demand.surge > 1 and scaler.active and scaler.target:
@@ -153,36 +115,11 @@ class Trial:
 
     @cached_property
     def _bounds(self) -> Values:
-        """Auto scaling's minimum and maximum, as two rows."""
-        scaler, count = self.settings.limits.scaling, len(self.demand.rates)
-        assert scaler
-        bounds = np.array([[scaler.minimum] * count, [scaler.maximum] * count], float)
-        events = sorted(self._bounds_events(scaler), key=lambda event: event[0])
-        for row, side in enumerate(bounds):
-            for at, *units in events:
-                if units[row]:
-                    side[max(0, (at - self.demand.start) // MINUTE) :] = units[row]
-        return bounds
-
-    def _bounds_events(self, scaler: Autoscaler) -> Iterator[_BoundsEvent]:
-        settings, (start, end) = self.settings, self.demand.window
-        applied = start + MINUTE * self.demand.busiest_hour
-        if ("scaling_minimum", "") in self._edited:
-            yield applied, scaler.minimum, None
-        if ("scaling_maximum", "") in self._edited:
-            yield applied, None, scaler.maximum
-        for name, timetable in settings.timetables.items():
-            if timetable.is_over(self.lane.setup.taken_at):
-                continue
-            minimum, maximum = settings.units("schedule_minimum", name), settings.units("schedule_maximum", name)
-            firings = timetable.firings(Window(start - SCHEDULE_LOOK_BACK, end))
-            yield from ((at, minimum, maximum) for at in firings)
-            if ("schedule", name) in self._edited and not firings and maximum and maximum < scaler.maximum:
-                yield applied, None, maximum  # its day lies outside the window, and may be as busy as any
+        return scaling_bounds(self.settings, self._edited, self.demand, self.lane.setup.taken_at)
 
 
 def _grew(new: Values, old: Values | None, noise: float) -> bool:
     """In some hour, and in all. So neither one bad day nor a shift between hours decides."""
-    now = 60 * _by_hour(new)
-    before = np.zeros_like(now) if old is None else 60 * _by_hour(old)
+    now = 60 * by_hour(new)
+    before = np.zeros_like(now) if old is None else 60 * by_hour(old)
     return bool((now > (1 + noise) * before + NOISE_UNITS).any() and now.sum() > before.sum() + NOISE_UNITS)

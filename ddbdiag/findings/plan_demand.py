@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ddbdiag.analysis.arrays import Values, zeroed
-from ddbdiag.analysis.plan_trial import MinuteDemand
+from ddbdiag.analysis.plan_minutes import MinuteDemand
 from ddbdiag.analysis.series import lay_out
 from ddbdiag.findings.judgement import JudgedEpisode
 from ddbdiag.model.place import Lane

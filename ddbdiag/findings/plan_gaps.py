@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 
-from ddbdiag.analysis.plan_trial import MinuteDemand
+from ddbdiag.analysis.plan_minutes import MinuteDemand
 from ddbdiag.findings.plan_demand import has_minutes
 from ddbdiag.model.coverage import Gap, GapKind
 from ddbdiag.model.place import Lane

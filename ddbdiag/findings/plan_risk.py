@@ -78,7 +78,7 @@ def _effect(concern: PlanConcern, usd_a_month: float | None) -> PlanEffect:
     lane, trial, least = concern.lane, concern.trial, concern.least
     effect = PlanEffect(
         today="no such index" if lane.is_new else signals.in_words(lane.today),
-        planned=signals.in_words(trial.settings) if trial else concern.kind.partition("-")[2],
+        planned=signals.in_words(trial.settings) + _when(concern) if trial else concern.kind.partition("-")[2],
         usd_a_month=usd_a_month,
     )
     if trial and (concern.is_worse or concern.falls_short):
@@ -88,6 +88,19 @@ def _effect(concern: PlanConcern, usd_a_month: float | None) -> PlanEffect:
     elif trial and concern.kind in ("scaling-stopped", "scaling-lost") and concern.demand.peak:
         effect.attribute, effect.least_value = f"{lane.setup.lane.operation}_capacity", math.ceil(concern.demand.peak)
     return effect
+
+
+def _when(concern: PlanConcern) -> str:
+    """The dates behind a finding that the settings alone would not explain."""
+
+    def date(at: int) -> str:
+        return f"{moment(at):%d %b %Y %H:%M} UTC".lstrip("0")
+
+    if comes_at := concern.demand.comes_at:
+        return f". This is judged as the schedules stand from {date(comes_at)}"
+    now, timetables = concern.setup.taken_at, concern.lane.planned.timetables.values()
+    waiting = [it.start for it in timetables if it.repeats and it.start > now and not it.runs_at(now)]
+    return f". A schedule starts only on {date(min(waiting))}" if waiting else ""
 
 
 def _spans(trial: Trial) -> list[ThrottledSpan]:

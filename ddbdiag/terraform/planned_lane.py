@@ -14,8 +14,11 @@ from ddbdiag.model.snapshot import LaneUse, Observed, Table
 from ddbdiag.terraform.edits import Edit, Setting, TableEdits, TableId, TerraformPlan
 from ddbdiag.terraform.lane_settings import SCALING_SETTINGS, LaneSettings, settings_today
 from ddbdiag.terraform.resource_change import UNKNOWN
+from ddbdiag.window import DAY
 
 Removal = Literal["table-deleted", "table-replaced", "replica-removed", "index-deleted", "index-rebuilt"]
+
+HORIZON = 5 * 365 * DAY  # a later date is written to mean "never"
 
 _ONLY_ON_DEMAND: tuple[Setting, ...] = ("maximum", "warm")
 _ONLY_PROVISIONED: tuple[Setting, ...] = ("capacity", *SCALING_SETTINGS)
@@ -94,6 +97,12 @@ class PlannedLane:
         if not (old.scaling or new.scaling):
             return new.at_once < old.at_once
         return not all(map(self._eases_scaling, self.edits))
+
+    @property
+    def turning_points(self) -> list[int]:
+        """The moments after the apply at which a schedule of today's or of the plan's starts, ends or fires once."""
+        timetables, now = [*self.today.timetables.values(), *self.planned.timetables.values()], self.setup.taken_at
+        return sorted({at for it in timetables for at in it.turning_points if now < at < now + HORIZON})
 
     def needs_minutes(self, expect: float) -> bool:
         """Whether a minute could come near the least that the plan might leave it."""

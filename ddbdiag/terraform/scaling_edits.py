@@ -33,7 +33,7 @@ def _policy(policy: Attribute) -> _Reading:
 def _scheduled_action(action: Attribute) -> _Reading:
     expression, *rest = (action[name].text() for name in ("schedule", "timezone", "start_time", "end_time"))
     zone, start, end = (text if isinstance(text, str) else None for text in rest)
-    understood = isinstance(expression, str) and rest[0] is not UNKNOWN and timetable(expression, zone, start, end)
+    understood = isinstance(expression, str) and UNKNOWN not in rest and timetable(expression, zone, start, end)
     yield "schedule", "schedule", understood or UNKNOWN
     minimum, maximum = (f"scalable_target_action.{bound}_capacity" for bound in ("min", "max"))
     yield "schedule_minimum", minimum, action[minimum].units()

@@ -10,6 +10,8 @@ from aws_croniter import AwsCroniter  # type: ignore[import-untyped]
 
 from ddbdiag.window import DAY, HOUR, MINUTE, Window
 
+LONGEST_CYCLE = 8 * DAY  # a weekly schedule is sure to fire in this
+
 _EXPRESSION = re.compile(r"(cron|rate|at)\((.+)\)")
 _RATE = re.compile(r"([1-9]\d{0,5}) (minute|hour|day)s?")
 _UNIT_SECONDS = {"minute": MINUTE, "hour": HOUR, "day": DAY}
@@ -30,12 +32,37 @@ class Timetable:
     def repeats(self) -> bool:
         return bool(self.cron or self.every)
 
+    @property
+    def last_moment(self) -> int | None:
+        return self.end if self.repeats else self.start
+
     def is_over(self, now: int) -> bool:
-        last = self.end if self.repeats else self.start
-        return last is not None and last < now
+        return self.last_moment is not None and self.last_moment < now
+
+    def runs_at(self, moment: int) -> bool:
+        """Whether it is repeating then. A later start is as good, if no firing is missed by it."""
+        if not self.repeats or self.is_over(moment) or self.start > moment + LONGEST_CYCLE:
+            return False
+        return self.start <= moment or not self.firings(Window(moment, self.start))
+
+    def last_firing(self, between: Window) -> int | None:
+        """None unless it comes to its end in that time, and fires before it does."""
+        if (last := self.last_moment) is None or not between.start <= last < between.end:
+            return None
+        if not self.repeats:
+            return last
+        return max(self.firings(Window(max(between.start, self.start, last - LONGEST_CYCLE), last + 1)), default=None)
+
+    @property
+    def turning_points(self) -> list[int]:
+        """The moments from which it starts or ceases to set the bounds."""
+        ceases = [] if self.last_moment is None else [self.last_moment + 1]
+        return [self.start, *ceases] if self.repeats else ceases
 
     def firings(self, window: Window) -> list[int]:
         """When it would have fired, had it been in force throughout."""
+        if window.start >= window.end:
+            return []
         if self.every:
             return list(range(window.start + (self.start - window.start) % self.every, window.end, self.every))
         return _cron_firings(self.cron, self.zone, window) if self.cron else []

@@ -1,6 +1,7 @@
 """Changes to auto scaling, each with a table of its own and the finding that it should get."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from ddbdiag.simulator import LaneSpec, ScalingSpec, ScheduleSpec, Surge
 from tests.plan.plans import (
@@ -20,6 +21,7 @@ from tests.plan.plans import (
     updated,
     writing,
 )
+from tests.support import NOW
 
 # The clock stands at 12:00 UTC, so the job runs from 02:00 to 03:00 each night.
 NIGHT_JOB = (Surge(500, -600, -540, repeats=3),)
@@ -31,6 +33,28 @@ def night_job(name, new_up):
     up, down = schedule(name, "up", UP, 800), schedule(name, "down", DOWN, 5)
     changes = [*scaling(name), change(SCHEDULE, f"{name}_down", down, {}), change(SCHEDULE, name, up, new_up)]
     return scaled(name, 20, schedules=NIGHT_SCHEDULES, surges=NIGHT_JOB), changes
+
+
+def with_one_offs(spec, changes, *minimums):
+    """A day apart, from tomorrow. The last is the one with the table's name."""
+    for day, least in enumerate(minimums, 1):
+        action = schedule(spec.name, f"once-{day}", f"at({hours_ahead(24 * day + 13.9)[:-1]})", least)
+        changes = [*changes, change(SCHEDULE, spec.name + "_first" * (day < len(minimums)), None, action)]
+    return spec, changes
+
+
+def hours_ahead(hours):
+    return f"{datetime.fromtimestamp(NOW + 3600 * hours, UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def high_floor(name):
+    return scaled(name, 20, 700, surges=NIGHT_JOB), [change(TARGET, name, target(name, 700), {})]
+
+
+def ending_sooner(name):
+    spec, (*changes, _) = night_job(name, {})
+    up = schedule(name, "up", UP, 800) | {"end_time": hours_ahead(2000)}
+    return spec, [*changes, change(SCHEDULE, name, up, {"end_time": hours_ahead(1)})]
 
 
 def new_schedule(name, *values, **named):
@@ -169,5 +193,20 @@ SCALING_CASES = [
     ),
     case(scaled("one_off", 260), new_schedule("one_off", "at(2027-03-01T00:00:00)", most=30), THROTTLES, SCHEDULE),
     case(scaled("launch", 260), new_schedule("launch", "at(2027-03-01T00:00:00)", 900, 2000)),
+    case(*night_job("ends", {"end_time": hours_ahead(1)}), THROTTLES, SCHEDULE, "scheduled_action.ends as it is"),
+    case(*ending_sooner("sooner"), THROTTLES, SCHEDULE),
+    case(*night_job("endless", {"end_time": "2099-01-01T00:00:00Z"})),
+    case(*night_job("waits", {"start_time": hours_ahead(3600)}), THROTTLES, SCHEDULE, "scheduled_action.waits as it"),
+    case(*night_job("skips", {"start_time": hours_ahead(20)}), THROTTLES, SCHEDULE),
+    case(*night_job("in_time", {"start_time": hours_ahead(2)})),
+    case(*with_one_offs(*high_floor("lowered"), 5), THROTTLES, SCHEDULE, "min_capacity = 6"),
+    case(*with_one_offs(*high_floor("restored"), 900, 700)),
+    case(*with_one_offs(*high_floor("overshot"), 900, 5), THROTTLES, SCHEDULE),
+    case(
+        high_floor("monthly")[0],
+        change(SCHEDULE, "monthly", None, schedule("monthly", "low", "cron(0 5 20 * ? *)", 5)),
+        THROTTLES,
+        SCHEDULE,
+    ),
     case(scaled("bygone", 260), new_schedule("bygone", "at(2026-03-01T00:00:00)", most=30)),
 ]

@@ -64,6 +64,11 @@ def test_gives_the_minutes_that_would_have_throttled(audit):
     assert span.end - span.start == timedelta(minutes=3) and effect.throttled_minutes == 3
 
 
+def test_says_when_a_schedule_begins_to_matter(audit):
+    assert "from 4 Jan 2027 13:00 UTC" in risk_of(audit, "ends").plan.planned
+    assert "starts only on 3 Jun 2027" in risk_of(audit, "waits").plan.planned
+
+
 def test_a_table_that_throttled_is_sized_from_its_demand(audit):
     least = [risk_of(audit, name).plan.least_value for name in ("mended", "short", "held")]
     assert least == pytest.approx([302] * 3, rel=0.3)

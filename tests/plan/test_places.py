@@ -192,6 +192,7 @@ HOT_KEY = writing("orders", 50, None, surges=(Surge(1800, -900, -870, kind="hot"
         (writing("orders", 60, None), plan(updated("orders", None, on_demand_throughput=UNKNOWN)), "plan-unknown"),
         (None, plan(updated("orders"), change(TARGET, "a", None, target("orders", UNKNOWN))), "plan-unknown"),
         (None, plan(updated("orders"), change(SCHEDULE, "a", None, MONTHLY | {"schedule": "cron(x)"})), "plan-unknown"),
+        (None, plan(updated("orders"), change(SCHEDULE, "a", None, MONTHLY | {"end_time": UNKNOWN})), "plan-unknown"),
         (None, plan(updated("absent", **CUT)), "plan-table"),
         (None, plan(change(INDEX, "a", index_resource("orders", 9), index_resource("orders", 8))), "plan-table"),
         (None, plan(errored=True), "plan-partial"),
