@@ -21,18 +21,27 @@ ChangeKind = Removal | Literal["scaling-lost", "scaling-stopped", "one-unit", "c
 
 @dataclass(eq=False)
 class PlanConcern:
-    """`trial` is None for a lane that goes away. `has_throttled` is that today's settings really fell short."""
+    """`trial` is None for a lane that goes away. `has_throttled` is that today's settings really fell short.
+
+    `is_released` is that it gets writes which another lane of the table has held back until now.
+    """
 
     lane: PlannedLane
     demand: MinuteDemand
     trial: Trial | None
     named: tuple[ChangeKind, Edit] | None = None
     has_throttled: bool = False
+    is_released: bool = False
     table_in_use: bool = False
 
     @property
     def setup(self) -> LaneSetup:
         return self.lane.setup
+
+    @property
+    def is_estimated(self) -> bool:
+        """Whether throttling held its consumption below its demand."""
+        return self.has_throttled or self.is_released
 
     @cached_property
     def today(self) -> Trial | None:
@@ -45,7 +54,7 @@ class PlanConcern:
     @cached_property
     def falls_short(self) -> bool:
         """Whether it fails the demand, as today's settings may too. That counts only for real or expected demand."""
-        return bool(self.trial and (self.has_throttled or self.demand.surge > 1) and self.trial.is_worse_than(None))
+        return bool(self.trial and (self.is_estimated or self.demand.surge > 1) and self.trial.is_worse_than(None))
 
     @property
     def must_carry_all(self) -> bool:
@@ -98,17 +107,28 @@ def concerns_of(
     """`demands` lacks the lanes whose traffic is not known."""
     judged = [(planned, demands[lane]) for lane, planned in lanes.items() if lane in demands]
     yield from _removals(judged)
+    releases_writes = any(_lets_more_writes_through(*pair) for pair in judged if pair[0].setup.lane in throttled)
     for lane, demand in judged:
-        if not lane.can_be_replayed or lane.unknown or not (lane.edits or demand.surge > 1):
+        has_throttled = lane.setup.lane in throttled
+        is_released = releases_writes and lane.setup.lane.operation == "write"
+        if not lane.can_be_replayed or lane.unknown or not (lane.edits or is_released or demand.surge > 1):
             continue
         edits = lane.edits
         if (deregistration := lane.edit_of("deregistered")) and _loses_scaling(lane):
             yield PlanConcern(lane, demand, Trial(lane, demand, edits), ("scaling-lost", deregistration))
             edits = [edit for edit in edits if edit.setting != "deregistered"]  # or it would be told twice
         demands_ahead = (replace(demand, comes_at=at) for at in (None, *lane.turning_points))
-        has_throttled = lane.setup.lane in throttled
-        ahead = [PlanConcern(lane, it, Trial(lane, it, edits), has_throttled=has_throttled) for it in demands_ahead]
+        ahead = [
+            PlanConcern(lane, it, Trial(lane, it, edits), None, has_throttled, is_released) for it in demands_ahead
+        ]
         yield next(chain((it for it in ahead if it.is_worse), (it for it in ahead if it.falls_short)), ahead[0])
+
+
+def _lets_more_writes_through(lane: PlannedLane, demand: MinuteDemand) -> bool:
+    """A write needs room in the table and in every index, so the tightest of them has hidden the others."""
+    if lane.setup.lane.operation != "write" or lane.unknown or not lane.edits:
+        return False
+    return bool(lane.removal) or Trial(lane, demand).is_worse_than(Trial(lane, demand, lane.edits))
 
 
 def _removals(judged: list[tuple[PlannedLane, MinuteDemand]]) -> Iterator[PlanConcern]:

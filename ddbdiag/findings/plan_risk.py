@@ -41,7 +41,7 @@ def plan_risk(
         avoid=evaluation.say(evaluation.rule.avoid),
         evidence=[
             *evidence_of(evaluation),
-            *["It has throttled, so its estimated demand stands in for what it consumed."] * concern.has_throttled,
+            *["Throttling held its consumption down, so its estimated demand stands in."] * concern.is_estimated,
         ],
         checks=[evaluation.check()],
         remedies=[terraform_fix(concern, evaluation, headroom, HELD_DOWN * unsized)],
@@ -111,7 +111,7 @@ def _spans(trial: Trial) -> list[ThrottledSpan]:
 
 def plan_chart(concern: PlanConcern) -> Chart:
     demand, setup = concern.demand, concern.setup
-    label = "The table's writes" if concern.lane.is_new else "Demand" if concern.has_throttled else "Consumed"
+    label = "The table's writes" if concern.lane.is_new else "Demand" if concern.is_estimated else "Consumed"
     lines: list[MinuteTrace] = [(label + f", times {demand.surge:g}" * (demand.surge != 1), "consumed", demand.rates)]
     if concern.trial:
         lines.append(("Planned limit", "limit", concern.trial.limit))

@@ -107,6 +107,12 @@ def falls_short(concern: PlanConcern) -> bool:
     return concern.falls_short
 
 
+@signal("yes/no")
+def next_bottleneck(concern: PlanConcern) -> bool:
+    """Whether it has not throttled itself, and gets writes that the table or another index has held back until now."""
+    return concern.is_released and not concern.has_throttled
+
+
 @signal("minutes")
 def throttled_for(concern: PlanConcern) -> float:
     """The time for which the replay of the planned settings refuses something."""

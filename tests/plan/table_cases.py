@@ -28,6 +28,15 @@ from tests.plan.plans import (
 PROVISIONED = {"billing_mode": "PROVISIONED"}
 PAST_THROTTLING = (Surge(300, -900, -870),)
 
+
+def held_back(name, table_units, index_units, new_table_units, new_index_units):
+    """Whichever is the tighter has throttled."""
+    indexes = (IndexSpec("by-day", LaneSpec(capacity=index_units), LaneSpec(capacity=index_units)),)
+    spec = replace(writing(name, 2, table_units, surges=PAST_THROTTLING), indexes=indexes)
+    old, new = index(capacity=index_units), index(capacity=index_units, write_capacity=new_index_units)
+    return spec, updated(name, table_units, [old], write_capacity=new_table_units, global_secondary_index=[new])
+
+
 TABLE_CASES = [
     # Capacity and mode
     case(writing("cut", 60), updated("cut", write_capacity=10), THROTTLES, fix="write_capacity = 8"),
@@ -103,6 +112,10 @@ TABLE_CASES = [
         updated("held", 900, write_capacity=100),
         THROTTLES,
     ),
+    case(*held_back("to_index", 60, 150, 900, 150), "plan-moves-bottleneck", fix='name = "by-day"'),
+    case(*held_back("to_raised_index", 60, 150, 900, 160), "plan-moves-bottleneck", fix='name = "by-day"'),
+    case(*held_back("to_table", 150, 60, 150, 900), "plan-moves-bottleneck", fix="write_capacity = "),
+    case(*held_back("all_raised", 60, 150, 900, 900)),
     # Indexes
     case(
         writing("index_cut", 60, indexed=True),
