@@ -20,8 +20,7 @@ from ddbdiag.model.plan_summary import PlanSummary
 from ddbdiag.model.snapshot import Snapshot
 from ddbdiag.terraform.edits import TerraformPlan
 from ddbdiag.terraform.planned_lane import PlannedTable, planned_tables
-from ddbdiag.window import DAY, Window
-from ddbdiag.words import duration
+from ddbdiag.window import Window
 
 
 def audit_plan(snapshot: Snapshot, plan: TerraformPlan, config: Config, expect: float = 1) -> Audit:
@@ -44,7 +43,6 @@ def audit_plan(snapshot: Snapshot, plan: TerraformPlan, config: Config, expect: 
         resources=[],
     )
     outcome.notes += _notes(snapshot, plan, tables, config)
-    outcome.warnings += _young_tables(snapshot, tables)
     return with_verdict(outcome)
 
 
@@ -94,14 +92,6 @@ def _rank(risk: Risk, concern: PlanConcern) -> tuple[object, ...]:
 
 def _total(costs: list[float | None]) -> float | None:
     return None if None in costs else round(sum(filter(None, costs)), 2)
-
-
-def _young_tables(snapshot: Snapshot, tables: list[PlannedTable]) -> Iterator[str]:
-    for planned in tables:
-        created = (planned.table.settings and planned.table.settings.created) or 0
-        if created > snapshot.start + DAY and any(lane.may_tighten for lane in planned.lanes.values()):
-            age = duration(max(0, snapshot.end - created) / 60)
-            yield f"Table {planned.table.name} has only {age} of traffic to judge by."
 
 
 def _notes(snapshot: Snapshot, plan: TerraformPlan, tables: list[PlannedTable], config: Config) -> Iterator[str]:

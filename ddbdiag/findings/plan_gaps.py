@@ -12,7 +12,8 @@ from ddbdiag.terraform.edits import TableId, TerraformPlan
 from ddbdiag.terraform.planned_lane import PlannedLane, PlannedTable
 from ddbdiag.terraform.resource_change import UNKNOWN
 from ddbdiag.terraform.schedules import Timetable
-from ddbdiag.words import number
+from ddbdiag.window import DAY, MINUTE
+from ddbdiag.words import duration, number
 
 _Reason = tuple[GapKind, str]
 
@@ -67,6 +68,10 @@ def _unreplayed(lane: PlannedLane, demand: MinuteDemand, most_wanted: float) -> 
     use, scaling = lane.source.use, lane.setup.scaling
     if use and lane.needs_minutes(demand.surge) and not has_minutes(use):
         yield "peak-minutes", "the minutes that matter under the planned limits were not read"
+    created = (lane.setup.table.settings and lane.setup.table.settings.created) or 0
+    if created > demand.start + min(DAY, (demand.window.end - demand.start) / 2):
+        age = duration(max(0, demand.window.end - created) / MINUTE)
+        yield "plan-replay", f"it has only {age} of traffic to judge by. If that is enough, shorten --since to it"
     if demand.peak <= lane.planned.limits.at_most < most_wanted:
         bound = (
             f"as high as {number(most_wanted)}" if math.isfinite(most_wanted) else "higher than the metrics can show"

@@ -12,6 +12,7 @@ from ddbdiag.terraform.owners import INDEX, REPLICA, TABLE, Owner, Owners, namin
 from ddbdiag.terraform.resource_change import UNKNOWN, Attribute, ResourceChange
 from ddbdiag.terraform.scaling_edits import SCALING_READERS, SCHEDULED_ACTION, TARGET
 from ddbdiag.terraform.table_edits import NAME, index_settings, index_updates, table_settings, table_updates
+from ddbdiag.terraform.unreadable import is_unreadable, note_unreadable
 
 # In the order of an apply. An index that is a resource of its own thereby overrides its table's copy of it.
 _TYPES = (TABLE, INDEX, REPLICA, *SCALING_READERS)
@@ -26,10 +27,11 @@ def read_plan(source: str | PathLike[str] | bytes, default_region: str | None = 
     for change in sorted(changes, key=lambda change: _TYPES.index(change.type)):
         gatherer.take(change)
     gatherer.finish()
+    note_unreadable(document.resource_changes or (), plan)
     if document.errored:
         plan.gaps.append(Gap("plan-partial", "Terraform stopped on an error, so changes may be missing from it"))
     for resource in (deferred.resource_change for deferred in document.deferred_changes or ()):
-        if resource.type in _TYPES and _is_about_dynamodb(ResourceChange(resource)):
+        if is_unreadable(resource) or (resource.type in _TYPES and _is_about_dynamodb(ResourceChange(resource))):
             plan.gaps.append(Gap("plan-partial", f"Terraform put off planning {resource.address}"))
     return plan
 

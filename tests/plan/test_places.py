@@ -176,6 +176,17 @@ def test_a_replica_that_cannot_be_read_is_a_gap():
 
 
 MONTHLY = schedule("orders", "close", "cron(0 1 28 * ? *)", 900)
+AWSCC = {"table_name": "orders", "provisioned_throughput": {"write_capacity_units": 100}, "tags": []}
+STACK = {"template_body": "Type: AWS::DynamoDB::Table", "parameters": {"Writes": "100"}}
+UNREADABLE = [
+    change("awscc_dynamodb_table", "a", AWSCC, {"provisioned_throughput": {"write_capacity_units": 1}}),
+    change("awscc_dynamodb_table", "a", AWSCC, {"provisioned_throughput": UNKNOWN}),
+    change("awscc_dynamodb_global_table", "a", AWSCC, None),
+    change("awscc_applicationautoscaling_scalable_target", "a", None, target("orders")),
+    change("aws_dynamodb_global_table", "a", None, {"name": "orders"}),
+    change("aws_cloudcontrolapi_resource", "a", {"type_name": "AWS::DynamoDB::Table"}, {"desired_state": "{}"}),
+    change("aws_cloudformation_stack", "a", STACK, {"parameters": {"Writes": "1"}}),
+]
 HOT_KEY = writing("orders", 50, None, surges=(Surge(1800, -900, -870, kind="hot"),))
 
 
@@ -196,6 +207,7 @@ HOT_KEY = writing("orders", 50, None, surges=(Surge(1800, -900, -870, kind="hot"
         (None, plan(updated("absent", **CUT)), "plan-table"),
         (None, plan(change(INDEX, "a", index_resource("orders", 9), index_resource("orders", 8))), "plan-table"),
         (None, plan(errored=True), "plan-partial"),
+        *((None, plan(entry), "plan-partial") for entry in UNREADABLE),
         (None, plan(deferred_changes=[{"resource_change": updated("orders", **CUT)}]), "plan-partial"),
         (None, plan(change(TABLE, "orders", table("orders"), CUT, ["transmute"])), "plan-partial"),
         (scaled("orders", 60), plan(updated("orders"), change(SCHEDULE, "a", MONTHLY, None)), "plan-replay"),
@@ -211,6 +223,17 @@ def test_unknown_values_that_set_no_limit_are_no_gap():
     idle = {"warm_throughput": UNKNOWN, "on_demand_throughput": UNKNOWN, "tags": UNKNOWN}
     other_service = change(TARGET, "ecs", None, {"service_namespace": "ecs", "resource_id": UNKNOWN})
     assert check(ORDERS, plan(updated("orders", write_capacity=200, **idle), other_service)).verdict == "no-risk"
+
+
+def test_an_unreadable_resource_that_changes_no_limit_is_no_gap():
+    changes = [
+        change("awscc_dynamodb_table", "same", AWSCC, {}),
+        change("awscc_dynamodb_table", "tagged", AWSCC, {"tags": [{"key": "a"}]}),
+        change("awscc_dynamodb_table", "new", None, AWSCC),
+        change("aws_cloudformation_stack", "queue", {"template_body": "Type: AWS::SQS::Queue"}, None),
+    ]
+    audit = check(ORDERS, plan(changes))
+    assert (audit.gaps, audit.plan.new_tables) == ([], ["awscc_dynamodb_table.new"])
 
 
 def test_a_schedule_outside_the_plan_is_replayed_or_else_a_gap():
@@ -236,9 +259,12 @@ def test_a_limit_inside_the_range_of_a_throttled_demand_is_not_passed():
     assert (inside.verdict, above.verdict) == ("incomplete", "no-risk")
 
 
-def test_a_cut_to_a_young_table_is_not_passed_in_silence():
-    audit = check([replace(writing("orders", 1), created=-120)], plan(updated("orders", **CUT)))
-    assert audit.verdict == "unconfirmed" and "2 hours of traffic" in audit.warnings[0]
+def test_a_young_table_is_a_gap_where_its_traffic_decides():
+    tables, cut = [replace(writing("orders", 1), created=-120)], plan(updated("orders", **CUT))
+    raised = plan(updated("orders", write_capacity=200))
+    for audit in (check(tables, cut), check(tables, raised, expect=2)):
+        assert not audit.complete and "2 hours of traffic" in audit.gaps[0].why
+    assert check(tables, raised).complete and check(tables, cut, since="2h").complete
 
 
 def test_an_errored_plan_still_shows_its_harm():
