@@ -114,9 +114,9 @@ def concerns_of(
         if not lane.can_be_replayed or lane.unknown or not (lane.edits or is_released or demand.surge > 1):
             continue
         edits = lane.edits
-        if (deregistration := lane.edit_of("deregistered")) and _loses_scaling(lane):
-            yield PlanConcern(lane, demand, Trial(lane, demand, edits), ("scaling-lost", deregistration))
-            edits = [edit for edit in edits if edit.setting != "deregistered"]  # or it would be told twice
+        if losses := _scaling_losses(lane):
+            yield PlanConcern(lane, demand, Trial(lane, demand, edits), ("scaling-lost", losses[0]))
+            edits = [edit for edit in edits if edit not in losses]  # or it would be told twice
         demands_ahead = (replace(demand, comes_at=at) for at in (None, *lane.turning_points))
         ahead = [
             PlanConcern(lane, it, Trial(lane, it, edits), None, has_throttled, is_released) for it in demands_ahead
@@ -146,7 +146,9 @@ def _removals(judged: list[tuple[PlannedLane, MinuteDemand]]) -> Iterator[PlanCo
             yield PlanConcern(*max(candidates, key=need), None, removal, table_in_use=in_use)
 
 
-def _loses_scaling(lane: PlannedLane) -> bool:
-    """Whether a policy or a schedule goes that the plan does not show as going."""
-    spared = lane.today.edited(edit for edit in lane.edits if edit.setting != "deregistered")
-    return any(spared.named(it).keys() - lane.planned.named(it).keys() for it in ("target", "schedule"))
+def _scaling_losses(lane: PlannedLane) -> list[Edit]:
+    """The deletions that take away a part of auto scaling which the plan shows as staying or coming."""
+    deletions = [edit for edit in lane.edits if edit.undoes or edit.setting == "deregistered"]
+    spared = lane.today.edited(edit for edit in lane.edits if edit not in deletions)
+    loses = any(spared.named(it).keys() - lane.planned.named(it).keys() for it in ("target", "schedule"))
+    return deletions if loses or any(edit.undoes for edit in deletions) else []

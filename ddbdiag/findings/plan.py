@@ -14,6 +14,7 @@ from ddbdiag.findings.plan_demand import demand_on, most_wanted
 from ddbdiag.findings.plan_gaps import table_gaps, unread_tables
 from ddbdiag.findings.plan_risk import plan_chart, plan_risk
 from ddbdiag.findings.verdict import with_verdict
+from ddbdiag.model.coverage import Gap
 from ddbdiag.model.diagnosis import Audit
 from ddbdiag.model.finding import Risk
 from ddbdiag.model.plan_summary import PlanSummary
@@ -26,6 +27,7 @@ from ddbdiag.window import Window
 def audit_plan(snapshot: Snapshot, plan: TerraformPlan, config: Config, expect: float = 1) -> Audit:
     rules, tables = rule_runner(config), list(planned_tables(plan, snapshot.observed, snapshot.taken_at))
     gaps, found = [*plan.gaps, *unread_tables(plan, tables, snapshot)], list[tuple[Risk, PlanConcern]]()
+    gaps += [Gap("plan-replay", warning.removesuffix(".")) for warning in snapshot.warnings]  # each bars an all-clear
     costs: dict[object, float | None] = {}
     for planned in tables:
         judged = _JudgedTable(snapshot, planned, rules, config, expect)
@@ -42,6 +44,7 @@ def audit_plan(snapshot: Snapshot, plan: TerraformPlan, config: Config, expect: 
         risks=[risk for risk, _ in found],
         resources=[],
     )
+    outcome.warnings.clear()
     outcome.notes += _notes(snapshot, plan, tables, config)
     return with_verdict(outcome)
 

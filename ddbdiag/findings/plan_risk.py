@@ -85,7 +85,7 @@ def _effect(concern: PlanConcern, usd_a_month: float | None) -> PlanEffect:
         effect.throttled, effect.throttled_minutes = _spans(trial), round(signals.throttled_for(concern))
     if least and least.units:
         effect.attribute, effect.least_value = least.edit.attribute or None, least.units
-    elif trial and concern.kind in ("scaling-stopped", "scaling-lost") and concern.demand.peak:
+    elif trial and concern.kind == "scaling-stopped" and concern.demand.peak:
         effect.attribute, effect.least_value = f"{lane.setup.lane.operation}_capacity", math.ceil(concern.demand.peak)
     return effect
 

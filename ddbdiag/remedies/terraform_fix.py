@@ -70,9 +70,18 @@ def _step(concern: PlanConcern, correction: Correction) -> Step:
 
 def _recreations(concern: PlanConcern) -> Iterator[Step]:
     """Terraform makes a lost policy or schedule again only if it is told to replace it with its target."""
-    lane, target = concern.lane, concern.edit
-    assert target
-    if lane.planned.limits.scaling:
+    lane = concern.lane
+    for edit in lane.edits:
+        if edit.undoes == edit.address:
+            yield (
+                f"take create_before_destroy off {edit.address}",
+                _code(edit, "lifecycle.create_before_destroy", "false"),
+            )
+        elif edit.undoes:
+            lines = ["moved {", f"  from = {edit.address}", f"  to   = {edit.undoes}", "}"]
+            yield f"add a moved block for {edit.address}", lines
+    target = lane.edit_of("deregistered")
+    if target and any(it.address == target.address and it.setting == "scaling_minimum" for it in lane.edits):
         for edit in lane.standing:
             if edit.setting in ("target", "schedule") and edit.address not in {it.address for it in lane.edits}:
                 lines = _code(edit, "lifecycle.replace_triggered_by", f"[{within_module(target.address)}]")

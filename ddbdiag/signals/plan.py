@@ -44,6 +44,12 @@ def forced_by(concern: PlanConcern) -> str:
     return setting(concern) or "nothing"
 
 
+@signal("yes/no")
+def deletes_its_successor(concern: PlanConcern) -> bool:
+    """Whether the plan creates a scaling target, policy or schedule, and may delete one of the same identity after it."""
+    return bool(concern.edit and concern.edit.undoes)
+
+
 @signal("units/s")
 def planned_value(concern: PlanConcern) -> float | None:
     """The value that the plan gives to the attribute that is most to blame."""

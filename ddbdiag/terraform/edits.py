@@ -43,6 +43,7 @@ class Edit(NamedTuple):
     `name` is that of a schedule or of a replica's Region. `attribute` is the setting's place in the code, with dots
     between blocks. With neither an index nor an operation, it is about every lane of the table. An `inherited` edit
     is made in another Region of a global table, where its writes are judged, since they are the same in all.
+    `undoes` is the address of a resource that the plan creates and that this deletion takes with it.
     """
 
     address: str
@@ -53,6 +54,7 @@ class Edit(NamedTuple):
     name: str = ""
     attribute: str = ""
     inherited: bool = False
+    undoes: str = ""
 
     @property
     def key(self) -> tuple[Setting, str]:

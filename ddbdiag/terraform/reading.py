@@ -23,7 +23,7 @@ def read_plan(source: str | PathLike[str] | bytes, default_region: str | None = 
     document, plan = documents.load(source), TerraformPlan()
     managed = (it for it in document.resource_changes or () if it.type in _TYPES and it.mode != "data")
     changes = [change for change in map(ResourceChange, managed) if _is_about_dynamodb(change)]
-    gatherer = _EditGatherer(Owners(document, changes, default_region), plan)
+    gatherer = _EditGatherer(Owners(document, changes, default_region), changes, plan)
     for change in sorted(changes, key=lambda change: _TYPES.index(change.type)):
         gatherer.take(change)
     gatherer.finish()
@@ -43,10 +43,15 @@ def _is_about_dynamodb(change: ResourceChange) -> bool:
 
 
 class _EditGatherer:
-    def __init__(self, owners: Owners, plan: TerraformPlan) -> None:
+    def __init__(self, owners: Owners, changes: list[ResourceChange], plan: TerraformPlan) -> None:
         self._owners, self._plan = owners, plan
         self._tables: dict[TableId, TableEdits] = defaultdict(TableEdits)
         self._last: list[tuple[TableId, Edit]] = []
+        self._creators = {
+            _identity(change, change.after, owner): change.address
+            for change in changes
+            if change.type in SCALING_READERS and change.creates and (owner := owners.after(change))
+        }
 
     def take(self, change: ResourceChange) -> None:
         if not change.understood:
@@ -78,9 +83,10 @@ class _EditGatherer:
             self._cannot_place(change)
             return
         edits, removals = self._tables[owner.table_id].edits, list(_removals(change, owner))
-        if change.type == TARGET and change.deletes_last:
-            # Both targets have one identity, so deleting the old one takes the new one with it.
-            self._last += [(owner.table_id, edit) for edit in removals]
+        creator = self._creators.get(_identity(change, change.before, owner))
+        if creator and (creator != change.address or change.deletes_last):
+            # AWS has one object for both, and Terraform does not order the changes at two addresses.
+            self._last += [(owner.table_id, edit._replace(undoes=creator)) for edit in removals]
         else:
             edits[:0] = removals
         if change.type == TABLE and change.creates and self._owners.after(change) != owner:
@@ -99,13 +105,23 @@ class _EditGatherer:
         self._plan.gaps.append(Gap("plan-unknown", why))
 
 
+def _dimension(change: ResourceChange, values: Attribute) -> str:
+    return values["scalable_dimension"].known_text() or change.before["scalable_dimension"].known_text() or ""
+
+
+def _identity(change: ResourceChange, values: Attribute, owner: Owner) -> tuple[object, ...]:
+    """What tells one target, policy or schedule from another in AWS. A name that is unknown is taken to stay."""
+    name = values["name"].known_text() or change.before["name"].known_text()
+    return change.type, owner, _dimension(change, values), name
+
+
 def _settings(change: ResourceChange, values: Attribute, owner: Owner) -> Iterator[Edit]:
     if change.type == TABLE:
         yield from table_settings(change.address, values)
     elif change.type == INDEX:
         yield from index_settings(change.address, values)
     elif change.type in SCALING_READERS:
-        dimension = values["scalable_dimension"].known_text() or change.before["scalable_dimension"].known_text() or ""
+        dimension = _dimension(change, values)
         # A target has one policy, since one that is put under a new name takes the old one's place.
         name = values["name"].known_text() or change.address if change.type == SCHEDULED_ACTION else ""
         operation = next((it for it in OPERATIONS if f":{it.title()}" in dimension), None)

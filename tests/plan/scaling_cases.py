@@ -158,8 +158,35 @@ SCALING_CASES = [
         ],
         "plan-loses-scaling",
         TARGET,
-        "create_before_destroy",
+        "create_before_destroy = false",
         "warning",
+    ),
+    *(
+        case(
+            scaled(name, 260),
+            [change(kind, name, values, None), change(kind, f"{name}_new", None, values)],
+            "plan-loses-scaling",
+            kind,
+            f"to   = {kind}.{name}_new",
+            "warning",
+        )
+        for name, kind, values in (
+            ("moved_policy", POLICY, policy("moved_policy")),
+            ("moved_target", TARGET, target("moved_target")),
+            ("moved_schedule", SCHEDULE, schedule("moved_schedule", "up", UP, 800)),
+        )
+    ),
+    case(
+        scaled("swapped_policy", 260),
+        change(POLICY, "swapped_policy", policy("swapped_policy"), {}, ["create", "delete"]),
+        "plan-loses-scaling",
+        POLICY,
+        "create_before_destroy = false",
+        "warning",
+    ),
+    case(
+        scaled("renamed_policy", 260),
+        change(POLICY, "renamed_policy", policy("renamed_policy"), {"name": "other"}, ["create", "delete"]),
     ),
     case(
         scaled("frozen", 260, daily=0.4),
