@@ -26,7 +26,8 @@ def scaling_bounds(settings: LaneSettings, edited: _Keys, demand: MinuteDemand, 
         for side, value in zip(bounds, units, strict=True):
             if value:
                 side[max(0, (at - demand.start) // MINUTE) :] = value
-    return bounds
+    # AWS accepts any maximum and stops at the quota, which is at least what the lane has already served.
+    return np.minimum(bounds, max(settings.quota, settings.least_warm))
 
 
 def _set_by(settings: LaneSettings, name: str) -> tuple[int | None, int | None]:

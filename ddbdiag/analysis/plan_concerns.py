@@ -10,13 +10,17 @@ import numpy as np
 
 from ddbdiag.analysis.plan_corrections import Correction, correct
 from ddbdiag.analysis.plan_minutes import MinuteDemand
+from ddbdiag.analysis.plan_quotas import QuotaBreach
 from ddbdiag.analysis.plan_trial import Trial
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 from ddbdiag.terraform.edits import Edit
 from ddbdiag.terraform.planned_lane import PlannedLane, Removal
 
-ChangeKind = Removal | Literal["scaling-lost", "scaling-stopped", "one-unit", "capacity-reset", "index-added", "limit"]
+ChangeKind = (
+    Removal
+    | Literal["scaling-lost", "scaling-stopped", "one-unit", "capacity-reset", "index-added", "above-quota", "limit"]
+)
 
 
 @dataclass(eq=False)
@@ -33,6 +37,7 @@ class PlanConcern:
     has_throttled: bool = False
     is_released: bool = False
     table_in_use: bool = False
+    breach: QuotaBreach | None = None
 
     @property
     def setup(self) -> LaneSetup:
@@ -102,7 +107,10 @@ class PlanConcern:
 
 
 def concerns_of(
-    lanes: Mapping[Lane, PlannedLane], demands: Mapping[Lane, MinuteDemand], throttled: set[Lane]
+    lanes: Mapping[Lane, PlannedLane],
+    demands: Mapping[Lane, MinuteDemand],
+    throttled: set[Lane],
+    breaches: Mapping[PlannedLane, QuotaBreach],
 ) -> Iterator[PlanConcern]:
     """`demands` lacks the lanes whose traffic is not known."""
     judged = [(planned, demands[lane]) for lane, planned in lanes.items() if lane in demands]
@@ -114,6 +122,8 @@ def concerns_of(
         if not lane.can_be_replayed or lane.unknown or not (lane.edits or is_released or demand.surge > 1):
             continue
         edits = lane.edits
+        if breach := breaches.get(lane):
+            yield PlanConcern(lane, demand, Trial(lane, demand, edits), ("above-quota", breach.edit), breach=breach)
         if losses := _scaling_losses(lane):
             yield PlanConcern(lane, demand, Trial(lane, demand, edits), ("scaling-lost", losses[0]))
             edits = [edit for edit in edits if edit not in losses]  # or it would be told twice

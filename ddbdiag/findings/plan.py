@@ -1,9 +1,10 @@
 """An audit of a Terraform plan: what it makes worse, what it costs, and what of it could not be judged."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from ddbdiag.analysis.plan_concerns import PlanConcern, concerns_of
 from ddbdiag.analysis.plan_price import monthly_change
+from ddbdiag.analysis.plan_quotas import QuotaBreach, quota_breaches
 from ddbdiag.analysis.pricing import LanePrice
 from ddbdiag.config import Config
 from ddbdiag.engine.rulebook import RuleRunner
@@ -20,7 +21,7 @@ from ddbdiag.model.finding import Risk
 from ddbdiag.model.plan_summary import PlanSummary
 from ddbdiag.model.snapshot import Snapshot
 from ddbdiag.terraform.edits import TerraformPlan
-from ddbdiag.terraform.planned_lane import PlannedTable, planned_tables
+from ddbdiag.terraform.planned_lane import PlannedLane, PlannedTable, planned_tables
 from ddbdiag.window import Window
 
 
@@ -29,9 +30,10 @@ def audit_plan(snapshot: Snapshot, plan: TerraformPlan, config: Config, expect: 
     gaps, found = [*plan.gaps, *unread_tables(plan, tables, snapshot)], list[tuple[Risk, PlanConcern]]()
     gaps += [Gap("plan-replay", warning.removesuffix(".")) for warning in snapshot.warnings]  # each bars an all-clear
     costs: dict[object, float | None] = {}
+    breaches = quota_breaches(lane for planned in tables for lane in planned.lanes.values())
     for planned in tables:
         judged = _JudgedTable(snapshot, planned, rules, config, expect)
-        found += judged.risks()
+        found += judged.risks(breaches)
         gaps += judged.gaps
         costs |= judged.costs
     found.sort(key=lambda pair: _rank(*pair))
@@ -77,10 +79,10 @@ class _JudgedTable:
             keyed[place.account, frozenset([place.region, *shared]), self._planned.table.name, key] = cost
         return keyed
 
-    def risks(self) -> Iterator[tuple[Risk, PlanConcern]]:
+    def risks(self, breaches: Mapping[PlannedLane, QuotaBreach]) -> Iterator[tuple[Risk, PlanConcern]]:
         """For each concern, the first rule that matches."""
         cost = _total(list(self._costs.values()))
-        for concern in concerns_of(self._planned.lanes, self._demands, self._throttled):
+        for concern in concerns_of(self._planned.lanes, self._demands, self._throttled, breaches):
             evaluations = self._rules.evaluate("plan", self._rules.signals("plan", concern))
             if evaluation := next((it for it in evaluations if it.matched), None):
                 most = self._most_wanted.get(concern.lane.source.lane, 0)

@@ -23,7 +23,7 @@ def terraform_fix(concern: PlanConcern, evaluation: RuleEvaluation, headroom: fl
     replay = None
     if concern.kind == "scaling-lost":
         steps += _recreations(concern)
-    elif concern.trial:
+    elif concern.trial and not concern.breach:
         demand, edits, reset = concern.demand.times(headroom), concern.trial.edits, concern.lane.edit_of("capacity")
         # An index inside its table can be ignored only together with all the others, which would hide real changes.
         if concern.kind == "capacity-reset" and reset and (name := reset.attribute.partition(".")[0]) != INDEX_BLOCK:

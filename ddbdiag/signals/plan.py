@@ -28,7 +28,7 @@ def in_words(lane: LaneSettings) -> str:
 @signal("text", tuple(kind for kinds in get_args(ChangeKind) for kind in get_args(kinds)))
 def change(concern: PlanConcern) -> str:
     """What the plan does. One of table-deleted, table-replaced, replica-removed, index-deleted, index-rebuilt,
-    index-added, one-unit, capacity-reset, scaling-lost, scaling-stopped and limit."""
+    index-added, one-unit, capacity-reset, above-quota, scaling-lost, scaling-stopped and limit."""
     return concern.kind
 
 
@@ -69,6 +69,18 @@ def ready(concern: PlanConcern) -> float | None:
     """The planned limit, without burst credit, in the minute when the traffic is furthest above it."""
     trial = concern.trial
     return float(trial.ready[(concern.demand.rates - trial.ready).argmax()]) if trial else None
+
+
+@signal("text", ("table", "account"))
+def quota_scope(concern: PlanConcern) -> str | None:
+    """Whose quota the plan passes: a table's or the account's."""
+    return concern.breach.scope if concern.breach else None
+
+
+@signal("units/s")
+def passed_quota(concern: PlanConcern) -> float | None:
+    """The quota that the plan passes."""
+    return concern.breach.quota if concern.breach else None
 
 
 @signal("ratio")

@@ -15,6 +15,7 @@ from tests.plan.plans import (
     change,
     check,
     index,
+    maximum,
     plan,
     scaled,
     scaling,
@@ -157,6 +158,26 @@ def test_an_advised_minimum_is_never_above_the_maximum():
     ).risks
     advised = dict(line.split(" = ") for line in risk.remedies[0].terraform if " = " in line)
     assert 1.3 * 920 <= int(advised["min_capacity"]) <= int(advised["max_capacity"])
+
+
+@pytest.mark.parametrize(
+    ("spec", "changes"),
+    [
+        (writing("orders", 60), updated("orders", write_capacity=90_000)),
+        (writing("orders", 60, None), updated("orders", None, on_demand_throughput=maximum(90_000))),
+        (scaled("orders", 60), [updated("orders"), *scaling("orders", target("orders", 50_000, 90_000))]),
+    ],
+)
+def test_a_value_above_a_tables_quota(spec, changes):
+    (risk,) = check([spec], plan(changes)).risks
+    assert (risk.cause, risk.severity) == ("plan-above-quota", "warning") and "40,000 for one table" in risk.headline
+
+
+def test_raises_that_together_pass_the_accounts_quota():
+    raised = {"orders": 30_000, "carts": 40_000, "users": 30_000}
+    tables, changes = [writing(it, 1) for it in raised], [updated(it, write_capacity=raised[it]) for it in raised]
+    assert check(tables, plan(changes[:2])).verdict == "no-risk"
+    assert [(risk.table, risk.cause) for risk in check(tables, plan(changes)).risks] == [("carts", "plan-above-quota")]
 
 
 def test_promises_nothing_beyond_the_quota():
