@@ -12,6 +12,8 @@ from typing import NamedTuple
 from ddbdiag.analysis.plan_trial import Trial
 from ddbdiag.terraform.edits import Edit, Setting, SettingValue
 from ddbdiag.terraform.lane_settings import SCALING_SETTINGS
+from ddbdiag.terraform.scaling_edits import BOUNDS
+from ddbdiag.terraform.table_edits import LIMITS
 
 MOST_OVER_PEAK = 5  # the lowest scaling target, 20%, asks for five times the traffic
 
@@ -112,5 +114,6 @@ def _knobs(planned: Trial) -> Iterator[Edit]:
 
 def _as_it_stands(planned: Trial, key: tuple[Setting, str], standing: Sequence[Edit]) -> Edit:
     """Without an address where this plan does not manage the setting."""
-    unmanaged = Edit("", key[0], None, *planned.lane.setup.lane, key[1])
+    lane, (setting, name) = planned.lane.setup.lane, key
+    unmanaged = Edit("", setting, None, *lane, name, (LIMITS | BOUNDS)[setting].format(lane.operation))
     return next((edit for edit in reversed(standing) if edit.key == key), unmanaged)

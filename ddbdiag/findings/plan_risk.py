@@ -47,7 +47,7 @@ def plan_risk(
         remedies=[terraform_fix(concern, evaluation, headroom, HELD_DOWN * unsized)],
         peak_utilization=rounded_share(utilization and utilization / concern.demand.surge),
         expected_utilization=rounded_share(utilization),
-        address=(edit and edit.address) or concern.lane.of_table.edits[0].address,
+        address=(edit and edit.address) or None,
         plan=_effect(concern, usd_a_month),
     )
 

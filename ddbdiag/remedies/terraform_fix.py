@@ -59,12 +59,14 @@ def _replay(corrected: CorrectedPlan, multiple: float) -> Replay:
 
 def _step(concern: PlanConcern, correction: Correction) -> Step:
     edit, units = correction.edit, correction.units
+    name = edit.attribute.rpartition(".")[2]
     if not edit.address:
-        return f"raise the {edit.setting.replace('_', ' ')} to {units}, which this plan does not manage", []
+        of_schedule = f" of scheduled action {edit.name}" * bool(edit.name)
+        return f"raise {name}{of_schedule} to {units} where it is managed, which is outside this plan", []
     old = concern.lane.today.values.get(edit.key)
     if units or (edit.attribute and edit.value is not None and isinstance(old, int)):
         value = json.dumps(units or old)
-        return f"set {edit.attribute.rpartition('.')[2]} = {value}", _code(edit, edit.attribute, value)
+        return f"set {name} = {value}", _code(edit, edit.attribute, value)
     return f"keep {edit.address} as it is today", []
 
 

@@ -47,6 +47,7 @@ class _EditGatherer:
         self._owners, self._plan = owners, plan
         self._tables: dict[TableId, TableEdits] = defaultdict(TableEdits)
         self._last: list[tuple[TableId, Edit]] = []
+        self._succeeded: set[str] = set()
         self._creators = {
             _identity(change, change.after, owner): change.address
             for change in changes
@@ -74,7 +75,7 @@ class _EditGatherer:
         }
         for table_id, own in self._tables.items():
             if "created" in fates[table_id] and "deleted" not in fates[table_id]:
-                self._plan.new_tables.append(fates[table_id]["created"])
+                self._plan.new_tables += {fates[table_id]["created"]} - self._succeeded
             elif own.edits:
                 self._plan.tables[table_id] = own
 
@@ -91,6 +92,7 @@ class _EditGatherer:
             edits[:0] = removals
         if change.type == TABLE and change.creates and self._owners.after(change) != owner:
             edits.append(Edit(change.address, "created", True))  # its successor has another name
+            self._succeeded.add(change.address)
 
     def _take_settings(self, change: ResourceChange) -> None:
         if owner := self._owners.after(change):

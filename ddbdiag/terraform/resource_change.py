@@ -95,7 +95,8 @@ class ResourceChange:
             for path in Attribute(decoded(self._replace_paths)).blocks
             if path.blocks
         )
-        return next(filter(None, names), "")
+        is_renamed = self.creates and self.existed and self.before["name"].text() != self.after["name"].text()
+        return next(filter(None, names), "name" * is_renamed)
 
     @property
     def existed(self) -> bool:

@@ -7,14 +7,21 @@ from ddbdiag.terraform.resource_change import UNKNOWN, Attribute
 from ddbdiag.terraform.schedules import timetable
 
 TARGET, SCHEDULED_ACTION = "aws_appautoscaling_target", "aws_appautoscaling_scheduled_action"
+BOUNDS: dict[Setting, str] = {
+    "scaling_minimum": "min_capacity",
+    "scaling_maximum": "max_capacity",
+    "schedule_minimum": "scalable_target_action.min_capacity",
+    "schedule_maximum": "scalable_target_action.max_capacity",
+}
 
 _TRACKING = "target_tracking_scaling_policy_configuration"
 _Reading = Iterator[tuple[Setting, str, SettingValue]]  # the setting, its attribute and its value
 
 
 def _target(target: Attribute) -> _Reading:
-    yield "scaling_minimum", "min_capacity", target["min_capacity"].units() or 1
-    yield "scaling_maximum", "max_capacity", target["max_capacity"].units() or UNKNOWN
+    minimum, maximum = BOUNDS["scaling_minimum"], BOUNDS["scaling_maximum"]
+    yield "scaling_minimum", minimum, target[minimum].units() or 1
+    yield "scaling_maximum", maximum, target[maximum].units() or UNKNOWN
     # These are unknown on a new target that does not set them, and AWS then suspends nothing.
     flags: dict[Setting, str] = {
         "suspended": "suspended_state.dynamic_scaling_out_suspended",
@@ -35,7 +42,7 @@ def _scheduled_action(action: Attribute) -> _Reading:
     zone, start, end = (text if isinstance(text, str) else None for text in rest)
     understood = isinstance(expression, str) and UNKNOWN not in rest and timetable(expression, zone, start, end)
     yield "schedule", "schedule", understood or UNKNOWN
-    minimum, maximum = (f"scalable_target_action.{bound}_capacity" for bound in ("min", "max"))
+    minimum, maximum = BOUNDS["schedule_minimum"], BOUNDS["schedule_maximum"]
     yield "schedule_minimum", minimum, action[minimum].units()
     yield "schedule_maximum", maximum, action[maximum].units()
 

@@ -10,12 +10,12 @@ from ddbdiag.terraform.resource_change import UNKNOWN, Attribute, ResourceChange
 NAME = r"[\w.-]{1,255}"
 INDEX_BLOCK = "global_secondary_index"
 
-_LIMITS: dict[Setting, str] = {
+LIMITS: dict[Setting, str] = {
     "capacity": "{}_capacity",
     "maximum": "on_demand_throughput.max_{}_request_units",
     "warm": "warm_throughput.{}_units_per_second",
 }
-_LIMITS_OF_INDEX_RESOURCE: dict[Setting, str] = {**_LIMITS, "capacity": "provisioned_throughput.{}_capacity_units"}
+_LIMITS_OF_INDEX_RESOURCE: dict[Setting, str] = {**LIMITS, "capacity": "provisioned_throughput.{}_capacity_units"}
 
 
 def table_settings(address: str, table: Attribute) -> Iterator[Edit]:
@@ -24,9 +24,9 @@ def table_settings(address: str, table: Attribute) -> Iterator[Edit]:
     yield Edit(address, "on_demand", on_demand, attribute="billing_mode")
     infrequent = table["table_class"].text() == "STANDARD_INFREQUENT_ACCESS"
     yield Edit(address, "table_class", "infrequent_access" if infrequent else "standard", attribute="table_class")
-    yield from _limits(address, table, None, _LIMITS)
+    yield from _limits(address, table, None, LIMITS)
     for name, index in _indexes(table).items():
-        yield from _limits(address, index, name, _LIMITS, f"{INDEX_BLOCK}.")
+        yield from _limits(address, index, name, LIMITS, f"{INDEX_BLOCK}.")
 
 
 def table_updates(change: ResourceChange) -> Iterator[Edit]:

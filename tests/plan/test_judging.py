@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from ddbdiag.simulator import ScalingSpec, Surge, simulate
 from tests.plan.plans import (
     ON_DEMAND,
+    REPLACE,
     TABLE,
     TARGET,
     THROTTLES,
@@ -178,6 +179,23 @@ def test_raises_that_together_pass_the_accounts_quota():
     tables, changes = [writing(it, 1) for it in raised], [updated(it, write_capacity=raised[it]) for it in raised]
     assert check(tables, plan(changes[:2])).verdict == "no-risk"
     assert [(risk.table, risk.cause) for risk in check(tables, plan(changes)).risks] == [("carts", "plan-above-quota")]
+
+
+def test_a_setting_outside_the_plan_is_named_and_gets_no_other_resources_address():
+    tables = [scaled("orders", 1).with_lane(None, "read", rate=150)]
+    document = plan(change(TARGET, "writes", target("orders"), {"min_capacity": 9}))
+    (risk,) = check(tables, document, expect=3, regions=["us-east-1"]).risks
+    assert (risk.operation, risk.address, risk.plan.attribute) == ("read", None, "read_capacity")
+    assert risk.remedies[0].title.startswith("Raise read_capacity to ")
+
+
+def test_a_replacement_is_told_by_its_own_cause(audit):
+    renamed = risk_of(audit, "renamed")
+    assert "because of name" in renamed.remedies[0].detail and not renamed.avoid
+    assert renamed.address not in audit.plan.new_tables
+    cooled = change(TABLE, "orders", table("orders"), {}, REPLACE)
+    cooled["change"]["replace_paths"] = [["warm_throughput", 0]]
+    assert "warm_throughput" in check([writing("orders", 9)], plan(cooled)).risks[0].avoid
 
 
 def test_promises_nothing_beyond_the_quota():
