@@ -25,7 +25,7 @@ def quota_breaches(lanes: Iterable[PlannedLane]) -> dict[PlannedLane, QuotaBreac
     for lane in lanes:
         edit = _highest(lane, _HELD_TO_QUOTA)
         # A value that AWS already holds is within the quota, whatever was read of that.
-        if edit and _units(edit) > max(lane.today.quota, lane.today.units(*edit.key) or 0):
+        if edit and _units(edit) > max(lane.today.quota, _held_today(lane, edit)):
             breaches[lane] = QuotaBreach(edit, "table", lane.today.quota)
         else:
             sharing[lane.setup.observed.place.key, lane.setup.lane.operation].append(lane)
@@ -38,6 +38,10 @@ def quota_breaches(lanes: Iterable[PlannedLane]) -> dict[PlannedLane, QuotaBreac
 
 def _units(edit: Edit) -> int:
     return edit.value if isinstance(edit.value, int) else 0
+
+
+def _held_today(lane: PlannedLane, edit: Edit) -> int:
+    return lane.today.limits.warm if edit.setting == "warm" else lane.today.units(*edit.key) or 0
 
 
 def _highest(lane: PlannedLane, settings: tuple[Setting, ...]) -> Edit | None:
