@@ -27,7 +27,8 @@ def scaling_bounds(settings: LaneSettings, edited: _Keys, demand: MinuteDemand, 
             if value:
                 side[max(0, (at - demand.start) // MINUTE) :] = value
     # AWS accepts any maximum and stops at the quota, which is at least what the lane has already served.
-    return np.minimum(bounds, max(settings.quota, settings.least_warm))
+    bounds.clip(max=max(settings.quota, settings.least_warm), out=bounds)
+    return bounds
 
 
 def _set_by(settings: LaneSettings, name: str) -> tuple[int | None, int | None]:

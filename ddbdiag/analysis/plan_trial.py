@@ -101,7 +101,7 @@ class Trial:
         return replay(rates.tolist(), replace(limits, scaling=rebounds[0]), burst_seconds, rebounds)
 
     def _holds(self, scaler: Autoscaler) -> Iterator[tuple[slice, int]]:
-        """The capacity that an apply sets or a launch finds, before auto scaling can act. Each comes at its worst time."""
+        """The capacity that an apply sets or a launch finds, at the worst time, until auto scaling acts."""
         demand = self.demand
         if ("capacity", "") in self._edited and not demand.comes_at:
             minutes = BUILD_MINUTES if self.lane.is_built else SCALING_DELAY_MINUTES

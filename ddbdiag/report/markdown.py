@@ -73,7 +73,12 @@ def _launch(audit: Audit, launch: Launch, clock: Clock) -> Iterator[str]:
 def _comment(audit: Audit, clock: Clock) -> Iterator[str]:
     """A table of what to change, and then each finding folded away, unless it is the only one."""
     rows = [
-        (risk.severity, _cell(risk.address or ""), _text(risk.title), _text(shortened(risk.remedies[0].title, 300)))
+        (
+            risk.severity,
+            _cell(risk.address or risk.table),
+            _text(risk.title),
+            _text(shortened(risk.remedies[0].title, 300)),
+        )
         for risk in audit.risks[:MOST_LISTED]
     ]
     if rows[1:]:

@@ -144,7 +144,7 @@ def _table(outcome: Outcome, groups: list[list[Finding]], clock: Clock) -> Table
     table.add_column(phrases.size_heading(outcome), justify="right", no_wrap=True)
     for group in groups:
         finding, view = group[0], FindingView(outcome, group[0], clock)
-        fix = f". {finding.remedies[0].title}." if view.plan_address else ""
+        fix = f". {finding.remedies[0].title}." if view.is_of_plan else ""
         name = " ".join([finding.table + (f"/{finding.index}" if finding.index else ""), f"{finding.operation}s"])
         table.add_row(
             Text.assemble((finding.severity, _SEVERITY_STYLES[finding.severity]), " ", view.status),

@@ -58,8 +58,12 @@ class FindingView:
         return self.finding if isinstance(self.finding, Incident) else None
 
     @property
+    def is_of_plan(self) -> bool:
+        return isinstance(self.finding, Risk) and self.finding.plan is not None
+
+    @property
     def plan_address(self) -> str:
-        """The Terraform resource that causes it. Empty unless a plan was judged."""
+        """The Terraform resource that causes it. Empty unless that is in a plan that was judged."""
         return (self.finding.address or "") if isinstance(self.finding, Risk) else ""
 
     @property

@@ -46,7 +46,7 @@ def forced_by(concern: PlanConcern) -> str:
 
 @signal("yes/no")
 def deletes_its_successor(concern: PlanConcern) -> bool:
-    """Whether the plan creates a scaling target, policy or schedule, and may delete one of the same identity after it."""
+    """Whether the plan creates a scaling target, policy or schedule, and may then delete the same one."""
     return bool(concern.edit and concern.edit.undoes)
 
 

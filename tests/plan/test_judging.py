@@ -1,6 +1,7 @@
 """One plan with a table for each case, held against two days of traffic."""
 
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -174,6 +175,13 @@ def test_a_value_above_a_tables_quota(spec, changes):
     assert (risk.cause, risk.severity) == ("plan-above-quota", "warning") and "40,000 for one table" in risk.headline
 
 
+def test_a_scaling_maximum_is_no_room_above_the_quota():
+    spec = writing("orders", 33_000, 40_000, scaling=ScalingSpec(5, 40_000))
+    raised = change(TARGET, "orders", target("orders", most=40_000), {"max_capacity": 90_000})
+    (risk,) = check([spec], plan(updated("orders"), raised), expect=1.3).risks
+    assert risk.cause == "plan-misses-launch" and risk.remedies[0].replay.works is False
+
+
 def test_raises_that_together_pass_the_accounts_quota():
     raised = {"orders": 30_000, "carts": 40_000, "users": 30_000}
     tables, changes = [writing(it, 1) for it in raised], [updated(it, write_capacity=raised[it]) for it in raised]
@@ -184,7 +192,9 @@ def test_raises_that_together_pass_the_accounts_quota():
 def test_a_setting_outside_the_plan_is_named_and_gets_no_other_resources_address():
     tables = [scaled("orders", 1).with_lane(None, "read", rate=150)]
     document = plan(change(TARGET, "writes", target("orders"), {"min_capacity": 9}))
-    (risk,) = check(tables, document, expect=3, regions=["us-east-1"]).risks
+    audit = check(tables, document, expect=3, regions=["us-east-1"], out="reports")
+    (risk,) = audit.risks
+    assert "read_capacity = " in Path(audit.report).read_text()
     assert (risk.operation, risk.address, risk.plan.attribute) == ("read", None, "read_capacity")
     assert risk.remedies[0].title.startswith("Raise read_capacity to ")
 

@@ -1,5 +1,7 @@
 """Which tables are read, where, and what is a gap."""
 
+import gzip
+import json
 from dataclasses import replace
 
 import pytest
@@ -313,3 +315,12 @@ def test_a_snapshot_judges_only_what_it_holds(tmp_path):
     audit_of(ORDERS, out="plain", since="2d")
     assert again("plain", updated("orders", write_capacity=90)).verdict == "incomplete"
     assert again("plain", updated("orders", **CUT)).verdict == "at-risk"
+
+
+def test_a_snapshots_warning_is_a_gap(tmp_path):
+    document = plan(updated("orders", write_capacity=200))
+    check(ORDERS, document, out="plan")
+    saved = next((tmp_path / "plan").glob("*.gz"))
+    warned = json.loads(gzip.decompress(saved.read_bytes())) | {"warnings": ["Its data was not checked."]}
+    saved.write_bytes(gzip.compress(json.dumps(warned).encode()))
+    assert not api.audit(from_snapshot=saved, plan=document).complete
