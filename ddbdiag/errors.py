@@ -10,6 +10,10 @@ class CannotRun(Exception):
     exit_status = 1
 
 
+class TooCostly(CannotRun):
+    """Even the least that the run must read would pass its spending limit."""
+
+
 class BadUsage(CannotRun):
     """An option, the config file or a rule is wrong."""
 

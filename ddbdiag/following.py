@@ -17,6 +17,7 @@ from ddbdiag.report.clock import Clock
 from ddbdiag.report.view import FindingView
 from ddbdiag.request import Request
 from ddbdiag.window import DIAGNOSIS_SINCE, MINUTE, Window
+from ddbdiag.words import sentence
 
 MOST_LOOKS, MOST_FAILURES = 360, 5
 
@@ -34,6 +35,12 @@ def follow(request: Request, say: Callable[[str], None]) -> Diagnosis:
         table_arn(partition, region, account, name) for (account, region, name), partition in tables.items()
     ]
     request.config.regions, request.config.all_regions = sorted({it.region for it in followed}), False
+    if unfixed := [it for it in followed if not it.recovery and it.remedies]:
+        report = running.keep(diagnosis, snapshot, request).report
+        say(
+            f"{unfixed[0].headline} First step: {sentence(unfixed[0].remedies[0].title)}"
+            + f" Report: {report}" * bool(report)
+        )
     stopped = f"it had looked {MOST_LOOKS} times"
     for _ in range(MOST_LOOKS):
         latest = {

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ddbdiag import api
 from ddbdiag.collect.meter import Meter
-from ddbdiag.errors import CannotRun
+from ddbdiag.errors import CannotRun, TooCostly
 from ddbdiag.model.diagnosis import Audit, Diagnosis
 from ddbdiag.report.brief import MOST_REMARKS, Brief, brief_outcome, finding_in_detail
 from ddbdiag.report.clock import Clock
@@ -61,6 +61,10 @@ class _Tools:
         said = {
             "text_shows": found.summary,
             "reasons": reasons[:MOST_REMARKS],
+            "tables": found.tables[:MOST_REMARKS],
+            "alarms": found.alarms[:MOST_REMARKS],
+            "first_error_at": found.first_error_at,
+            "last_error_at": found.last_error_at,
             "signs": [it.meaning for it in found.signs],
         }
         alone = {"verdict": found.verdict, "gaps": [], "warnings": found.warnings}
@@ -89,7 +93,9 @@ class _Tools:
                 request.meter = meter
                 yield request
             except CannotRun as error:
-                raise ToolError(f"{error} This server has {dollars(config.max_cost)} left to spend.") from None
+                limit = dollars(self._base.config.max_cost)
+                spent = f"Too little of the server's {limit} is left to spend. Name fewer tables, or restart it."
+                raise ToolError(spent if isinstance(error, TooCostly) else str(error)) from None
             finally:
                 self._spent.record(meter.queries)
 

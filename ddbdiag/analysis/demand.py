@@ -140,6 +140,11 @@ class DemandEstimate:
         weights = {kind: self._weights[self._kinds == kind].sum() for kind in get_args(CallerKind)}
         return sorted((kind for kind in weights if weights[kind] >= 2 * LOW), key=lambda kind: -weights[kind])
 
+    @property
+    def least_peak(self) -> float:
+        """The low reading's peak. Unlike `peaks`, it does not depend on whether a fix is confirmed."""
+        return self.own_fanout * float(self._peaks[self._reading_at(LOW)])
+
     @cached_property
     def peaks(self) -> Peaks | None:
         """None where consumption is not known."""

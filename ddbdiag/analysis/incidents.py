@@ -229,12 +229,15 @@ def split_into_phases(episode: Episode) -> list[Phase]:
     else:
         unexplained = unnamed * 0
     changes = [change.at for change in lane.timeline.of("capacity", "maximum") if change.by == "person"]
+    changes += [it.at for it in lane.timeline.changes if it.setting == "scaling-maximum" and it.actor and not it.failed]
     regime = 4 * np.searchsorted(sorted(map(lane.minutes.minute, changes)), np.arange(len(unnamed)), side="right")
     regime += lane.timeline.at_scaling_maximum + 2 * lane.timeline.index_building
     phases = [Phase(episode, None, False, unexplained)] if unexplained.any() else []
     for limit, named, events in parts:
         regimes = regime if limit in ("provisioned", "maximum") else regime * 0
         phases += [Phase(episode, limit, named, events * (regimes == one)) for one in set(regimes[events > 0].tolist())]
-    latest = np.flatnonzero(episode.events)[-ECHO_REACH_MINUTES:] if episode.ongoing else episode.span
+    # The last throttles before a fix takes hold say little about what it had to fix.
+    goes_on = episode.ongoing and (not episode.easing or episode.easing.state == "not-enough")
+    latest = np.flatnonzero(episode.events)[-ECHO_REACH_MINUTES:] if goes_on else episode.span
     phases.sort(key=lambda phase: (-phase.events[latest].sum(), -phase.span.stop))
     return [phases[0], *(phase for phase in phases[1:] if phase.events.sum() >= MINOR_SHARE * total)]

@@ -18,6 +18,7 @@ from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.trail import SettingName
 
 LEAD_UP_MINUTES = 60
+OLD_LIMIT_SUFFICED = 1.2  # the estimate of demand is rough
 
 _LEADS_TO: dict[Limit | None, tuple[SettingName, ...]] = {
     "provisioned": (
@@ -112,26 +113,48 @@ class PhaseFacts:
         return slice(max(0, began - LEAD_UP_MINUTES), max(0, began - 1))
 
     @cached_property
+    def opening_demand(self) -> float:
+        """The low estimate for the phase's first minutes. NaN where consumption is not known."""
+        first = self.phase.span.start
+        return peak(self.demand.low_curve[max(0, first - 2) : first + 5]) or np.nan
+
+    def _in_the_hour_before(self, changes: list[SettingChange]) -> list[SettingChange]:
+        return [it for it in changes if self.phase.start - 60 * LEAD_UP_MINUTES <= it.at < self.phase.start + 60]
+
+    def _decisive(self, changes: list[SettingChange]) -> SettingChange | None:
+        """The last of one setting's changes; but of several cuts in a row, the first that left too little."""
+        found = None
+        for change in reversed(changes):
+            is_cut = change.by == "person" and change.tightens
+            if found and not (is_cut and change.new < self.opening_demand):
+                break
+            found = change
+            if not is_cut:
+                break
+        return found
+
+    @cached_property
     def last_capacity_change(self) -> SettingChange | None:
-        """The latest in the hour up to the first throttle."""
-        earliest, latest = self.phase.start - 60 * LEAD_UP_MINUTES, self.phase.start + 60
-        return next((it for it in reversed(self.lane.timeline.of("capacity")) if earliest <= it.at < latest), None)
+        """The one that mattered, in the hour up to the first throttle."""
+        return self._decisive(self._in_the_hour_before(self.lane.timeline.of("capacity")))
 
     @cached_property
     def tightening(self) -> SettingChange | None:
-        """The last call, in the hour before, by which someone tightened what led to this limit."""
-        settings = _LEADS_TO.get(self.phase.limit, ())
-        earliest, latest = self.phase.start - 60 * LEAD_UP_MINUTES, self.phase.start + 60
-        calls = (it for it in reversed(self.lane.timeline.changes) if it.actor and it.by == "person" and not it.failed)
-        return next(
-            (it for it in calls if it.setting in settings and earliest <= it.at < latest and self._tightens(it)), None
-        )
+        """The call, in the hour before, by which someone brought in this limit. None where its author is not known."""
+        timeline, settings = self.lane.timeline, _LEADS_TO.get(self.phase.limit, ())
+        cuts = self.last_capacity_change, self._decisive(self._in_the_hour_before(timeline.of("maximum")))
+        made = [it for it in self._in_the_hour_before(timeline.changes) if it.by == "person" and not it.failed]
+        causes = [it for it in made if it.setting in settings and self._brings_the_limit(it, it in cuts)]
+        # New bounds move the capacity a moment later, and it is the bounds that stand in the code.
+        bounds = [it for it in causes if it.setting == "scaling-maximum" and it.actor == causes[-1].actor]
+        return next((it for it in (bounds or causes)[-1:] if it.actor), None)
 
-    def _tightens(self, change: SettingChange) -> bool:
+    def _brings_the_limit(self, change: SettingChange, is_decisive: bool) -> bool:
         if change.setting == "scaling-maximum":
             return change.new <= (self.phase.typical(self.lane.own_limit) or 0)
         if change.setting in ("capacity", "maximum"):
-            return change.tightens
+            would_have_throttled = self.opening_demand > OLD_LIMIT_SUFFICED * (change.old or np.inf)
+            return is_decisive and change.tightens and not would_have_throttled
         return bool(change.new) != (change.setting == "scaling-target")
 
     @cached_property

@@ -1,5 +1,6 @@
 """What one lane costs under given limits. A global table pays for its writes in every Region, at its own price."""
 
+from dataclasses import replace
 from statistics import fmean
 
 from ddbdiag.dynamodb.prices import HOURS_A_MONTH, PriceOverrides, prices_for
@@ -35,6 +36,8 @@ class LanePrice:
         if limits.provisioned is None:
             return None if rates is None else HOURS_A_MONTH * self.on_demand_hour(fmean(rates))
         scaler, units = limits.scaling, float(limits.provisioned)
+        if scaler and limits == self._setup.today and (least := self._setup.least_scaling):
+            scaler = replace(scaler, minimum=least.minimum)  # a scheduled raise may be in force just now
         if scaler and scaler.active and scaler.target:
             units = fmean(scaler.within_bounds(100 * rate / scaler.target) for rate in rates or [0])
         elif scaler:

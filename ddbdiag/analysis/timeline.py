@@ -18,6 +18,7 @@ from ddbdiag.window import MINUTE, ceil, floor
 
 SAME_CHANGE_SECONDS = 420
 _MOVE_CAPACITY = ("scaling-minimum", "scaling-maximum", "on-demand")
+_DATED_ROUGHLY = ("scaling-maximum", "index-build")  # so CloudTrail's record of one takes its place
 REPORTED_LATE_SECONDS = 600  # auto scaling says that it is at its maximum only once its alarm has fired
 
 
@@ -79,6 +80,8 @@ class SettingsTimeline:
         for change in changes:
             near = [it for it in records if not it.failed and abs(it.at - change.at) <= SAME_CHANGE_SECONDS]
             own = [it for it in near if (it.setting, it.new) == (change.setting, change.new) and it.old != it.new]
+            if own and change.setting in _DATED_ROUGHLY:
+                continue
             used.update(own)
             # New bounds, or a switch of mode, move the capacity without a call of their own.
             behind = [

@@ -76,7 +76,7 @@ class LaneTraffic:
         today = self.setup.today
         if not self.binding or not today or self.peak is None:
             return None
-        scaler = today.scaling
+        scaler = self.setup.least_scaling
         return (
             scaler.within_bounds(100 * self.peak / scaler.target)
             if scaler and scaler.active and scaler.target

@@ -14,7 +14,7 @@ from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.selection import Selection, matches
 from ddbdiag.config import Config
 from ddbdiag.dynamodb.prices import CLOUDWATCH_METRIC_USD
-from ddbdiag.errors import BadUsage, CannotRun, NoSuchTable, suggestion
+from ddbdiag.errors import BadUsage, CannotRun, NoSuchTable, TooCostly, suggestion
 from ddbdiag.model.coverage import Coverage, Gap
 from ddbdiag.model.place import Place
 from ddbdiag.model.snapshot import Observed, Snapshot
@@ -135,7 +135,7 @@ class Fleet:
             raise BadUsage("--exclude leaves no table to read.")
         lanes = sum(len(lanes) for inventory in inventories.values() for lanes in inventory.lanes().values())
         if not self.meter.affords(series := series_a_lane * lanes):
-            raise CannotRun(
+            raise TooCostly(
                 f"Reading {counted(count, 'table')} would cost at least {dollars(series * CLOUDWATCH_METRIC_USD)} in "
                 f"CloudWatch charges, above the limit of {dollars(config.max_cost)}. Raise --max-cost, or choose fewer "
                 "with --table."

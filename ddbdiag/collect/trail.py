@@ -86,9 +86,9 @@ class _Lookups:
     def _scaling_calls(self) -> Iterator[tuple[str, list[Table]]]:
         """Each kind of call, with the tables whose settings today show that it may have been made."""
         targets = [(table, target) for table in self._tables for target in table.scaling or ()]
-        scaled_once = {name for name, change in self.found if change.actor.via == "auto-scaling"}
+        fixed = [it for it in self._tables if it.scaling == [] and it.settings and not it.settings.on_demand]
         yield "RegisterScalableTarget", [table for table, _ in targets]
-        yield "DeregisterScalableTarget", [it for it in self._tables if it.name in scaled_once and it.scaling == []]
+        yield "DeregisterScalableTarget", fixed
         yield "DeleteScalingPolicy", [table for table, it in targets if not it.policy and not it.schedules]
         yield "PutScheduledAction", [table for table, it in targets if it.schedules]
         yield "PutScalingPolicy", [table for table, it in targets if it.policy]

@@ -14,12 +14,13 @@ WARM_GROWTH_MINUTES = 30
 
 @dataclass(frozen=True)
 class Autoscaler:
-    """`target` is a percentage, and None without a policy."""
+    """`target` is a percentage, and None without a policy. With `pauses_schedules`, none of them moves the bounds."""
 
     minimum: int
     maximum: int
     target: float | None = None
     suspended: bool = False
+    pauses_schedules: bool = False
 
     @property
     def active(self) -> bool:

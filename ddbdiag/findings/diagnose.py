@@ -34,6 +34,7 @@ def diagnose_in_detail(snapshot: Snapshot, config: Config) -> DetailedDiagnosis:
     # These load numpy and the rules, which a quiet account does without.
     from ddbdiag.findings.incident import incident_of
     from ddbdiag.findings.judgement import judge_table, rule_runner
+    from ddbdiag.findings.recovery import relapse_warning
     from ddbdiag.remedies.shortfall import needs_of
 
     rules, events_by_minute = rule_runner(config), {}
@@ -51,6 +52,8 @@ def diagnose_in_detail(snapshot: Snapshot, config: Config) -> DetailedDiagnosis:
         _join_replicas(related)
     incidents = sorted((incident for related in replicas.values() for incident in related), key=urgency)
     diagnosis = Diagnosis(**outcome_fields(snapshot, rules.faults), incidents=incidents, other_troubles=troubles)
+    latest = {(it.place_key, it.table, it.lane): it for it in sorted(incidents, key=lambda it: it.end)}
+    diagnosis.warnings += filter(None, map(relapse_warning, latest.values()))
     return DetailedDiagnosis(with_verdict(diagnosis), events_by_minute)
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal
 
+import numpy as np
+
 from ddbdiag.analysis.arrays import median, peak
 from ddbdiag.analysis.phase_facts import LEAD_UP_MINUTES, PhaseFacts
 from ddbdiag.analysis.setting_change import SettingChange
@@ -31,7 +33,7 @@ _DEEDS: dict[SettingName, tuple[str, str]] = {
     "table-created": ("", "created the table"),
     "index-build": ("", "began to build the index"),
     "index-deleted": ("", "deleted an index"),
-    "scaling-suspended": ("set {} scaling to run", "suspended {} scaling"),
+    "scaling-suspended": ("resumed {} scaling", "suspended {} scaling"),
     "scaling-removed": ("", "removed {} scaling"),
     "schedule": ("deleted a {} schedule", "set a {} schedule"),
 }
@@ -48,10 +50,12 @@ def events_around(facts: PhaseFacts) -> list[Event]:
     return [event for event in events if event not in spare][: 2 * MOST_EVENTS]
 
 
-def change_in_words(change: SettingChange, operation: Operation) -> str:
-    """Empty for a change that another line tells."""
+def change_in_words(change: SettingChange, operation: Operation, minimum: SettingChange | None = None) -> str:
+    """Empty for a change that another line tells. `minimum` is the scaling minimum that the same call set."""
     if not (deed := _deed(change).format(operation)):
         return ""
+    if minimum and change.setting == "scaling-maximum" and np.isnan(minimum.old):
+        deed += f" with a minimum of {number(minimum.new)}"
     if not change.actor or change.actor.via == "auto-scaling":
         return f"{_AUTHORS[change.by]} {deed}."
     refused = ", but AWS refused the call" * change.failed
@@ -72,8 +76,16 @@ def _deed(change: SettingChange) -> str:
 
 
 def _settings(facts: PhaseFacts) -> Iterator[Event]:
-    for change in facts.lane.timeline.changes:
-        if what := change_in_words(change, facts.lane.operation):
+    changes = facts.lane.timeline.changes
+    for change in changes:
+        # A call repeats the settings that it leaves alone, and those get no line of their own.
+        mates = {it.setting: it for it in changes if it.actor and (it.at, it.actor) == (change.at, change.actor)}
+        is_repeat = change.setting == "scaling-suspended" and not change.new and not change.old > 0
+        if is_repeat and len(mates) > 1 and facts.scaling.state != "suspended":
+            continue
+        if change.setting == "scaling-minimum" and "scaling-maximum" in mates and np.isnan(change.old):
+            continue
+        if what := change_in_words(change, facts.lane.operation, mates.get("scaling-minimum")):
             kind: Literal["scaling", "setting"] = "scaling" if change.by in ("policy", "schedule") else "setting"
             actor, via = (change.actor.name, change.actor.via) if change.actor else (None, None)
             yield Event(moment(change.at), kind, what, actor, via, led_to_it=change is facts.tightening)

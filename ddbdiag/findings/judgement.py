@@ -112,6 +112,7 @@ class JudgedEpisode:
         self.episode, self.repetition, self.config, self.seen_whole = episode, repetition, config, seen_whole
         self.mix = RequestMix(episode)
         self.demand = DemandEstimate(episode, self.mix, config.sdk_attempts)
+        episode.easing = episode.easing and episode.easing.against_demand(self.demand.least_peak, episode.lane)
         self.phases = [
             PhaseJudgement(PhaseFacts(it, self.mix, self.demand, repetition, config.sdk_attempts), rules)
             for it in split_into_phases(episode)

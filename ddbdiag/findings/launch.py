@@ -13,11 +13,12 @@ from ddbdiag.dynamodb.prices import HOURS_A_MONTH
 from ddbdiag.dynamodb.replay import Limits
 from ddbdiag.findings.risks import HELD_DOWN, TableRisks
 from ddbdiag.model.diagnosis import Launch
-from ddbdiag.model.finding import SEVERITIES, Cost, Replay, Risk
+from ddbdiag.model.finding import SEVERITIES, Cost, Remedy, Replay, Risk
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 from ddbdiag.remedies.commands import ACCOUNT_QUOTA_CODES, quota_command
-from ddbdiag.remedies.preparation import preparation, prepared_limits
+from ddbdiag.remedies.cost import cost
+from ddbdiag.remedies.preparation import PREPARE, preparation, prepared_limits
 from ddbdiag.remedies.shortfall import Needs, rounded_up
 from ddbdiag.words import dollars, listed, number, significant
 
@@ -31,6 +32,7 @@ class _LaunchTable:
         self.setup = self._risks[0][1].setup
         self.unsized = {it.setup.lane: cause for _, it in risks if (cause := table.unsized_cause(it.setup.lane))}
         self._peaks = {it.setup.lane: peak for _, it in risks if (peak := self._expected_peak(it))}
+        self.shared_earlier: set[Lane] = set()  # with another replica, whose entry has the price
         self.needs: Needs = {lane: rounded_up(config.headroom * peak) for lane, peak in self._peaks.items()}
 
     def _throttles_at(self, traffic: LaneTraffic) -> float:
@@ -81,7 +83,7 @@ class _LaunchTable:
         advice = {it.id: it for risk in risks if risk.lane in self.unsized for it in risk.remedies if not it.commands}
         remedies = [*advice.values()] if self.changes or advice else lead.remedies[:1]
         if self.changes:
-            remedies.insert(0, preparation(self.setup, self.changes, self._replay(), self._config.prices))
+            remedies.insert(0, self._preparation())
         others = (f"{risk.title}. {risk.headline}" for risk in risks[1:])
         entry = replace(
             lead,
@@ -93,6 +95,16 @@ class _LaunchTable:
         if self._throttles_at(traffic) < self._expect:
             entry.severity = "critical"
         return entry, traffic
+
+    def _preparation(self) -> Remedy:
+        """What replicas share is paid for once. Only auto scaling has to be told of it in each Region."""
+        own = {lane: new for lane, new in self.changes.items() if lane not in self.shared_earlier}
+        if not (changes := own | {lane: new for lane, new in self.changes.items() if new.scaling}):
+            detail = "Its replicas share these settings, so the script sets them once."
+            return Remedy(id=PREPARE, title="The change to another replica covers it", when="now", detail=detail)
+        remedy = preparation(self.setup, changes, self._replay(), self._config.prices)
+        remedy.cost = cost(self.setup, own, self._config.prices)
+        return remedy
 
     def _replay(self) -> Replay:
         if self.unsized:
@@ -132,12 +144,15 @@ def plan_launch(
 
 def _agree_across_replicas(tables: list[_LaunchTable]) -> None:
     """Replicas share their write settings, so a later command must not take back what an earlier one gave."""
-    largest: dict[tuple[str, str, Lane], int] = defaultdict(int)
-    shared = [(table, lane) for table in tables for lane in table.needs if table.setup.siblings[lane].shared_with]
-    for _ in range(2):  # the first round finds the largest, and the second hands it to all
-        for table, lane in shared:
-            key = table.setup.observed.place.account, table.setup.table.name, lane
-            table.needs[lane] = largest[key] = max(largest[key], table.needs[lane])
+    replicas: dict[tuple[str, str, frozenset[str], Lane], list[_LaunchTable]] = defaultdict(list)
+    for table, lane in ((it, lane) for it in tables for lane in it.needs):
+        place, others = table.setup.observed.place, table.setup.siblings[lane].shared_with
+        replicas[place.account, table.setup.table.name, frozenset([place.region, *others]), lane].append(table)
+    for (*_, lane), sharing in replicas.items():
+        largest = max(table.needs[lane] for table in sharing)
+        for table in sharing:
+            table.needs[lane] = largest
+            table.shared_earlier |= set() if table is sharing[0] else {lane}
 
 
 def _account_quotas(tables: list[_LaunchTable]) -> tuple[list[str], list[str]]:
@@ -161,7 +176,7 @@ def _account_quotas(tables: list[_LaunchTable]) -> tuple[list[str], list[str]]:
 
 
 def _total(costs: list[Cost]) -> Cost:
-    month, once = (round(sum(getattr(cost, part) or 0 for cost in costs), 2) for part in ("usd_a_month", "usd_once"))
+    month, once = (round(sum(getattr(it, part) or 0 for it in costs), 2) for part in ("usd_a_month", "usd_once"))
     parts = [f"{dollars(month / HOURS_A_MONTH)} an hour until it is undone ({dollars(month)} a month)"] * (month > 0)
     parts += [f"{dollars(once)} once"] * (once > 0)
     said = f"It costs about {listed(parts)}." if parts else "It has no standing cost."

@@ -1,6 +1,7 @@
 """What stands out besides throttling, against the day before."""
 
 from collections.abc import Iterator
+from itertools import dropwhile
 from statistics import median_low
 from typing import NamedTuple
 
@@ -68,7 +69,9 @@ def other_troubles(snapshot: Snapshot) -> list[OtherTrouble]:
     ):
         for kind, subject, slots in _measures(table):
             standard, period = _STANDARDS[kind], table.health[0].period
-            earlier = sorted(value for at, value in slots.items() if at + period <= snapshot.start) or [0.0]
+            earlier = _before_the_trouble(
+                [slots[at] for at in sorted(slots) if at + period <= snapshot.start], standard
+            )
             usual, high = median_low(earlier), earlier[int(0.95 * len(earlier))]
             if not usual and standard.unit == "ms":
                 high = standard.least * TIMES_USUAL  # an API that is new has no usual level
@@ -80,6 +83,7 @@ def other_troubles(snapshot: Snapshot) -> list[OtherTrouble]:
             peak, usual = significant(max(above.values())), significant(usual)
             about = {"latency": f" of {subject}", "replication-lag": f" to {subject}"}.get(kind, "")
             against = f"against a usual {number(usual)}" if usual or standard.unit != "ms" else "with no earlier figure"
+            against = "and was as high the day before" if usual > peak / TIMES_USUAL_HIGH else against
             found[place.key, table.name, kind] = OtherTrouble(
                 *(place.account, place.region, table.name, kind, subject),
                 start=moment(max(snapshot.start, min(above))),
@@ -91,6 +95,12 @@ def other_troubles(snapshot: Snapshot) -> list[OtherTrouble]:
                 advice=standard.advice,
             )
     return list(found.values())
+
+
+def _before_the_trouble(values: list[float], standard: _Standard) -> list[float]:
+    """From low to high. A trouble that began hours before the window must not pass for the usual."""
+    raised = max(standard.least, TIMES_USUAL * sorted(values or [0])[len(values) // 20])
+    return sorted(dropwhile(lambda value: value >= raised, reversed(values))) or [0.0]
 
 
 def _measures(table: Table) -> Iterator[tuple[TroubleKind, str | None, _Slots]]:

@@ -2,7 +2,7 @@
 
 from ddbdiag.analysis.incidents import Episode
 from ddbdiag.findings.events import change_in_words
-from ddbdiag.model.finding import PROVING_MINUTES, Recovery, moment
+from ddbdiag.model.finding import PROVING_MINUTES, Incident, Recovery, moment
 from ddbdiag.words import counted, number
 
 
@@ -10,12 +10,24 @@ def recovery_of(episode: Episode) -> Recovery | None:
     if not (easing := episode.easing):
         return None
     clean, traffic = counted(easing.clean_minutes, "clean minute"), number(easing.traffic)
-    short = "it lives on burst credit" if easing.traffic > easing.old_limit else "it throttled again"
+    cut = easing.undone_by and change_in_words(easing.undone_by, episode.lane.operation)
     result = {
         "confirmed": f"That worked: {clean} since, at up to {traffic} units a second, which is above the old limit.",
-        "not-enough": f"That was not enough: {short}.",
         "waiting": f"It is too early to tell: {clean} so far, of the {PROVING_MINUTES} that would prove it.",
-        "untested": "That is untested: the traffic fell below the old limit.",
-    }[easing.state]
+        "throttled": "That was not enough: it throttled again.",
+        "on-credit": "That was not enough: it lives on burst credit.",
+        "undone": f"That has been undone. {cut or 'The limit has been lowered again.'}",
+        "untested": "That is untested: it came after the minutes that were read.",
+        "traffic-left": "That is untested: the traffic fell below the old limit.",
+        "peak-would-not-fit": "That is untested: the peak has not come back, and it would not fit.",
+    }[easing.reason or easing.state]
     text = f"{change_in_words(easing.change, episode.lane.operation) or 'Someone eased the limit.'} {result}"
     return Recovery(easing.state, moment(easing.change.at), easing.clean_minutes, text)
+
+
+def relapse_warning(incident: Incident) -> str | None:
+    """Quiet minutes are no all-clear while the fix is known to fall short."""
+    if incident.ongoing or incident.severity == "info" or not incident.recovery:
+        return None
+    warning = f"{incident.table} is quiet, but can throttle again. {incident.recovery.text}"
+    return warning if incident.recovery.state == "not-enough" else None

@@ -1,5 +1,7 @@
 """One table's risks. What has throttled is taken from the diagnosis, and never sized from what it was allowed."""
 
+import math
+from copy import copy
 from dataclasses import replace
 
 from ddbdiag.analysis.pricing import LanePrice
@@ -105,9 +107,17 @@ class TableRisks:
             no_replay=evaluation.rule.no_replay or HELD_DOWN * unsized,
         )
 
+    def _at_launch(self, evaluation: RuleEvaluation) -> RuleEvaluation:
+        """A hot key grows with the rest of the traffic, and so needs more shards."""
+        signals = copy(evaluation.signals)
+        for name in ("shards", "partition_overload"):
+            if self._expect != 1 and isinstance(value := signals[name], float):
+                signals[name] = float(math.ceil(self._expect * value))
+        return replace(evaluation, signals=signals)
+
     def _risk(self, traffic: LaneTraffic, evaluation: RuleEvaluation, shortfall: Shortfall, needs: Needs) -> Risk:
         setup, evidence, judged = traffic.setup, evidence_of(evaluation), self._incident_behind(traffic, evaluation)
-        advisers = [*(judged.rules_in_play if judged else ()), evaluation]
+        advisers = [*map(self._at_launch, judged.rules_in_play if judged else ()), evaluation]
         ranked = rank_remedies(shortfall, advisers, needs, self._config.prices)
         reached = self._expect * (traffic.utilization or 0) >= 1
         if judged:

@@ -29,7 +29,7 @@ def shortfall_of(facts: PhaseFacts, peaks: Peaks | None, replayed: slice, headro
         peak = max(peaks.likely, ABOVE_THE_LEAST * peaks.low, TRIAL_MULTIPLE * (consumed or 0) / headroom)
     if (easing := episode.easing) and peak and easing.state in ("confirmed", "not-enough"):
         peak = max(peak, significant(easing.traffic))
-    if easing and easing.state == "not-enough" and (today := facts.setup.today):
+    if easing and easing.state == "not-enough" and easing.reason != "undone" and (today := facts.setup.today):
         held_at = max(held_at or 0, today.at_once)
         peak = peak and max(peak, today.at_once)
     stuck = scaling.state == "at its maximum" or (scaling.state in ("stalled", "off") and not episode.ongoing)
@@ -52,7 +52,7 @@ def shortfall_of(facts: PhaseFacts, peaks: Peaks | None, replayed: slice, headro
         refused_raise=max((activity.capacity or 0 for activity in scaling.failed_raises), default=0),
         ongoing=episode.ongoing,
         recovery=easing and easing.state,
-        best_is="fastest" if episode.ongoing else "cheapest",
+        best_is="fastest" if episode.ongoing or (easing and easing.state == "not-enough") else "cheapest",
         companions=_companions(facts, peaks.low, peak) if peaks and peak else {},
         job=RecurringJob(lane.minutes.time(onset), episode.span.stop - onset, period) if period else None,
         mistimed=_mistimed_schedule(facts, peaks.low, lane.minutes.time(onset)) if peaks else None,

@@ -1,6 +1,6 @@
 """One lane of one table, with its settings as they are today."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ddbdiag.dynamodb import metric_names as names
@@ -114,6 +114,20 @@ class LaneSetup:
             scaler = Autoscaler(scaling.minimum, scaling.maximum, target, scaling.out_suspended)
         warm = max(capacity.warm or 0, NEW_TABLE_WARM_UNITS[self.lane.operation])
         return Limits(capacity.provisioned, warm, self.quota(), capacity.maximum, scaler)
+
+    @cached_property
+    def scheduled_bounds(self) -> list[Autoscaler]:
+        """Today's auto scaling, as it is now and as each scheduled action that is in force would leave it."""
+        if not (self.today and (now := self.today.scaling) and self.scaling):
+            return []
+        actions = [] if self.scaling.schedule_suspended else self.scaling.actions
+        bounds = ((it.minimum or now.minimum, it.maximum or now.maximum) for it in actions)
+        return [now, *(replace(now, minimum=min(least, most), maximum=most) for least, most in bounds)]
+
+    @property
+    def least_scaling(self) -> Autoscaler | None:
+        """Auto scaling at the time of day when its minimum is lowest."""
+        return min(self.scheduled_bounds, key=lambda scaler: scaler.minimum, default=None)
 
     @cached_property
     def siblings(self) -> dict[Lane, "LaneSetup"]:

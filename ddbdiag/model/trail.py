@@ -43,7 +43,9 @@ class Actor(Struct, frozen=True):
 
     @property
     def in_words(self) -> str:
-        return f"{self.kind} {self.name.partition('/')[0]}"
+        name, _, session = self.name.partition("/")
+        # Many people share such a role, and its session is named for the person.
+        return f"SSO user {session}" if name.startswith("AWSReservedSSO_") and session else f"{self.kind} {name}"
 
 
 class RecordedChange(Struct, frozen=True, omit_defaults=True):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -153,17 +154,13 @@ def _scaling_commands(setup: LaneSetup, old: Limits, new: Limits) -> Iterator[st
     if old.schedule and not new.schedule:
         for name in (SCHEDULE_NAME, f"{SCHEDULE_NAME}-ends"):
             yield scaling("delete-scheduled-action", scheduled_action_name=name)
-    if (before.minimum, before.maximum, before.suspended) != (
-        after.minimum,
-        after.maximum,
-        after.suspended,
-    ) or old.schedule:
+    if replace(before, target=None) != replace(after, target=None) or old.schedule:
         state = None
-        if setup.scaling and before.suspended != after.suspended:
+        if setup.scaling and (before.suspended, before.pauses_schedules) != (after.suspended, after.pauses_schedules):
             state = {
                 "DynamicScalingOutSuspended": after.suspended,
                 "DynamicScalingInSuspended": setup.scaling.in_suspended,
-                "ScheduledScalingSuspended": setup.scaling.schedule_suspended,
+                "ScheduledScalingSuspended": setup.scaling.schedule_suspended or after.pauses_schedules,
             }
         yield scaling(
             "register-scalable-target", min_capacity=after.minimum, max_capacity=after.maximum, suspended_state=state

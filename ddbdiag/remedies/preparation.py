@@ -7,6 +7,7 @@ from ddbdiag.dynamodb.replay import Limits
 from ddbdiag.model.finding import Remedy, Replay
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
+from ddbdiag.remedies.commands import commands
 from ddbdiag.remedies.on_demand import uncapped
 from ddbdiag.remedies.replays import Replayer
 from ddbdiag.remedies.shortfall import Needs, Shortfall
@@ -24,6 +25,8 @@ def prepared_limits(lead: LaneSetup, needs: Needs, headroom: float) -> dict[Lane
         setup = lead.siblings[lane]
         if today := setup.today:
             new = ready(setup, units) if today.provisioned else uncapped(1, setup, units)
+            if new.scaling and any(it.minimum < new.scaling.minimum for it in setup.scheduled_bounds[1:]):
+                new = replace(new, scaling=replace(new.scaling, pauses_schedules=True))
             new = replace(new, quota=units) if units / headroom > today.quota else new
             changes |= {lane: new} if new != today else {}
     return changes
@@ -33,12 +36,25 @@ def preparation(lead: LaneSetup, changes: dict[Lane, Limits], replay: Replay, pr
     assert lead.today
     steps = [step for lane, new in changes.items() for step in _steps(lead.siblings[lane], new)]
     shortfall = Shortfall(setup=lead, limit=None, peak=None, headroom=1)
-    proposal = Proposal(sentence(f"Raise {listed(steps)}").rstrip("."), "now", "", changes, makes_room_nearby=False)
+    paused = [lane for lane, new in changes.items() if new.scaling and new.scaling.pauses_schedules]
+    title = ", and ".join([f"raise {listed(steps)}"] * bool(steps) + ["pause its scaling schedules"] * bool(paused))
+    proposal = Proposal(sentence(title).rstrip("."), "now", "", changes, makes_room_nearby=False)
     remedy = write_up(
         PREPARE, proposal, RemedyInput(shortfall, lead.today, {}), Replayer(shortfall, lead.today), prices
     ).remedy
     remedy.detail, remedy.replay = "Run it before the launch, and undo it once the traffic has settled.", replay
+    if paused:
+        today = {lane: it.today for lane, it in lead.siblings.items() if it.today}
+        remedy.undo = commands(lead, today | changes, today | {lane: _roomiest(lead.siblings[lane]) for lane in paused})
+        remedy.undo_note += " It returns to the highest scheduled bounds, until the next scheduled action runs."
     return remedy
+
+
+def _roomiest(setup: LaneSetup) -> Limits:
+    """Right for any time of day, which the bounds now in force are not."""
+    assert setup.today and setup.today.scaling
+    least, most = (max(getattr(it, bound) for it in setup.scheduled_bounds) for bound in ("minimum", "maximum"))
+    return replace(setup.today, scaling=replace(setup.today.scaling, minimum=least, maximum=most))
 
 
 def _steps(setup: LaneSetup, new: Limits) -> list[str]:

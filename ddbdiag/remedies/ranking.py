@@ -128,7 +128,10 @@ def rank_remedies(
     remedies = [option.remedy for option in options]
     too_slow = shortfall.ongoing and options and options[0].change and options[0].change.minutes > LONGEST_WAIT_MINUTES
     may_do = replayer.changed and not (
-        mended or shortfall.ongoing or replayer.outcome(today, shortfall.low_share).works is False
+        mended
+        or shortfall.ongoing
+        or shortfall.recovery == "not-enough"
+        or replayer.outcome(today, shortfall.low_share).works is False
     )
     if today.provisioned and setup.table.scaling is None and inputs.need > today.provisioned:
         remedies.insert(0, _look_at_scaling(inputs))

@@ -15,9 +15,12 @@ WORTH_LOWERING = 0.85  # of today's size
 def already_changed(inputs: RemedyInput, title: str, more: str) -> Remedy:
     today, shortfall = inputs.today, inputs.shortfall
     how = "switched to on-demand" if shortfall.capacity_then and not today.provisioned else "been given more room"
+    units = f"{inputs.setup.lane.operation} units a second"
+    allows = f"now allows {number(shortfall.room(today))} {units}"
+    if (scaler := today.scaling) and scaler.active:
+        allows = f"auto scaling now keeps it between {number(scaler.minimum)} and {number(scaler.maximum)} {units}"
     detail = (
-        f"Since then {inputs.setup.name} has {'grown' if shortfall.limit == 'key-range' else how}, "
-        f"and now allows {number(shortfall.room(today))} {inputs.setup.lane.operation} units a second. {more}"
+        f"Since then {inputs.setup.name} has {'grown' if shortfall.limit == 'key-range' else how}, and {allows}. {more}"
     )
     return Remedy(id=ALREADY_CHANGED, title=title, when="now", detail=detail, verify=verify_text(shortfall))
 

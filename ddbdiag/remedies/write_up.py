@@ -126,7 +126,7 @@ def _cautions(inputs: RemedyInput, changes: dict[Lane, Limits], makes_room_nearb
     if setup.shared_with or (switching and setup.other_regions):
         scaled = " Give auto scaling the same bounds there." if own.scaling else ""
         cautions.append(f"This setting is shared with the replicas in {listed(setup.other_regions)}.{scaled}")
-    if setup.scaling and setup.scaling.schedules and own.scaling:
+    if setup.scaling and setup.scaling.schedules and own.scaling and not own.scaling.pauses_schedules:
         cautions.append(
             f"The scheduled action {listed(setup.scaling.schedules)} will set the bounds again; change it too."
         )

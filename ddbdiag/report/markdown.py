@@ -15,7 +15,7 @@ from ddbdiag.report.clock import Clock
 from ddbdiag.report.plan_facts import ADDRESS
 from ddbdiag.report.verdict import passing_line, verdict_text
 from ddbdiag.report.view import FindingView, Labelled, StepView, launch_row, launch_terms, trouble_text
-from ddbdiag.words import counted, percent, shortened
+from ddbdiag.words import counted, percent, sentence, shortened
 
 IN_FULL = 3
 MOST_LISTED = 30
@@ -110,7 +110,10 @@ def _finding(view: FindingView) -> list[str]:
         keys = [f"{key.label if key.value is None else key.value}: {percent(key.share)}" for key in hot.keys]
         blocks += [f"**Hot keys.** {_text(hot.summary)}", _bullets([_text(key) for key in keys])]
     if view.incident and view.prevention:
-        blocks += ["**What would prevent it**", _bullets([_text(f"{it.title}. {it.detail}") for it in view.prevention])]
+        blocks += [
+            "**What would prevent it**",
+            _bullets([_text(f"{sentence(it.title)} {it.detail}") for it in view.prevention]),
+        ]
     if finding.evidence:
         blocks += ["**Evidence**", _bullets([_text(line) for line in finding.evidence])]
     return blocks

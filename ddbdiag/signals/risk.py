@@ -107,11 +107,11 @@ def throttling_harmed(traffic: LaneTraffic) -> bool:
 
 @signal("units/s")
 def standing_units(traffic: LaneTraffic) -> float:
-    """The capacity that is paid for around the clock. That is the fixed capacity or the scaling minimum, and
-    zero on demand.
+    """The capacity that is paid for around the clock. That is the fixed capacity or the lowest scaling minimum
+    that a schedule sets, and zero on demand.
     """
     today = traffic.setup.today
-    return today.at_once if today and today.provisioned else 0
+    return replace(today, scaling=traffic.setup.least_scaling).at_once if today and today.provisioned else 0
 
 
 @signal("USD/month")

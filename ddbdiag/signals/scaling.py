@@ -2,9 +2,6 @@
 
 from typing import get_args
 
-import numpy as np
-
-from ddbdiag.analysis.arrays import peak
 from ddbdiag.analysis.phase_facts import LEAD_UP_MINUTES, PhaseFacts
 from ddbdiag.model.infrastructure_code import assignments
 from ddbdiag.model.snapshot import ScalingState
@@ -44,7 +41,10 @@ def just_scaled_in(facts: PhaseFacts) -> bool:
 @signal("minutes")
 def minutes_since_change(facts: PhaseFacts) -> float | None:
     """The time from the last change of capacity to the first throttle."""
-    return max(1, (facts.phase.start - facts.last_capacity_change.at) / 60) if facts.last_capacity_change else None
+    if not (change := facts.last_capacity_change):
+        return None
+    began = facts.episode.start if change.at < facts.episode.start + 60 else facts.phase.start
+    return max(1, (began - change.at) / 60)
 
 
 @signal("units/s")
@@ -58,8 +58,7 @@ def demand_over_old_capacity(facts: PhaseFacts) -> float | None:
     """The low estimate of the first minutes' demand, divided by the capacity before its last change."""
     if not facts.last_capacity_change or not facts.last_capacity_change.old:
         return 0.0
-    first = facts.phase.span.start
-    return (peak(facts.demand.low_curve[max(0, first - 2) : first + 5]) or np.nan) / facts.last_capacity_change.old
+    return facts.opening_demand / facts.last_capacity_change.old
 
 
 @signal("text", get_args(ScalingState))

@@ -143,7 +143,7 @@ def target_settings(scaling: ScalingSpec) -> Json:
         "SuspendedState": {
             "DynamicScalingInSuspended": False,
             "DynamicScalingOutSuspended": scaling.suspended,
-            "ScheduledScalingSuspended": False,
+            "ScheduledScalingSuspended": scaling.schedules_suspended,
         },
     }
 

@@ -79,7 +79,7 @@ def _scheduled(
             if is_here and (change.scaling or change.removes_scaling):
                 periods[change.at] = change.scaling
         for start, scaling in periods.items():
-            for schedule in scaling.schedules if scaling else ():
+            for schedule in scaling.schedules if scaling and not scaling.schedules_suspended else ():
                 end, every = min((later for later in periods if later > start), default=until), schedule.every
                 if every:
                     for minute in range(start + (schedule.at - start) % every, end, every):

@@ -149,6 +149,7 @@ class ScalingSpec:
     failing: bool = False
     scale_in: bool = True
     schedules: tuple[ScheduleSpec, ...] = ()
+    schedules_suspended: bool = False
 
 
 @dataclass(frozen=True)

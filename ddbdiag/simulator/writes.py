@@ -114,7 +114,8 @@ def _registered(scaling: ScalingSpec, params: Json) -> ScalingSpec:
     if not 0 < minimum <= maximum:
         raise AwsError("ValidationException", "A scalable target needs a minimum, and a maximum that is no lower.")
     suspended = params.get("SuspendedState", {}).get("DynamicScalingOutSuspended", scaling.suspended)
-    return replace(scaling, minimum=minimum, maximum=maximum, suspended=suspended)
+    paused = params.get("SuspendedState", {}).get("ScheduledScalingSuspended", scaling.schedules_suspended)
+    return replace(scaling, minimum=minimum, maximum=maximum, suspended=suspended, schedules_suspended=paused)
 
 
 def _firings(params: Json, now: int) -> list[tuple[int, int | None]]:

@@ -22,6 +22,7 @@ from ddbdiag.simulator import (
     TrailNoiseSpec,
     TroubleSpec,
 )
+from ddbdiag.simulator.region import Lags
 from tests.support import NOW, diagnosis_of, only_incident
 
 LOOKUPS = "cloudtrail", "LookupEvents"
@@ -98,10 +99,10 @@ def test_lookups_are_few_among_thousands_of_other_events_and_none_for_a_quiet_ac
     diagnosis_of(cloud, tables=["other"])
     assert not cloud.calls[LOOKUPS]
     assert all(any(it.actor for it in incident.events) for incident in diagnosis_of(cloud).incidents)
-    assert cloud.calls[LOOKUPS] == 1
+    assert cloud.calls[LOOKUPS] == 2
     cloud.trail_noise += [TrailNoiseSpec(60, -50, 0, table="other", name="UpdateTable")]
     diagnosis = diagnosis_of(cloud)
-    assert cloud.calls[LOOKUPS] == 1 + trail.MOST_LOOKUPS and "Only part" in diagnosis.notes[0]
+    assert cloud.calls[LOOKUPS] == 2 + trail.MOST_LOOKUPS and "Only part" in diagnosis.notes[0]
 
 
 def test_a_cloudtrail_that_hangs_is_not_waited_for(monkeypatch):
@@ -208,3 +209,77 @@ def test_a_named_table_is_told_of_other_trouble(kind, level):
 def test_a_low_level_that_is_usual_does_not_stand_out():
     table = TableSpec("orders", write=LaneSpec(50), troubles=(TroubleSpec("transaction-conflicts", 80, -3000),))
     assert not diagnosis_of([table], tables=["orders"]).other_troubles
+
+
+def test_a_trouble_that_began_long_before_the_window_is_not_taken_for_the_usual():
+    table = TableSpec("orders", write=LaneSpec(50), troubles=(TroubleSpec("latency", 300, -1200),))
+    (trouble,) = diagnosis_of([table], tables=["orders"]).other_troubles
+    assert trouble.usual < 20
+
+
+def then(table, *changes):
+    return replace(table, changes=(*table.changes, *changes))
+
+
+@pytest.mark.parametrize("cloudtrail", [True, False])
+@pytest.mark.parametrize(("at", "units"), [(-3, 100), (-8, 100), (-10, 350)])
+def test_a_fix_that_was_taken_back_has_not_worked(at, units, cloudtrail):
+    table = then(raised(-25, capacity=900), ChangeSpec(at, capacity=units, role="script"))
+    diagnosis = diagnosis_of([table], cloudtrail=cloudtrail)
+    recovery, remedy = diagnosis.incidents[0].recovery, diagnosis.incidents[0].remedies[0]
+    assert diagnosis.verdict in ("throttling", "unconfirmed") and recovery.state == "not-enough"
+    assert "undone" in recovery.text and f"from 900 to {units}" in recovery.text and f"from {units} to" in remedy.title
+
+
+def test_coming_down_to_a_size_that_carries_the_peak_undoes_nothing():
+    table = then(raised(-25, capacity=2000), ChangeSpec(-8, capacity=550))
+    assert only_incident(table).recovery.state == "confirmed"
+
+
+def test_a_fix_that_the_peak_would_not_fit_is_not_confirmed_between_its_runs():
+    lane = LaneSpec(330, (Surge(2500, 4, 7, repeats=6, every=20),), capacity=300)
+    incident = only_incident(TableSpec("orders", write=lane, changes=(ChangeSpec(-12, capacity=450),)))
+    assert incident.recovery.state == "untested" and incident.remedies[0].commands
+
+
+def test_while_a_fix_takes_hold_the_cause_is_what_it_fixed():
+    lane = LaneSpec(200, (Surge(800, -50),), scaling=ScalingSpec(100, 400))
+    incident = only_incident(
+        TableSpec("orders", write=lane, changes=(ChangeSpec(-20, scaling=ScalingSpec(100, 2000)),))
+    )
+    assert incident.cause == "autoscaling-ceiling" and "between 100 and 2,000" in incident.remedies[0].detail
+
+
+@pytest.mark.parametrize(
+    ("surge", "cuts", "author"),
+    [
+        (0, [(-42, 150, "first"), (-41, 140, "second")], "first"),
+        (0, [(-50, 800, "first"), (-41, 140, "second")], "second"),
+        (0, [(-25, 800, "first"), (-12, 140, "not-yet-recorded")], None),
+        (3000, [(-45, 800, "first")], None),
+    ],
+)
+def test_only_the_cut_that_left_too_little_is_blamed(surge, cuts, author):
+    changes = tuple(ChangeSpec(at, capacity=units, role=role) for at, units, role in cuts)
+    cloud = Cloud(NOW, [TableSpec("orders", write=LaneSpec(500, (Surge(surge, -30),), capacity=900), changes=changes)])
+    cloud.lags = Lags(trail=15)
+    (incident,) = diagnosis_of(cloud).incidents
+    assert next((it.actor.partition("/")[0] for it in incident.events if it.led_to_it), None) == author
+    assert (incident.cause == "capacity-cut") == (not surge)
+
+
+def test_one_call_is_one_line_at_its_own_time_and_names_its_own_setting():
+    change = ChangeSpec(-40, scaling=ScalingSpec(100, 300), user_agent=USER_AGENTS["terraform"])
+    incident = only_incident(
+        TableSpec("orders", write=LaneSpec(600, scaling=ScalingSpec(100, 2000)), changes=(change,))
+    )
+    (event,) = [it for it in incident.events if "scaling m" in it.what]
+    assert event.led_to_it and abs(event.at.timestamp() - (NOW - 2400)) < 90
+    assert "max_capacity" in next(it.detail for it in incident.remedies if it.id == "change-the-code")
+
+
+def test_removed_scaling_and_a_person_behind_single_sign_on_are_named():
+    change = ChangeSpec(-70, removes_scaling=True, role="AWSReservedSSO_Admin_0123", session="ops@example.com")
+    lane = LaneSpec(200, (Surge(700, -40),), scaling=ScalingSpec(100, 2000))
+    events = only_incident(TableSpec("orders", write=lane, changes=(change,))).events
+    assert events[0].what.startswith("SSO user ops@example.com removed write scaling")

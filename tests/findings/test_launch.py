@@ -4,7 +4,17 @@ from dataclasses import replace
 
 import pytest
 
-from ddbdiag.simulator import Cloud, IndexSpec, LaneSpec, ScalingSpec, Surge, TableSpec, simulate, with_writes
+from ddbdiag.simulator import (
+    Cloud,
+    IndexSpec,
+    LaneSpec,
+    ScalingSpec,
+    ScheduleSpec,
+    Surge,
+    TableSpec,
+    simulate,
+    with_writes,
+)
 from ddbdiag.simulator.showcases import AT_RISK, HEALTHY
 from tests.support import NOW, audit_of, aws_cli
 
@@ -15,7 +25,9 @@ THROTTLED = TableSpec(
     LaneSpec(40, (Surge(400, -150, -110),), capacity=100),
     indexes=(IndexSpec("by-day", write=LaneSpec(capacity=600)),),
 )
-TABLES = [*AT_RISK, *HEALTHY, HOT, THROTTLED]
+DAY_AND_NIGHT = ScheduleSpec("night", -100, 50, 400, 1440), ScheduleSpec("day", -600, 250, 1000, 1440)
+SCHEDULED = TableSpec("scheduled", write=LaneSpec(150, scaling=ScalingSpec(250, 1000, schedules=DAY_AND_NIGHT)))
+TABLES = [*AT_RISK, *HEALTHY, HOT, THROTTLED, SCHEDULED]
 
 
 @pytest.fixture(scope="module")
@@ -63,3 +75,21 @@ def test_tables_that_together_pass_the_accounts_quota_ask_for_it_first():
     tables = [TableSpec(f"large-{n}", write=LaneSpec(8000, capacity=12_000)) for n in range(4)]
     plan = audit_of(tables, expect=3).launch
     assert "request-service-quota-increase" in plan.commands[0] and "Together" in plan.cautions[0]
+
+
+def test_a_hot_key_needs_more_shards_at_a_larger_launch():
+    def shards(expect):
+        (risk,) = audit_of([HOT], expect=expect).risks
+        return int(next(it.title for it in risk.remedies if it.id == "shard-the-key").split()[-2])
+
+    assert shards(10) == 5 * shards(2) >= 18
+
+
+@pytest.mark.parametrize("lane", [LaneSpec(3000), LaneSpec(300, scaling=ScalingSpec(100, 5000))])
+def test_a_global_table_costs_the_same_from_one_region_or_both(lane):
+    regions = ["us-east-1", "eu-west-1"]
+    cloud = Cloud(NOW)
+    for region, other in (regions, regions[::-1]):
+        cloud.add([TableSpec("orders", write=lane, on_demand=not lane.scaling, replicas=(other,))], region=region)
+    one, both = (audit_of(cloud, expect=3, regions=regions[:count]).launch for count in (1, 2))
+    assert both.cost == one.cost and len(both.commands) == len(one.commands) * (2 if lane.scaling else 1)

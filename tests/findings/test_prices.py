@@ -8,7 +8,7 @@ import pytest
 import ddbdiag
 from ddbdiag.collect import price_list
 from ddbdiag.dynamodb.prices import Prices
-from ddbdiag.simulator import AwsError, Cloud, LaneSpec, Surge, TableSpec
+from ddbdiag.simulator import AwsError, Cloud, LaneSpec, ScalingSpec, ScheduleSpec, Surge, TableSpec
 from tests.support import NOW, audit_of, diagnosis_of
 
 SHORT = TableSpec("orders", write=LaneSpec(50, (Surge(200, -50),), capacity=100))
@@ -67,3 +67,9 @@ def test_savings_come_largest_first_and_count_nothing_twice():
         assert len({risk.cause for risk in outcome.risks if risk.table == table.name}) == 1
     bill = 9000 * WRITE_UNIT_A_MONTH / 5 + 3000 * WRITE_UNIT_A_MONTH
     assert 0.9 * bill < sum(risk.saving_usd_a_month for risk in outcome.risks if risk.table == "large") < bill
+
+
+def test_a_scheduled_hour_is_not_priced_as_if_it_lasted_all_day():
+    schedules = ScheduleSpec("up", -20, 2000, None, 1440), ScheduleSpec("down", 40, 20, None, 1440)
+    table = TableSpec("orders", write=LaneSpec(10, scaling=ScalingSpec(20, 4000, schedules=schedules)))
+    assert audit_of([table]).saving_usd_a_month < 58
