@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from ddbdiag.analysis.arrays import Values, peak
+from ddbdiag.analysis.arrays import Mask, Values, peak
+from ddbdiag.analysis.lanes import LaneMinutes
 from ddbdiag.analysis.phase_facts import PhaseFacts
 from ddbdiag.analysis.series import lay_out
 from ddbdiag.analysis.traffic import LaneTraffic
@@ -71,10 +72,10 @@ def incident_chart(facts: PhaseFacts, sized: bool, fix: Values) -> Chart:
     elif limit == "key-range":
         lines.append(("One partition's limit", "reference", np.full(count, float(PARTITION_UNITS[operation]))))
     if sized:
-        lines += [("Estimated demand", "demand", facts.demand.curve), ("Limit with the fix", "fix", fix)]
-    blank = np.where(np.isfinite(lane.events), 0, np.nan)
+        lines += [("Estimated demand", "demand", _demand_while_throttled(facts)), ("Limit with the fix", "fix", fix)]
+    blank = np.where(_events_are_known(lane), 0, np.nan)
     throttles: list[MinuteTrace] = [
-        (LIMIT_TITLES[named].capitalize() if named else "Limit not named", "throttles", events + blank)
+        (f"Refused by {f'the {LIMIT_TITLES[named]}' if named else 'an unnamed limit'}", "throttles", events + blank)
         for named, events in episode.blame.items()
         if events[span].any()
     ]
@@ -92,6 +93,19 @@ def incident_chart(facts: PhaseFacts, sized: bool, fix: Values) -> Chart:
     elif limit == "provisioned" and sized:
         panels.append(("Burst credit, reconstructed", "units", [("Balance", "balance", lane.burst_credit)]))
     return draw(lane.minutes.start, span, panels)
+
+
+def _demand_while_throttled(facts: PhaseFacts) -> Values:
+    """Other minutes only repeat consumption. The line stays within the peak that the card states."""
+    span, curve = facts.episode.span, np.full(facts.lane.minutes.count, np.nan)
+    curve[span] = np.minimum(facts.demand.curve[span], facts.peaks.likely if facts.peaks else np.inf)
+    return curve
+
+
+def _events_are_known(lane: LaneMinutes) -> Mask:
+    """A minute without throttles has no datapoint, so silence counts only up to the lane's newest data."""
+    published = np.isfinite(lane.consumed) | (lane.events > 0)
+    return np.isfinite(lane.events) & np.logical_or.accumulate(published[::-1])[::-1]
 
 
 def use_chart(traffic: LaneTraffic, window: Window) -> Chart:

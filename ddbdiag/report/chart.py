@@ -5,6 +5,7 @@ width, and the page's script reads hover values back from the paths, with no sec
 """
 
 import math
+import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import groupby
@@ -27,8 +28,12 @@ class Line(NamedTuple):
     label: str
     style: str
     path: str
-    fill: str
+    filled: bool
     summary: str
+
+    @property
+    def area(self) -> str:
+        return _closed(self.path)
 
 
 class Plot(NamedTuple):
@@ -78,7 +83,8 @@ def nearest_events(finding: Finding) -> list[Event]:
     return sorted(nearest, key=lambda event: event.at)
 
 
-def draw(chart: Chart, numbered: Sequence[Event]) -> Drawing:
+def draw(chart: Chart, numbered: Sequence[Event], peak_demand: str = "") -> Drawing:
+    """`peak_demand` is the card's own figure, which the legend repeats."""
     steps = max((len(trace.values) for panel in chart.panels for trace in panel.traces), default=0)
     end = chart.start + timedelta(seconds=steps * chart.step_seconds)
     plots: list[Plot] = []
@@ -86,7 +92,7 @@ def draw(chart: Chart, numbered: Sequence[Event]) -> Drawing:
         levels = [trace for trace in panel.traces if trace.role != "throttles"]
         throttles = [trace for trace in panel.traces if trace.role == "throttles"]
         if levels:
-            plots.append(_levels(panel, levels, "side" if plots else "main"))
+            plots.append(_levels(panel, levels, "side" if plots else "main", peak_demand))
         if throttles:
             plots.append(_strip(throttles, "a minute" if levels else panel.unit.removeprefix("events ")))
     marks: list[tuple[float, str]] = []
@@ -100,17 +106,19 @@ def draw(chart: Chart, numbered: Sequence[Event]) -> Drawing:
     return Drawing(chart.start, end, steps, plots, marks)
 
 
-def _levels(panel: Panel, traces: list[Trace], kind: str) -> Plot:
-    highest = max((_peak(trace.values) for trace in traces if trace.role != "reference"), default=0)
-    in_reach = [peak for trace in traces if (peak := _peak(trace.values)) <= highest * _MOST_REFERENCE_RATIO]
-    top = _round_up(max(in_reach, default=0))
+def _levels(panel: Panel, traces: list[Trace], kind: str, peak_demand: str) -> Plot:
+    peaks = [_peak(trace.values) for trace in traces]
+    highest = max((peak for trace, peak in zip(traces, peaks, strict=True) if trace.role != "reference"), default=0)
+    top = _round_up(max((peak for peak in peaks if peak <= highest * _MOST_REFERENCE_RATIO), default=0))
     lines = [
         Line(
             trace.label,
             trace.role + " other" * any(earlier.role == trace.role for earlier in traces[:position]),
             _path(trace.values),
-            _path(trace.values, closed=True) if trace.role in ("consumed", "balance") else "",
-            _summary(trace) + ", above the chart" * (_peak(trace.values) > top),
+            trace.role in ("consumed", "balance"),
+            f"peak {peak_demand}"
+            if peak_demand and trace.role == "demand"
+            else _summary(trace) + ", above the chart" * (peaks[position] > top),
         )
         for position, trace in enumerate(traces)
     ]
@@ -126,7 +134,7 @@ def _strip(traces: list[Trace], unit: str) -> Plot:
         for step, value in enumerate(trace.values):
             totals[step] += value or 0
         stacked = [None if value is None else total for value, total in zip(trace.values, totals, strict=False)]
-        lines.append(Line(trace.label, f"throttles layer{layer % 4}", _path(stacked, closed=True), "", _summary(trace)))
+        lines.append(Line(trace.label, f"throttles layer{layer % 4}", _closed(_path(stacked)), False, _summary(trace)))
     top = _round_up(_peak(totals))
     unread = [None if all(v is None for v in step) else 0 for step in zip(*(t.values for t in traces), strict=False)]
     return Plot("strip", "Throttle events", unit, top, lines, _gaps(unread, top))
@@ -161,22 +169,22 @@ def _short(value: float) -> str:
     return f"{value / size:,g}{suffix}"
 
 
-def _path(values: StepValues, closed: bool = False) -> str:
-    """Steps that break at each gap. Closed, each piece starts and ends on the floor, to be filled."""
+def _path(values: StepValues) -> str:
+    """Steps that break at each gap."""
     parts, x, drawing = [], 0, False
-    floor = "V0" if closed else ""
-    heights = (None if value is None else f"{value:.0f}" if value >= 100 else f"{value:.3g}" for value in values)
+    heights = [None if it is None else round(it) if it >= 100 else f"{it:.3g}" for it in values]
     for height, run in groupby(heights):
         width = len(list(run))
-        if height is None:
-            parts.append(floor * drawing)
-        elif drawing:
-            parts.append(f"V{height}h{width}")
-        else:
-            parts.append(f"M{x} {'0V' * closed}{height}h{width}")
+        if height is not None:
+            parts.append(f"V{height}h{width}" if drawing else f"M{x} {height}h{width}")
         x, drawing = x + width, height is not None
-    return "".join(parts) + floor * drawing
+    return "".join(parts)
+
+
+def _closed(path: str) -> str:
+    """Each piece starts and ends on the floor, to be filled."""
+    return re.sub(r"(M\d+ )([^M]+)", r"\g<1>0V\2V0", path)
 
 
 def _gaps(values: StepValues, top: float) -> str:
-    return _path([top if value is None else None for value in values], closed=True) if None in values else ""
+    return _closed(_path([top if value is None else None for value in values])) if None in values else ""

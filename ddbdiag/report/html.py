@@ -1,7 +1,8 @@
 """The HTML report: one file that loads nothing, and reads fully without its script."""
 
 from base64 import b64encode
-from datetime import datetime, tzinfo
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta, tzinfo
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -12,59 +13,67 @@ from markupsafe import Markup
 
 from ddbdiag import words
 from ddbdiag.model.diagnosis import Audit, Diagnosis
-from ddbdiag.model.finding import Incident
 from ddbdiag.report import chart, phrases
-from ddbdiag.report.clock import Clock
+from ddbdiag.report.checks import tally
+from ddbdiag.report.contents import Contents
 from ddbdiag.report.links import console_links
+from ddbdiag.report.page_clock import PageClock
 from ddbdiag.report.plan_facts import plan_facts
 from ddbdiag.report.verdict import verdict_text
-from ddbdiag.report.view import FindingView, terms_of
+from ddbdiag.report.view import FindingView, launch_terms, terms_of, trouble_text
 from ddbdiag.version import __version__
 
 # Findings get full detail, most urgent first, until this much is written. The rest get a compact entry.
-DETAIL_CHARACTERS = 2_600_000
-MOST_RESOURCES = 300
+DETAIL_CHARACTERS = 2_000_000
+AUDIT_IS_CURRENT_FOR = timedelta(days=1)
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
-class SiteLinks(NamedTuple):
-    """For a page of cron's. One that is `about_one` incident says so, and leaves the verdict to the index."""
+class SiteNotice(NamedTuple):
+    """Trouble with the watch itself. One that `explains_gaps` stands in for the first gap's sentence."""
+
+    title: str
+    text: str
+    since: datetime | None
+    explains_gaps: bool = False
+
+
+class SitePage(NamedTuple):
+    """A page's place among cron's. One that is `about_one` incident says so, and leaves the verdict to the index."""
 
     index_page: str
     latest_page: str
+    page_of: Callable[[str], str] | None = None
+    notices: Sequence[SiteNotice] = ()
     about_one: bool = False
     unwatched: bool = False
 
 
 def render(
-    outcome: Diagnosis | Audit, zone: tzinfo, stale_at: datetime | None = None, site: SiteLinks | None = None
+    outcome: Diagnosis | Audit, zone: tzinfo, stale_at: datetime | None = None, site: SitePage | None = None
 ) -> str:
-    groups = phrases.grouped(outcome.findings)
-    resources = outcome.resources if isinstance(outcome, Audit) else []
-    busiest = sorted(resources, key=lambda use: (-(use.peak_utilization or 0), -use.peak_units))[:MOST_RESOURCES]
-    cards: dict[int, Markup] = {}
-    if groups:
-        context = {"outcome": outcome, "clock": Clock(zone), "site": site}
-        macros: Any = _environment().get_template("finding.html").make_module(context)
-        written = 0
-        # The first of every group comes before any repeat, so that one noisy table cannot use up the detail.
-        for finding in [group[0] for group in groups] + [repeat for group in groups for repeat in group[1:]]:
-            full = written < DETAIL_CHARACTERS
-            # The ranked list follows the first card, which therefore stays short unless it is the only one.
-            unfolded = "evidence" if cards else "nothing" if groups[1:] else "all"
-            cards[id(finding)] = card = macros.card(finding, full, unfolded)
-            written += len(card)
-    entries = [[(finding, cards[id(finding)]) for finding in group] for group in groups]
-    return page("report.html", zone, outcome=outcome, entries=entries, busiest=busiest, stale_at=stale_at, site=site)
+    """A page of cron's is out of date from `stale_at`, if ever. Any other report soon is."""
+    if not (site or stale_at):
+        stale_at = outcome.generated_at + (AUDIT_IS_CURRENT_FOR if isinstance(outcome, Audit) else phrases.PRESENT)
+    clock = PageClock(zone)
+    contents = Contents(outcome, clock, unwatched=bool(site and site.unwatched))
+    cards = _cards(contents, {"outcome": outcome, "clock": clock, "site": site}) if outcome.findings else {}
+    return page("report.html", clock, outcome=outcome, contents=contents, cards=cards, stale_at=stale_at, site=site)
 
 
-def page(template_name: str, zone: tzinfo, **context: object) -> str:
-    """Render a template that extends base.html. It imports from macros.html `with context`, for the time zone."""
-    return (
-        _environment()
-        .get_template(template_name)
-        .render({"clock": Clock(zone), "stale_at": None, "site": None, **context})
-    )
+def page(template_name: str, clock: PageClock, **context: object) -> str:
+    """Render a template that extends base.html. It needs an `outcome`, a `site` and `stale_at`."""
+    return _environment().get_template(template_name).render(clock=clock, **context)
+
+
+def _cards(contents: Contents, context: dict[str, object]) -> dict[FindingView, Markup]:
+    macros: Any = _environment().get_template("launch.html" if contents.launch else "finding.html").make_module(context)
+    cards, written, groups = {}, 0, contents.groups
+    # The first of every group comes before any repeat, so that one noisy table cannot use up the detail.
+    for view in [group[0] for group in groups] + [repeat for group in groups for repeat in group[1:]]:
+        cards[view] = macros.card(view, full=written < DETAIL_CHARACTERS)
+        written += len(cards[view])
+    return cards
 
 
 @cache
@@ -79,7 +88,6 @@ def _environment() -> Environment:
         optimized=False,
     )
     style, script = ((_TEMPLATES / name).read_text("utf-8") for name in ("report.css", "report.js"))
-    environment.tests["incident"] = lambda finding: isinstance(finding, Incident)
     environment.tests["audit"] = lambda outcome: isinstance(outcome, Audit)
     environment.globals.update(
         style=Markup(style),
@@ -95,6 +103,9 @@ def _environment() -> Environment:
         verdict=verdict_text,
         view_of=FindingView,
         terms_of=terms_of,
+        launch_terms=launch_terms,
+        trouble_text=trouble_text,
+        tally=tally,
         plan_facts=plan_facts,
         console_links=console_links,
     )

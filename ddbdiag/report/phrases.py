@@ -1,18 +1,18 @@
 """The wording and the order of a whole outcome, which all formats share. view.py has those of one finding."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
 
 from ddbdiag.model.diagnosis import Audit, Outcome
-from ddbdiag.model.finding import Check, Finding, Incident, Risk
+from ddbdiag.model.finding import Finding, Incident, Risk
 from ddbdiag.model.place import Place
 from ddbdiag.words import counted, dollars, listed, number, percent, sentence
 
-RETRIES = "Throttle events include retries. CloudWatch cannot see how many requests failed in the end."
+EVENTS_INCLUDE_RETRIES = "Throttle events include retries."
+RETRIES = f"{EVENTS_INCLUDE_RETRIES} CloudWatch cannot see how many requests failed in the end."
 # A window that ends longer ago than this is about the past.
-_PRESENT = timedelta(minutes=15)
+PRESENT = timedelta(minutes=15)
 _MOST_NAMED = 3
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
@@ -23,13 +23,13 @@ def printable(text: str) -> str:
 
 
 def looks_back(outcome: Outcome) -> bool:
-    return outcome.generated_at - outcome.end > _PRESENT
+    return outcome.generated_at - outcome.end > PRESENT
 
 
 def may_be_unseen(outcome: Outcome, finding: Finding) -> bool:
     """Whether a gap could hide that its table is throttling now."""
     where = finding.account, finding.region, finding.table
-    return any(gap.meaning.hides_recovery and gap.covers(*where) for gap in outcome.gaps)
+    return any(gap.covers(*where) and gap.meaning.hides_recovery for gap in outcome.gaps)
 
 
 def noun(outcome: Outcome) -> str:
@@ -89,17 +89,12 @@ def size(group: Sequence[Finding]) -> str:
     """The one number that a ranked list shows."""
     first = group[0]
     if isinstance(first, Risk) and first.saving_usd_a_month:
-        return f"{dollars(first.saving_usd_a_month)} a month"
+        return f"saves {dollars(first.saving_usd_a_month)} a month"
     if isinstance(first, Risk) and first.throttles_at is not None:
         return f"{first.throttles_at:g}×"
     if isinstance(first, Risk):
         return "" if first.expected_utilization is None else percent(first.expected_utilization)
     return f"{sum(finding.throttle_events for finding in group if isinstance(finding, Incident)):,}"
-
-
-def tally(checks: Sequence[Check]) -> str:
-    counts = Counter(check.outcome.replace("-", " ") for check in checks)
-    return ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
 
 
 def some_of(names: Sequence[str], most: int = _MOST_NAMED) -> str:

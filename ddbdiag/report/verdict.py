@@ -27,13 +27,15 @@ class VerdictText(NamedTuple):
     simulated: str
 
 
-def verdict_text(outcome: Diagnosis | Audit, clock: Clock) -> VerdictText:
-    tone, title = _heading(outcome)
+def verdict_text(outcome: Diagnosis | Audit, clock: Clock, read_later: bool = False) -> VerdictText:
+    """With `read_later`, it is worded for someone who opens the report long after it was made."""
+    past = read_later or looks_back(outcome)
+    tone, title = _heading(outcome, past)
     if plan := outcome.plan if isinstance(outcome, Audit) else None:
         title = _plan_title(outcome)
     details = (
         "This is not an all-clear." * (tone == "unseen"),
-        _of_incidents(outcome, clock) if isinstance(outcome, Diagnosis) else _of_risks(outcome),
+        _of_incidents(outcome, clock, past) if isinstance(outcome, Diagnosis) else _of_risks(outcome),
         _of_plan(plan) if plan else _of_tables(outcome),
         _of_skipped(outcome),
         _freshness(outcome, clock),
@@ -76,9 +78,8 @@ def _load(outcome: Outcome) -> str:
     return f" at {outcome.expect:g}× the peak" if isinstance(outcome, Audit) and outcome.expect != 1 else ""
 
 
-def _heading(outcome: Diagnosis | Audit) -> tuple[Tone, str]:
-    past, serious = looks_back(outcome), [finding for finding in outcome.findings if finding.severity != "info"]
-    load = _load(outcome)
+def _heading(outcome: Diagnosis | Audit, past: bool) -> tuple[Tone, str]:
+    serious, load = [finding for finding in outcome.findings if finding.severity != "info"], _load(outcome)
     match outcome.verdict:
         case "throttling" if all(may_be_unseen(outcome, finding) for finding in serious):
             return "throttling", "Throttling when last seen"
@@ -121,22 +122,26 @@ def _awaits_proof(incident: Incident) -> bool:
     return bool(incident.recovery and incident.recovery.state in ("waiting", "untested"))
 
 
-def _of_incidents(diagnosis: Diagnosis, clock: Clock) -> str:
+def _of_incidents(diagnosis: Diagnosis, clock: Clock, past: bool) -> str:
     if not (incidents := diagnosis.incidents):
         return ""
-    ongoing, total = sum(it.ongoing and not _awaits_proof(it) for it in incidents), counted(len(incidents), "incident")
+    ongoing, total = (
+        [it for it in incidents if it.ongoing and not _awaits_proof(it)],
+        counted(len(incidents), "incident"),
+    )
     if not ongoing:
         last = clock.at(max(incident.end for incident in incidents))
         return f"{total}. The last throttle{' seen' * bool(diagnosis.gaps)} was at {last}."
-    how_many = "" if ongoing == len(incidents) else f"{ongoing:,} "
-    return f"{total}, {how_many}still going{' when the window ended' if looks_back(diagnosis) else ''}."
+    how_many = "" if len(ongoing) == len(incidents) else f"{len(ongoing):,} "
+    unseen = all(may_be_unseen(diagnosis, incident) for incident in ongoing)
+    return f"{total}, {how_many}still going{' when last seen' if unseen else ' when the window ended' * past}."
 
 
 def _of_risks(audit: Audit) -> str:
     count = Counter(risk.severity for risk in audit.risks)
-    serious = f"{count['critical']:,} critical, {counted(count['warning'], 'warning')}." * (
-        count["info"] < len(audit.risks)
-    )
+    kinds = {"critical": f"{count['critical']:,} critical", "warning": counted(count["warning"], "warning")}
+    serious = ", ".join(words for severity, words in kinds.items() if count[severity])
+    serious += "." * bool(serious)
     information = f"{counted(count['info'], 'finding')} for information" * bool(count["info"])
     saving = f", which could save about {dollars(audit.saving_usd_a_month)} a month in all" * bool(
         audit.saving_usd_a_month

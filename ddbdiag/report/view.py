@@ -8,11 +8,14 @@ from typing import NamedTuple
 from ddbdiag.model.diagnosis import Launch, OtherTrouble, Outcome
 from ddbdiag.model.finding import Demand, Finding, Incident, Recovery, Remedy, Risk
 from ddbdiag.report import phrases
+from ddbdiag.report.checks import CheckView, check_views
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.plan_facts import plan_facts
 from ddbdiag.words import counted, dollars, duration, number, percent
 
 WIDE_RANGE = 1.3  # a range of demand whose ends are closer than this is within any remedy's headroom
+# What people call a cause, beside its title.
+_ALSO_KNOWN_AS = {"hot-partition": "hot key"}
 
 
 class Labelled(NamedTuple):
@@ -73,16 +76,27 @@ class FindingView:
     @cached_property
     def status(self) -> str:
         """Whether an incident goes on, claiming no more than was seen. Empty for a risk."""
+        return self._status(phrases.looks_back(self.outcome))
+
+    @cached_property
+    def status_read_later(self) -> str:
+        return self._status(past=True)
+
+    @cached_property
+    def _is_unseen(self) -> bool:
+        return self.unwatched or phrases.may_be_unseen(self.outcome, self.finding)
+
+    def _status(self, past: bool) -> str:
         if not (incident := self.incident):
             return ""
-        if self.unwatched or phrases.may_be_unseen(self.outcome, incident):
+        if self._is_unseen:
             return "ongoing when last seen" if incident.ongoing else "quiet when last seen"
         state = incident.recovery and incident.recovery.state
         if not incident.ongoing:
             return "fixed" if state == "confirmed" else "ended"
         if state in ("waiting", "untested"):
             return "fix not yet proved"
-        return "ongoing at window's end" if phrases.looks_back(self.outcome) else "ongoing"
+        return "ongoing at window's end" if past else "ongoing"
 
     @property
     def state(self) -> str:
@@ -137,6 +151,19 @@ class FindingView:
         return _demand(self.finding.demand) if self.finding.demand else ""
 
     @property
+    def peak_demand(self) -> str:
+        """The figure in `demand`, for a chart's legend."""
+        if not (wanted := self.finding.demand) or not self.incident:
+            return ""
+        return f"at least {number(wanted.low)}" if wanted.open_ended else f"about {number(wanted.likely)}"
+
+    @property
+    def figures_note(self) -> str:
+        if undone := self.undone_work:
+            return f"{undone} {phrases.EVENTS_INCLUDE_RETRIES}"
+        return phrases.RETRIES * bool(self.incident)
+
+    @property
     def undone_work(self) -> str:
         if not self.incident or not (undone := self.incident.undone_requests) or undone.high == 0:
             return ""
@@ -172,6 +199,12 @@ class FindingView:
         return f"{self.clock.at(recovery.changed_at)}: {recovery.text}" if isinstance(recovery, Recovery) else ""
 
     @property
+    def facts_before_acting(self) -> list[Labelled]:
+        """What could change the reader's mind about the remedy. A narrow range of demand would not."""
+        in_doubt = (wanted := self.finding.demand) and (wanted.open_ended or _is_wide(wanted))
+        return _labelled(("Changed", self.change), ("Since", self.recovery), ("Demand", self.demand * bool(in_doubt)))
+
+    @property
     def key_facts(self) -> list[Labelled]:
         """Where, when and how bad, for a layout without room for a chart."""
         figures = "; ".join(map(" ".join, self.figures))
@@ -196,6 +229,17 @@ class FindingView:
         return _labelled(("Cause", f"{self.certainty} {incident.doubt or ''}"), *factors, ("Related", related))
 
     @property
+    def checks(self) -> list[CheckView]:
+        return check_views(self.finding)
+
+    @property
+    def search_words(self) -> str:
+        """What someone may type to find it, beyond its names and its title."""
+        finding, incident = self.finding, self.incident
+        words = [finding.cause, _ALSO_KNOWN_AS.get(finding.cause), self.account, finding.region, finding.owner]
+        return " ".join(filter(None, (*words, finding.index and "index GSI", incident.reason if incident else None)))
+
+    @cached_property
     def steps(self) -> list[StepView]:
         """The one thing to do and, where that has no command and the matter is serious, the next remedy."""
         remedies = self.finding.remedies
@@ -205,13 +249,13 @@ class FindingView:
         return steps
 
     @property
-    def commands_are_for(self) -> str:
-        """What stands beside every command, up to the time."""
-        return f"For account {self.account}, from settings read at"
+    def other_remedies(self) -> list[Remedy]:
+        return self.finding.remedies[len(self.steps) :]
 
-    @property
+    @cached_property
     def commands_source(self) -> str:
-        return f"{self.commands_are_for} {self.clock.at(self.finding.settings_read_at)}:"
+        """What stands before every command."""
+        return f"For account {self.account}, from settings read at {self.clock.at(self.finding.settings_read_at)}:"
 
 
 def launch_terms(launch: Launch) -> list[Labelled]:
@@ -231,9 +275,13 @@ def trouble_text(trouble: OtherTrouble, clock: Clock) -> str:
     return f"{clock.span(trouble.start, trouble.end)}: {trouble.headline} {trouble.advice}"
 
 
+def _is_wide(wanted: Demand) -> bool:
+    return wanted.high > WIDE_RANGE * wanted.low
+
+
 def _demand(wanted: Demand) -> str:
     low, high = number(wanted.low), number(wanted.high)
     if wanted.open_ended:
         return f"Callers wanted at least {counted(wanted.low, 'unit')} a second at the peak, and perhaps far more."
-    spread = f" (between {low} and {high})" if wanted.high > WIDE_RANGE * wanted.low else ""
+    spread = f" (between {low} and {high})" if _is_wide(wanted) else ""
     return f"Callers wanted about {counted(wanted.likely, 'unit')} a second at the peak{spread}."

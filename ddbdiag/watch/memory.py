@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from ddbdiag.errors import BadUsage
 from ddbdiag.timeouts import WorkResult, within
 from ddbdiag.watch import notices
-from ddbdiag.watch.pages import LATEST_JSON, foreign_files, is_ours
+from ddbdiag.watch.pages import foreign_files, is_ours
+from ddbdiag.watch.reports import LATEST_JSON
 from ddbdiag.watch.state import Spending, State
 from ddbdiag.watch.store.base import Busy, Damaged, Store, StoreFailure
 from ddbdiag.watch.store.folder import FolderStore

@@ -5,7 +5,9 @@ const byId = (id) => document.getElementById(id);
 const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
 
 for (const block of all(".code")) {
-  const button = make("button", { type: "button", textContent: "Copy", ariaLive: "polite" });
+  const count = all("code", block).length;
+  const label = count > 1 ? `Copy all ${count}` : "Copy";
+  const button = make("button", { type: "button", textContent: label, ariaLive: "polite" });
   button.onclick = async () => {
     const text = block.querySelector("pre");
     try {
@@ -16,28 +18,57 @@ for (const block of all(".code")) {
       getSelection().selectAllChildren(text);
       button.textContent = document.execCommand("copy") ? "Copied" : "Selected";
     }
-    setTimeout(() => (button.textContent = "Copy"), 2000);
+    setTimeout(() => (button.textContent = label), 2000);
   };
   block.prepend(button);
 }
 
-const filter = byId("filter");
-if (filter) {
-  // A card is shown when its row is, because its own text names every cause that was ruled out.
-  const rows = all(".ranking li");
-  const groups = all(".group");
-  filter.hidden = false;
-  filter.oninput = () => {
-    const wanted = filter.value.toLowerCase().split(/\s+/);
-    for (const item of all("[data-filter]")) {
-      const text = item.textContent.toLowerCase();
-      item.hidden = !wanted.every((word) => text.includes(word));
-    }
+const MOST_ROWS_TO_UNFOLD = 300;
+const linkedFrom = (hash) => byId(decodeURIComponent(hash.slice(1)));
+const TABLE_ARN = /\S*arn:[^\s/]*:table\/([\w.-]+)(?:\/index\/([\w.-]+))?\S*/g;
+
+function narrow(sheet, query) {
+  const wanted = query.toLowerCase().replace(TABLE_ARN, "$1 $2").split(/\s+/);
+  const rows = all("[data-words]", sheet);
+  for (const row of rows) {
+    row.words ??= `${(row.querySelector("summary") ?? row).textContent} ${row.dataset.words}`.toLowerCase();
+    row.hidden = !wanted.every((word) => row.words.includes(word));
+    // A card is shown when its row is, because its own text names every cause that was ruled out.
+    const group = row.firstChild.hash && linkedFrom(row.firstChild.hash).closest(".group");
     // The first card stays, since hiding it would move the filter from under the reader's hands.
-    groups.forEach((group, rank) => (group.hidden = rank > 0 && rows[rank].hidden));
-    byId("matches").value = filter.value ? `${rows.filter((row) => !row.hidden).length} of ${rows.length}` : "";
-  };
+    if (group && group.compareDocumentPosition(sheet) === Node.DOCUMENT_POSITION_PRECEDING) group.hidden = row.hidden;
+  }
+  const found = rows.filter((row) => !row.hidden).length;
+  for (const fold of all(".reference", sheet)) fold.open = Boolean(query) && found <= MOST_ROWS_TO_UNFOLD;
+  sheet.querySelector("output").value = query && `${found.toLocaleString("en")} of ${rows.length.toLocaleString("en")}`;
 }
+
+const filters = all("input[type=search]");
+for (const filter of filters) {
+  filter.hidden = false;
+  filter.oninput = () => narrow(filter.closest(".sheet"), filter.value);
+}
+
+// A link outranks a filter that was left on.
+function reveal(hash) {
+  const target = linkedFrom(hash);
+  if (!target) return;
+  if (target.closest("[hidden]")) {
+    for (const filter of filters) narrow(filter.closest(".sheet"), (filter.value = ""));
+  }
+  for (const fold of all("details")) fold.open ||= fold.contains(target);
+  target.scrollIntoView();
+}
+addEventListener("hashchange", () => reveal(location.hash));
+addEventListener("click", ({ target }) => reveal(target.closest("a[href^='#']")?.hash ?? ""));
+reveal(location.hash);
+
+// Older browsers cannot open a fold from the style sheet.
+addEventListener("beforeprint", () => {
+  const closed = all("details:not([open], .reference)");
+  closed.forEach((fold) => (fold.open = true));
+  addEventListener("afterprint", () => closed.forEach((fold) => (fold.open = false)), { once: true });
+});
 
 const localTime = byId("local-time");
 const isLocal = () => localTime.ariaPressed === "true";
@@ -54,28 +85,53 @@ function inLocalTime(element) {
   const { style, end, zone } = element.dataset;
   if (zone !== undefined) return "your local time";
   const date = new Date(element.getAttribute("datetime"));
-  if (end) return `${written(date, "minute")} – ${written(new Date(end), "minute")}`;
+  if (end) {
+    const last = new Date(end);
+    const sameDay = date.toDateString() === last.toDateString() && localZone(date) === localZone(last);
+    if (!sameDay) return `${written(date, "minute")} – ${written(last, "minute")}`;
+    return `${written(date, "day")} ${written(date, "hour")}–${written(last, "hour")} ${localZone(last)}`;
+  }
   // A tick at the report's midnight is seldom at the reader's.
   return style === "day" ? `${written(date, "day")} ${written(date, "hour")}` : written(date, style);
 }
 
-localTime.hidden = false;
-localTime.onclick = () => {
-  localTime.ariaPressed = String(!isLocal());
+function showTimes() {
   for (const element of all("[datetime], [data-zone]")) {
     element.original ??= element.textContent;
     element.textContent = isLocal() ? inLocalTime(element) : element.original;
   }
+}
+
+// A browser may refuse storage, and the choice then lasts for this page only.
+function withStorage(use) {
+  try {
+    return use(localStorage, "ddbdiag-local-time");
+  } catch {
+    return null;
+  }
+}
+
+localTime.hidden = false;
+localTime.ariaPressed = withStorage((storage, key) => storage.getItem(key)) ?? "false";
+localTime.onclick = () => {
+  localTime.ariaPressed = String(!isLocal());
+  withStorage((storage, key) => storage.setItem(key, localTime.ariaPressed));
+  showTimes();
 };
+if (isLocal()) showTimes();
 
 function showAge() {
   const since = (element) => (Date.now() - Date.parse(element.dataset.at)) / 60000;
-  const [stale, age] = [byId("stale"), byId("age")];
-  if (stale) stale.hidden = since(stale) < 0;
-  if (age && since(age) >= 10) {
-    const [unit, minutes] = [["days", 1440], ["hours", 60], ["minutes", 1]].find(([, size]) => since(age) >= 2 * size);
-    age.textContent = `, made ${Math.round(since(age) / minutes)} ${unit} ago`;
-  }
+  const [stale, age, heading] = [byId("stale"), byId("age"), document.querySelector("h1")];
+  if (!stale || since(stale) < 0) return;
+  const [unit, minutes] = [["days", 1440], ["hours", 60]].find(([, size]) => since(age) >= 2 * size) ?? ["minutes", 1];
+  age.textContent = `${Math.round(since(age) / minutes)} ${unit}`;
+  if (!stale.hidden) return;
+  stale.hidden = false;
+  const verdict = heading.textContent;
+  for (const later of all("template")) later.parentNode.replaceChildren(later.content);
+  document.title = `Out of date: ${document.title.replace(verdict, heading.textContent)}`;
+  if (isLocal()) showTimes();
 }
 showAge();
 setInterval(showAge, 30000);
@@ -92,19 +148,32 @@ function valueAt(path, step) {
   return null;
 }
 
+// As the prose has them: whole from ten upwards, and an estimate no more exact than it is.
+function figure(value, estimated) {
+  const digits = estimated || value < 10 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 0 };
+  return (estimated ? "about " : "") + value.toLocaleString("en", digits);
+}
+
 function readings(plot, step) {
   const paths = all(".trace", plot).reverse();
   const stacked = plot.classList.contains("strip");
   let below = 0;
-  const title = plot.classList.contains("main") ? [] : [`\n${plot.querySelector("b").textContent}`];
-  const values = all(".key > span", plot).map((label, position) => {
-    const height = valueAt(paths[position], step);
-    if (height === null) return `${label.textContent}: no data`;
+  const values = all(".key > span", plot).flatMap((label, position) => {
+    const [height, estimated] = [valueAt(paths[position], step), paths[position].matches(".demand")];
+    if (height === null) return paths[position].matches(".demand, .fix") ? [] : `${label.textContent}: no data`;
     const value = height - below;
     if (stacked) below = height;
-    return `${label.textContent}: ${value.toLocaleString("en")}`;
+    return `${label.textContent}: ${figure(value, estimated)}${stacked ? (value === 1 ? " event" : " events") : ""}`;
   });
-  return [...title, ...values];
+  return [make("b", { textContent: plot.querySelector("b").textContent }), ...values];
+}
+
+// The tip keeps to the roomier side of the step, so that it never covers it.
+function placeBeside(tip, chart, share) {
+  const [whole, axis] = [chart, chart.querySelector(".axis")].map((element) => element.getBoundingClientRect());
+  const x = axis.left - whole.left + share * axis.width;
+  const [side, distance] = x < whole.width / 2 ? ["left", x] : ["right", whole.width - x];
+  tip.style[side] = `${distance + 14}px`;
 }
 
 for (const chart of all(".chart")) {
@@ -118,8 +187,9 @@ for (const chart of all(".chart")) {
     const [, ...zone] = JSON.parse(chart.dataset.offsets).findLast(([from]) => 1000 * from <= date);
     const lines = all(".plot", chart).flatMap((plot) => readings(plot, step));
     const when = written(date, "minute", ...(isLocal() ? [] : zone));
-    const tip = make("div", { className: "tip", role: "status", textContent: [when, ...lines].join("\n") });
-    tip.style[step < steps / 2 ? "right" : "left"] = "0";
+    const tip = make("div", { className: "tip", role: "status" });
+    tip.append(when, ...lines.flatMap((line) => ["\n", line]));
+    placeBeside(tip, chart, (step + 0.5) / steps);
     chart.append(tip);
     for (const canvas of all(".canvas", chart)) {
       const cursor = canvas.appendChild(document.createElementNS(canvas.namespaceURI, "line"));

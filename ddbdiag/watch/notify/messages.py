@@ -12,7 +12,7 @@ from ddbdiag.report.clock import Clock
 from ddbdiag.report.links import s3_console_link
 from ddbdiag.report.view import FindingView, StepView
 from ddbdiag.watch.notify.outbox import Item
-from ddbdiag.watch.pages import INDEX, page_of
+from ddbdiag.watch.reports import INDEX, page_of
 from ddbdiag.watch.settings import CronSettings
 from ddbdiag.watch.state import Notice, Record
 from ddbdiag.words import listed, shortened
