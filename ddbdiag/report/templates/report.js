@@ -20,11 +20,11 @@ for (const block of all(".code")) {
     }
     setTimeout(() => (button.textContent = label), 2000);
   };
-  block.prepend(button);
+  // Several commands may not fit one screen, so their button comes after the last.
+  block[count > 1 ? "append" : "prepend"](button);
 }
 
 const MOST_ROWS_TO_UNFOLD = 300;
-const linkedFrom = (hash) => byId(decodeURIComponent(hash.slice(1)));
 const TABLE_ARN = /\S*arn:[^\s/]*:table\/([\w.-]+)(?:\/index\/([\w.-]+))?\S*/g;
 
 function narrow(sheet, query) {
@@ -34,7 +34,7 @@ function narrow(sheet, query) {
     row.words ??= `${(row.querySelector("summary") ?? row).textContent} ${row.dataset.words}`.toLowerCase();
     row.hidden = !wanted.every((word) => row.words.includes(word));
     // A card is shown when its row is, because its own text names every cause that was ruled out.
-    const group = row.firstChild.hash && linkedFrom(row.firstChild.hash).closest(".group");
+    const group = row.firstChild.hash && byId(decodeURIComponent(row.firstChild.hash.slice(1))).closest(".group");
     // The first card stays, since hiding it would move the filter from under the reader's hands.
     if (group && group.compareDocumentPosition(sheet) === Node.DOCUMENT_POSITION_PRECEDING) group.hidden = row.hidden;
   }
@@ -50,8 +50,8 @@ for (const filter of filters) {
 }
 
 // A link outranks a filter that was left on.
-function reveal(hash) {
-  const target = linkedFrom(hash);
+function revealTarget() {
+  const target = document.querySelector(":target");
   if (!target) return;
   if (target.closest("[hidden]")) {
     for (const filter of filters) narrow(filter.closest(".sheet"), (filter.value = ""));
@@ -59,9 +59,10 @@ function reveal(hash) {
   for (const fold of all("details")) fold.open ||= fold.contains(target);
   target.scrollIntoView();
 }
-addEventListener("hashchange", () => reveal(location.hash));
-addEventListener("click", ({ target }) => reveal(target.closest("a[href^='#']")?.hash ?? ""));
-reveal(location.hash);
+addEventListener("load", revealTarget);
+addEventListener("hashchange", revealTarget);
+// Following the same link again changes no address.
+addEventListener("click", ({ target }) => target.closest("a[href^='#']") && setTimeout(revealTarget));
 
 // Older browsers cannot open a fold from the style sheet.
 addEventListener("beforeprint", () => {
