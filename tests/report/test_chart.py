@@ -1,4 +1,5 @@
 import re
+from datetime import UTC
 
 import pytest
 from hypothesis import given
@@ -6,6 +7,8 @@ from hypothesis import strategies as st
 
 from ddbdiag.model.finding import Event, Trace
 from ddbdiag.report.chart import draw, nearest_events
+from ddbdiag.report.clock import Clock
+from ddbdiag.report.view import FindingView
 from tests.report.build import ago, chart, incident
 
 
@@ -50,3 +53,23 @@ def test_the_changes_nearest_the_start_are_numbered_and_close_marks_share_a_labe
     numbered = nearest_events(crowded)
     assert [event.at for event in numbered] == [ago(minutes) for minutes in (60, 38, 37, 36, 10)]
     assert [label for _, label in draw(crowded.chart, numbered).marks] == ["1", "2–4", "5"]
+
+
+def test_the_legend_gives_the_cards_own_figure_for_demand(demo):
+    sized = [FindingView(demo, found, Clock(UTC)) for found in demo.incidents if found.demand]
+    assert len(sized) >= 10
+    for view in sized:
+        main, *_ = draw(view.finding.chart, [], view.peak_demand).plots
+        (line,) = (line for line in main.lines if line.style == "demand")
+        assert f"wanted {line.summary.removeprefix('peak ')} units" in view.demand
+        assert max(filter(None, heights(line.path, 360))) <= view.finding.demand.likely
+
+
+def test_an_ongoing_incident_does_not_look_over_in_the_minutes_not_yet_published(demo):
+    ongoing = [found for found in demo.incidents if found.ongoing]
+    assert ongoing
+    for found in ongoing:
+        drawing = draw(found.chart, [])
+        main, strip, *_ = drawing.plots
+        assert heights(main.gaps, drawing.steps)[-1] and heights(strip.gaps, drawing.steps)[-1]
+        assert [height for height in heights(strip.lines[-1].path, drawing.steps) if height is not None][-1] > 0

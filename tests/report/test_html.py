@@ -4,9 +4,11 @@ from html import unescape
 
 import pytest
 
+from ddbdiag.model.finding import UndoneRequests
 from ddbdiag.model.place import Place
+from ddbdiag.model.plan_summary import PlanEffect
 from ddbdiag.report import html
-from tests.report.build import COMMAND, PLACE, audit, busy_chart, diagnosis, incident, remedy, risk, use
+from tests.report.build import PLACE, audit, busy_chart, diagnosis, incident, remedy, risk, use
 
 
 def many(count):
@@ -68,9 +70,21 @@ def test_a_finding_with_nothing_optional_still_renders():
     assert "None" not in page
 
 
-def test_an_audit_lists_the_fullest_resources_and_counts_the_rest():
-    resources = [use("unlimited", None), *(use(f"t{rank}", rank / 1000) for rank in range(400))]
+def test_an_audit_of_2500_tables_lists_every_limit_fullest_first_in_under_1_mb():
+    resources = [use("unlimited", None), *(use(f"t{rank}", (rank + 1) / 5000) for rank in range(5000))]
     page = unescape(html.render(audit(risk(), resources=resources), UTC))
-    assert COMMAND in page
-    assert re.findall(r"<b>t(\d+)</b>", page) == [str(rank) for rank in range(399, 99, -1)]
-    assert "lists all 401" in page
+    assert re.findall(r"<b>(t\d+|unlimited)</b>", page) == [use.table for use in reversed(resources)]
+    assert len(page.encode()) < 1_000_000
+
+
+def test_the_work_left_undone_stands_beside_the_figures():
+    page = html.render(diagnosis(incident(undone_requests=UndoneRequests(2000, 9000))), UTC)
+    assert "Between 2,000 and 9,000 requests were delayed or refused" in page
+
+
+def test_a_plan_shows_its_address_and_its_code_once():
+    effect = PlanEffect(today="a capacity of 100", planned="a capacity of 10", usd_a_month=None)
+    fix = remedy(commands=[], undo=[])
+    page = html.render(audit(risk(address="aws_dynamodb_table.orders", plan=effect, remedies=[fix])), UTC)
+    assert "aws_dynamodb_table.orders" in page and "A capacity of 10." in page
+    assert page.count("write_capacity = 240") == 1
