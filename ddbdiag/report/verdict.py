@@ -139,8 +139,8 @@ def _of_incidents(diagnosis: Diagnosis, clock: Clock, past: bool) -> str:
 
 def _of_risks(audit: Audit) -> str:
     count = Counter(risk.severity for risk in audit.risks)
-    kinds = {"critical": f"{count['critical']:,} critical", "warning": counted(count["warning"], "warning")}
-    serious = ", ".join(words for severity, words in kinds.items() if count[severity])
+    kinds = (count["critical"], "critical", "critical"), (count["warning"], "warning", "warnings")
+    serious = ", ".join(counted(*kind) for kind in kinds if kind[0])
     serious += "." * bool(serious)
     information = f"{counted(count['info'], 'finding')} for information" * bool(count["info"])
     saving = f", which could save about {dollars(audit.saving_usd_a_month)} a month in all" * bool(
