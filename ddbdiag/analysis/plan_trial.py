@@ -107,8 +107,9 @@ class Trial:
             minutes = BUILD_MINUTES if self.lane.is_built else SCALING_DELAY_MINUTES
             yield demand.around_peak(minutes), self.settings.units("capacity") or 1
         if demand.surge > 1 and scaler.active and scaler.target:
-            # As in a launch's own audit, it finds what auto scaling provisions for the usual traffic.
-            usual = np.clip(np.ceil(100 * demand.rates / demand.surge / scaler.target), *self._bounds)
+            # As in a launch's own audit, it finds what the usual traffic gets when the minimum is at its lowest.
+            lowest_bounds = self._bounds[:, self._bounds[0].argmin()]
+            usual = np.clip(np.ceil(100 * demand.rates / demand.surge / scaler.target), *lowest_bounds)
             if (short := demand.rates - usual).max() > 0:
                 at = int(short.argmax())
                 yield slice(at, at + 1), int(usual[at])

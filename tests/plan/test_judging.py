@@ -26,7 +26,7 @@ from tests.plan.plans import (
     updated,
     writing,
 )
-from tests.plan.scaling_cases import SCALING_CASES
+from tests.plan.scaling_cases import SCALING_CASES, night_job
 from tests.plan.table_cases import TABLE_CASES
 from tests.support import audit_of
 
@@ -138,6 +138,13 @@ def test_a_plan_carries_a_launch_from_the_same_minimum_as_the_launchs_own_audit(
     for minimum, carries in ((least + 1, True), (least - 20, False)):
         launch = audit_of(tables(minimum), since="2d", expect=3)
         assert (not judged(minimum), all(risk.throttles_at >= 3 for risk in launch.risks)) == (carries, carries)
+
+
+def test_a_launch_may_come_while_a_schedule_has_the_minimum_low():
+    spec, changes = night_job("orders", {"schedule": "cron(30 1 * * ? *)"})
+    assert all(risk.throttles_at < 1.5 for risk in audit_of([spec], since="2d", expect=1.5).risks)
+    (risk,) = check([spec], plan(updated("orders"), changes), expect=1.5).risks
+    assert risk.cause == "plan-misses-launch" and risk.remedies[0].replay.works
 
 
 def test_a_capacity_set_by_the_apply_does_not_stand_in_for_a_launchs_minimum():
