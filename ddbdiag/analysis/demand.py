@@ -16,6 +16,7 @@ from ddbdiag.analysis.callers import USUAL_ATTEMPTS, CallerKind, readings
 from ddbdiag.analysis.incidents import Episode
 from ddbdiag.analysis.request_mix import RequestMix
 from ddbdiag.dynamodb.limits import PARTITION_UNITS
+from ddbdiag.model.finding import CLOSING_MINUTES
 from ddbdiag.words import significant, significant_above
 
 HARM_MINUTES = 10
@@ -163,7 +164,14 @@ class DemandEstimate:
         # No reading may fall short of what the chart shows to have been served on credit.
         served = peak(lane.consumed[self._credit_from : span.start + 1]) or 0
         likely = max(low, likely, significant_above(served))
+        if likely < self.served_afterwards <= (1 + MODEL_ERROR) * likely:
+            likely = significant_above(self.served_afterwards)
         return Peaks(low, likely, max(likely, high), open_ended)
+
+    @property
+    def served_afterwards(self) -> float:
+        """The most in the half hour after. Far above the demand, it is a backlog or new traffic."""
+        return peak(self._episode.lane.consumed[self._episode.span.stop :][:CLOSING_MINUTES]) or 0
 
     @property
     def _credit_from(self) -> int:

@@ -27,7 +27,7 @@ from ddbdiag.model.finding import (
 )
 from ddbdiag.remedies.ranking import rank_remedies
 from ddbdiag.remedies.shortfall import Needs
-from ddbdiag.words import counted, duration, listed, percent, significant
+from ddbdiag.words import counted, duration, listed, number, percent, significant
 
 _CALLERS: dict[CallerKind, str] = {
     "users": "independent callers that retry",
@@ -117,6 +117,8 @@ def _provenance(judged: JudgedEpisode) -> Iterator[str]:
             f"In the worst five minutes {percent(share)} of attempts were refused: "
             f"{counted(round(events), 'event')}, retries included."
         )
+    if judged.peaks and (later := judged.demand.served_afterwards) > judged.peaks.likely:
+        yield f"Afterwards consumption rose to {number(later)} units a second, as delayed work caught up or traffic grew."
     if judged.lead.assumed_setting:
         yield "CloudWatch has no history of this setting, so today's value is assumed."
     if judged.lead.facts.scaling.target and phase.limit == "provisioned" and not setup.table.trail:

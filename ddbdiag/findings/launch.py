@@ -84,7 +84,7 @@ class _LaunchTable:
         remedies = [*advice.values()] if self.changes or advice else lead.remedies[:1]
         if self.changes:
             remedies.insert(0, self._preparation())
-        others = (f"{risk.title}. {risk.headline}" for risk in risks[1:])
+        others = (risk.headline for risk in risks[1:])
         entry = replace(
             lead,
             severity=max((risk.severity for risk in risks), key=SEVERITIES.index),

@@ -12,7 +12,7 @@ def recovery_of(episode: Episode) -> Recovery | None:
     clean, traffic = counted(easing.clean_minutes, "clean minute"), number(easing.traffic)
     cut = easing.undone_by and change_in_words(easing.undone_by, episode.lane.operation)
     result = {
-        "confirmed": f"That worked: {clean} since, at up to {traffic} units a second, which is above the old limit.",
+        "confirmed": f"That worked: {clean} followed, at up to {traffic} units a second, which is above the old limit.",
         "waiting": f"It is too early to tell: {clean} so far, of the {PROVING_MINUTES} that would prove it.",
         "throttled": "That was not enough: it throttled again.",
         "on-credit": "That was not enough: it lives on burst credit.",

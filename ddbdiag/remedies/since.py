@@ -10,6 +10,7 @@ from ddbdiag.remedies.write_up import verify_text
 from ddbdiag.words import dollars, number
 
 WORTH_LOWERING = 0.85  # of today's size
+KEEP = "Keep the new setting"
 
 
 def already_changed(inputs: RemedyInput, title: str, more: str) -> Remedy:
@@ -33,7 +34,7 @@ def wait_for_proof(inputs: RemedyInput) -> Remedy:
 def fix_worked(inputs: RemedyInput, prices: PriceOverrides) -> Remedy:
     today, need = inputs.today, inputs.need
     if not (today.provisioned and 0 < need < WORTH_LOWERING * today.at_once):
-        return already_changed(inputs, "The fix worked", "Keep it so.")
+        return already_changed(inputs, KEEP, "The fix worked.")
     lower = (
         replace(today, scaling=replace(today.scaling, minimum=need))
         if today.scaling
@@ -43,8 +44,8 @@ def fix_worked(inputs: RemedyInput, prices: PriceOverrides) -> Remedy:
     saving = (price.a_month(today) or 0) - (price.a_month(lower) or 0)
     return already_changed(
         inputs,
-        "The fix worked",
-        f"If a full day shows no peak above this one of {number(inputs.shortfall.peak or 0)}, the "
+        KEEP,
+        f"The fix worked. If a full day shows no peak above this one of {number(inputs.shortfall.peak or 0)}, the "
         f"{'scaling minimum' if today.scaling else 'capacity'} could come down to {number(need)}, which would save "
         f"about {dollars(saving)} a month. Lower nothing before then.",
     )

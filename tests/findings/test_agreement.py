@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
@@ -49,6 +50,12 @@ def test_the_demand_is_no_less_than_the_chart_shows_to_have_been_served_on_credi
         rise = next((event.at for event in incident.events if event.kind == "traffic"), incident.start)
         assert incident.demand.likely >= max(consumed(incident, rise, incident.start)), incident.table
     assert len(on_credit) > 10
+
+
+def test_consumption_above_the_demand_is_explained(incidents):
+    for incident in (it for it in incidents if it.demand):
+        later = consumed(incident, incident.end, incident.end + timedelta(minutes=29))
+        assert (max(later, default=0) > incident.demand.likely) == ("caught up" in prose(incident)), incident.table
 
 
 def test_levels_and_lengths_are_those_of_the_chart(incidents):
