@@ -118,7 +118,7 @@ def _provenance(judged: JudgedEpisode) -> Iterator[str]:
             f"{counted(round(events), 'event')}, retries included."
         )
     if judged.peaks and (later := judged.demand.served_afterwards) > judged.peaks.likely:
-        yield f"Afterwards consumption rose to {number(later)} units a second, as delayed work caught up or traffic grew."
+        yield f"Later it consumed {number(later)} units a second, as delayed work caught up or traffic grew."
     if judged.lead.assumed_setting:
         yield "CloudWatch has no history of this setting, so today's value is assumed."
     if judged.lead.facts.scaling.target and phase.limit == "provisioned" and not setup.table.trail:
