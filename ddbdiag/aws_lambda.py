@@ -126,12 +126,16 @@ def _tables_by_place(alarms: list[Alarm]) -> dict[str, set[str]]:
 
 
 def _log(passed: PassOutcome) -> None:
-    for text in (*passed.news, *passed.new_gaps):
+    for text in (*passed.news, *passed.new_gaps, *filter(None, [passed.missed_beat])):
         print(text, flush=True)
 
 
 def _failures(passed: PassOutcome) -> list[str]:
-    """Nobody reads an exit status here. Gaps that leave something in sight are left to the notices."""
+    """Nobody reads an exit status here. Gaps that leave something in sight are left to the notices.
+
+    A monitor that is down makes no pass unsound, and it notices the missed heartbeat by itself.
+    """
+    undelivered = [line for line in passed.undelivered if line != passed.missed_beat]
     if passed.failure:
-        return [str(passed.failure), *passed.undelivered]
-    return (phrases.gaps(passed.diagnosis)[:MOST_GAPS] if passed.blind else []) + passed.undelivered
+        return [str(passed.failure), *undelivered]
+    return (phrases.gaps(passed.diagnosis)[:MOST_GAPS] if passed.blind else []) + undelivered

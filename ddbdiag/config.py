@@ -24,6 +24,7 @@ ROLE_NAME = re.compile(r"[\w+=,.@/-]+", re.ASCII)
 
 SCOPE_KEYS = {"regions", "all_regions", "profile", "role_arns", "organization_role", "tables", "exclude", "since"}
 
+_FOLDER = re.compile(r"[/~]|\.\.?(/|$)")
 _UTF_8 = re.compile("[^\0\ud800-\udfff]*")  # Python holds the other bytes of a name as surrogates
 
 
@@ -44,6 +45,11 @@ class Route(Struct, kw_only=True):
     tables: list[str] = []
     notify: Annotated[list[str], Meta(min_length=1)]
 
+    def __post_init__(self) -> None:
+        self.tables = _split(self.tables)
+        # The console shows an id as 1111-2222-3333.
+        self.accounts = [it.replace("-", "") if re.fullmatch(r"\d{4}(-\d{4}){2}", it) else it for it in self.accounts]
+
 
 class Cron(Struct, kw_only=True):
     """The `[cron]` section. `mute` gives each table's name, glob or ARN a date or a time."""
@@ -63,6 +69,11 @@ class Cron(Struct, kw_only=True):
     always_sweep_series: Count = 200
     daily_budget: Annotated[float, Meta(gt=0, le=1e6)] = 10.0
     blind_passes: Annotated[int, Meta(ge=1)] = 3
+
+    @property
+    def state_is_in_s3(self) -> bool:
+        """Unless it can only be a folder. A mistyped bucket would be a new, empty one in each container."""
+        return bool(self.state and not _FOLDER.match(self.state))
 
 
 class Config(Struct, kw_only=True):
@@ -145,8 +156,8 @@ def load(path: Path) -> Config:
         config.out = str(path.parent / user_path(config.out))
     if config.rules:
         config.rules = str(path.parent / user_path(config.rules))
-    if config.cron.state and "://" not in config.cron.state:
-        config.cron.state = str(path.parent / user_path(config.cron.state))
+    if config.cron.state and not config.cron.state_is_in_s3:
+        config.cron.state = str(path.parent.absolute() / user_path(config.cron.state))
     return config
 
 

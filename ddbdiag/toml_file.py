@@ -51,37 +51,47 @@ def parse(content: bytes, shape: type[Shape], source: str) -> Shape:
 
 def convert(document: Mapping[str, object], shape: type[Shape]) -> Shape:
     """Raises msgspec.ValidationError."""
-    return msgspec.convert(_tidy(document, _describe(shape), ""), shape, strict=False, from_attributes=True)
+    return msgspec.convert(
+        _tidy(document, _describe(shape), "", _describe(shape)), shape, strict=False, from_attributes=True
+    )
 
 
 def pick(typed: str, valid: Collection[str], what: str, where: str = "") -> str:
     """The valid name that was meant, whatever its case, spaces and hyphens."""
     for name in valid:
-        if name.replace("-", "_") == typed.strip().lower().replace("-", "_"):
+        if name.replace("-", "_") == _plain(typed):
             return name
     hint = suggestion(typed, valid) or f" Valid: {', '.join(valid)}."
-    raise msgspec.ValidationError(f"unknown {what} {shortened(typed)!r}{f' in `{where}`' if where else ''}.{hint}")
+    raise msgspec.ValidationError(_unknown(typed, what, where) + hint)
 
 
-def _tidy(value: object, shape: inspect.Type, where: str) -> object:
-    """Turn what people type into what `shape` expects, where only one thing can be meant."""
+def _tidy(value: object, shape: inspect.Type, where: str, whole: inspect.Type) -> object:
+    """Turn what people type into what `shape` expects, where only one thing can be meant. `whole` is the file's."""
     match shape, value:
         case inspect.Metadata(type=inner), _:
-            return _tidy(value, inner, where)
+            return _tidy(value, inner, where, whole)
         case inspect.UnionType(types=(inner, inspect.NoneType())), _:
-            return _tidy(value, inner, where)
+            return _tidy(value, inner, where, whole)
         case inspect.StructType(fields=fields), dict() as table:
             shapes = {field.encode_name: field.type for field in fields}
-            named = {pick(key, shapes, "key", where): item for key, item in table.items()}
+            named = {_key(key, shapes, where, whole): item for key, item in table.items()}
             if len(named) < len(table):
                 raise msgspec.ValidationError(f"a key is given twice, in two spellings, among: {', '.join(table)}")
-            return {key: _tidy(item, shapes[key], f"{where}.{key}".lstrip(".")) for key, item in named.items()}
+            return {key: _tidy(item, shapes[key], f"{where}.{key}".lstrip("."), whole) for key, item in named.items()}
         case inspect.DictType(key_type=key_shape, value_type=item_shape), dict() as table:
+            for key, item in table.items():
+                if item and isinstance(item, dict) and _is_list_of_text(item_shape):
+                    dotted = shortened(f"{key}.{next(iter(item))}")
+                    raise msgspec.ValidationError(f'a key with a dot needs quotes in `{where}`, as in "{dotted}".')
             return {
-                _tidy(key, key_shape, where): _tidy(item, item_shape, f"{where}.{key}") for key, item in table.items()
+                _tidy(key, key_shape, where, whole): _tidy(item, item_shape, f"{where}.{key}", whole)
+                for key, item in table.items()
             }
+        case inspect.ListType(), bool() if _is_list_of_text(shape):
+            raise msgspec.ValidationError(f'`{where}` takes text, which needs quotes, as in "{str(value).lower()}".')
         case inspect.ListType(item_type=item_shape), _:
-            return [_tidy(item, item_shape, where) for item in (value if isinstance(value, list | tuple) else [value])]
+            items = value if isinstance(value, list | tuple) else [value]
+            return [_tidy(item, item_shape, where, whole) for item in items]
         case inspect.LiteralType(values=choices), str() as text:
             return pick(text, [str(choice) for choice in choices], "value", where)
         case inspect.StrType() | inspect.IntType() | inspect.FloatType() | inspect.BoolType(), str() as text:
@@ -89,3 +99,33 @@ def _tidy(value: object, shape: inspect.Type, where: str) -> object:
         case inspect.StrType(), os.PathLike() | int() if not isinstance(value, bool):
             return str(value)
     return value
+
+
+def _is_list_of_text(shape: inspect.Type) -> bool:
+    return isinstance(shape, inspect.ListType) and isinstance(shape.item_type, inspect.StrType)
+
+
+def _key(typed: str, valid: Collection[str], where: str, whole: inspect.Type) -> str:
+    """A key is easily put under the wrong heading, since a section runs on until the next."""
+    try:
+        return pick(typed, valid, "key", where)
+    except msgspec.ValidationError:
+        if not (home := _homes(whole).get(_plain(typed))):
+            raise
+        raise msgspec.ValidationError(f"{_unknown(typed, 'key', where)} It belongs {home}.") from None
+
+
+def _homes(whole: inspect.Type) -> dict[str, str]:
+    """Where each key of the file and of its sections belongs."""
+    fields = whole.fields if isinstance(whole, inspect.StructType) else ()
+    sections = {it.encode_name: it.type for it in fields if isinstance(it.type, inspect.StructType)}
+    inner = {it.encode_name: f"directly under [{name}]" for name, shape in sections.items() for it in shape.fields}
+    return inner | {it.encode_name: "at the top of the file, before any section" for it in fields}
+
+
+def _plain(typed: str) -> str:
+    return typed.strip().lower().replace("-", "_")
+
+
+def _unknown(typed: str, what: str, where: str) -> str:
+    return f"unknown {what} {shortened(typed)!r}{f' in `{where}`' if where else ''}."

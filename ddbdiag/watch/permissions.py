@@ -2,7 +2,8 @@
 
 from ddbdiag.collect.policy import Document, allow
 from ddbdiag.config import Config
-from ddbdiag.watch.notify.destinations import Destination, StoredAddress, entries_of
+from ddbdiag.errors import BadUsage
+from ddbdiag.watch.notify.destinations import Destination, StoredAddress, Unusable, cannot_use, entries_of
 from ddbdiag.watch.store.bucket import parse_s3_address
 
 
@@ -13,7 +14,7 @@ def named_arns(config: Config) -> list[str]:
 def delivery_statements(config: Config, partition: str) -> list[Document]:
     cron, s3 = config.cron, f"arn:{partition}:s3:::"
     pages = [parse_s3_address("--publish", cron.publish)] if cron.publish else []
-    state = [parse_s3_address("--state", cron.state)] if cron.state and "://" in cron.state else []
+    state = [parse_s3_address("--state", cron.state)] if cron.state and cron.state_is_in_s3 else []
     parameters, secrets = (
         [_stored_arn(stored, partition) for stored in _stored(config) if stored.service == service]
         for service in ("ssm", "secretsmanager")
@@ -34,7 +35,10 @@ def delivery_statements(config: Config, partition: str) -> list[Document]:
 
 
 def _topics(config: Config) -> list[str]:
-    destinations = [entry.to for entry in entries_of(config.cron) if isinstance(entry.to, Destination)]
+    addresses = [entry.to for entry in entries_of(config.cron)]
+    if unusable := next((it for it in addresses if isinstance(it, Unusable)), None):  # it may be meant as a topic
+        raise BadUsage(cannot_use(unusable.name, unusable.why))
+    destinations = [it for it in addresses if isinstance(it, Destination)]
     return list(dict.fromkeys(it.address for it in destinations if it.kind in ("sns", "chatbot")))
 
 

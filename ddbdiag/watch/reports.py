@@ -58,8 +58,12 @@ class Reports:
         return [record for record in records if not record.duplicate and record.is_watched == watched]
 
     def notices(self) -> list[Notice]:
-        """One that this pass has not borne out is about to end, and would contradict the fresh data beside it."""
-        return [it for it in self._state.notices.values() if it.raised and not it.closed and not it.streak]
+        """One that this pass has not borne out is about to end, and would contradict the fresh data beside it.
+
+        A missing table is shown before anyone is messaged.
+        """
+        notices = (it for it in self._state.notices.values() if not it.closed)
+        return [it for it in notices if (not it.streak if it.raised else it.kind == "unmatched")]
 
     def blindness(self) -> list[Notice]:
         """Where this pass could not see, the longest first. A page says so before anyone is messaged."""

@@ -26,7 +26,6 @@ from ddbdiag.watch.memory import Memory
 from ddbdiag.watch.notify import post
 from ddbdiag.watch.notify.audience import OUTPUT, Audience
 from ddbdiag.watch.notify.delivery import Delivery
-from ddbdiag.watch.notify.destinations import Destination
 from ddbdiag.watch.notify.messages import Writer
 from ddbdiag.watch.notify.outbox import all_told
 from ddbdiag.watch.notify.post import Post, Undelivered
@@ -50,7 +49,8 @@ BUSY_RETRY_SECONDS = 1
 class PassOutcome:
     """`news` and `new_gaps` were not shown by an earlier pass. `failure` is set if AWS or the store failed.
 
-    `blind` is true if throttling could have gone unseen in every place.
+    `blind` is true if throttling could have gone unseen in every place. `missed_beat` is the line of `undelivered`
+    about the heartbeat, if there is one.
     """
 
     diagnosis: Diagnosis
@@ -59,6 +59,7 @@ class PassOutcome:
     undelivered: list[str]
     failure: CannotRun | None
     blind: bool
+    missed_beat: str | None = None
 
 
 class PassOptions(NamedTuple):
@@ -128,20 +129,17 @@ class _Pass:
 
     def _with_state(self, memory: Memory, budget: Budget) -> PassOutcome:
         settings, state, blind_passes = self._settings, memory.state, self._settings.config.cron.blind_passes
-        audience = Audience(settings.entries, self._sending)
-        for entry in settings.entries:
-            if isinstance(entry.to, Destination) and entry.to.key not in state.destinations:
-                post.check(entry.to)
+        audience = Audience(settings.entries, self._sending, state, post.check)
         polled, failure = self._poll(state, budget)
         now, judged = polled.snapshot.taken_at, diagnose_in_detail(polled.snapshot, settings.config)
         state.records, details = track(state.records, polled, judged, blind_passes)
         short_of = budget.refusal if budget.ran_short and not memory.failure else None
-        state.notices = notices.updated(state.notices, polled, state.records, short_of, blind_passes)
+        state.notices = notices.updated(state, polled, short_of, blind_passes)
         for place, moved in polled.cursors.items():
             others = [it for it in state.cursors.get(place, ()) if it.selection != moved.selection]
             state.cursors[place] = [moved, *(it for it in others if it.search_from > now - settings.schedule.keep)]
 
-        audience.learn_account_names(judged.diagnosis.places)
+        state.account_names |= {it.account: it.account_name for it in judged.diagnosis.places if it.account_name}
         writer = Writer(settings, judged.diagnosis, bool(self._local))
         sender = Post(self._sending, settings.pagerduty_url)
         memo = OutageMemo(self._store.address, [entry.to.key for entry in settings.entries])
@@ -155,16 +153,17 @@ class _Pass:
         if memory.was_read:  # or the index would lose its history
             site.write(undelivered)
         undelivered += site.failures
+        missed_beat = None
         if settings.heartbeat and not (blind or unheard or memory.failure):
             try:
                 sender.beat(settings.heartbeat)
             except Undelivered as error:
-                undelivered.append(f"The heartbeat was not delivered: {error}.")
+                undelivered.append(missed_beat := f"The heartbeat was not delivered: {error}.")
 
         printed, gaps = delivery.printed_letters(), phrases.gaps(site.report)
         news = [writer.message(it.items).body for it in printed]
         new_gaps = [it for it in gaps if it not in state.gaps_said]
-        outcome = PassOutcome(site.report, news, new_gaps, undelivered, failure or memory.failure, blind)
+        outcome = PassOutcome(site.report, news, new_gaps, undelivered, failure or memory.failure, blind, missed_beat)
         self._options.show(outcome)
         for letter in printed:
             letter.mark_told(OUTPUT)

@@ -3,7 +3,7 @@
 import re
 
 from ddbdiag.collect.selection import matches
-from ddbdiag.config import Config
+from ddbdiag.config import Config, Route
 from ddbdiag.errors import BadUsage
 from ddbdiag.files import user_path
 from ddbdiag.model.finding import Incident
@@ -13,6 +13,8 @@ from ddbdiag.watch.notify.destinations import entries_of, from_environment
 from ddbdiag.watch.store.bucket import parse_s3_address
 from ddbdiag.window import DAY, DIAGNOSIS_SINCE, MINUTE, RETENTION_DAYS, parse_duration, parse_time, parse_zone
 
+ACCOUNT_ID_DIGITS = 12
+_ACCOUNT_ID_OR_GLOB = re.compile(r"[\d*?]+")
 _WEB_ADDRESS = re.compile(r"https?://[!-~]+", re.IGNORECASE)
 
 
@@ -30,26 +32,43 @@ class CronSettings:
         )
         self.deadline = _span("deadline", cron.deadline, 1)
         self.mutes = {pattern.strip(): parse_time(str(until), self.zone) for pattern, until in cron.mute.items()}
-        self.heartbeat = _web_address("--heartbeat", from_environment(cron.heartbeat)) if cron.heartbeat else None
+        self.heartbeat = (
+            _web_address("--heartbeat", from_environment(cron.heartbeat), ", or env:NAME") if cron.heartbeat else None
+        )
         self.link_base = _web_address("--link-base", cron.link_base).rstrip("/") if cron.link_base else None
         self.pagerduty_url = _web_address("pagerduty_url", cron.pagerduty_url)
         self.publish = parse_s3_address("--publish", cron.publish) if cron.publish else None
-        self.state_is_in_s3 = in_s3 = "://" in (cron.state or "")
+        self.state_is_in_s3 = in_s3 = cron.state_is_in_s3
         self.state = (
             parse_s3_address("--state", cron.state or "") if in_s3 else user_path(cron.state or str(config.folder))
         )
         if config.show_keys and (self.publish or in_s3):
             raise BadUsage(f"--{'publish' if self.publish else 'state'} with --show-keys would upload key values.")
         self.entries = entries_of(cron)
+        for number, route in enumerate(cron.routes, 1):
+            if why := _why_it_never_holds(route, config):
+                raise BadUsage(f"Route {number} can never match: {why}.")
 
     def mutes_now(self, incident: Incident, now: int) -> bool:
         place = Place(account=incident.account, region=incident.region)
         return any(now < until and matches(pattern, place, incident.table) for pattern, until in self.mutes.items())
 
 
-def _web_address(name: str, text: str) -> str:
+def _why_it_never_holds(route: Route, config: Config) -> str | None:
+    for account in route.accounts:
+        if account.isdigit() and len(account) != ACCOUNT_ID_DIGITS:
+            return f"the account id {account!r} does not have {ACCOUNT_ID_DIGITS} digits"
+        if not (config.organization_role or _ACCOUNT_ID_OR_GLOB.fullmatch(account)):
+            return f"accounts have names only with organization_role, so give the id of {account!r}"
+    for key, values in route.tags.items():
+        if not values or set(key) & set("*?"):
+            return f"the tag {key!r} needs its exact key and at least one value"
+    return None
+
+
+def _web_address(name: str, text: str, otherwise: str = "") -> str:
     if not _WEB_ADDRESS.fullmatch(text.strip()):
-        raise BadUsage(f"{name} must be an http:// or https:// address without spaces.")
+        raise BadUsage(f"{name} must be an http:// or https:// address without spaces{otherwise}.")
     return text.strip()
 
 

@@ -10,18 +10,20 @@ from ddbdiag.model.polling import PollCursor
 FORMAT_VERSION = 2
 
 Ending = Literal["recovered", "deleted", "unwatched"]
-NoticeKind = Literal["blind", "budget", "unmatched", "memory", "tags", "store"]
+NoticeKind = Literal["blind", "budget", "unmatched", "memory", "tags", "store", "undelivered", "abandoned"]
 
 
 class Told(Struct, frozen=True, omit_defaults=True):
     """What a destination last heard. `alert` is the key under which PagerDuty holds it.
 
     An alert without a severity was about to be sent. It may have arrived, so it has to be resolved all the same.
+    One that is `abandoned` cannot be resolved, and a notice has said so.
     """
 
     severity: Severity | None = None
     done: bool = False
     alert: str = ""
+    abandoned: bool = False
 
 
 class Record(Struct, omit_defaults=True):
@@ -66,7 +68,7 @@ class Notice(Struct, omit_defaults=True):
     """Trouble with the watch itself. `streak` counts the passes in a row that speak for raising or for ending it.
 
     `where` is the key of the place or the account that cannot be seen, and empty for all of AWS. For a missing table,
-    it is the selection that names it.
+    it is the selection that names it, and for trouble with a destination it is the destination's key.
     """
 
     kind: NoticeKind
@@ -83,6 +85,12 @@ class Notice(Struct, omit_defaults=True):
     told: dict[str, Told] = {}
 
 
+def is_precaution(topic: Record | Notice, destination_key: str) -> bool:
+    """Whether it only resolves the store's alert, in case a pass that left no trace opened it."""
+    is_over = isinstance(topic, Notice) and topic.kind == "store" and topic.closed
+    return is_over and not topic.told.get(destination_key, Told()).severity
+
+
 class Spending(Struct, frozen=True):
     """Queries on one UTC day, with those that a running pass has reserved, and those that the last pass made."""
 
@@ -95,8 +103,9 @@ class State(Struct, kw_only=True):
     """`cursors` is by place key, and `destinations` gives the time at which each key was first seen.
 
     `finished_at` is the time of the last pass that saved all that it did. Up to `unnoted_until`, passes without the
-    store may have opened alerts. `leased_until` keeps other passes out of a store that has no lock, and `token` makes
-    each write's content unique.
+    store may have opened alerts. `store_alert_resolved` holds, by destination, the last such time
+    that was cleared up. `leased_until` keeps other passes out of a store that has no lock, and `token` makes each
+    write's content unique.
     """
 
     format_version: int = FORMAT_VERSION
@@ -104,9 +113,16 @@ class State(Struct, kw_only=True):
     records: dict[str, Record] = {}
     notices: dict[str, Notice] = {}
     destinations: dict[str, int] = {}
+    account_names: dict[str, str] = {}
     gaps_said: list[str] = []
     spending: Spending = field(default_factory=Spending)
     finished_at: int = 0
     unnoted_until: int = 0
+    store_alert_resolved: dict[str, int] = {}
     leased_until: int = 0
     token: str = ""
+
+    @property
+    def topics(self) -> dict[str, Record | Notice]:
+        """All that people may hear of, by name."""
+        return {**self.notices, **self.records}

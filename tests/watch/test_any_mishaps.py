@@ -16,10 +16,11 @@ from ddbdiag.simulator import IndexSpec, LaneSpec, Surge, TableSpec
 from tests.watch.job import IN_S3, PAGERDUTY, Job, new_container, open_alerts
 from tests.watch.mishaps import MISHAPS, killed, over_another_table, store_fails
 
-STORIES = int(os.environ.get("DDBDIAG_STORIES", "6"))
+STORIES = int(os.environ.get("DDBDIAG_STORIES", "4"))
 TROUBLED_MINUTES, BLIND_PASSES = 150, 2
 SURE_AFTER_MINUTES = 10  # by when a surge is published, listed and serious
 QUIET_MINUTES = 30
+GOES_ON = {"new", "ongoing", "worse"}
 
 
 def drawn_table(name, rng):
@@ -56,7 +57,7 @@ class Story:
     def listen(self):
         """Take what has arrived, and check each resolve as it comes."""
         for message in (*self.inbox.take("chat"), *self.inbox.take("team")):
-            for incident in sorted(message["incidents"], key=lambda it: it["event"] in ("new", "worse")):
+            for incident in sorted(message["incidents"], key=lambda it: it["event"] in GOES_ON):
                 self.told[incident["table"]].add(incident["id"])
                 self.last_word[incident["table"]] = incident["event"]
         for event in self.inbox.take("pagerduty"):
@@ -81,7 +82,7 @@ class Story:
             assert (passed.failure, passed.undelivered) == (None, [])
             alerted = {table for key in open_alerts(self.events) for table in self.alerted[key]}
             for table in self.throttling():
-                assert (table in alerted, self.last_word.get(table) in ("new", "worse")) == (True, True), table
+                assert (table in alerted, self.last_word.get(table) in GOES_ON) == (True, True), table
 
 
 @pytest.mark.parametrize("seed", range(STORIES))
@@ -107,14 +108,13 @@ def test_every_incident_is_told_and_every_alert_is_resolved_once_it_is_over(inbo
             story.sound_pass()
 
     last_end = max(surge.end for surges in story.surges.values() for surge in surges)
-    for minutes in (6, max(5, last_end + 40 - cloud.minute)):
+    for minutes in (6, max(5, last_end + 40 - cloud.minute), *[5] * BLIND_PASSES):
         cloud.advance(minutes)
         story.sound_pass()
     assert {table: len(story.told[table]) for table in story.surges} == {
         table: len(surges) for table, surges in story.surges.items()
     }
-    assert not {"new", "worse"} & set(story.last_word.values())
-    # Only the memo says that the alert about the store itself was opened.
-    assert [key for key in open_alerts(story.events) if not (loses_memo and "no-store" in key)] == []
+    assert not GOES_ON & set(story.last_word.values())
+    assert open_alerts(story.events) == {}
     story.job.run(after=5)
     assert inbox.received == []

@@ -115,10 +115,42 @@ def test_alerts_opened_without_the_bucket_are_resolved_by_passes_that_never_knew
     job.run(after=15)
     assert len(open_alerts(body for _, body in inbox.received)) == min(count, 11)
     job.heal()
-    for after in (5, 60):
+    for after in (5, 60, 5):
         new_container(monkeypatch)
+        job.run(after, blind_passes=1)
+    assert open_alerts(inbox.take("pagerduty")) == {}
+
+
+@pytest.mark.parametrize("sound_before", [0, 1])
+def test_the_stores_own_alert_is_resolved_once_when_passes_are_steady_again(inbox, monkeypatch, sound_before):
+    job, heard = in_s3(inbox, [], notify=[PAGERDUTY]), []
+    for denied in [""] * sound_before + ["s3"] + [""] * 6:
+        new_container(monkeypatch)
+        job.cloud.hook = refusing(denied)
+        job.run(after=5)
+        heard.append(actions(inbox))
+    alert = heard[sound_before][0][1]
+    assert heard[sound_before:] == [[("trigger", alert)], [], [], [], [("resolve", alert)], [], []]
+
+
+def test_without_the_bucket_no_alert_is_opened_under_a_key_that_nobody_could_work_out(inbox):
+    job = in_s3(inbox, [capped()], notify=[PAGERDUTY], owner_tag="team")
+    job.cloud.hook = refusing("s3", "GetResources")
+    for after in (0, 5):
         job.run(after)
-    assert ["no-store" in alert for alert in open_alerts(inbox.take("pagerduty"))] == [True] * (count > 10)
+    assert len(open_alerts(inbox.take("pagerduty"))) == 2
+
+
+def test_what_may_have_been_told_without_the_bucket_is_neither_new_nor_ended(inbox):
+    job = in_s3(inbox, [capped(end=20), capped("carts", 8, 20)], notify=[inbox.url("chat")])
+    job.run()
+    job.cloud.hook = refusing("s3")
+    job.run(after=15)
+    job.heal()
+    job.run(after=60)
+    _, digest, *endings = inbox.titles()
+    assert digest == "DynamoDB throttling: 2 ongoing and 1 notice"
+    assert [title.partition(":")[0] for title in endings] == ["Resolved"] * 3
 
 
 def test_a_damaged_state_is_replaced_and_said_to_be_lost(inbox):

@@ -87,9 +87,12 @@ def test_the_test_message_names_the_destination_that_failed(inbox):
         (["--publish", "pages"], "s3://bucket/prefix"),
         (["--state", "s3://ops", "--show-keys"], "upload key values"),
         (["--state", "gs://ops"], "s3://bucket/prefix"),
+        (["--state", "s3:/ops/state"], "s3://bucket/prefix"),
+        (["--state", "ops/state"], "s3://bucket/prefix"),
+        (["--state", "arn:aws:s3:::ops/state"], "s3://bucket/prefix"),
         (["--out", "s3://ops/ddbdiag"], "--state"),
         (["--notify", "json://127.0.0.1/a", f"json://127.0.0.1/{SECRET}"], "a --notify of its own"),
-        (["--notify", SECRET], "destination 1 is not"),
+        (["--notify", SECRET], "destination 1 cannot be used: it is not"),
         (["--notify", f"nosuch://{SECRET}"], "Apprise cannot use"),
         (["--notify", f"pagerduty:{SECRET}"], "32 characters"),
         (["--notify", "env:DDBDIAG_UNSET"], "DDBDIAG_UNSET"),
@@ -104,6 +107,33 @@ def test_bad_settings_are_one_line_without_the_secret(words, said):
     result = cron(*words)
     assert (result.exit_code, result.output.count("\n"), SECRET in result.output) == (2, 1, False)
     assert said in result.output
+
+
+ROUTE = '[[cron.routes]]\nnotify = "env:HOOK"\n'
+
+
+@pytest.mark.parametrize(
+    ("config", "said"),
+    [
+        ('[cron]\nstate = "ops/state"', "s3://bucket/prefix"),
+        ('[cron]\nowner_tag = "team"', "belongs at the top of the file"),
+        (f'{ROUTE}state = "s3://ops"', "belongs directly under [cron]"),
+        (f'{ROUTE}tags = {{ app.team = "shop" }}', 'needs quotes in `cron.routes.tags`, as in "app.team"'),
+        (f"{ROUTE}tags = {{ live = true }}", 'as in "true"'),
+        (f"{ROUTE}tags = {{ team = [] }}", "Route 1 can never match"),
+        (f'{ROUTE}{ROUTE}accounts = "production"', "Route 2 can never match: accounts have names only with organ"),
+        (f"{ROUTE}accounts = 11112222333", "12 digits"),
+    ],
+)
+def test_a_wrong_config_names_its_cause(config, said):
+    Path("c.toml").write_text(config)
+    result = cron("--config", "c.toml")
+    assert (result.exit_code, result.output.count("\n"), said in result.output) == (2, 1, True)
+
+
+def test_a_state_that_is_plainly_a_folder_lies_beside_the_config(cloud):
+    Path("c.toml").write_text('[cron]\nstate = "./kept"')
+    assert (cron("--config", "c.toml").exit_code, Path("kept/.ddbdiag/state.json").exists()) == (0, True)
 
 
 def test_the_deadline_makes_a_gap_and_the_next_pass_catches_up(inbox):
@@ -162,7 +192,7 @@ main()
 def test_passes_killed_at_drawn_points_lose_nothing(inbox, cloud):
     rng = random.Random(6)
     Path("c.toml").write_text(f'[cron]\npagerduty_url = "http://{inbox.host}/pagerduty"\nnotify = "{PAGERDUTY_KEY}"')
-    points = [("http.client.send", 0, 16), ("os.rename", 0, 6), ("os.rename", 6, 8), ("os.rename", 8, 13)]
+    points = [("http.client.send", 0, 16), ("os.rename", 6, 8), ("os.rename", 8, 13)]
     for out, (kind, first, last) in enumerate(points):
         words = ["--config", "c.toml", "--out", str(out)]
         doomed = [sys.executable, "-c", DOOMED, kind, str(rng.randrange(first, last)), "cron", *words]

@@ -66,8 +66,9 @@ def test_a_redirect_is_no_delivery(inbox, name):
     assert (job.run(after=5).undelivered, len(inbox.take(name))) == ([], 1)
 
 
-def test_a_webhook_that_takes_five_seconds_hears_once(inbox):
-    job, inbox.heard = Job(inbox, [capped()]), lambda: time.sleep(5)
+def test_a_webhook_that_is_slower_than_apprise_allows_hears_once(inbox, monkeypatch):
+    monkeypatch.setattr("apprise.URLBase.socket_read_timeout", 0.1)
+    job, inbox.heard = Job(inbox, [capped()]), lambda: time.sleep(0.3)
     assert [job.run(after).undelivered for after in (0, 5)] == [[], []]
     assert inbox.labels() == ["New, critical"]
 

@@ -120,6 +120,32 @@ def test_a_warm_process_tells_people_when_s3_fails_with_its_config_in_it(inbox, 
     assert any("table orders" in event["payload"]["summary"] for event in inbox.take("pagerduty"))
 
 
+def edit_config(cloud, old, new):
+    objects = cloud.buckets["ops"]
+    key = next(key for key in objects if key.endswith("config.toml"))
+    objects[key] = objects[key]._replace(body=objects[key].body.replace(old.encode(), new.encode()))
+
+
+def test_a_monitor_that_is_down_fails_no_pass(inbox, cloud, capsys):
+    edit_config(cloud, "[cron]", f'[cron]\nheartbeat = "{inbox.url("beat", "http")}"')
+    inbox.refused.add("beat")
+    assert (invoke({})["pass"], "heartbeat was not delivered" in capsys.readouterr().out) == ("ok", True)
+
+
+def test_a_hanging_webhook_leaves_no_thread_when_time_is_short(inbox, cloud, monkeypatch):
+    monkeypatch.setattr("ddbdiag.aws_lambda.LEAST_SECONDS", 1)
+    monkeypatch.setattr("ddbdiag.watch.run.PROCESS_ENDS", 300)  # so that sending has only half of the time
+    edit_config(cloud, PAGERDUTY, inbox.url("chat"))
+    over, before = threading.Event(), set(threading.enumerate())
+    inbox.heard = over.wait
+    try:
+        with pytest.raises(CannotRun, match="did not finish answering"):
+            invoke(alarm_events()["direct"], seconds=8)
+        assert [it for it in set(threading.enumerate()) - before if "process_request" not in it.name] == []
+    finally:
+        over.set()
+
+
 def test_no_thread_or_connection_outlives_an_invocation(inbox, cloud, monkeypatch):
     monkeypatch.setattr(post, "SEND_SECONDS", 0.2)
     inbox.heard = lambda: time.sleep(0.5)

@@ -17,9 +17,12 @@ class WithMoto(Job):
         core = session._session
         core.set_config_variable("ignore_configured_endpoint_urls", False)
         core.unregister("before-send", self.cloud.before_send)
-        for service in ("sts", "dynamodb", "cloudwatch", "application-auto-scaling"):
-            core.register(f"before-send.{service}", self.cloud.before_send)
+        core.register("before-send", self._unless_motos)
         return session
+
+    def _unless_motos(self, event_name, **event):
+        """moto answers 500 to a call that it lacks, such as CloudTrail's, and the retries take seconds."""
+        return None if event_name.split(".")[1] in ("sns", "s3") else self.cloud.before_send(**event)
 
 
 def test_start_worsening_an_outage_of_the_job_and_recovery(inbox, moto):
@@ -90,13 +93,14 @@ def test_a_failed_send_is_tried_again_for_that_destination_alone_and_leaks_nothi
     job = Job(inbox, [capped()], notify=notify, heartbeat=inbox.url("beat", "http"))
     inbox.refused |= {"mail", "pagerduty", "beat"}
     failed = job.run()
-    assert (len(failed.undelivered), inbox.labels()) == (3, ["New, critical"])
+    new, *notices = inbox.take("chat")
+    assert (len(failed.undelivered), new["event"], len(notices)) == (3, "new", 2)
     assert "destination 2 (json)" in job.index()
-    written = f"{failed} {caplog.text} {job.files()}"
+    written = f"{failed} {caplog.text} {job.files()} {notices}"
     assert not any(secret in written for secret in (SECRET, PAGERDUTY_KEY, inbox.host))
     inbox.refused.clear()
     assert not job.run(after=5).undelivered
-    assert (inbox.labels(), inbox.labels("mail"), len(actions(inbox))) == ([], ["New, critical"], 1)
+    assert (inbox.labels(), inbox.labels("mail"), len(actions(inbox))) == (["Resolved"] * 2, ["New, critical"], 1)
     assert len(inbox.take("beat")) == 1
 
 

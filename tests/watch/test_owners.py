@@ -40,6 +40,8 @@ def test_each_team_has_its_own_digest_and_the_fallback_has_the_rest(inbox):
         ({"tables": "arn:aws:dynamodb:eu-west-1:111122223333:table/orders"}, False),
         ({"accounts": "111122223333", "tags": {"team": ["ops", "shop"]}}, True),
         ({"accounts": "Production"}, True),
+        ({"accounts": "1111-2222-3333", "tags": {"team": "SH*"}, "tables": "carts, orders"}, True),
+        ({"tags": {"team": "shop-*"}}, False),
         ({"accounts": "444455556666", "tables": "orders"}, False),
         ({"tags": {"team": "shop", "tier": "gold"}}, False),
     ],
@@ -65,7 +67,11 @@ def test_without_tags_the_fallback_hears_why_and_the_team_hears_once_they_are_re
     job.heal()
     for after in (5, 60):
         job.run(after)
-    assert (inbox.labels("shop"), inbox.labels()) == (["New, critical", "Resolved"], ["Resolved"])
+    tags_are_back, _ = inbox.titles()
+    assert (inbox.labels("shop"), tags_are_back) == (
+        ["New, critical", "Resolved"],
+        "Resolved: ddbdiag cannot read tags",
+    )
 
 
 def test_without_tags_or_a_fallback_every_team_hears(inbox):
@@ -128,3 +134,48 @@ def test_a_team_whose_address_cannot_be_fetched_is_stood_in_for_and_hears_later(
     assert (len(job.run().undelivered), inbox.labels()) == (1, ["New, critical"])
     addresses["shop"] = inbox.url("shop")
     assert (job.run(after=5).undelivered, inbox.labels("shop"), inbox.labels()) == ([], ["New, critical"], [])
+
+
+def test_an_accounts_name_is_remembered_while_the_accounts_cannot_be_listed(inbox):
+    routes = [{"accounts": "production", "notify": inbox.url("team")}]
+    job = Job(inbox, [capped()], routes=routes, organization_role="ddbdiag", blind_passes=1)
+    job.run()
+    job.cloud.hook = refusing("ListAccounts")
+    job.run(after=5)
+    assert (inbox.labels("team"), inbox.titles()) == (
+        ["New, critical"],
+        ["ddbdiag cannot see the organisation's accounts"],
+    )
+
+
+def test_a_route_that_matches_keeps_from_the_fallback_even_what_it_does_not_hear(inbox):
+    routes = [{"notify": f"critical={PAGERDUTY}"}]
+    passed = Job(inbox, [capped()], routes=routes, severity={"critical_events": 10**9}).run()
+    assert (len(passed.news), inbox.received) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("address", "stored", "said"),
+    [
+        ("env:DDBDIAG_UNSET", "", "DDBDIAG_UNSET is empty or not set"),
+        (f"nosuch://{SECRET}", "", "Apprise cannot use"),
+        ("ssm:shop", f'{{"key": "{SECRET}"}}', "it is JSON"),
+        ("ssm:shop", f"critical=json://127.0.0.1/{SECRET}", "critical=, which belongs in notify"),
+        ("ssm:shop", f"http://127.0.0.1/{SECRET}", "json://"),
+    ],
+)
+def test_a_routes_wrong_address_stops_nothing_and_its_cause_is_named(inbox, address, stored, said):
+    job = Job(inbox, [capped()], routes=[{"notify": address}], blind_passes=1)
+    job.cloud.hook = keeping({"shop": stored})
+    (line,) = job.run().undelivered
+    incident, notice = inbox.take("chat")
+    assert ("of route 1" in line, said in line, line in notice["message"], incident["event"]) == (
+        True,
+        True,
+        True,
+        "new",
+    )
+    assert SECRET not in f"{line} {job.files()}"
+    job.cloud.hook = keeping({"shop": inbox.url("shop")})
+    job.run(after=5, routes=[{"notify": address if stored else inbox.url("shop")}])
+    assert (inbox.labels(), inbox.labels("shop")) == (["Resolved"], ["New, critical"])

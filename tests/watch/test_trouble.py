@@ -78,4 +78,13 @@ def test_having_no_tables_is_said_once(inbox):
     assert inbox.titles() == ["There are no tables to watch"]
     job.cloud.add([capped()])
     job.run(after=5)
-    assert (inbox.labels(), "no tables to watch" in job.index()) == (["New, critical"], False)
+    assert (inbox.labels(), "no tables to watch" in job.index()) == (["Resolved", "New, critical"], False)
+
+
+@pytest.mark.parametrize("by_hand", [{"exclude": ["*"]}, {"tables": ["typo"]}])
+def test_another_selection_that_finds_no_table_is_told_only_after_blind_passes(inbox, by_hand):
+    job = Job(inbox, [])
+    job.run()
+    for count, this_once in ((0, by_hand), (0, {}), (0, by_hand), (0, by_hand), (1, by_hand)):
+        warnings = job.run(after=1, **this_once).diagnosis.warnings
+        assert (len(inbox.titles()), len(warnings)) == (count, bool(this_once))

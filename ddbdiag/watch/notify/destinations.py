@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from ddbdiag.config import Cron, Route
 from ddbdiag.errors import BadUsage
 from ddbdiag.model.finding import SEVERITIES, Severity
+from ddbdiag.words import uncapitalised
 
 _SEVERITY = re.compile(rf"({'|'.join(SEVERITIES)})\s*=\s*", re.IGNORECASE)
 _TOPIC = re.compile(r"((?i:chatbot):\s*)?(arn:[a-z-]+:sns:[a-z0-9-]+:\d{12}:[\w-]{1,256}(?:\.fifo)?)", re.ASCII)
@@ -49,12 +50,24 @@ class StoredAddress(NamedTuple):
         return named[2] if (named := _STORED_ARN.fullmatch(self.id)) else None
 
 
+class Unusable(NamedTuple):
+    """An item of a route that gives no address. One team's mistake must not stop the watch for all."""
+
+    name: str
+    why: str
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+
 class Entry(NamedTuple):
     """One item of a `notify` list: `[cron]`'s own if `route` is None. `severity` is the least that it hears of."""
 
-    to: Destination | StoredAddress
+    to: Destination | StoredAddress | Unusable
     severity: Severity
     route: Route | None
+    name: str
 
 
 def entries_of(cron: Cron) -> list[Entry]:
@@ -70,12 +83,24 @@ def _entry(text: str, name: str, route: Route | None) -> Entry:
     """`[SEVERITY=]ADDRESS`."""
     least = _SEVERITY.match(text := text.strip())
     severity = next(known for known in SEVERITIES if known == least[1].lower()) if least else "warning"
-    address = from_environment(text[least.end() if least else 0 :])
-    if stored := _STORED.fullmatch(address):
-        return Entry(StoredAddress(stored[1].lower(), stored[2], name), severity, route)
-    if stored := _STORED_ARN.fullmatch(address):
-        return Entry(StoredAddress(stored[1], address, name), severity, route)
-    return Entry(destination_at(address, name), severity, route)
+    try:
+        return Entry(_address(from_environment(text[least.end() if least else 0 :]), name), severity, route, name)
+    except BadUsage as error:
+        if route:
+            return Entry(Unusable(name, str(error)), severity, route, name)
+        raise BadUsage(f"--notify: {cannot_use(name, error)}") from None
+
+
+def cannot_use(name: str, why: object) -> str:
+    return f"The address of {name} cannot be used: {uncapitalised(str(why)).rstrip('.')}."
+
+
+def _address(text: str, name: str) -> Destination | StoredAddress:
+    if stored := _STORED.fullmatch(text):
+        return StoredAddress(stored[1].lower(), stored[2], name)
+    if stored := _STORED_ARN.fullmatch(text):
+        return StoredAddress(stored[1], text, name)
+    return destination_at(text, name)
 
 
 def destination_at(address: str, name: str) -> Destination:
@@ -88,11 +113,15 @@ def destination_at(address: str, name: str) -> Destination:
     if key := _PAGERDUTY.fullmatch(address):
         return Destination("pagerduty", f"{name} (PagerDuty)", key[1])
     if address.lower().startswith("pagerduty:"):
-        raise BadUsage(f"--notify: {name} must be pagerduty: and an integration key of 32 characters.")
+        raise BadUsage("it must be pagerduty: and an integration key of 32 characters.")
     if scheme := _SCHEME.match(address):
         return Destination("apprise", f"{name} ({scheme[1].lower()})", address)
+    if address.startswith("{"):
+        raise BadUsage("it is JSON, as a key/value secret is. Store the address alone, as plain text.")
+    if least := _SEVERITY.match(address):
+        raise BadUsage(f"it begins with {least[1].lower()}=, which belongs in notify. Store the address alone.")
     raise BadUsage(
-        f"--notify: {name} is not an SNS topic ARN, chatbot:ARN, an Apprise URL, pagerduty:KEY, env:NAME, ssm:NAME or "
+        "it is not an SNS topic ARN, chatbot:ARN, an Apprise URL, pagerduty:KEY, env:NAME, ssm:NAME or "
         "secretsmanager:NAME. Only info=, warning= or critical= may stand before it."
     )
 

@@ -12,10 +12,11 @@ from ddbdiag.report.clock import Clock
 from ddbdiag.report.links import s3_console_link
 from ddbdiag.report.view import FindingView, StepView
 from ddbdiag.watch.notify.outbox import Item
+from ddbdiag.watch.notify.reach import is_about_a_destination
 from ddbdiag.watch.reports import INDEX, page_of
 from ddbdiag.watch.settings import CronSettings
 from ddbdiag.watch.state import Notice, Record
-from ddbdiag.words import listed, shortened
+from ddbdiag.words import counted, listed, shortened
 
 # Together these keep a message well under SNS's 256 KB.
 MOST_LISTED, MOST_LINE_CHARACTERS, MOST_COMMAND_CHARACTERS, MOST_CHARACTERS = 20, 500, 2_000, 60_000
@@ -24,6 +25,7 @@ _DEFUSED = str.maketrans("<>@[]`", "\u2039\u203a\uff20()'")
 _MARKUP = re.compile(r"[<>@`]|\]\(")
 
 UNWATCHED = "The settings or the credentials no longer cover it, so whether it is throttled now is not known."
+UNTRIED = "No message is waiting for it, so whether it works now is not known. cron --test-notify tries it."
 
 
 class Message(NamedTuple):
@@ -55,8 +57,9 @@ class Writer:
             subject, page = self._subject(items[0]), _page(items[0])
             lines = [_plain(subject), *self._pointer(page), *self._details(items[0])]
         else:
-            counts = Counter(item.kind for item in items)
-            subject, page = f"DynamoDB throttling: {listed([f'{n:,} {kind}' for kind, n in counts.items()])}", INDEX
+            counts = [f"{n:,} {kind}" for kind, n in Counter(item.kind for item, _ in records).items()]
+            counts += [counted(notices, "notice")] if (notices := len(items) - len(records)) else []
+            subject, page = f"{'DynamoDB throttling' if records else 'ddbdiag'}: {listed(counts)}", INDEX
             lines = [subject, *self._pointer(page)]
             for item in items[:MOST_LISTED]:
                 lines += [f"\n{_plain(self._subject(item))}", *self._gist(item), *self._pointer(_page(item))]
@@ -94,18 +97,20 @@ class Writer:
 
     def _subject(self, item: Item) -> str:
         if isinstance(item.topic, Notice):
+            if item.topic.ending == "unwatched" and item.topic.kind == "undelivered":
+                return f"No longer tried: {item.topic.title}"
             if item.topic.ending == "unwatched":
                 return f"No longer watched: account {item.topic.where}"
             return f"Resolved: {item.topic.title}" if item.topic.closed else item.topic.title
         incident = item.topic.incident
-        label = item.kind.capitalize() + f", {item.severity}" * (item.kind in ("new", "worse", "ended"))
+        label = item.kind.capitalize() + f", {item.severity}" * (item.kind in ("new", "ongoing", "worse", "ended"))
         verb = "were" if item.topic.closed else "are"
         return f"{label}: {phrases.resource(incident)} {verb} throttled in {incident.place_key}"
 
     def _gist(self, item: Item) -> Iterator[str]:
         """The cause and the first command, which a digest has too."""
         if item.topic.ending == "unwatched":
-            yield UNWATCHED
+            yield UNTRIED if is_about_a_destination(item.topic) else UNWATCHED
         elif isinstance(item.topic, Notice):
             yield _plain(self._of_notice(item.topic))
         else:

@@ -7,13 +7,15 @@ from ddbdiag.model.finding import Severity, at_least, urgency
 from ddbdiag.watch.notify.audience import Audience
 from ddbdiag.watch.notify.destinations import Destination
 from ddbdiag.watch.settings import CronSettings
-from ddbdiag.watch.state import Notice, Record, State, Told
+from ddbdiag.watch.state import Notice, Record, State, Told, is_precaution
 
 MOST_SINGLE_MESSAGES = 3
 MOST_UNNOTED_ALERTS = 10  # the rest share one
+ONE_OFF_NOTICES = ("budget", "memory", "abandoned")  # they have no end worth a message
 
 # "ended" was over before it could be told. "partly resolved" leaves another incident open on the same table.
-MessageKind = Literal["new", "worse", "resolved", "partly resolved", "no longer watched", "ended"]
+# "ongoing" is said without the store, when it may have been told before.
+MessageKind = Literal["new", "ongoing", "worse", "resolved", "partly resolved", "no longer watched", "ended"]
 
 
 class Item(NamedTuple):
@@ -116,29 +118,30 @@ class Outbox:
         kind: MessageKind = "no longer watched" if topic.ending == "unwatched" else "resolved"
         item = Item(kind, name, topic, _severity(topic))
         if destination.kind == "pagerduty":  # an alert is resolved even under a mute: that wakes nobody
-            may_be_open = self._may_have_unnoted_alert(topic, destination) and self._matters(topic, destination)
+            may_be_open = self._may_have_been_told_unnoted(topic, destination) and self._matters(topic, destination)
             return item if told.alert or may_be_open else None
         if isinstance(topic, Notice):
-            return item if told.severity and topic.kind in ("blind", "store") else None
+            return item if told.severity and topic.kind not in ONE_OFF_NOTICES else None
         if not topic.news or topic.duplicate or self._settings.mutes_now(topic.incident, self._now):
             return None
         if not told.severity:
             was_there = topic.closed_at >= self._state.destinations[destination.key]
             if kind != "resolved" or not was_there or not self._matters(topic, destination):
                 return None
-            item = item._replace(kind="ended")
+            if not self._may_have_been_told_unnoted(topic, destination):
+                item = item._replace(kind="ended")
         if kind != "resolved" or not (other := self._open_on_same_table(topic, destination)):
             return item
         if told.severity and other.incident.lane == topic.incident.lane:
             return None  # it has begun again, and is told as new
-        return item._replace(kind="partly resolved" if told.severity else "ended", still_open=other)
+        return item._replace(kind="ended" if item.kind == "ended" else "partly resolved", still_open=other)
 
     def _open_on_same_table(self, closed: Record, destination: Destination) -> Record | None:
         where = closed.incident.place_key, closed.incident.table
         others = (it for it in self._records.values() if (it.incident.place_key, it.incident.table) == where)
         return next((other for other in others if not other.closed and self._matters(other, destination)), None)
 
-    def _may_have_unnoted_alert(self, topic: Record | Notice, destination: Destination) -> bool:
+    def _may_have_been_told_unnoted(self, topic: Record | Notice, destination: Destination) -> bool:
         until = self._state.unnoted_until
         return isinstance(topic, Record) and max(topic.start, self._state.destinations[destination.key]) <= until
 
@@ -155,7 +158,10 @@ class Outbox:
         unnoted = []
         for item in items:
             alert, closed = held[item.name], item.topic.closed
-            if closed and alert != item.own_alert and self._may_have_unnoted_alert(item.topic, destination):
+            if is_precaution(item.topic, destination.key):
+                unnoted.append(Letter([item], alert))
+                continue
+            if closed and alert != item.own_alert and self._may_have_been_told_unnoted(item.topic, destination):
                 unnoted.append(Letter([item], item.own_alert))
                 item = item._replace(alert_left=item.own_alert)
             if not closed or (alert and alert not in still_open):

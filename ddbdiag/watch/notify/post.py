@@ -19,7 +19,7 @@ from ddbdiag.version import __version__
 from ddbdiag.watch.notify.destinations import Destination
 from ddbdiag.watch.notify.messages import COMMAND_INDENT, Message, whole_lines
 
-SEND_SECONDS = 20.0
+SEND_SECONDS, SOCKET_GRACE_SECONDS = 20.0, 0.1
 SNS_SUBJECT_CHARACTERS, PAGERDUTY_SUMMARY_CHARACTERS = 99, 1024
 PAGERDUTY_INCIDENTS = 100  # it refuses an event of over 512 KB
 CHATBOT_TITLE_CHARACTERS, CHATBOT_TEXT_CHARACTERS = 250, 8_000
@@ -40,21 +40,27 @@ class Post:
     def send(self, destination: Destination, message: Message, alert: str) -> None:
         if destination.kind == "pagerduty":
             event = msgspec.json.encode(_pagerduty_event(destination.address, message, alert))
-            self._in_time(lambda: _fetch(self._pagerduty_url, event))
+            self._in_time(lambda seconds: _fetch(self._pagerduty_url, seconds, event))
         elif destination.kind == "apprise":
-            self._in_time(lambda: _to_apprise(destination, message))
+            self._in_time(lambda seconds: _to_apprise(destination, message, seconds))
         else:
             body = _for_chatbot(message) if destination.kind == "chatbot" else message.body
-            self._in_time(lambda: self._to_sns(destination.address, message.subject, body))
+            self._in_time(lambda _: self._to_sns(destination.address, message.subject, body))
 
     def beat(self, url: str) -> None:
-        self._in_time(lambda: _fetch(url))
+        self._in_time(lambda seconds: _fetch(url, seconds))
 
-    def _in_time(self, send: Callable[[], None]) -> None:
-        """By the wall clock, since a socket's timeout starts again with every byte."""
+    def _in_time(self, send: Callable[[float], None]) -> None:
+        """By the wall clock, since a socket's timeout starts again with every byte.
+
+        `send` is given the same limit for its socket, so that its thread ends too.
+        """
         if (left := self._clients.meter.seconds_left) <= 0:
             raise Undelivered(TOO_LATE)
-        within(min(SEND_SECONDS, left), send, Undelivered("it did not finish answering in time"))
+        seconds = min(SEND_SECONDS, left)
+        within(
+            seconds, lambda: send(seconds + SOCKET_GRACE_SECONDS), Undelivered("it did not finish answering in time")
+        )
 
     def _to_sns(self, topic: str, subject: str, body: str) -> None:
         subject = subject.encode("ascii", "replace").decode()[:SNS_SUBJECT_CHARACTERS]
@@ -97,11 +103,11 @@ class _NoRedirects(HTTPRedirectHandler):
         return None
 
 
-def _fetch(url: str, body: bytes | None = None) -> None:
+def _fetch(url: str, seconds: float, body: bytes | None = None) -> None:
     headers = {"User-Agent": f"ddbdiag/{__version__}"} | ({"Content-Type": "application/json"} if body else {})
     try:
         opener = build_opener(_NoRedirects) if body else build_opener()
-        opener.open(Request(url, body, headers), timeout=SEND_SECONDS).close()
+        opener.open(Request(url, body, headers), timeout=seconds).close()
     except HTTPError as error:
         error.close()
         raise Undelivered(f"it answered HTTP {error.code}") from None
@@ -127,20 +133,21 @@ def _apprise_service(destination: Destination) -> Any:
         )
         service = apprise.Apprise.instantiate(destination.address, asset=asset)
         if service is None:
-            raise BadUsage(f"--notify: Apprise cannot use {destination.name}. A plain webhook is json:// or jsons://.")
+            raise BadUsage("it is a URL that Apprise cannot use. A plain webhook is json:// or jsons://.")
         if service.overflow_mode == apprise.OverflowMode.UPSTREAM:  # a service refuses a long digest for ever
             service.overflow_mode = apprise.OverflowMode.TRUNCATE
-        # Apprise's four seconds would count a slow service's deliveries as failures, and so repeat them.
-        service.socket_read_timeout = SEND_SECONDS
         return service
 
 
-def _to_apprise(destination: Destination, message: Message) -> None:
+def _to_apprise(destination: Destination, message: Message, seconds: float) -> None:
     tone = "success" if message.good_news else "failure" if message.severity == "critical" else message.severity
     try:
         import apprise
 
         service = _apprise_service(destination)
+        # Apprise's four seconds would count a slow service's deliveries as failures, and so repeat them.
+        service.socket_read_timeout = seconds
+        service.socket_connect_timeout = min(seconds, service.socket_connect_timeout)
         if service.service_name == "JSON":
             alone = message.incidents[0] if len(message.incidents) == 1 else {}
             fields = {"severity": message.severity, "link": message.link, **alone, "incidents": message.incidents}

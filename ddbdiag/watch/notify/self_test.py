@@ -14,6 +14,7 @@ from ddbdiag.watch.notify.destinations import Destination
 from ddbdiag.watch.notify.messages import TEST
 from ddbdiag.watch.notify.post import Post, Undelivered
 from ddbdiag.watch.settings import CronSettings
+from ddbdiag.watch.state import State
 from ddbdiag.watch.store.base import StoreFailure
 from ddbdiag.watch.store.bucket import BucketStore
 
@@ -23,9 +24,7 @@ TEST_PAGE = "ddbdiag-test.html"
 def send_test(settings: CronSettings, credentials: OwnCredentials) -> tuple[list[str], list[str]]:
     """The names of those that took it, and a sentence for each that did not."""
     clients = Clients(credentials.session, Meter(0, time.monotonic() + settings.deadline))
-    audience, sender = Audience(settings.entries, clients), Post(clients, settings.pagerduty_url)
-    for destination in audience.destinations:
-        post.check(destination)
+    audience, sender = Audience(settings.entries, clients, State(), post.check), Post(clients, settings.pagerduty_url)
 
     def greet(destination: Destination) -> None:
         sender.send(destination, TEST, "ddbdiag-test")
