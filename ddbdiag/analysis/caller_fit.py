@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ddbdiag.analysis.arrays import Mask, Values
+from ddbdiag.analysis.arrays import Mask, Values, median
 
 LONGEST_SEAM_MINUTES = 4
 MODEL_ERROR = 0.06  # no caller follows its formula more closely than this
@@ -20,16 +20,22 @@ USUAL_OVERLOAD, OVERLOAD_SPREAD = 0.5, 0.8  # the logarithm of demand over the l
 ROUGHNESS_SPREAD, LEAST_ROUGHNESS, FEWEST_MINUTES = 0.25, 0.004, 6
 LEAST_CREDIT_SHARE = 0.25  # of a minute
 LIMIT_MOVED = 1.15
+SIZED_LIMIT = 100
+QUEUE_SPEED_SPREAD = 0.25
 MOST_SEAMS = 4  # further ones repeat the same error of the model, and add no certainty
 
 
 class Seam(NamedTuple):
-    """Demand in the minute `inside` should be near `level`, or if that is None, near that in the minute `beside`."""
+    """Demand in the minute `inside` should be near `level`, or if that is None, near that in the minute `beside`.
+
+    Where credit ran out within seconds, the level is only a floor, and the demand may be any amount above it.
+    """
 
     inside: int
     beside: int
     level: float | None
     rise: float
+    is_floor: bool = False
 
 
 class CallerEvidence:
@@ -45,22 +51,25 @@ class CallerEvidence:
         self._calm = usable & ~throttled & ~amid_throttling  # these show the demand itself
         self.steady: Mask = usable & held & amid_throttling & ~between_levels  # held from start to end
         self.calm_roughness = _roughness(served[None], self._calm)[0]
+        # A limit of a few units is a default that nobody sized, and so says little about the demand.
+        self._vagueness = max(1, np.log(SIZED_LIMIT / (median(served[held]) or SIZED_LIMIT)))
         self.seams = list(self._seams())
 
     def level_score(self, wanted: Values, held: Mask) -> Values:
         """Demand is seldom dozens of times the limit."""
         overload = np.log(wanted[:, held].mean(axis=1) / self._served[held].mean())
-        return np.log(_bell(overload - USUAL_OVERLOAD, OVERLOAD_SPREAD, 4))
+        return np.log(_bell(overload - USUAL_OVERLOAD, self._vagueness * OVERLOAD_SPREAD, 4))
 
     def seam_scores(self, wanted: Values) -> Values:
         """One column for each seam."""
         scores = np.zeros((len(wanted), len(self.seams)))
-        for column, (inside, beside, level, rise) in enumerate(self.seams):
+        for column, (inside, beside, level, rise, is_floor) in enumerate(self.seams):
             jump, minutes = np.log(wanted[:, inside] / (level or wanted[:, beside])), abs(inside - beside)
+            jump = np.minimum(jump, 0) if is_floor else jump
             noise = np.hypot(MODEL_ERROR, np.nan_to_num(self.calm_roughness) * np.sqrt(minutes))
             up, down = np.hypot(noise, CONTINUED_RISE * rise * minutes), np.hypot(noise, FALL_ERROR)
             near = _bell(jump / np.where(jump > 0, up, down), 1, 6) * 2 / (up + down)
-            stepped = _bell(jump, STEP_SIZE, 4) * np.where(jump > 0, 1.8, 0.2)
+            stepped = _bell(jump, self._vagueness * STEP_SIZE, 4) * np.where(jump > 0, 1.8, 0.2)
             scores[:, column] = np.log((1 - STEP_CHANCE) * near + STEP_CHANCE * stepped)
         return scores * min(1, MOST_SEAMS / max(1, len(self.seams)))
 
@@ -72,6 +81,13 @@ class CallerEvidence:
             ROUGHNESS_SPREAD**2 + sum(1.5 / max(1, minutes.sum()) for minutes in (self.steady, self._calm))
         )
         return np.nan_to_num(np.log(_bell(np.log(seen / usual), spread, 4) / _bell(np.zeros(1), spread, 4)))
+
+    def flatness_score(self, tried: Values) -> float:
+        """Zero where attempts came at one speed throughout, as a queue's do."""
+        if self.steady.sum() < FEWEST_MINUTES:
+            return 0
+        spread = np.diff(np.log(np.quantile(tried[self.steady], [0.1, 0.9])))
+        return float(np.log(_bell(spread, QUEUE_SPEED_SPREAD, 4) / _bell(np.zeros(1), QUEUE_SPEED_SPREAD, 4))[0])
 
     def _seams(self) -> Iterator[Seam]:
         served, clean = self._served, np.flatnonzero(self._calm | self.steady)
@@ -94,7 +110,8 @@ class CallerEvidence:
             share = max(on_credit, LEAST_CREDIT_SHARE)
             levels.append(served[inside] + (served[partial] - served[inside]) / share)
             beside = partial
-        return Seam(inside, beside, float(levels[-1]), float(np.clip(np.log(levels[-1] / levels[-2]), 0, 1.5)))
+        rise = float(np.clip(np.log(levels[-1] / levels[-2]), 0, 1.5))
+        return Seam(inside, beside, float(levels[-1]), rise, beside == partial and on_credit < LEAST_CREDIT_SHARE / 2)
 
 
 def _bell(deviation: Values, spread: float, tail: int) -> Values:

@@ -83,6 +83,7 @@ class DemandEstimate:
             seams[np.ix_(queue, later)] = np.maximum(evidence.seam_scores(tried)[0, later], -1)
             rough = evidence.roughness_score(self._wanted)
             rough[queue], rough[adaptive] = evidence.roughness_score(tried, expected=0)[0], CHANCE_ROUGHNESS
+            rough[queue] += evidence.flatness_score(tried[0])
             scores += evidence.level_score(self._wanted, self._held) + seams.sum(axis=1) + rough
         weights: Values = np.exp(scores - scores.max())
         weights /= weights.sum()

@@ -47,7 +47,8 @@ class Episode:
 
     @property
     def ongoing(self) -> bool:
-        return self.throttled_lately and not (self.easing and self.easing.state == "confirmed")
+        is_fixed = self.easing and self.easing.state == "confirmed"
+        return self.throttled_lately and not is_fixed and not self.lane.setup.gone
 
     @property
     def passed(self) -> list[LaneMinutes]:

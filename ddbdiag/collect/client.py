@@ -23,13 +23,15 @@ OVERTIME_SECONDS = 1  # for a call that was under way at the deadline
 TOO_LATE = "the deadline passed"
 HANGING = "kept failing or hanging for half a minute"
 
+ATTEMPTS = 8
 _CONFIG = Config(
-    retries={"mode": "standard", "total_max_attempts": 8},
     connect_timeout=5,
     read_timeout=15,
     max_pool_connections=WORKERS,
     parameter_validation=False,
 )
+# A run waits only seconds for these extras, so further attempts would outlive it.
+_FEWER_ATTEMPTS = {"cloudtrail": 3, "pricing": 1}
 _IAM_PREFIXES = {"resourcegroupstaggingapi": "tag"}
 _creating = threading.Lock()  # clients are thread-safe; sessions are not
 
@@ -42,9 +44,10 @@ class Client:
         self._last_success: dict[str, float] = {}
         self._given_up: set[str] = set()
         self._running = threading.local()
+        retries = Config(retries={"mode": "standard", "total_max_attempts": _FEWER_ATTEMPTS.get(service, ATTEMPTS)})
         try:
             with _creating:
-                self._client: Any = session.boto.client(service, region_name=region, config=_CONFIG)  # type: ignore[call-overload]
+                self._client: Any = session.boto.client(service, region_name=region, config=_CONFIG.merge(retries))  # type: ignore[call-overload]
         except BotoCoreError as error:
             raise unreadable(service, error, self._secrets) from None
         except ValueError:

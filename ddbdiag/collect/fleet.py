@@ -80,11 +80,16 @@ class Fleet:
         if not self.readers and not self.gaps:
             raise CannotRun("None of the Regions asked for is enabled in the account.")
 
-    def unmatched_tables(self, inventories: dict[Reader, Inventory]) -> dict[str, str]:
-        """A sentence for each --table that names nothing, if every place could be listed."""
+    def unmatched_tables(self, inventories: dict[Reader, Inventory], with_deleted: bool = False) -> dict[str, str]:
+        """A sentence for each --table that names no table, if every place could be listed."""
         if self.gaps or any(reader.place.table_count is None for reader in self.readers):
             return {}
-        known = [(reader.place, name) for reader in self.readers for name in inventories[reader].names]
+        known = [
+            (reader.place, name)
+            for reader in self.readers
+            for name in inventories[reader].names
+            if with_deleted or not inventories[reader].is_deleted(name)
+        ]
         where = self.readers[0].place.key if len(self.readers) == 1 else "any account or Region that was read"
         if skipped := sorted({place.region for place in self.skipped_places}):
             where += f" (a service control policy denies DynamoDB in {listed(skipped)})"
@@ -126,7 +131,7 @@ class Fleet:
         progress("Listing tables")
         inventories = self.each(lambda reader: take_inventory(reader, selection))
         self.drop_unusable(inventories)
-        unmatched = self.unmatched_tables(inventories)
+        unmatched = self.unmatched_tables(inventories, with_deleted=True)
         if unmatched and (len(unmatched) == len(config.tables) or unmatched.keys() - if_missing.keys()):
             raise NoSuchTable(unmatched)
         self.gaps += [if_missing[pattern] for pattern in unmatched]
@@ -142,4 +147,8 @@ class Fleet:
             )
         progress(f"Reading the metrics of {counted(count, 'table')}")
         observed = self.each(lambda reader: observer(reader, inventories[reader], window, config))
-        return self.snapshot(window, list(observed.values()))
+        snapshot, deleted = self.snapshot(window, list(observed.values())), self.unmatched_tables(inventories)
+        snapshot.warnings += [
+            f"Every table that matches {it!r} has been deleted." for it in deleted if it not in unmatched
+        ]
+        return snapshot

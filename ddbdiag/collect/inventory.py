@@ -40,9 +40,9 @@ class Inventory:
     def only(self, tables: Iterable[Table]) -> "Inventory":
         """With these tables alone, and only the indexes that they have today."""
         kept = {table.name: table for table in tables}
-        return Inventory(kept, {name for name in self.names if not self._is_deleted(name)}, listed=self.listed)
+        return Inventory(kept, {name for name in self.names if not self.is_deleted(name)}, listed=self.listed)
 
-    def _is_deleted(self, name: str) -> bool:
+    def is_deleted(self, name: str) -> bool:
         return name in self.tables and self.tables[name].deleted
 
     def lanes(self) -> Lanes:

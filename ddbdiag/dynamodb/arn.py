@@ -24,3 +24,12 @@ def resource_id(table: str, index: str | None) -> str:
 
 def table_arn(partition: str, region: str, account: str, table: str) -> str:
     return f"arn:{partition}:dynamodb:{region}:{account}:{resource_id(table, None)}"
+
+
+def scaling_target(table: str, index: str | None, operation: str) -> dict[str, str]:
+    """The fields that name one lane to auto scaling."""
+    return {
+        "service_namespace": "dynamodb",
+        "resource_id": resource_id(table, index),
+        "scalable_dimension": f"dynamodb:{'index' if index else 'table'}:{operation.title()}CapacityUnits",
+    }

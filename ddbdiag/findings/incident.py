@@ -106,7 +106,11 @@ def _provenance(judged: JudgedEpisode) -> Iterator[str]:
     share, events = judged.demand.refused_attempts
     if phase.named and phase.limit:
         metric = Reason(False, episode.lane.operation, phase.limit).metric
-        yield f"AWS names the limit: {metric} on {setup.name} has {counted(round(phase.events.sum()), 'event')}."
+        events_named, part = (
+            counted(round(phase.events.sum()), "event"),
+            phase.events.sum() < 0.99 * episode.events.sum(),
+        )
+        yield f"AWS names the limit: {metric} on {setup.name} has {events_named}{' under these settings' * bool(part)}."
     elif phase.limit:
         yield (
             "No per-cause metric names the limit. "

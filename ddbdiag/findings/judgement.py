@@ -78,8 +78,10 @@ class PhaseJudgement:
         cause, checks = self.cause, {it.id: it.check() for it in self.causes if it.id != FALLBACK}
         outranked = [check for check in checks.values() if check.outcome == "matched" and check.rule != cause.id]
         for check in outranked:
-            check.summary = f"This fits too, but there is a more exact reason: {uncapitalised(cause.rule.title)}."
-        closest = [*(it.id for it in self._open[:1]), *cause.rule.rivals, *(check.rule for check in outranked)]
+            check.summary = (
+                f"The metrics would allow this, but a closer look shows more: {uncapitalised(cause.rule.title)}."
+            )
+        closest = [*(it.id for it in self._open[:1]), *(cause.rule.rivals or (check.rule for check in outranked))]
         rivals = [checks.pop(name) for name in [it for it in dict.fromkeys(closest) if it in checks][:MOST_RIVALS]]
         for check in rivals:
             check.rival = True

@@ -1,14 +1,15 @@
 """Where each setting stands in Terraform and CloudFormation code, and the lines that give it a value."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
-from ddbdiag.dynamodb.arn import resource_id
+from ddbdiag.dynamodb.arn import resource_id, scaling_target
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.snapshot import ScheduledAction
 
 Tool = Literal["terraform", "cloudformation"]
+_Field = tuple[tuple[str, ...], object]
 
 
 class ListItem(NamedTuple):
@@ -20,11 +21,21 @@ class ListItem(NamedTuple):
 
 
 class Assignment(NamedTuple):
-    """With an empty `path` there is no such attribute, and `resource` says what to do instead."""
+    """With an empty `path` there is no such attribute, and `resource` says what to do instead.
+
+    `is_new` means that the resource does not exist yet.
+    """
 
     resource: str
     path: tuple[str | ListItem, ...] = ()
     value: object = None
+    is_new: bool = False
+
+    @property
+    def heading(self) -> str:
+        if not self.path:
+            return f"# {self.resource}"
+        return f"# Add {self.resource}:" if self.is_new else f"# In {self.resource}, change these and keep the rest:"
 
     @property
     def in_words(self) -> str:
@@ -34,19 +45,49 @@ class Assignment(NamedTuple):
 
 def assignments(tool: Tool, setup: LaneSetup, setting: str, value: object = None) -> list[Assignment]:
     """`setting` is one of the timeline's, or "insights". A schedule's value is a ScheduledAction."""
-    return list((_in_terraform if tool == "terraform" else _in_cloudformation)(setup, setting, value))
+    found = list((_in_terraform if tool == "terraform" else _in_cloudformation)(setup, setting, value))
+    identity = list(_identity_of_new_scaling(tool, setup, setting, value)) if found and value is not None else []
+    if not identity or "DynamoDB::" in found[0].resource:  # a global table holds its auto scaling itself
+        return found
+    found = [Assignment(found[0].resource, path, it) for path, it in identity] + found
+    found = [assignment._replace(is_new=True) for assignment in found]
+    if setting == "scaling-minimum" and tool == "terraform":
+        ignore = f"Add {setup.lane.operation}_capacity to the table's ignore_changes, or each apply will reset it."
+        of_index = "Each apply will reset the index's capacity, unless the table ignores changes to its indexes."
+        found.append(Assignment(of_index if setup.lane.index_name else ignore))
+    return found
+
+
+def _identity_of_new_scaling(tool: Tool, setup: LaneSetup, setting: str, value: object) -> Iterator[_Field]:
+    """What a scaling target, policy or scheduled action needs if it has to be created, and else nothing."""
+    scaling, (index, operation) = setup.scaling, setup.lane
+    fields: dict[tuple[str, ...], object] = {}
+    if setting == "scaling-target" and not (scaling and scaling.policy):
+        metric = ("target_tracking_scaling_policy_configuration", "predefined_metric_specification")
+        fields[("name" if tool == "terraform" else "policy_name",)] = f"ddbdiag-{operation}"
+        fields[("policy_type",)] = "TargetTrackingScaling"
+        fields[(*metric, "predefined_metric_type")] = f"DynamoDB{operation.title()}CapacityUtilization"
+    elif isinstance(value, ScheduledAction) and tool == "terraform":
+        if scaling and value.name in scaling.schedules:
+            return
+        fields[("name",)] = value.name
+    elif scaling or not (setting in ("scaling-minimum", "scaling-maximum") or isinstance(value, ScheduledAction)):
+        return
+    target = {(name,): given for name, given in scaling_target(setup.table.name, index, operation).items()}
+    yield from _spelled_for(tool, target | fields)
 
 
 def code_lines(tool: Tool, wanted: Iterable[Assignment]) -> list[str]:
     """The attributes of each resource, under a comment that names it."""
     resources: dict[str, dict[Any, Any]] = {}
-    for resource, path, value in wanted:
-        branch = resources.setdefault(resource, {})
+    for assignment in wanted:
+        _, path, value, _ = assignment
+        branch = resources.setdefault(assignment.heading, {})
         for step in path[:-1]:
             branch = branch.setdefault(step, {})
         branch |= dict.fromkeys(path[-1:], value)
     lay_out = _as_hcl if tool == "terraform" else _as_yaml
-    return [line for resource, tree in resources.items() for line in (f"# {resource}", *lay_out(tree))]
+    return [line for heading, tree in resources.items() for line in (heading, *lay_out(tree))]
 
 
 def _as_hcl(tree: dict[Any, Any]) -> Iterator[str]:
@@ -89,7 +130,7 @@ def _in_terraform(setup: LaneSetup, setting: str, value: object) -> Iterator[Ass
         "scaling-removed": (),
     }
     if setting in ("capacity", "maximum") and operation == "read" and setup.has_overrides:
-        yield Assignment(f"No attribute sets one replica's reads: {on_table[setting][-1]} would set those of all.")
+        yield Assignment(f"No attribute sets one replica's reads. {on_table[setting][-1]} would set those of all.")
     elif setting in on_table:
         yield Assignment(table, (*within, *on_table[setting]), value)
     elif setting in on_target:
@@ -98,7 +139,9 @@ def _in_terraform(setup: LaneSetup, setting: str, value: object) -> Iterator[Ass
         path = ("target_tracking_scaling_policy_configuration", "target_value")
         yield Assignment(f"aws_appautoscaling_policy {lane}", path, value)
     elif setting == "on-demand":
-        yield Assignment(f"{table}, without its capacities and auto scaling", ("billing_mode",), "PAY_PER_REQUEST")
+        yield Assignment(
+            f"{table}, once its capacities and auto scaling are removed", ("billing_mode",), "PAY_PER_REQUEST"
+        )
     elif setting == "insights":
         yield Assignment(f"aws_dynamodb_contributor_insights for {resource_id(name, index)}", ("mode",), value)
     elif isinstance(value, ScheduledAction):
@@ -140,7 +183,9 @@ def _in_cloudformation(setup: LaneSetup, setting: str, value: object) -> Iterato
     elif setting in of_scaling:
         yield Assignment(scaling, of_scaling[setting], value)
     elif setting == "on-demand":
-        yield Assignment(f"{table}, without its capacities and auto scaling", ("BillingMode",), "PAY_PER_REQUEST")
+        yield Assignment(
+            f"{table}, once its capacities and auto scaling are removed", ("BillingMode",), "PAY_PER_REQUEST"
+        )
     elif setting == "insights":
         fields = {"Enabled": True, "Mode": value}
         yield from (
@@ -151,13 +196,17 @@ def _in_cloudformation(setup: LaneSetup, setting: str, value: object) -> Iterato
         yield from (Assignment(scaling, (item, *path), it) for path, it in _schedule(value, "cloudformation"))
 
 
-def _schedule(action: ScheduledAction, tool: Tool) -> Iterator[tuple[tuple[str, ...], object]]:
+def _schedule(action: ScheduledAction, tool: Tool) -> Iterator[_Field]:
     fields = {
         ("schedule",): action.schedule,
         ("timezone",): action.timezone,
         ("scalable_target_action", "min_capacity"): action.minimum,
         ("scalable_target_action", "max_capacity"): action.maximum,
     }
+    return _spelled_for(tool, fields)
+
+
+def _spelled_for(tool: Tool, fields: Mapping[tuple[str, ...], object]) -> Iterator[_Field]:
     for path, value in fields.items():
         if value is not None:
             yield (path if tool == "terraform" else tuple(step.title().replace("_", "") for step in path)), value

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ddbdiag.dynamodb.arn import resource_id
+from ddbdiag.dynamodb.arn import scaling_target
 from ddbdiag.dynamodb.limits import OPERATIONS
 from ddbdiag.dynamodb.replay import Autoscaler, Limits
 from ddbdiag.model.lane_setup import LaneSetup
@@ -109,17 +109,9 @@ def _update_replica(setup: LaneSetup, setting: str, parts: Parts) -> str:
     return _update(setup, setup.other_regions[0], replica_updates=[{"Update": update}])
 
 
-def scaling_target(setup: LaneSetup) -> dict[str, Any]:
-    index, operation = setup.lane
-    return {
-        "service_namespace": "dynamodb",
-        "resource_id": resource_id(setup.table.name, index),
-        "scalable_dimension": f"dynamodb:{'index' if index else 'table'}:{operation.title()}CapacityUnits",
-    }
-
-
 def scaling_command(setup: LaneSetup, action: str, **options: Any) -> str:
-    return in_account(setup.observed.place, "application-autoscaling", action, **scaling_target(setup), **options)
+    target = scaling_target(setup.table.name, *setup.lane)
+    return in_account(setup.observed.place, "application-autoscaling", action, **target, **options)
 
 
 def policy_command(setup: LaneSetup, target: float | None) -> str:

@@ -29,6 +29,7 @@ from ddbdiag.words import duration, number
 KEEN_SCALING_TARGET = 50
 GROWTH_ROOM = 4
 SCHEDULE_MARGIN_MINUTES = 15
+END_UNKNOWN = "Not replayed: the traffic still goes on. This is enough only if it ends before the new time."
 _AT_A_TIME_OF_DAY = re.compile(r"cron\((\d{1,2}) (\d{1,2}) (.+)\)")
 
 
@@ -192,6 +193,7 @@ def move_schedule(inputs: RemedyInput) -> Proposal | None:
         else f"The traffic began {missed} before it raised the capacity.",
         inputs.only(schedule=Schedule(wrong.units, action.schedule, moved.schedule, shift / 1440)),
         own=OwnSteps([schedule_command(setup, moved)], [schedule_command(setup, action)], effect),
+        no_replay=END_UNKNOWN * (is_later and inputs.shortfall.ongoing),
     )
 
 

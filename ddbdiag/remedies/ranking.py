@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+from ddbdiag.dynamodb.arn import scaling_target
 from ddbdiag.dynamodb.prices import PriceOverrides
 from ddbdiag.engine.evaluation import RuleEvaluation
 from ddbdiag.model.finding import Cost, Remedy, Replay
 from ddbdiag.remedies import on_demand, provisioned
-from ddbdiag.remedies.commands import scaling_target
 from ddbdiag.remedies.insights import FIND_KEYS, find_keys
 from ddbdiag.remedies.quotas import request_quota
 from ddbdiag.remedies.replays import Replayer
@@ -181,7 +181,7 @@ def _leads(name: str, evaluation: RuleEvaluation) -> bool:
 
 
 def _look_at_scaling(inputs: RemedyInput) -> Remedy:
-    target = scaling_target(inputs.setup)
+    target = scaling_target(inputs.setup.table.name, *inputs.setup.lane)
     target["resource_ids"] = target.pop("resource_id")
     return Remedy(
         id="look-at-scaling",

@@ -31,6 +31,7 @@ class Proposal:
     changes: dict[Lane, Limits]
     cautions: list[str] = field(default_factory=list)
     own: OwnSteps | None = None
+    no_replay: str = ""
     makes_room_nearby: bool = True  # as against other lanes that are changed in their own right
 
 

@@ -54,6 +54,8 @@ def write_up(
     sizes = {lane: new.at_once for lane, new in changes.items() if new.provisioned}
     if asks_aws:
         replay = Replay("Not replayed: it changes nothing until AWS grants it.")
+    elif proposal.no_replay:
+        replay = Replay(proposal.no_replay)
     elif added_capacity(setup, sizes) > setup.account_room:
         replay = Replay(
             f"AWS would refuse it: together it passes the account's quota of {number(setup.account_quota)}.", False
@@ -128,7 +130,7 @@ def _cautions(inputs: RemedyInput, changes: dict[Lane, Limits], makes_room_nearb
         cautions.append(f"This setting is shared with the replicas in {listed(setup.other_regions)}.{scaled}")
     if setup.scaling and setup.scaling.schedules and own.scaling and not own.scaling.pauses_schedules:
         cautions.append(
-            f"The scheduled action {listed(setup.scaling.schedules)} will set the bounds again; change it too."
+            f"A scheduled action will set the bounds again, so change {listed(setup.scaling.schedules)} too."
         )
     if own.provisioned and own.at_once > inputs.today.at_once and setup.observed.quota_use_unknown:
         cautions.append(

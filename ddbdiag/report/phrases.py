@@ -9,7 +9,7 @@ from ddbdiag.model.finding import Finding, Incident, Risk
 from ddbdiag.model.place import Place
 from ddbdiag.words import counted, dollars, listed, number, percent, sentence
 
-EVENTS_INCLUDE_RETRIES = "Throttle events include retries."
+EVENTS_INCLUDE_RETRIES = "The counts of events and of throttled requests include retries."
 RETRIES = f"{EVENTS_INCLUDE_RETRIES} CloudWatch cannot see how many requests failed in the end."
 # A window that ends longer ago than this is about the past.
 PRESENT = timedelta(minutes=15)

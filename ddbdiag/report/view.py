@@ -216,7 +216,7 @@ class FindingView:
             ("Where", f"{self.resource}, {self.account} {self.finding.region}"),
             ("Owner", self.finding.owner),
             ("When", self.span and f"{self.span} ({self.length}), {self.status}."),
-            ("How bad", figures and f"{figures}." + " Events include retries." * bool(self.incident)),
+            ("How bad", figures and f"{figures}." + " Both counts include retries." * bool(self.incident)),
             ("Changed", self.change),
             ("Since", self.recovery),
             ("Demand", self.demand),
@@ -241,7 +241,12 @@ class FindingView:
         """What someone may type to find it, beyond its names and its title."""
         finding, incident = self.finding, self.incident
         words = [finding.cause, _ALSO_KNOWN_AS.get(finding.cause), self.account, finding.region, finding.owner]
-        return " ".join(filter(None, (*words, finding.index and "index GSI", incident.reason if incident else None)))
+        return " ".join(
+            filter(
+                None,
+                (*words, finding.index and "index GSI", *((incident.reason, incident.driven_by) if incident else ())),
+            )
+        )
 
     @cached_property
     def steps(self) -> list[StepView]:

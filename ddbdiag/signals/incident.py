@@ -152,7 +152,7 @@ def overload_minutes(facts: PhaseFacts) -> float | None:
 @signal("minutes")
 def minutes_on_credit(facts: PhaseFacts) -> float | None:
     """How long burst credit carried the overload before it ran out."""
-    first = facts.overload.start + int(np.argmax(facts.phase.events[facts.overload] > 0))
+    first = facts.overload.start + int(np.argmax(facts.lane.events[facts.overload] > 0))
     return first - facts.overload.start or None
 
 

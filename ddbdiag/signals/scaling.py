@@ -38,6 +38,18 @@ def just_scaled_in(facts: PhaseFacts) -> bool:
     )
 
 
+@signal("yes/no")
+def lowered_by_schedule(facts: PhaseFacts) -> bool:
+    """Whether a scheduled action lowered the capacity in the hour before."""
+    return bool((change := facts.last_capacity_change) and change.tightens and change.by == "schedule")
+
+
+@signal("units/s")
+def capacity_after_change(facts: PhaseFacts) -> float | None:
+    """The capacity after its last change in the hour before the throttling."""
+    return facts.last_capacity_change.new if facts.last_capacity_change else None
+
+
 @signal("minutes")
 def minutes_since_change(facts: PhaseFacts) -> float | None:
     """The time from the last change of capacity to the first throttle."""

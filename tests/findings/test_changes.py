@@ -17,6 +17,7 @@ from ddbdiag.simulator import (
     IndexSpec,
     LaneSpec,
     ScalingSpec,
+    ScheduleSpec,
     Surge,
     TableSpec,
     TrailNoiseSpec,
@@ -283,3 +284,27 @@ def test_removed_scaling_and_a_person_behind_single_sign_on_are_named():
     lane = LaneSpec(200, (Surge(700, -40),), scaling=ScalingSpec(100, 2000))
     events = only_incident(TableSpec("orders", write=lane, changes=(change,))).events
     assert events[0].what.startswith("SSO user ops@example.com removed write scaling")
+
+
+def test_a_later_cut_is_not_dated_before_the_throttling():
+    changes = ChangeSpec(-70, capacity=300), ChangeSpec(-40, capacity=100)
+    incident = only_incident(TableSpec("orders", write=LaneSpec(500, capacity=900), changes=changes))
+    assert "from 900 to 300" in incident.headline and "further, to 100" in incident.evidence[0]
+    assert "carried the traffic for 7 minutes" in " ".join(incident.evidence)
+
+
+def test_a_schedule_that_cut_steady_traffic_is_named_and_moving_it_promises_nothing():
+    schedules = ScheduleSpec("night", -45, 50, 100, 1440), ScheduleSpec("day", -700, 600, 2000, 1440)
+    incident = only_incident(
+        TableSpec("orders", write=LaneSpec(400, scaling=ScalingSpec(600, 2000, schedules=schedules)))
+    )
+    assert incident.headline.startswith("A scheduled action lowered")
+    assert next(it for it in incident.remedies if it.id == "move-schedule").replay.works is None
+
+
+def test_a_table_that_was_deleted_neither_throttles_nor_is_all_clear():
+    table = TableSpec("orders", write=LaneSpec(50, (Surge(350, -70),), capacity=100), deleted=-4)
+    diagnosis = diagnosis_of([table, TableSpec("users")], tables=["orders", "users"])
+    assert (
+        diagnosis.verdict == "unconfirmed" and "deleted" in diagnosis.warnings[0] and not diagnosis.incidents[0].ongoing
+    )

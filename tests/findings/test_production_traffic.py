@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ddbdiag.simulator import Cloud, simulate, with_writes
+from ddbdiag.simulator import Cloud, LaneSpec, Surge, TableSpec, simulate, with_writes
 from tests.by_hand import gauge, incidents_of, resource, series
 from tests.production_traffic import PRODUCTION_SCENARIOS
 from tests.support import NOW, aws_cli, diagnosis_of, only_incident
@@ -147,3 +147,14 @@ def test_any_minutes_give_an_ordered_range(minutes, limit, api):
     )
     assert sum(incident.throttle_events for incident in incidents) == sum(events)
     assert all(0 <= it.demand.low <= it.demand.likely <= it.demand.high < 1e9 for it in incidents if it.demand)
+
+
+def test_attempts_that_keep_rising_are_not_taken_for_a_queue():
+    lane = LaneSpec(50, (Surge(850, -150, ramp=55),), capacity=100)
+    assert only_incident(TableSpec("orders", write=lane, attempts=10)).demand.likely == pytest.approx(900, rel=0.2)
+
+
+@pytest.mark.parametrize(("capacity", "wanted"), [(1, 200), (5, 300)])
+def test_a_default_capacity_says_little_about_the_demand(capacity, wanted):
+    lane = LaneSpec(0.4 * capacity, (Surge(wanted, -30),), capacity=capacity)
+    assert only_incident(TableSpec("orders", write=lane)).demand.likely == pytest.approx(wanted, rel=0.2)
