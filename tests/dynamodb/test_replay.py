@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ddbdiag.analysis.callers import candidates
+from ddbdiag.analysis.callers import readings
 from ddbdiag.dynamodb.replay import Autoscaler, Limits, burst_lasts_seconds, replay
 from ddbdiag.remedies.shortfall import rounded_up
 
@@ -42,8 +42,8 @@ def test_on_demand_doubles_its_peak_after_half_an_hour_and_stops_at_the_maximum(
 def test_demand_is_recovered_from_retried_refusals(wanted, chance, attempts):
     tried = wanted * sum(chance**retry for retry in range(attempts))
     served, refused = np.array([tried * (1 - chance)]), np.array([tried * chance])
-    readings = candidates(served, refused, np.array([True]), attempts)
-    assert any(reading.wanted[0] == pytest.approx(wanted) for reading in readings if reading.kind == "users")
+    by_users = [it.wanted for it in readings(served, refused, np.array([True]), attempts) if it.kind == "users"]
+    assert pytest.approx(wanted) in np.vstack(by_users)[:, 0].tolist()
 
 
 @given(st.floats(10, 1e6))
