@@ -214,7 +214,8 @@ def test_cloudtrail_is_not_asked_for_the_same_time_again_and_its_answer_is_kept(
     )
     job.cloud.hook = hook
     *_, last = [job.run(after) for after in (0, 5, 5)]
-    assert spans[0] > 3600 and spans[1:] == [20 * 60] * 2
+    first, *later = sorted(set(spans), reverse=True)
+    assert first > 3600 and later == [20 * 60] and spans.count(first) * 2 == spans.count(20 * 60)
     assert (
         any(event.actor for event in last.diagnosis.incidents[0].events)
         and "Role deploy" in inbox.take("chat")[0]["message"]

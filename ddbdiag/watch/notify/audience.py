@@ -19,7 +19,7 @@ OUTPUT = Destination("output", "standard output")
 
 
 class Audience:
-    """An entry without a usable address sits this pass out, and `missing` says why. The keys of the others are `usable`.
+    """An entry without an address sits this pass out, and `missing` says why. The keys of the others are `usable`.
 
     Where a route may have been missed or cannot be reached, the fallback hears too. `check` raises BadUsage for an
     address that can never work. The state gives the accounts' names and the destinations that are failing.

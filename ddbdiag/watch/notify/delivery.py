@@ -53,14 +53,17 @@ class Delivery:
         self._outbox = Outbox(memory.state, settings, audience, now)
 
     def tell(self, blind: bool) -> Delivered:
-        """`blind` says that this pass could see nothing. Those that work then hear of those that failed."""
+        """`blind` says that this pass could see nothing.
+
+        The first round shows which destinations work. In the second, those hear of the ones that still fail.
+        """
         memory, audience = self._memory, self._audience
         reach = Reach(memory.state, self._now, self._settings.config.cron.blind_passes)
         if not memory.failure:
             self._clear_up_after_outage()
         if not audience.missing:  # or a key that seems to be gone may only be unread
             reach.note_removed(self._keys)
-        first = self._round(audience.destinations, blind)
+        first = self._round(audience.destinations, blind, about_destinations=False)
         if memory.overtaken:
             return Delivered([], unheard=False)
         failed = {destination: sent for destination, sent in first.items() if sent.unsent}
@@ -81,8 +84,10 @@ class Delivery:
         )
         return Delivered([*audience.failures, *failures], unheard or bool(audience.missing))
 
-    def _round(self, destinations: list[Destination], blind: bool) -> dict[Destination, _Sent]:
-        due = {} if self._memory.failure else {it: self._outbox.letters(it) for it in destinations}
+    def _round(
+        self, destinations: list[Destination], blind: bool, about_destinations: bool = True
+    ) -> dict[Destination, _Sent]:
+        due = {} if self._memory.failure else {it: self._outbox.letters(it, about_destinations) for it in destinations}
         if not self._memory.failure and (any(due.values()) or self._memo.told_at is not None):
             for destination, letter in ((it, letter) for it, letters in due.items() for letter in letters):
                 letter.mark_attempted(destination)

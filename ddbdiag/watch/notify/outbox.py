@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from ddbdiag.model.finding import Severity, at_least, urgency
 from ddbdiag.watch.notify.audience import Audience
 from ddbdiag.watch.notify.destinations import Destination
+from ddbdiag.watch.notify.reach import is_about_a_destination
 from ddbdiag.watch.settings import CronSettings
 from ddbdiag.watch.state import Notice, Record, State, Told, is_precaution
 
@@ -72,8 +73,8 @@ class Outbox:
         self._state, self._settings, self._audience, self._now = state, settings, audience, now
         self._records = dict(sorted(state.records.items(), key=lambda pair: urgency(pair[1].incident)))
 
-    def letters(self, destination: Destination) -> list[Letter]:
-        items = list(self._items(destination))
+    def letters(self, destination: Destination, about_destinations: bool = True) -> list[Letter]:
+        items = [it for it in self._items(destination) if about_destinations or not is_about_a_destination(it.topic)]
         if destination.kind == "pagerduty":
             return self._alerts(items, destination)
         letters = [Letter(items)] if len(items) > MOST_SINGLE_MESSAGES else [Letter([item]) for item in items]

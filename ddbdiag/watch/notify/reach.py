@@ -57,9 +57,8 @@ class Reach:
                 del notices[name]
                 continue
             notice.streak += 1
-            if (
-                notice.where in {*present, *working} or notice.streak >= self._enough
-            ):  # a pass by hand shows nothing about it
+            was_tried = notice.where in {*present, *working}  # a pass by hand may have other destinations
+            if was_tried or notice.streak >= self._enough:
                 self._close(notice)
                 notice.ending = "recovered" if notice.where in working else "unwatched"
 
