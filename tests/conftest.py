@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -18,6 +19,12 @@ os.environ.update(
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     AWS_ENDPOINT_URL="http://127.0.0.1:9",
 )
+
+
+def pytest_collection_finish():
+    """Or the collector spends much of the run walking through the same modules and test items."""
+    gc.set_threshold(50_000)
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
