@@ -25,7 +25,9 @@ def find_holding(lane: LaneMinutes, span: Span, events: Values, by_partition: Va
     consumed, partition = lane.consumed, PARTITION_UNITS[lane.operation]
     full = (consumed >= AT_LIMIT * lane.own_limit) | (consumed >= AT_LIMIT * lane.quota)
     building = lane.timeline.index_building & (consumed > 0)
-    could_fill = (by_partition > 0) & (consumed >= 0.85 * partition)
+    could_fill, limited = (by_partition > 0) & (consumed >= 0.85 * partition), (events > 0) & (full | building)
+    if not could_fill.any():
+        return Holding(limited, limited)
     # A pool that sleeps is refused seldom, but alike in every minute. Strays come and go.
     lower, upper = np.quantile(by_partition[span], [0.1, 0.9])
     many = could_fill & (by_partition >= (STEADY_EVENTS if upper < 3 * lower else MORE_THAN_STRAYS))
@@ -35,12 +37,11 @@ def find_holding(lane: LaneMinutes, span: Span, events: Values, by_partition: Va
         risen, may_have_risen = many & (consumed < 2 * partition), many
     else:
         noise = 2 * float(np.std(before[:-ONSET_MINUTES] if before.size > 2 * ONSET_MINUTES else before))
-        rise = (median(consumed[span][:ONSET_MINUTES]) or 0) - min(
-            np.median(before), np.median(before[-ONSET_MINUTES:])
-        )
-        climbed = consumed - np.median(before) >= np.maximum(FULL_RISE * partition, 0.3 * consumed)
-        is_raised = consumed - np.median(before) + noise >= FULL_RISE * partition
+        usual = np.median(before)
+        rise = (median(consumed[span][:ONSET_MINUTES]) or 0) - min(usual, np.median(before[-ONSET_MINUTES:]))
+        climbed = consumed - usual >= np.maximum(FULL_RISE * partition, 0.3 * consumed)
+        is_raised = consumed - usual + noise >= FULL_RISE * partition
         risen = could_fill & (climbed | (is_raised & (rise >= max(FULL_RISE * partition, noise))))
         may_have_risen = many & (rise + noise >= FULL_RISE * partition)
-    surely = (events > 0) & (full | building | risen)
+    surely = limited | ((events > 0) & risen)
     return Holding(surely, surely | ((events > 0) & may_have_risen))

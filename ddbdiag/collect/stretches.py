@@ -148,26 +148,38 @@ def _stretches(table: Table, window: Window) -> list[tuple[Stretch, set[Lane]]]:
     return [(stretch, lanes) for stretch, lanes in stretches if stretch.end > window.start]
 
 
+def _first_throttle(table: Table, stretch: Stretch) -> int:
+    """The start of the first coarse slot with a throttle, or of the stretch if the coarse sums leave that open."""
+    totals = [series for series in table.history if series.metric in TOTALS]
+    times = [at for series in totals for at, _ in series.points() if stretch.start - series.period < at < stretch.end]
+    is_sure = times and not any(series.unread for series in totals)
+    return max(stretch.start, min(times)) if is_sure else stretch.start
+
+
 def _minutes(
     table: Table, throttled: set[Lane], apis: dict[Operation, list[str]], stretch: Stretch, now: int
 ) -> Iterator[Query]:
-    wanted: list[tuple[str, str, str | None, str | None]] = []  # metric, statistic, index, API
-    lanes = set(throttled)
+    """Empty slots count against CloudWatch's quota too, so what only describes refusals is not read before them."""
+    throughout: list[tuple[str, str, str | None, str | None]] = []  # metric, statistic, index, API
+    once_throttled, lanes = throughout.copy(), set(throttled)
     if any(lane.operation == "write" for lane in throttled):
         # A write passes through the table and every index, and an index being built may show no events of its own.
         resources = table.settings.resources if table.settings else []
         lanes |= {Lane(None, "write"), *(Lane(part.index, "write") for part in resources if part.backfilling)}
         bystanders = [part.index for part in resources if Lane(part.index, "write") not in lanes]
-        wanted += [(names.consumed("write"), "Sum", index, None) for index in bystanders]
+        throughout += [(names.consumed("write"), "Sum", index, None) for index in bystanders]
         indexes = {part.index for part in resources} | {lane.index_name for lane in lanes}
-        wanted += [(names.BACKFILL_PROGRESS, "Maximum", index, None) for index in indexes if index]
-        wanted.append((names.consumed("write"), "Sum", None, names.REPLICATION))
+        throughout += [(names.BACKFILL_PROGRESS, "Maximum", index, None) for index in indexes if index]
+        once_throttled.append((names.consumed("write"), "Sum", None, names.REPLICATION))
     for index, operation in lanes:
-        wanted += [(names.consumed(operation), statistic, index, None) for statistic in ("Sum", "Average", "Maximum")]
-        wanted += [(throttle_metric(operation, limit), "Sum", index, None) for limit in (None, *AWS_LIMIT_NAMES)]
-        wanted += [(gauge(operation), "Minimum", index, None) for gauge in (names.provisioned, names.maximum)]
-    for operation in {lane.operation for lane in lanes}:
-        for api in apis[operation]:
-            wanted += [(names.THROTTLED_CALLS, "Sum", None, api), (names.SUCCESSFUL_CALLS, "SampleCount", None, api)]
-    for piece, period in metrics.finest_pieces(Window(stretch.start, stretch.end), now):
-        yield from (Query(table.name, metric, stat, piece, period, index, api) for metric, stat, index, api in wanted)
+        throughout += [(names.consumed(operation), statistic, index, None) for statistic in ("Sum", "Average")]
+        throughout += [(gauge(operation), "Minimum", index, None) for gauge in (names.provisioned, names.maximum)]
+        throughout.append((throttle_metric(operation), "Sum", index, None))
+        once_throttled += [(throttle_metric(operation, limit), "Sum", index, None) for limit in AWS_LIMIT_NAMES]
+        once_throttled.append((names.consumed(operation), "Maximum", index, None))
+    for api in (api for operation in {lane.operation for lane in lanes} for api in apis[operation]):
+        throughout.append((names.SUCCESSFUL_CALLS, "SampleCount", None, api))
+        once_throttled.append((names.THROTTLED_CALLS, "Sum", None, api))
+    for start, wanted in ((stretch.start, throughout), (_first_throttle(table, stretch), once_throttled)):
+        for piece, period in metrics.finest_pieces(Window(start, stretch.end), now):
+            yield from (Query(table.name, name, stat, piece, period, index, api) for name, stat, index, api in wanted)

@@ -1,7 +1,7 @@
 """Evaluating one rule, with three outcomes: matched, ruled out, or cannot tell."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +22,7 @@ class RuleEvaluation:
     rule: Rule
     signals: SignalValues
     faults: set[str]
+    _held: dict[str, bool | None] = field(default_factory=dict, init=False)
 
     @cached_property
     def results(self) -> list[bool | None]:
@@ -36,7 +37,9 @@ class RuleEvaluation:
         return None in self.results and False not in self.results
 
     def holds(self, condition: str) -> bool | None:
-        return self._run(compile_condition, condition, bool)  # type: ignore[no-any-return]
+        if condition not in self._held:
+            self._held[condition] = self._run(compile_condition, condition, bool)
+        return self._held[condition]
 
     def all_hold(self, conditions: Iterable[str]) -> bool:
         return all(map(self.holds, conditions))

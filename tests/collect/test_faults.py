@@ -250,3 +250,17 @@ def test_a_login_page_in_place_of_aws_is_a_clear_error():
     cloud.respond = lambda *_: (200, {}, b"<html><body>Please log in</body></html>")
     with pytest.raises(CannotRun, match="not AWS's"):
         diagnosis_of(cloud)
+
+
+def test_the_series_of_refusals_are_not_asked_for_over_the_calm_hour_before():
+    def hook(call, answer):
+        for asked in (query["MetricStat"] for query in call.params.get("MetricDataQueries", ())):
+            if asked["Period"] == 60:
+                starts[asked["Metric"]["MetricName"], asked["Stat"]] = call.params["StartTime"]
+        return answer()
+
+    starts, lane = {}, LaneSpec(100, capacity=200, surges=(Surge(900, -40),))
+    (incident,) = with_hook(hook, [TableSpec("orders", write=lane)]).incidents
+    refusals = starts["WriteProvisionedThroughputThrottleEvents", "Sum"]
+    assert starts["ConsumedWriteCapacityUnits", "Sum"] + 3600 == refusals == starts["ThrottledRequests", "Sum"]
+    assert refusals <= incident.start.timestamp() and incident.confidence == "confirmed"
