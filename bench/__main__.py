@@ -2,9 +2,11 @@
 
 import json
 import os
+import random
 import sys
 import time
-from datetime import UTC
+import uuid
+from datetime import UTC, datetime
 from pathlib import Path
 
 from bench.harness import bench_on, quiet, troubled
@@ -66,6 +68,12 @@ def local() -> None:
         with Path(bench.folder, "big.log").open("w") as log:
             log.writelines(line * (10**6 // len(line)) + THROTTLE_LINE % "orders" for _ in range(1000))
         bench.row("explain --offline, 1 GB log", 0, baseline, "explain", "--offline", "big.log", repeats=1)
+        with Path(bench.folder, "storm.log").open("w") as log:
+            while log.tell() < 10**8:
+                stamp = f"{datetime.fromtimestamp(time.time() - random.uniform(0, 3600), UTC):%FT%T.%fZ}"
+                log.write(f"{stamp} ERROR request={uuid.uuid4()} {THROTTLE_LINE % 'orders'}")
+        label = "explain --offline, 100 MB with a throttle on every line"
+        bench.row(label, 0, baseline, "explain", "--offline", "storm.log")
 
 
 def pages() -> None:

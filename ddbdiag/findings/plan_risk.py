@@ -19,6 +19,7 @@ from ddbdiag.window import DAY, MINUTE
 
 JOINED_MINUTES = 60  # throttling with a shorter pause is one span
 WORST_MINUTES = 5
+UNPUBLISHED_MINUTES = 10  # zeros this new are no drop in traffic
 MOST_LIMIT_OVER_PEAK = 5  # a higher limit would flatten the chart
 
 
@@ -118,4 +119,6 @@ def plan_chart(concern: PlanConcern) -> Chart:
     if concern.today and concern.today.limit.min() <= MOST_LIMIT_OVER_PEAK * demand.peak:
         lines.append(("Limit today", "reference", concern.today.limit))
     title = f"{setup.lane.operation.title()}s on {setup.name}"
-    return draw(demand.start, slice(0, len(demand.rates)), [(title, RATE, lines)])
+    newest = demand.rates[-UNPUBLISHED_MINUTES:]
+    shown = slice(0, len(demand.rates) - len(newest) + len(np.trim_zeros(newest, "b")))
+    return draw(demand.start, shown, [(title, RATE, lines)])

@@ -233,3 +233,8 @@ def test_promises_nothing_beyond_the_quota():
 def test_prices_the_change(after, usd):
     audit = check([writing("orders", 10)], plan(change(TABLE, "orders", table("orders"), after)))
     assert audit.plan.usd_a_month == pytest.approx(usd, rel=0.02)
+
+
+def test_the_chart_does_not_end_in_minutes_that_are_not_published():
+    (risk,) = check([writing("cut", 400, 500)], plan([updated("cut", 500, write_capacity=100)]), since="30h").risks
+    assert risk.chart.panels[0].traces[0].values[-1] > 300
