@@ -13,9 +13,11 @@ from bench.harness import bench_on, quiet, troubled
 from bench.on_lambda import on_lambda
 from bench.plan import plans
 from ddbdiag.report import html
+from ddbdiag.simulator import TrailNoiseSpec
 from tests.support import diagnosis_of
 
 SIZES = (1, 200, 2_500, 10_000)
+OTHER_WRITES = TrailNoiseSpec(5_000, -180, 0, "CreateLogStream", "logs.amazonaws.com")
 THROTTLE_LINE = (
     '{"message":"The level of configured provisioned throughput for the table was exceeded.","ThrottlingReasons":'
     '[{"reason":"TableWriteProvisionedThroughputExceeded","resource":"arn:aws:dynamodb:us-east-1:111122223333:table/%s"}]}\n'
@@ -33,6 +35,8 @@ def accounts() -> None:
             bench.row("cron, later pass", size, baseline, "cron", "--out", "watch")
             Path(bench.folder, "error.log").write_text(THROTTLE_LINE % "troubled-0")
             bench.row("explain, one table named", size, baseline, "explain", "error.log")
+            bench.cloud.trail_noise.append(OTHER_WRITES)
+            bench.row("diagnose, 3 hours, busy CloudTrail", size, baseline, "diagnose")
 
 
 def outage() -> None:

@@ -16,7 +16,7 @@ from ddbdiag.model.trail import RecordedChange, Trail
 from ddbdiag.timeouts import within
 from ddbdiag.window import DAY, MINUTE
 
-MOST_LOOKUPS, MOST_PAGES, MOST_SECONDS = 6, 2, 4
+MOST_LOOKUPS, MOST_PAGES, MOST_SECONDS = 7, 2, 4
 DELIVERY_SECONDS = 15 * MINUTE  # a record may take this long to appear, so that time is asked for again
 KEPT_SECONDS = 90 * DAY
 
@@ -67,8 +67,13 @@ class _Lookups:
         own = [table for table in tables if table.name not in self.done]
         self._by_table(own[:2])
         wait_for_scaling()
-        for call, concerned in self._scaling_calls():
-            self.cut_short |= bool(concerned) and not self._look("EventName", call, concerned)
+        calls = [(call, concerned) for call, concerned in self._scaling_calls() if concerned]
+        # Where little has changed in any service, one page of all writes saves the wait for the other lookups.
+        if len(calls) > 1 and self._look("ReadOnly", "false", tables, pages=1):
+            self.done, self.cut_short = {table.name for table in tables}, False
+            return
+        for call, concerned in calls:
+            self.cut_short |= not self._look("EventName", call, concerned)
         self._by_table(own[2:])
         if len(tables) <= 2 and (unexplained := list(filter(self._lacks_a_known_change, tables))):
             self._look("EventName", "UpdateTable", unexplained)
