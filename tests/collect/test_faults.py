@@ -3,7 +3,7 @@
 import copy
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 
 import botocore.session
 import pytest
@@ -256,11 +256,11 @@ def test_the_series_of_refusals_are_not_asked_for_over_the_calm_hour_before():
     def hook(call, answer):
         for asked in (query["MetricStat"] for query in call.params.get("MetricDataQueries", ())):
             if asked["Period"] == 60:
-                starts[asked["Metric"]["MetricName"], asked["Stat"]] = call.params["StartTime"]
+                starts[asked["Metric"]["MetricName"]].append(call.params["StartTime"])
         return answer()
 
-    starts, lane = {}, LaneSpec(100, capacity=200, surges=(Surge(900, -40),))
+    starts, lane = defaultdict(list), LaneSpec(100, capacity=200, surges=(Surge(900, -40),))
     (incident,) = with_hook(hook, [TableSpec("orders", write=lane)]).incidents
-    refusals = starts["WriteProvisionedThroughputThrottleEvents", "Sum"]
-    assert starts["ConsumedWriteCapacityUnits", "Sum"] + 3600 == refusals == starts["ThrottledRequests", "Sum"]
+    refusals = min(starts["WriteProvisionedThroughputThrottleEvents"])
+    assert min(starts["ConsumedWriteCapacityUnits"]) + 3600 == refusals == min(starts["ThrottledRequests"])
     assert refusals <= incident.start.timestamp() and incident.confidence == "confirmed"
