@@ -52,7 +52,7 @@ def audit() -> None:
 
 
 def plan() -> None:
-    plans(bench_on, quiet)
+    plans()
 
 
 def local() -> None:

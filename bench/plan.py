@@ -1,8 +1,8 @@
 """The benchmark of `audit --plan`: a small change in a large account, a wide change, and a very large file."""
 
-from collections.abc import Callable
 from pathlib import Path
 
+from bench.harness import bench_on, quiet
 from tests.plan.plans import change, index, plan, updated
 
 ACCOUNT_TABLES = 2_500
@@ -23,8 +23,7 @@ def padding(size: int) -> list[dict]:
     return [entry] * (size // (len(plan(entry, entry)) - len(plan(entry))))
 
 
-def plans(bench_on: Callable, quiet: Callable) -> None:
-    """The arguments are the functions of those names in `__main__`, which imports this."""
+def plans() -> None:
     with bench_on(quiet(ACCOUNT_TABLES, daily=0.4)) as bench:
         baseline = bench.baseline(7 * 24)
         for label, changes in (

@@ -46,7 +46,11 @@ def shortened(text: str, most: int = 80) -> str:
 
 def sentence(text: str) -> str:
     """With a capital letter, and a full stop unless it has an end already."""
-    return text[:1].upper() + text[1:] + "." * (text[-1:] not in ".?!")
+    return capitalised(text) + "." * (text[-1:] not in ".?!")
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def uncapitalised(text: str) -> str:

@@ -16,7 +16,7 @@ import boto3
 from click.testing import CliRunner
 
 from ddbdiag import api, cli
-from ddbdiag.simulator import Cloud, session
+from ddbdiag.simulator import AwsError, Cloud, session
 from ddbdiag.simulator.cloud import HOME_ACCOUNT
 from tests.loopback import serve
 from tests.scenarios import SCENARIOS
@@ -51,6 +51,17 @@ def diagnosis_of(tables, /, window=(-180, 0), **settings):
 def audit_of(tables, /, expect=1, **settings):
     with signed_in(tables) as signed:
         return api.audit(session=signed, expect=expect, **settings)
+
+
+def refusing(*names, code="AccessDenied", status=403):
+    """A hook that fails these calls, or all calls to these services."""
+
+    def hook(call, answer):
+        if call.name in names or call.service in names:
+            raise AwsError(code, status=status)
+        return answer()
+
+    return hook
 
 
 def only_incident(table, window=(-180, 0), **settings):

@@ -189,7 +189,7 @@ class DemandEstimate:
         """Adaptive clients hide any rise. Sleeping workers do too, unless a minute shows what a refusal costs them."""
         if self._episode.easing and self._episode.easing.state == "confirmed":
             return False
-        if self._episode.lane.minutes.resolution[self._episode.span].max() > 5:
+        if self._episode.resolution > 5:
             return True
         weights, workers = self._weights, self._kinds == "workers"
         if weights[self._kinds == "adaptive"].sum() > UNBOUNDED_WEIGHT:

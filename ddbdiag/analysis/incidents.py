@@ -38,6 +38,11 @@ class Episode:
     blame: Blame
     throttled_lately: bool
 
+    @property
+    def resolution(self) -> float:
+        """The minutes that its coarsest datapoint covers."""
+        return float(self.lane.minutes.resolution[self.span].max())
+
     @cached_property
     def easing(self) -> Easing | None:
         lane, unnamed = self.lane, self.within(self.blame[None]) > 0

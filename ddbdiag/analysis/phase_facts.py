@@ -78,9 +78,9 @@ class PhaseFacts:
         beside_one = (self.phase.typical(consumed) or 0) - PARTITION_UNITS[self.lane.operation]
         usual = median(consumed[self.lead_up])
         background = max(0, beside_one if usual is None else min(usual, beside_one))
-        return DemandEstimate(
-            self.episode, self.mix, self.sdk_attempts, background * (self.lane is self.episode.entrance)
-        )
+        if not background or self.lane is not self.episode.entrance:
+            return self.demand
+        return DemandEstimate(self.episode, self.mix, self.sdk_attempts, background)
 
     @cached_property
     def plateaus(self) -> list[float]:

@@ -45,3 +45,8 @@ class LanePrice:
         if limits.schedule:
             units += limits.schedule.share * max(0, limits.schedule.units - units)
         return HOURS_A_MONTH * self.provisioned_hour(units)
+
+
+def total_cost(costs: list[float | None]) -> float | None:
+    """None if any of them is unknown."""
+    return None if None in costs else sum(filter(None, costs))

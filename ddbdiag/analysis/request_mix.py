@@ -27,6 +27,11 @@ class Driver(NamedTuple):
     unit_cost: float
     others_refused: bool
 
+    @property
+    def name(self) -> str:
+        """The API as AWS names it, without the kind of statement."""
+        return self.api.partition(" ")[0]
+
 
 def is_batch(api: str) -> bool:
     return api.startswith("Batch")

@@ -33,7 +33,7 @@ def read_health(reader: Reader, tables: list[Table], window: Window) -> None:
 
 def _wanted(table: Table) -> Iterator[tuple[str, str, str | None]]:
     yield names.CONFLICTS, "Sum", None
-    for region in table.settings.other_regions if table.settings else ():
+    for region in table.other_regions:
         yield names.REPLICATION_LAG, "Average", f"{names.RECEIVING_REGION} {region}"
     for api in (api for apis in names.APIS.values() for api in apis):
         yield from ((names.SUCCESSFUL_CALLS, statistic, api) for statistic in ("Average", "SampleCount"))

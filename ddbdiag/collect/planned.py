@@ -77,7 +77,7 @@ class _NamedInventories:
         for table_id, edits in plan.tables.items():
             for reader, inventory in self.of.items():
                 table = inventory.tables.get(table_id.table) if table_id.may_be_in(reader.place) else None
-                for region in table.settings.other_regions if table and table.settings else ():
+                for region in table.other_regions if table else ():
                     if edits.for_replica(region).edits:
                         yield TableId(reader.place.account, region, table_id.table)
 

@@ -24,7 +24,7 @@ _FIELDS = {
 
 def read_prices(reader: Reader, observed: Observed, tables: Iterable[Table]) -> None:
     """Fill in `prices` for this Region and the tables' replicas. A cost names its source, so a failure has no note."""
-    replicas = (region for table in tables if table.settings for region in table.settings.other_regions)
+    replicas = (region for table in tables for region in table.other_regions)
     regions = {reader.place.region, *replicas} - observed.prices.keys()
     if reader.place.partition != "aws" or not regions:  # the others have no such endpoint, or bill in another currency
         return

@@ -35,5 +35,5 @@ def read_quotas(reader: Reader, observed: Observed, inventory: Inventory, window
 
 
 def _described_total(inventory: Inventory, operation: Operation) -> int:
-    resources = (part for table in inventory.tables.values() if table.settings for part in table.settings.resources)
+    resources = (part for table in inventory.tables.values() for part in table.resources)
     return sum(resource.capacity[operation].provisioned or 0 for resource in resources)

@@ -1,13 +1,11 @@
 """What --table and --exclude choose."""
 
-import re
 from fnmatch import fnmatchcase
 
 from ddbdiag.config import Config
 from ddbdiag.dynamodb import arn
+from ddbdiag.dynamodb.arn import TABLE_NAME
 from ddbdiag.model.place import Place
-
-TABLE_NAME = re.compile(r"[\w.-]{3,255}", re.ASCII)
 
 
 def matches(pattern: str, place: Place, table: str) -> bool:

@@ -164,7 +164,7 @@ def _minutes(
     once_throttled, lanes = throughout.copy(), set(throttled)
     if any(lane.operation == "write" for lane in throttled):
         # A write passes through the table and every index, and an index being built may show no events of its own.
-        resources = table.settings.resources if table.settings else []
+        resources = table.resources
         lanes |= {Lane(None, "write"), *(Lane(part.index, "write") for part in resources if part.backfilling)}
         bystanders = [part.index for part in resources if Lane(part.index, "write") not in lanes]
         throughout += [(names.consumed("write"), "Sum", index, None) for index in bystanders]

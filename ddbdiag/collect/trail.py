@@ -99,7 +99,7 @@ class _Lookups:
         yield "PutScalingPolicy", [table for table, it in targets if it.policy]
 
     def _lacks_a_known_change(self, table: Table) -> bool:
-        resources = table.settings.resources if table.settings else []
+        resources = table.resources
         stamps = [at for it in resources for at in (it.last_increase, it.last_decrease) if at and at >= _since(table)]
         return bool(stamps) and not table.trail and all(name != table.name for name, _ in self.found)
 

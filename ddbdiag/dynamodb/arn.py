@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+TABLE_NAME = re.compile(r"[\w.-]{3,255}", re.ASCII)
 _TABLE_ARN = re.compile(r"arn:[a-z-]+:dynamodb:([^:]+):([^:]+):table/([^/]+)(?:/.*)?")
 
 

@@ -12,6 +12,7 @@ from ddbdiag.engine.rule import Rule
 from ddbdiag.engine.sandbox import Compiled, compile_condition, compile_prose
 from ddbdiag.model.finding import Check, Condition
 from ddbdiag.signals.catalogue import Scalar, SignalValues
+from ddbdiag.words import capitalised
 
 
 @dataclass(eq=False)
@@ -51,7 +52,7 @@ class RuleEvaluation:
         """The first of the templates whose signals are all known, as a sentence; empty if there is none."""
         texts = (self._run(compile_prose, choice, str) for choice in choices)
         text = " ".join(next(filter(None, texts), "").split())
-        return text[:1].upper() + text[1:]
+        return capitalised(text)
 
     def check(self) -> Check:
         conditions = [

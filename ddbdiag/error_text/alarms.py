@@ -15,6 +15,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ddbdiag.config import REGION
+from ddbdiag.dynamodb.arn import TABLE_NAME
 from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, OPERATIONS, throttle_metric
 from ddbdiag.dynamodb.metric_names import NAMESPACE, THROTTLED_CALLS
 from ddbdiag.error_text.timestamps import NO_YEAR, timestamp_at_start
@@ -25,7 +26,6 @@ THROTTLE_METRICS = (
     *(throttle_metric(operation, limit) for operation in OPERATIONS for limit in (None, *AWS_LIMIT_NAMES)),
     THROTTLED_CALLS,
 )
-TABLE_NAME = re.compile(r"[\w.-]{3,255}", re.ASCII)
 
 _ACCOUNT = re.compile(r"\d{12}", re.ASCII)
 _METRIC_NAME = re.compile(r"[A-Za-z]{3,60}")

@@ -10,8 +10,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from ddbdiag.dynamodb import metric_names
+from ddbdiag.dynamodb.arn import TABLE_NAME
 from ddbdiag.dynamodb.limits import OPERATIONS
-from ddbdiag.error_text.alarms import TABLE_NAME, THROTTLE_METRICS, Alarm
+from ddbdiag.error_text.alarms import THROTTLE_METRICS, Alarm
 from ddbdiag.error_text.error_times import LEVEL, line_time
 from ddbdiag.error_text.timestamps import timestamp_at_start
 
@@ -20,7 +21,11 @@ _ALERT_CHARS = 1500  # on each side of the metric's name
 _OTHER_METRICS = (
     *(name(operation) for name in (metric_names.consumed, metric_names.provisioned) for operation in OPERATIONS),
     metric_names.SUCCESSFUL_CALLS,
-    *("SystemErrors", "UserErrors", "ConditionalCheckFailedRequests", "TransactionConflict", "ReplicationLatency"),
+    metric_names.SYSTEM_ERRORS,
+    "UserErrors",
+    "ConditionalCheckFailedRequests",
+    metric_names.CONFLICTS,
+    metric_names.REPLICATION_LAG,
 )
 _METRICS = {name.lower(): name for name in (*THROTTLE_METRICS, *_OTHER_METRICS)}
 # Vendors write WriteThrottleEvents as write_throttle_events, writeThrottleEvents or Write Throttle Events.

@@ -41,7 +41,7 @@ def diagnose_in_detail(snapshot: Snapshot, config: Config) -> DetailedDiagnosis:
     replicas: dict[tuple[str, str, Lane, frozenset[str]], list[Incident]] = defaultdict(list)
     for observed in snapshot.observed:
         for table in observed.tables:
-            regions = frozenset([observed.place.region, *(table.settings.other_regions if table.settings else ())])
+            regions = frozenset([observed.place.region, *table.other_regions])
             episodes = judge_table(snapshot, observed, table, rules, config)
             needs = needs_of(judged.shortfall for judged in episodes if judged.severity != "info")
             for judged in episodes:

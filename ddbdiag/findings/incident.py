@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ddbdiag.analysis.arrays import peak
 from ddbdiag.analysis.callers import CallerKind
 from ddbdiag.analysis.phase_facts import LEAD_UP_MINUTES
 from ddbdiag.dynamodb.limits import LIMIT_TITLES, Reason
@@ -72,7 +71,7 @@ def incident_of(judged: JudgedEpisode, needs: Needs) -> Incident:
         throttled_share=None if share is None else round(share, 5),
         undone_share=None if undone is None else significant(undone),
         undone_requests=_undone_requests(judged),
-        driven_by=lead.facts.driver.api.partition(" ")[0] if lead.facts.driver else None,
+        driven_by=lead.facts.driver.name if lead.facts.driver else None,
         reason=Reason(bool(lane.index), lane.operation, phase.limit).name if phase.named and phase.limit else None,
         confidence=lead.confidence,
         inferred=not phase.named,
@@ -127,8 +126,8 @@ def _provenance(judged: JudgedEpisode) -> Iterator[str]:
         yield "CloudWatch has no history of this setting, so today's value is assumed."
     if judged.lead.facts.scaling.target and phase.limit == "provisioned" and not setup.table.trail:
         yield "Auto scaling's bounds, target and suspension have no full history, so today's are assumed."
-    if (resolution := peak(episode.lane.minutes.resolution[episode.span]) or 1) > 1:
-        yield f"Only sums over {duration(resolution)} could be had, which hide shorter peaks."
+    if episode.resolution > 1:
+        yield f"Only sums over {duration(episode.resolution)} could be had, which hide shorter peaks."
     if episode.span.start < LEAD_UP_MINUTES / 2:
         yield "It was already throttling in the earliest minutes that were read. Use a longer window to see its start."
 

@@ -123,7 +123,7 @@ class JudgedEpisode:
         in_one_partition = self.lead.facts.phase.limit == "key-range" and self.lead.cause.rule.no_replay
         self.loss = self.lead.facts.partition_demand if in_one_partition else self.demand
         self.severity = severity_of(episode, self.loss.harms, config.severity)
-        too_coarse = episode.lane.minutes.resolution[episode.span].max() > COARSEST_SIZED_MINUTES
+        too_coarse = episode.resolution > COARSEST_SIZED_MINUTES
         self.no_replay = self.lead.cause.rule.no_replay or TOO_COARSE * bool(too_coarse)
         self.peaks = None if self.no_replay else self.lead.facts.peaks
 

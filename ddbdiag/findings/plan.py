@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from ddbdiag.analysis.plan_concerns import PlanConcern, concerns_of
 from ddbdiag.analysis.plan_price import monthly_change
 from ddbdiag.analysis.plan_quotas import QuotaBreach, quota_breaches
-from ddbdiag.analysis.pricing import LanePrice
+from ddbdiag.analysis.pricing import LanePrice, total_cost
 from ddbdiag.config import Config
 from ddbdiag.engine.rulebook import RuleRunner
 from ddbdiag.findings.audit import MOST_CHARTS, caveats, most_urgent_first
@@ -96,7 +96,7 @@ def _rank(risk: Risk, concern: PlanConcern) -> tuple[object, ...]:
 
 
 def _total(costs: list[float | None]) -> float | None:
-    return None if None in costs else round(sum(filter(None, costs)), 2)
+    return (total := total_cost(costs)) and round(total, 2)
 
 
 def _notes(snapshot: Snapshot, plan: TerraformPlan, tables: list[PlannedTable], config: Config) -> Iterator[str]:

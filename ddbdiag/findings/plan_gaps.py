@@ -23,7 +23,7 @@ def unread_tables(plan: TerraformPlan, found: list[PlannedTable], snapshot: Snap
     yield from (_unread(table_id, snapshot) for table_id in plan.tables if table_id not in judged)
     seen = {TableId(it.observed.place.account, it.observed.place.region, it.table.name) for it in found}
     for planned in found:
-        for region in planned.table.settings.other_regions if planned.table.settings else ():
+        for region in planned.table.other_regions:
             replica = TableId(planned.observed.place.account, region, planned.table.name)
             if replica not in seen and planned.edits.for_replica(region).edits:
                 yield _unread(replica, snapshot)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ddbdiag.analysis.arrays import runs
 from ddbdiag.analysis.plan_concerns import PlanConcern
 from ddbdiag.analysis.plan_trial import Trial
 from ddbdiag.config import Config
@@ -105,9 +106,11 @@ def _when(concern: PlanConcern) -> str:
 
 
 def _spans(trial: Trial) -> list[ThrottledSpan]:
-    times = trial.demand.start + MINUTE * np.flatnonzero(trial.refused > 0)
-    runs = np.split(times, np.flatnonzero(np.diff(times) > JOINED_MINUTES * MINUTE) + 1)
-    return [ThrottledSpan(moment(int(run[0])), moment(int(run[-1]) + MINUTE)) for run in runs if run.size]
+    start = trial.demand.start
+    return [
+        ThrottledSpan(moment(start + MINUTE * run.start), moment(start + MINUTE * run.stop))
+        for run in runs(trial.refused > 0, JOINED_MINUTES)
+    ]
 
 
 def plan_chart(concern: PlanConcern) -> Chart:

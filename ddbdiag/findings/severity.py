@@ -16,9 +16,7 @@ def severity_of(episode: Episode, harms: list[Harm], levels: SeverityLevels) -> 
     usual, least, (surely, possibly) = SeverityLevels(), Harm(0, 0), episode.holding
     held = possibly if top_key_load(episode) >= FULL_KEY else surely
     # Sums over an hour cannot show how hard the worst minutes were.
-    is_hidden = (
-        episode.lane.minutes.resolution[episode.span].max() > 5 and episode.events.sum() >= usual.critical_events
-    )
+    is_hidden = episode.resolution > 5 and episode.events.sum() >= usual.critical_events
     if held.sum() >= SUSTAINED_MINUTES and episode.ongoing:
         least = Harm(usual.critical_share, usual.critical_events)
     elif possibly.sum() >= HARM_MINUTES or is_hidden:

@@ -290,6 +290,14 @@ class Incident(Finding, kw_only=True):
     def window(self) -> Window:
         return Window(int(self.start.timestamp()), int(self.end.timestamp()))
 
+    @property
+    def is_fixed(self) -> bool:
+        return bool(self.recovery and self.recovery.state == "confirmed")
+
+    @property
+    def awaits_proof(self) -> bool:
+        return bool(self.recovery and self.recovery.state in ("waiting", "untested"))
+
 
 class Risk(Finding, kw_only=True):
     """What may throttle, or wastes money (`info`). `expected_utilization` is at the multiple tested.

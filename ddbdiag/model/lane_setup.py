@@ -41,7 +41,7 @@ class LaneSetup:
 
     @property
     def other_regions(self) -> list[str]:
-        return self.table.settings.other_regions if self.table.settings else []
+        return self.table.other_regions
 
     @property
     def has_overrides(self) -> bool:
@@ -134,6 +134,11 @@ class LaneSetup:
         """Every lane that the table has today, this one included."""
         return setups_of(self.observed, self.table, self.taken_at)
 
+    @property
+    def table_today(self) -> dict[Lane, Limits]:
+        """Today's limits of every lane of the table whose settings are known."""
+        return {lane: sibling.today for lane, sibling in self.siblings.items() if sibling.today}
+
     def quota(self, at: int | None = None) -> int:
         return self._quota(names.table_quota(self.lane.operation), at) or DEFAULT_TABLE_QUOTA
 
@@ -156,6 +161,6 @@ class LaneSetup:
 
 def setups_of(observed: Observed, table: Table, taken_at: int) -> dict[Lane, LaneSetup]:
     """Every lane that the table has today."""
-    resources = table.settings.resources if table.settings else []
+    resources = table.resources
     lanes = [Lane(resource.index, operation) for resource in resources for operation in OPERATIONS]
     return {lane: LaneSetup(observed, table, lane, taken_at) for lane in lanes}

@@ -218,6 +218,14 @@ class Table(Struct, omit_defaults=True):
     def is_described(self) -> bool:
         return self.deleted or self.settings is not None
 
+    @property
+    def resources(self) -> list[Resource]:
+        return self.settings.resources if self.settings else []
+
+    @property
+    def other_regions(self) -> list[str]:
+        return self.settings.other_regions if self.settings else []
+
 
 class Observed(Struct, omit_defaults=True):
     """What was read in one place: only the tables worth judging. `provisioned_total` is of the whole Region."""

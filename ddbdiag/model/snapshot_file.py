@@ -51,6 +51,6 @@ def _check(snapshot: Snapshot) -> None:
     spans: list[Snapshot | Stretch] = [snapshot, *(stretch for table in tables for stretch in table.stretches)]
     if not all(0 < span.end - span.start <= (RETENTION_DAYS + 1) * DAY for span in spans):
         raise ValueError("a span of time is backwards or too long")
-    resources = (resource for table in tables if table.settings for resource in table.settings.resources)
+    resources = (resource for table in tables for resource in table.resources)
     if not all(len(resource.capacity) == len(OPERATIONS) for resource in resources):
         raise ValueError("a table or index lacks its capacity")

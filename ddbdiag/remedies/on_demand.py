@@ -14,8 +14,7 @@ def switch_to_on_demand(inputs: RemedyInput) -> Proposal | None:
         return None
     changes = {
         lane: Limits(None, max(today.warm, today.provisioned or 0), today.quota)
-        for lane, sibling in inputs.setup.siblings.items()
-        if (today := sibling.today)
+        for lane, today in inputs.setup.table_today.items()
     }
     full = inputs.need > inputs.today.provisioned + inputs.setup.account_room
     return Proposal(

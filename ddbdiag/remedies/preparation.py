@@ -13,7 +13,7 @@ from ddbdiag.remedies.replays import Replayer
 from ddbdiag.remedies.shortfall import Needs, Shortfall
 from ddbdiag.remedies.sizing import Proposal, RemedyInput, ready
 from ddbdiag.remedies.write_up import write_up
-from ddbdiag.words import listed, number, sentence
+from ddbdiag.words import capitalised, listed, number
 
 PREPARE = "prepare-for-launch"
 
@@ -38,13 +38,13 @@ def preparation(lead: LaneSetup, changes: dict[Lane, Limits], replay: Replay, pr
     shortfall = Shortfall(setup=lead, limit=None, peak=None, headroom=1)
     paused = [lane for lane, new in changes.items() if new.scaling and new.scaling.pauses_schedules]
     title = ", and ".join([f"raise {listed(steps)}"] * bool(steps) + ["pause its scaling schedules"] * bool(paused))
-    proposal = Proposal(sentence(title).rstrip("."), "now", "", changes, makes_room_nearby=False)
+    proposal = Proposal(capitalised(title), "now", "", changes, makes_room_nearby=False)
     remedy = write_up(
         PREPARE, proposal, RemedyInput(shortfall, lead.today, {}), Replayer(shortfall, lead.today), prices
     ).remedy
     remedy.detail, remedy.replay = "Run it before the launch, and undo it once the traffic has settled.", replay
     if paused:
-        today = {lane: it.today for lane, it in lead.siblings.items() if it.today}
+        today = lead.table_today
         remedy.undo = commands(lead, today | changes, today | {lane: _roomiest(lead.siblings[lane]) for lane in paused})
         remedy.undo_note += " It returns to the highest scheduled bounds, until the next scheduled action runs."
     return remedy

@@ -12,7 +12,7 @@ from ddbdiag.remedies.shortfall import rounded_up
 from ddbdiag.terraform.configuration import within_module
 from ddbdiag.terraform.edits import Edit
 from ddbdiag.terraform.table_edits import INDEX_BLOCK
-from ddbdiag.words import listed, number
+from ddbdiag.words import capitalised, listed, number
 
 Step = tuple[str, list[str]]  # in words, and as lines of code
 
@@ -38,7 +38,7 @@ def terraform_fix(concern: PlanConcern, evaluation: RuleEvaluation, headroom: fl
     title = listed(list(dict.fromkeys(words for words, _ in steps)))
     return Remedy(
         id=name,
-        title=title[:1].upper() + title[1:] or evaluation.say(advice.title if advice else "Change the plan"),
+        title=capitalised(title) or evaluation.say(advice.title if advice else "Change the plan"),
         when="now",
         detail=evaluation.say(advice.detail) if advice else "",
         terraform=[line for _, lines in steps for line in lines],

@@ -40,7 +40,7 @@ def write_up(
     name: str, proposal: Proposal, inputs: RemedyInput, replayer: Replayer, prices: PriceOverrides
 ) -> WrittenUp:
     setup, own = inputs.setup, proposal.own
-    old = {lane: sibling.today for lane, sibling in setup.siblings.items() if sibling.today}
+    old = setup.table_today
     changes = proposal.changes | ({} if own else _other_sides(inputs, proposal))
     by_lane = {lane: list(effects(setup.siblings[lane], old[lane], new)) for lane, new in changes.items()}
     by_lane = {setup.lane: [own.effect]} if own else by_lane

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import timedelta
 
+from ddbdiag.model.coverage import Coverage
 from ddbdiag.model.diagnosis import Audit, Outcome
 from ddbdiag.model.finding import Finding, Incident, Risk
 from ddbdiag.model.place import Place
@@ -28,8 +29,7 @@ def looks_back(outcome: Outcome) -> bool:
 
 def may_be_unseen(outcome: Outcome, finding: Finding) -> bool:
     """Whether a gap could hide that its table is throttling now."""
-    where = finding.account, finding.region, finding.table
-    return any(gap.covers(*where) and gap.meaning.hides_recovery for gap in outcome.gaps)
+    return Coverage(outcome.gaps).hides_recovery(finding.account, finding.region, finding.table)
 
 
 def noun(outcome: Outcome) -> str:

@@ -83,15 +83,11 @@ def _heading(outcome: Diagnosis | Audit, past: bool) -> tuple[Tone, str]:
     match outcome.verdict:
         case "throttling" if all(may_be_unseen(outcome, finding) for finding in serious):
             return "throttling", "Throttling when last seen"
-        case "throttling" if not any(
-            it.ongoing and not _awaits_proof(it) for it in serious if isinstance(it, Incident)
-        ):
+        case "throttling" if not any(it.ongoing and not it.awaits_proof for it in serious if isinstance(it, Incident)):
             return "ended", "A fix is in, but not yet proved"
         case "throttling":
             return "throttling", "Throttling at the window's end" if past else "Throttling now"
-        case "ended" if all(
-            isinstance(it, Incident) and it.recovery and it.recovery.state == "confirmed" for it in serious
-        ):
+        case "ended" if all(isinstance(it, Incident) and it.is_fixed for it in serious):
             return "ended", "The fix worked"
         case "clear" | "minor" if isinstance(outcome, Diagnosis) and outcome.other_troubles:
             return "at-risk", f"{'Only minor' if outcome.incidents else 'No'} throttling, but other trouble"
@@ -118,15 +114,11 @@ def _heading(outcome: Diagnosis | Audit, past: bool) -> tuple[Tone, str]:
     return "unseen", "Could not see everything"
 
 
-def _awaits_proof(incident: Incident) -> bool:
-    return bool(incident.recovery and incident.recovery.state in ("waiting", "untested"))
-
-
 def _of_incidents(diagnosis: Diagnosis, clock: Clock, past: bool) -> str:
     if not (incidents := diagnosis.incidents):
         return ""
     ongoing, total = (
-        [it for it in incidents if it.ongoing and not _awaits_proof(it)],
+        [it for it in incidents if it.ongoing and not it.awaits_proof],
         counted(len(incidents), "incident"),
     )
     if not ongoing:

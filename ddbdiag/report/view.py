@@ -95,10 +95,9 @@ class FindingView:
             return ""
         if self._is_unseen:
             return "ongoing when last seen" if incident.ongoing else "quiet when last seen"
-        state = incident.recovery and incident.recovery.state
         if not incident.ongoing:
-            return "fixed" if state == "confirmed" else "ended"
-        if state in ("waiting", "untested"):
+            return "fixed" if incident.is_fixed else "ended"
+        if incident.awaits_proof:
             return "fix not yet proved"
         return "ongoing at window's end" if past else "ongoing"
 

@@ -16,7 +16,7 @@ signal = Catalogue()
 @signal("text")
 def driven_by(facts: PhaseFacts) -> str:
     """The API whose traffic grew, such as Scan. It is "unknown" where no single API accounts for the growth."""
-    return facts.driver.api.partition(" ")[0] if facts.driver else "unknown"
+    return facts.driver.name if facts.driver else "unknown"
 
 
 @signal("yes/no")

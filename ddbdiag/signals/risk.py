@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import get_args
 
+from ddbdiag.analysis.pricing import total_cost
 from ddbdiag.analysis.traffic import BindingName, LaneTraffic
 from ddbdiag.dynamodb.limits import USUAL_SCALING_TARGET
 from ddbdiag.dynamodb.prices import HOURS_A_MONTH
@@ -139,17 +140,13 @@ def on_demand(traffic: LaneTraffic) -> bool:
     return bool(traffic.setup.table.settings and traffic.setup.table.settings.on_demand)
 
 
-def _total(costs: list[float | None]) -> float | None:
-    return None if None in costs else sum(filter(None, costs))
-
-
 @signal("USD/month")
 def cost_today(traffic: LaneTraffic) -> float | None:
     """The cost of the throughput of the table and its indexes, in today's mode."""
-    return _total([peer.usd_a_month for peer in traffic.peers.values()])
+    return total_cost([peer.usd_a_month for peer in traffic.peers.values()])
 
 
 @signal("USD/month")
 def cost_in_other_mode(traffic: LaneTraffic) -> float | None:
     """What the traffic of the table and its indexes would cost in the other capacity mode."""
-    return _total([peer.usd_a_month_in_other_mode for peer in traffic.peers.values()])
+    return total_cost([peer.usd_a_month_in_other_mode for peer in traffic.peers.values()])

@@ -73,7 +73,7 @@ class PlannedLane:
 
     @property
     def unknown(self) -> list[Edit]:
-        return [edit for edit in self.edits if edit.value is UNKNOWN] if self.is_built or not self.removal else []
+        return [edit for edit in self.edits if edit.value is UNKNOWN] if self.can_be_replayed else []
 
     @property
     def can_be_replayed(self) -> bool:

@@ -54,11 +54,11 @@ def track(known: Mapping[str, Record], poll: Poll, judged: DetailedDiagnosis, un
         elif end <= matched[0].end and (matched[0].closed or _may_be_unseen(incident, snapshot)):
             continue  # nothing newer, and what is known was judged on data at least as good
         for record in matched:
-            if record.closed and end + CLOSED_SECONDS > now and not _is_fixed(incident):
+            if record.closed and end + CLOSED_SECONDS > now and not incident.is_fixed:
                 record.closed, record.news = False, True
                 record.told = {key: told for key, told in record.told.items() if not told.done}
             began = poll.cursors[place].began
-            record.news |= not record.closed and (end if _is_fixed(incident) else end + CLOSED_SECONDS) > began
+            record.news |= not record.closed and (end if incident.is_fixed else end + CLOSED_SECONDS) > began
             record.ending = "recovered" if record.ending == "unwatched" else record.ending
             record.duplicate = record is not matched[0]
             details[record.incident.id] = _continue(record, incident, judged.events_by_minute[incident.id], now)
@@ -83,10 +83,6 @@ def _is_another(record: Record, incident: Incident, judged: Mapping[str, Inciden
 
 def _may_be_unseen(incident: Incident, snapshot: Snapshot) -> bool:
     return snapshot.coverage.hides_recovery(incident.account, incident.region, incident.table)
-
-
-def _is_fixed(incident: Incident) -> bool:
-    return bool(incident.recovery and incident.recovery.state == "confirmed")
 
 
 def _continue(record: Record, incident: Incident, events_by_minute: dict[int, float], now: int) -> Incident:
@@ -130,7 +126,7 @@ def _let_time_pass(record: Record, table: Table | None, snapshot: Snapshot, unwa
         return
     quiet = coverage.seen_until(incident.place_key, now) - max(record.end, coverage.seen_since(incident.place_key))
     record.incident = replace(incident, ongoing=incident.ongoing and quiet < ONGOING_SECONDS)
-    if quiet >= CLOSED_SECONDS or _is_fixed(incident):
+    if quiet >= CLOSED_SECONDS or incident.is_fixed:
         gone = table.deleted or bool(table.settings and not table.settings.resource(incident.index))
         record.closed, record.closed_at, record.ending = True, now, "deleted" if gone else "recovered"
 

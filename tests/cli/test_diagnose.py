@@ -14,9 +14,9 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 from ddbdiag.model import snapshot, snapshot_file
-from ddbdiag.simulator import AwsError, Cloud, LaneSpec, Surge, TableSpec
+from ddbdiag.simulator import Cloud, LaneSpec, Surge, TableSpec
 from tests.loopback import serve
-from tests.support import ddbdiag, drawn, invoke
+from tests.support import ddbdiag, drawn, invoke, refusing
 
 DATA = Path(__file__).parents[1] / "data"
 HOT = TableSpec("orders", write=LaneSpec(50, (Surge(1800, -40, kind="hot"),)), on_demand=True, insights=True)
@@ -95,12 +95,7 @@ def test_key_values_appear_only_when_asked_for(cloud):
 def test_exit_status(cloud):
     assert invoke("diagnose", "--fail-on", "Critical").exit_code == 4
 
-    def deny(call, answer):
-        if call.name == "ListMetrics":
-            raise AwsError("AccessDenied", status=403)
-        return answer()
-
-    cloud.hook = deny
+    cloud.hook = refusing("ListMetrics")
     assert invoke("diagnose").exit_code == 3
     assert invoke("diagnose", "--fail-on", "warning").exit_code == 4
 

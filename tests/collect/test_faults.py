@@ -12,7 +12,7 @@ from botocore.exceptions import ReadTimeoutError
 from ddbdiag.collect import client
 from ddbdiag.errors import CannotRun
 from ddbdiag.simulator import AwsError, Cloud, IndexSpec, LaneSpec, Surge, TableSpec
-from tests.support import NOW, diagnosis_of, drawn
+from tests.support import NOW, diagnosis_of, drawn, refusing
 
 TABLES = [drawn(name).table for name in ("scaling_comes_late", "index_hot_key", "own_maximum", "ordinary_day")]
 NEEDED = {
@@ -43,15 +43,6 @@ def with_hook(hook, tables=TABLES, window=(-180, 0)):
     return diagnosis_of(cloud, window)
 
 
-def refusing(name, error):
-    def hook(call, answer):
-        if call.name == name:
-            raise error
-        return answer()
-
-    return hook
-
-
 def editing_results(edit):
     def hook(call, answer):
         reply = answer()
@@ -69,7 +60,7 @@ def truth():
 
 @pytest.mark.parametrize("name", NEEDED)
 def test_a_denied_call_is_a_gap_that_names_the_permission(name):
-    diagnosis = with_hook(refusing(name, AwsError("AccessDeniedException")))
+    diagnosis = with_hook(refusing(name, code="AccessDeniedException", status=400))
     assert not diagnosis.complete
     assert any(f"{NEEDED[name]}:{name}" in gap.why for gap in diagnosis.gaps)
     if name != "GetMetricData":
@@ -78,7 +69,7 @@ def test_a_denied_call_is_a_gap_that_names_the_permission(name):
 
 @pytest.mark.parametrize("name", EXTRAS)
 def test_a_missing_extra_is_only_a_note(name, truth):
-    diagnosis = with_hook(refusing(name, AwsError("AccessDeniedException")))
+    diagnosis = with_hook(refusing(name, code="AccessDeniedException", status=400))
     assert diagnosis.complete and causes(diagnosis) == truth and name in diagnosis.notes[0]
 
 
@@ -102,7 +93,7 @@ def test_a_call_that_hangs_is_given_up_for_all_tables_at_once(name, monkeypatch)
 
 def test_expired_credentials_stop_the_run():
     with pytest.raises(CannotRun, match="expired"):
-        with_hook(refusing("GetCallerIdentity", AwsError("ExpiredToken", status=403)))
+        with_hook(refusing("GetCallerIdentity", code="ExpiredToken"))
 
 
 @pytest.mark.parametrize("error", [AwsError("ThrottlingException"), AwsError("InternalFailure", status=500)])
@@ -197,7 +188,7 @@ def test_any_optional_field_may_be_missing(name):
 
 
 def test_a_table_that_vanishes_after_it_was_listed_is_still_diagnosed():
-    diagnosis = with_hook(refusing("DescribeTable", AwsError("ResourceNotFoundException")), TABLES[2:3])
+    diagnosis = with_hook(refusing("DescribeTable", code="ResourceNotFoundException", status=400), TABLES[2:3])
     assert diagnosis.complete and [it.remedies[0].id for it in diagnosis.incidents] == ["deleted"]
 
 

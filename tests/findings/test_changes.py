@@ -11,7 +11,6 @@ import pytest
 from ddbdiag.collect import trail
 from ddbdiag.simulator import (
     USER_AGENTS,
-    AwsError,
     ChangeSpec,
     Cloud,
     IndexSpec,
@@ -24,7 +23,7 @@ from ddbdiag.simulator import (
     TroubleSpec,
 )
 from ddbdiag.simulator.region import Lags
-from tests.support import NOW, diagnosis_of, only_incident
+from tests.support import NOW, diagnosis_of, only_incident, refusing
 
 LOOKUPS = "cloudtrail", "LookupEvents"
 
@@ -82,15 +81,10 @@ def test_a_record_of_another_shape_is_passed_over(edit):
 
 
 def test_a_denial_is_a_note_and_a_setting_makes_no_lookup():
-    def denied(call, answer):
-        if call.name == "LookupEvents":
-            raise AwsError("AccessDeniedException")
-        return answer()
-
     cloud = Cloud(NOW, [cut()])
     diagnosis_of(cloud, cloudtrail=False)
     assert not cloud.calls[LOOKUPS]
-    cloud.hook = denied
+    cloud.hook = refusing("LookupEvents", code="AccessDeniedException", status=400)
     diagnosis = diagnosis_of(cloud)
     assert diagnosis.complete and "cloudtrail:LookupEvents" in diagnosis.notes[0] and cloud.calls[LOOKUPS] == 1
 

@@ -8,7 +8,6 @@ import pytest
 
 from ddbdiag.dynamodb.prices import Prices
 from ddbdiag.simulator import (
-    AwsError,
     ChangeSpec,
     Cloud,
     IndexSpec,
@@ -21,7 +20,7 @@ from ddbdiag.simulator import (
     with_writes,
 )
 from tests.scenarios import SCENARIOS, replay
-from tests.support import NOW, aws_cli, diagnosis_of, drawn, only_incident
+from tests.support import NOW, aws_cli, diagnosis_of, drawn, only_incident, refusing
 
 BEYOND_SETTINGS = {"hot-partition", "unexplained"}
 
@@ -179,13 +178,8 @@ def test_lag_raises_the_minimum_and_sets_nothing_by_hand():
 
 
 def test_sets_nothing_by_hand_where_auto_scaling_could_not_be_read():
-    def deny(call, answer):
-        if call.name == "DescribeScalableTargets":
-            raise AwsError("AccessDeniedException")
-        return answer()
-
     cloud = Cloud(NOW, [overloaded()])
-    cloud.hook = deny
+    cloud.hook = refusing("DescribeScalableTargets", code="AccessDeniedException", status=400)
     (incident,) = diagnosis_of(cloud).incidents
     assert ids(incident)[0] == "look-at-scaling" and "--provisioned-throughput" not in all_commands(incident)
     assert incident.confidence == "likely" and "auto scaling came late" in incident.doubt

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from ddbdiag import cron_pass
-from ddbdiag.simulator import AwsError, Cloud, LaneSpec, Surge, TableSpec
+from ddbdiag.simulator import Cloud, LaneSpec, Surge, TableSpec
 from ddbdiag.simulator.spec import FOREVER
 from ddbdiag.watch.run import PassOptions
 from tests.support import NOW, signed_in
@@ -29,17 +29,6 @@ def quiet(count):
 
 def is_search(call):
     return call.name == "GetMetricData" and "Expression" in call.params["MetricDataQueries"][0]
-
-
-def refusing(*names):
-    """A hook that denies these calls, or all calls to these services."""
-
-    def hook(call, answer):
-        if call.name in names or call.service in names:
-            raise AwsError("AccessDenied", status=403)
-        return answer()
-
-    return hook
 
 
 PAGERDUTY = f"pagerduty:{PAGERDUTY_KEY}"

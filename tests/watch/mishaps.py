@@ -7,7 +7,7 @@ from itertools import count
 from unittest import mock
 
 from ddbdiag.simulator import AwsError
-from tests.watch.job import refusing
+from tests.support import refusing
 
 READS = ("GetMetricData", "DescribeTable", "ListTables", "ListMetrics", "GetResources", "GetCallerIdentity")
 MOST_STEPS = 36  # about as many as a pass with something to tell takes

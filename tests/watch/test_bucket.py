@@ -8,7 +8,8 @@ import pytest
 
 from ddbdiag.simulator import AwsError
 from ddbdiag.watch.run import PassOptions
-from tests.watch.job import IN_S3, PAGERDUTY, Job, actions, capped, new_container, open_alerts, refusing
+from tests.support import refusing
+from tests.watch.job import IN_S3, PAGERDUTY, Job, actions, capped, new_container, open_alerts
 from tests.watch.mishaps import Killed
 
 

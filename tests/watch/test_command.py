@@ -14,7 +14,8 @@ from filelock import FileLock
 from ddbdiag.cli import ddbdiag
 from ddbdiag.simulator import Cloud
 from tests.loopback import serve
-from tests.watch.job import PAGERDUTY_KEY, SECRET, Job, capped, refusing
+from tests.support import refusing
+from tests.watch.job import PAGERDUTY_KEY, SECRET, Job, capped
 
 
 @pytest.fixture

@@ -7,7 +7,8 @@ import pytest
 
 from ddbdiag.simulator import LaneSpec, Surge, TableSpec
 from ddbdiag.watch.run import PassOptions
-from tests.watch.job import PAGERDUTY, TOPIC, Job, actions, capped, refusing
+from tests.support import refusing
+from tests.watch.job import PAGERDUTY, TOPIC, Job, actions, capped
 
 
 def short_of_capacity(name):

@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from ddbdiag.simulator import AwsError, ChangeSpec, IndexSpec, LaneSpec, Surge, TableSpec
-from tests.watch.job import PAGERDUTY, Job, actions, capped, quiet, refusing
+from tests.support import refusing
+from tests.watch.job import PAGERDUTY, Job, actions, capped, quiet
 
 
 def paging(inbox, troubled, **settings):

@@ -15,8 +15,8 @@ from ddbdiag.simulator.region import Lags
 from ddbdiag.simulator.s3 import SimulatedObject
 from ddbdiag.watch.notify import post
 from tests.loopback import serve
-from tests.support import NOW
-from tests.watch.job import PAGERDUTY, SECRET, actions, capped, quiet, refusing
+from tests.support import NOW, refusing
+from tests.watch.job import PAGERDUTY, SECRET, actions, capped, quiet
 
 ALARM_ARN = "arn:aws:cloudwatch:us-east-1:111122223333:alarm:writes"
 

@@ -5,8 +5,8 @@ import pytest
 
 from ddbdiag.errors import BadUsage
 from ddbdiag.simulator import AwsError, IndexSpec, LaneSpec, Surge, TableSpec
-from tests.support import diagnosis_of
-from tests.watch.job import Job, capped, refusing
+from tests.support import diagnosis_of, refusing
+from tests.watch.job import Job, capped
 
 
 def surging(*surges):

@@ -6,8 +6,8 @@ from datetime import date
 import pytest
 
 from ddbdiag.simulator import LaneSpec, Surge, TableSpec
-from tests.support import invoke
-from tests.watch.job import PAGERDUTY, PAGERDUTY_KEY, SECRET, Job, actions, capped, refusing
+from tests.support import invoke, refusing
+from tests.watch.job import PAGERDUTY, PAGERDUTY_KEY, SECRET, Job, actions, capped
 
 
 class WithMoto(Job):

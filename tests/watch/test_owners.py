@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from ddbdiag.simulator import AwsError
-from tests.watch.job import PAGERDUTY, SECRET, Job, actions, capped, refusing
+from tests.support import refusing
+from tests.watch.job import PAGERDUTY, SECRET, Job, actions, capped
 
 TAG_CALLS = "resourcegroupstaggingapi", "GetResources"
 

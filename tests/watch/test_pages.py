@@ -3,7 +3,8 @@
 import re
 from html import unescape
 
-from tests.watch.job import Job, capped, refusing
+from tests.support import refusing
+from tests.watch.job import Job, capped
 
 
 def read(job, name):

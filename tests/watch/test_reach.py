@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.watch.job import IN_S3, PAGERDUTY, Job, actions, capped, open_alerts, refusing
+from tests.support import refusing
+from tests.watch.job import IN_S3, PAGERDUTY, Job, actions, capped, open_alerts
 
 DAY_MINUTES = 24 * 60
 CANNOT_TELL_SHOP = "ddbdiag cannot tell destination 1 of route 1 (json)"
