@@ -5,7 +5,7 @@ import io
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from functools import partial
 from os import PathLike
 from typing import cast
@@ -45,8 +45,10 @@ def _as_bytes(text: object) -> bytes:
 def _blocks(name: str, progress: Callable[[str], None]) -> Iterator[bytes]:
     label, size = "standard input" if name == "-" else name, 0
     try:
-        with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as source:  # noqa: PTH123
+        with ExitStack() as stack:
+            source = sys.stdin.buffer if name == "-" else stack.enter_context(open(name, "rb"))  # noqa: PTH123
             file = io.BufferedReader(cast(io.RawIOBase, source))
+            stack.callback(file.detach)  # or it would close standard input
             if file.peek().startswith(_OTHER_ARCHIVES):
                 raise CannotRun(f"{label} is compressed, but not with gzip. Unpack it first.")
             text = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP) else file

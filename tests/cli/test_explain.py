@@ -12,6 +12,7 @@ from ddbdiag.simulator import Cloud, IndexSpec, LaneSpec, Surge, TableSpec
 from tests.error_text.texts import CODE, HOT, SMALL_INDEX, arn, body
 from tests.loopback import serve
 from tests.support import NOW, signed_in
+from tests.support import ddbdiag as run_installed
 
 ACCOUNT = "111122223333"
 CAPPED = "TableWriteMaxOnDemandThroughputExceeded"
@@ -167,3 +168,8 @@ def test_an_incident_at_another_time_does_not_explain_the_error(explain):
     got = answered(explain, f"{logged} {error(CAPPED, 'events', region='us-east-1')}")
     assert (len(got["incidents"]), got["fitting_incidents"]) == (1, [])
     assert "no such throttling at that time" in got["warnings"][0]
+
+
+def test_standard_input_is_left_open():
+    result = run_installed("explain", "--offline", "-", "-", input="ProvisionedThroughputExceededException")
+    assert (result.returncode, result.stderr) == (0, "")
