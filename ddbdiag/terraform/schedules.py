@@ -14,6 +14,8 @@ LONGEST_CYCLE = 8 * DAY  # a weekly schedule is sure to fire in this
 
 _EXPRESSION = re.compile(r"(cron|rate|at)\((.+)\)")
 _RATE = re.compile(r"([1-9]\d{0,5}) (minute|hour|day)s?")
+# To AWS, a day of the week that is just L is the last one. The library accepts it, and then never fires.
+_LAST_WEEKDAY = re.compile(r"(?<= )L(?= \S+$)")
 _UNIT_SECONDS = {"minute": MINUTE, "hour": HOUR, "day": DAY}
 
 
@@ -82,6 +84,7 @@ def timetable(
             return Timetable(found[0], zone, start=_epoch(body, zone))
         if kind == "cron":
             cron = body + " *" * (body.count(" ") == 4)  # the year may be left out
+            cron = _LAST_WEEKDAY.sub("SAT", cron)
             AwsCroniter(cron)
             return Timetable(found[0], zone, cron, None, first, last)
     except (ValueError, LookupError, OSError, OverflowError):

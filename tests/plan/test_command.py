@@ -186,6 +186,7 @@ def test_a_damaged_plan_is_read_or_refused(damage):
     [
         ("cron(30 8 ? * 2 *)", "UTC", ["Mon 08:30"]),
         ("cron(0 9 ? * SAT,SUN)", "Europe/Paris", ["Sat 08:00", "Sun 08:00"]),
+        ("cron(0 8 ? * L *)", "UTC", ["Sat 08:00"]),
         ("rate(4 days)", None, ["Tue 00:00", "Sat 00:00"]),
         ("at(2027-01-01T00:00:00)", None, []),
     ],
