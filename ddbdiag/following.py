@@ -5,6 +5,7 @@ from functools import partial
 from time import sleep
 
 from ddbdiag import running
+from ddbdiag.collect.credentials import OwnCredentials
 from ddbdiag.collect.meter import Meter
 from ddbdiag.dynamodb.arn import table_arn
 from ddbdiag.errors import BadUsage, CannotRun
@@ -27,6 +28,7 @@ def follow(request: Request, say: Callable[[str], None]) -> Diagnosis:
     if request.end or request.from_snapshot:
         raise BadUsage("--follow watches the present, so it cannot go with --end or --from-snapshot.")
     request.meter = request.meter or Meter(request.config.max_cost)
+    request.credentials = OwnCredentials(request.config.profile, request.session)
     snapshot = running.observe(request, partial(request.window, DIAGNOSIS_SINCE))
     diagnosis, start, failures = diagnose(snapshot, request.config), snapshot.start, 0
     followed = [it for it in diagnosis.incidents if it.ongoing and it.severity != "info"]

@@ -20,6 +20,7 @@ from ddbdiag.window import DAY, DIAGNOSIS_SINCE, Window
 if TYPE_CHECKING:
     import boto3
 
+    from ddbdiag.collect.credentials import OwnCredentials
     from ddbdiag.collect.meter import Meter
     from ddbdiag.engine.rulebook import Rulebook
 
@@ -52,6 +53,7 @@ class Request:
         self.from_snapshot = Path(from_snapshot) if from_snapshot else None
         self.session, self.progress, self.simulated = session, progress, False
         self.meter: Meter | None = None  # for several runs that share one spending limit
+        self.credentials: OwnCredentials | None = None  # for several runs that sign in once
         self.save = bool(self.config.out) if save is None else save
         self.zone = window.parse_zone(self.config.timezone)
         if self.start and "since" in self.given:

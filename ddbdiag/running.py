@@ -53,7 +53,8 @@ def signed_in(request: Request) -> Iterator["Fleet"]:
     from ddbdiag.collect.fleet import Fleet
     from ddbdiag.collect.meter import Meter
 
-    meter, credentials = request.meter or Meter(config.max_cost), OwnCredentials(config.profile, request.session)
+    meter = request.meter or Meter(config.max_cost)
+    credentials = request.credentials or OwnCredentials(config.profile, request.session)
     with Preload() as preload:
         yield Fleet(config, meter, credentials, preload.start)
 

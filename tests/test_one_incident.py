@@ -1,6 +1,7 @@
 """From the alarm to the write-up, on a simulated account whose clock runs on while ddbdiag sleeps."""
 
 import json
+import os
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -96,3 +97,17 @@ def test_looks_that_fail_confirm_nothing(account):
 
 def test_a_quiet_table_is_looked_at_once(account):
     assert "nothing serious" in invoke("diagnose", "users", "--follow").stdout and account[0].minute == 0
+
+
+def test_following_signs_in_once(account, monkeypatch):
+    """Or a profile with MFA would ask for a code each minute."""
+    account[1](set_capacity(900))
+    answer = {"Version": 1, "AccessKeyId": os.environ["AWS_ACCESS_KEY_ID"], "SecretAccessKey": "testing"}
+    Path("answer.json").write_text(json.dumps(answer))
+    Path("config").write_text('[default]\ncredential_process = sh -c "echo asked >> asked; cat answer.json"\n')
+    with monkeypatch.context() as patch:
+        patch.setenv("AWS_CONFIG_FILE", "config")
+        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+            patch.delenv(name)
+        assert len(followed()[1]) > 1
+    assert Path("asked").read_text() == "asked\n"
