@@ -36,7 +36,7 @@ def read_prices(reader: Reader, observed: Observed, tables: Iterable[Table]) -> 
     try:
         observed.prices |= dict(zip(regions, within(MOST_SECONDS, read_all, Unreadable("")), strict=True))
     except Unreadable:
-        return
+        observed.prices |= {region: {} for region in regions}  # so that a run does not wait for them twice
 
 
 def _read_region(reader: Reader, region: str) -> dict[TableClass, Prices]:

@@ -10,7 +10,7 @@ MOST_ARNS = 100
 
 def read_tags(reader: Reader, observed: Observed, tables: list[Table], keys: set[str]) -> None:
     """Fill in `tags`, under keys in lower case. A failure is a note, since it can hide no throttling."""
-    if not keys or not tables:
+    if not keys or not tables or observed.tags_failure:
         return
     place = reader.place
     by_arn = {arn.table_arn(place.partition, place.region, place.account, table.name): table for table in tables}

@@ -9,7 +9,7 @@ import ddbdiag
 from ddbdiag.collect import price_list
 from ddbdiag.dynamodb.prices import Prices
 from ddbdiag.simulator import AwsError, Cloud, LaneSpec, ScalingSpec, ScheduleSpec, Surge, TableSpec
-from tests.support import NOW, audit_of, diagnosis_of
+from tests.support import NOW, audit_of, diagnosis_of, refusing
 
 SHORT = TableSpec("orders", write=LaneSpec(50, (Surge(200, -50),), capacity=100))
 WRITE_UNIT_A_MONTH = 0.4745
@@ -52,6 +52,13 @@ def test_without_them_the_labelled_prices_stand(hook, monkeypatch):
     diagnosis = diagnosis_of(in_brazil(hook))
     multiple, text = unit_price(diagnosis)
     assert diagnosis.complete and multiple == 1 and "us-east-1 list prices of October 2026" in text
+
+
+def test_an_audit_does_not_repeat_a_denied_lookup_of_prices_or_tags():
+    cloud = in_brazil()
+    cloud.hook = refusing("GetProducts", "GetResources")
+    audit_of(cloud, owner_tag="team")
+    assert [count for (*_, name), count in cloud.calls.items() if name in ("GetProducts", "GetResources")] == [1, 1]
 
 
 def test_savings_come_largest_first_and_count_nothing_twice():
