@@ -64,7 +64,7 @@ class DemandEstimate:
         self._kinds = np.repeat(kinds, list(map(len, priors)))
         self._wanted, self._priors = np.concatenate(wanted), np.concatenate(priors)
         minutes, throttled = episode.lane.minutes, np.any([lane.events > 0 for lane in episode.passed], axis=0)[around]
-        usable = ((minutes.resolution == 1) & minutes.settled)[around] & (served > 0)
+        usable = ((episode.lane.resolution == 1) & minutes.settled)[around] & (served > 0)
         self._evidence = CallerEvidence(served, self._refused, self._held, throttled, usable)
         if (steady := self._evidence.steady).any():
             # The formulas hold for whole minutes at one limit, so the others count for no more than the best of those.

@@ -41,7 +41,7 @@ class Episode:
     @property
     def resolution(self) -> float:
         """The minutes that its coarsest datapoint covers."""
-        return float(self.lane.minutes.resolution[self.span].max())
+        return float(self.lane.resolution[self.span].max())
 
     @cached_property
     def easing(self) -> Easing | None:

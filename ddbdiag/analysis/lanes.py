@@ -26,10 +26,11 @@ class LaneMinutes:
         }
         self.named_events: Values = np.sum(list(self.by_limit.values()), axis=0)
         total = minutes.counts(throttle_metric(operation), index)
+        self.resolution: Values = minutes.resolution
         if (unread := np.isnan(total)).any():  # the coarse sums still show that it throttled, and roughly when
             coarse = Minutes(Stretch(minutes.start, minutes.end, setup.throttle_history), setup.taken_at)
             total = np.where(unread, coarse.counts(throttle_metric(operation), index), total)
-            minutes.resolution[unread] = coarse.resolution[unread]
+            self.resolution = np.where(unread, coarse.resolution, minutes.resolution)
         # Nothing promises that the causes add up to the total, or arrive with it.
         self.events: Values = np.fmax(total, self.named_events)
 
@@ -76,7 +77,7 @@ class LaneMinutes:
     def overloaded(self) -> Mask:
         """Demand was above the provisioned capacity: it ran on credit, or was refused for more than a partition."""
         capacity = self.timeline.capacity
-        mostly_idle = self.utilization < np.where(self.minutes.resolution > 5, AT_LIMIT, 0.5)
+        mostly_idle = self.utilization < np.where(self.resolution > 5, AT_LIMIT, 0.5)
         by_partition = np.where(
             self.named_events > 0,
             self.by_limit["key-range"] > 0.9 * self.named_events,

@@ -255,3 +255,21 @@ def test_the_series_of_refusals_are_not_asked_for_over_the_calm_hour_before():
     refusals = min(starts["WriteProvisionedThroughputThrottleEvents"])
     assert min(starts["ConsumedWriteCapacityUnits"]) + 3600 == refusals == min(starts["ThrottledRequests"])
     assert refusals <= incident.start.timestamp() and incident.confidence == "confirmed"
+
+
+def test_unread_minutes_of_the_reads_cast_no_doubt_on_the_writes():
+    def hook(call, answer):
+        reply = answer()
+        asked = {query["Id"]: query["MetricStat"] for query in call.params.get("MetricDataQueries", ())}
+        for result in reply.get("MetricDataResults", ()) if asked else ():
+            if (asked[result["Id"]]["Metric"]["MetricName"], asked[result["Id"]]["Period"]) == (
+                "ReadThrottleEvents",
+                60,
+            ):
+                result.update(StatusCode="Forbidden", Timestamps=[], Values=[])
+        return reply
+
+    lane = LaneSpec(100, capacity=200, surges=(Surge(900, -40),))
+    diagnosis = with_hook(hook, [TableSpec("orders", read=lane, write=lane)])
+    assert {it.operation: it.confidence for it in diagnosis.incidents} == {"read": "likely", "write": "confirmed"}
+    assert not diagnosis.complete
