@@ -1,8 +1,10 @@
 """Writing the pages that people read: one for each incident, the latest report and the index. They are one site."""
 
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from functools import cached_property
 
 import msgspec
@@ -69,6 +71,7 @@ class Site:
             f"{name} in the --out folder is not ddbdiag's, so it was not replaced.": None for name in self._spared
         }
         self._broken: set[str] = set()
+        self._rendering = threading.Lock()  # or each thread would compile the templates for itself
 
     @property
     def failures(self) -> list[str]:
@@ -106,7 +109,7 @@ class Site:
         site = SitePage(
             f"../{INDEX}", f"../{LATEST}", notices=_shown(blind[:1]), about_one=True, unwatched=not record.is_watched
         )
-        page = html.render(own, self._settings.zone, None if record.closed else self._stale_at, site).encode()
+        page = self._render(own, None if record.closed else self._stale_at, site)
         kept = self._put(page_of(name, "json"), msgspec.json.encode(own), self._store)
         if self._put(page_of(name), page, self._published) and kept:
             record.page_due, record.shows_keys = False, self._settings.config.show_keys
@@ -114,9 +117,12 @@ class Site:
 
     def _write_latest(self, report: Diagnosis) -> None:
         site = SitePage(INDEX, LATEST, page_of, _shown(self._reports.blindness()[:1]))
-        page = html.render(report, self._settings.zone, self._stale_at, site)
-        self._put(LATEST, page.encode(), self._published)
+        self._put(LATEST, self._render(report, self._stale_at, site), self._published)
         self._put(LATEST_JSON, msgspec.json.encode(report), self._store if report.incidents else None)
+
+    def _render(self, report: Diagnosis, stale_at: datetime | None, site: SitePage) -> bytes:
+        with self._rendering:
+            return html.render(report, self._settings.zone, stale_at, site).encode()
 
     def _put(self, name: str, content: bytes, remote: Store | None) -> bool:
         """Whether it reached both `remote` and the local folder."""
