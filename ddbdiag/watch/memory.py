@@ -25,7 +25,8 @@ class Memory:
     `failure` is set once the store has failed, and nothing more is saved. `was_read` is false if it failed at once.
     """
 
-    def __init__(self, store: Store, now: int, hold_until: float, most_seconds: float) -> None:
+    def __init__(self, store: Store, now: int, hold_until: float, most_seconds: float, has_pages: bool) -> None:
+        self._has_pages = has_pages
         self._store, self._hold_until, self._most_seconds = store, hold_until, most_seconds
         self._now, self._day = now, now // DAY
         self._saving = threading.Lock()
@@ -73,6 +74,8 @@ class Memory:
 
     def _refuse_foreign_files(self) -> None:
         """Only before the first pass. From then on those names are ddbdiag's, however the files are damaged."""
-        if isinstance(self._store, FolderStore) and (names := foreign_files(self._store)):
-            path = self._store.path / names[0]
-            raise BadUsage(f"{path} is not ddbdiag's and would be replaced. Move it or choose another --out.")
+        if not isinstance(self._store, FolderStore):
+            return
+        if names := [name for name in foreign_files(self._store) if self._has_pages or name == LATEST_JSON]:
+            path, option = self._store.path / names[0], "--out" if self._has_pages else "--state"
+            raise BadUsage(f"{path} is not ddbdiag's and would be replaced. Move it or choose another {option}.")

@@ -110,7 +110,9 @@ class _Pass:
         settings, now = self._settings, int(time.time())
         with closing(self._store):
             store_seconds = STORE_WAIT_SHARE * (self._after_deadline(SENDING_ENDS) - self._began)
-            memory = Memory(self._store, now, self._after_deadline(LEASE_ENDS), store_seconds)
+            memory = Memory(
+                self._store, now, self._after_deadline(LEASE_ENDS), store_seconds, has_pages=self._store is self._local
+            )
             reading_ends = self._after_deadline((READING_SHARE - 1) * settings.deadline)
             daily_usd, every = settings.config.cron.daily_budget, settings.schedule.every
             budget = Budget(daily_usd, memory.spent_today, now, every, reading_ends, memory.reserve)

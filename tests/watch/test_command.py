@@ -55,6 +55,16 @@ def test_a_file_of_the_users_own_is_refused_before_anything_is_read(cloud, name)
     assert (result.exit_code, name in result.stderr, Path(name).read_text(), cloud.calls) == (2, True, "my own", {})
 
 
+def test_a_state_folder_is_refused_only_for_a_file_that_would_be_replaced(cloud):
+    Path("state").mkdir()
+    for name in ("index.html", "latest.json"):
+        Path("state", name).write_text("my own")
+    refused = cron("--state", "./state")
+    assert refused.exit_code == 2 and "latest.json" in refused.stderr and "--state" in refused.stderr
+    Path("state/latest.json").unlink()
+    assert cron("--state", "./state").exit_code == 0 and Path("state/index.html").read_text() == "my own"
+
+
 def test_a_pass_that_finds_the_lock_taken_is_silent(cloud):
     with FileLock("reports/.ddbdiag/lock"):
         result = cron("--format", "json")
