@@ -140,6 +140,11 @@ class Phase:
     def end(self) -> int:
         return self.episode.lane.minutes.time(self.span.stop)
 
+    @property
+    def resolution(self) -> float:
+        """The minutes that its coarsest datapoint covers."""
+        return float(self.episode.lane.resolution[self.span].max())
+
     def typical(self, values: Values) -> float | None:
         """The value at the median throttle event, leaving out the newest minutes if there are others."""
         settled = median(values, self.events * self.episode.lane.minutes.settled)

@@ -85,7 +85,7 @@ class PhaseFacts:
     @cached_property
     def plateaus(self) -> list[float]:
         """The levels at which consumption was held, in turn."""
-        period, held = int(self.lane.resolution[self.phase.span].max()), np.flatnonzero(self.phase.events)
+        period, held = int(self.phase.resolution), np.flatnonzero(self.phase.events)
         first = peak(self.lane.consumed[held[: 2 + 2 * period]])  # the first period is only partly held
         levels = [first] if first else []
         consumed, throttled = self.lane.consumed.tolist(), (self.phase.events > 0).tolist()

@@ -120,7 +120,7 @@ class ScalingResponse:
 
     def _stood_still(self, least_minutes: int) -> int | None:
         lane, events = self._lane, self.phase.events
-        if lane.resolution[self.phase.span].max() > 5:
+        if self.phase.resolution > 5:
             return None
         stuck = lane.overloaded & ~lane.timeline.at_scaling_maximum
         for change in lane.timeline.of("capacity"):

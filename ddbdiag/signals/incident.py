@@ -75,7 +75,7 @@ def throttle_events(facts: PhaseFacts) -> float:
 @signal("minutes")
 def resolution(facts: PhaseFacts) -> float:
     """The period that each datapoint covers. CloudWatch keeps single minutes for 15 days."""
-    return float(facts.lane.resolution[facts.phase.span].max())
+    return facts.phase.resolution
 
 
 @signal("units/s")
