@@ -111,3 +111,22 @@ def test_following_signs_in_once(account, monkeypatch):
             patch.delenv(name)
         assert len(followed()[1]) > 1
     assert Path("asked").read_text() == "asked\n"
+
+
+def test_following_cannot_look_at_the_past():
+    result = invoke("diagnose", "--follow", "--end", "2027-01-04T10:00Z")
+    assert result.exit_code == 2 and "watches the present" in result.stderr
+
+
+def test_following_gives_up_when_no_look_succeeds(account):
+    cloud, _ = account
+
+    def expired(_, answer):
+        if cloud.minute:
+            raise AwsError("ExpiredToken", status=403)
+        return answer()
+
+    cloud.hook = expired
+    diagnosis, _ = followed()
+    assert cloud.minute == 5 and diagnosis["verdict"] == "throttling"
+    assert "Following stopped" in diagnosis["warnings"][-1]

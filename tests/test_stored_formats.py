@@ -40,3 +40,14 @@ def test_an_audit_of_format_1_gives_its_risks():
     assert audit.complete and {("inventory", "near-capacity"), ("price-history", "living-on-burst")} < {
         (risk.table, risk.cause) for risk in audit.risks
     }
+
+
+@pytest.mark.parametrize(("what", "kind"), [("auto scaling", "scaling"), ("words that are no longer used", "minutes")])
+def test_a_gap_of_format_1_stays_a_gap(what, kind):
+    gap = {"account": None, "region": None, "table": "shopping-carts", "what": what, "why": "it was denied"}
+    stored = json.loads(gzip.decompress(DIAGNOSED.read_bytes())) | {"gaps": [gap]}
+    Path("old.gz").write_bytes(gzip.compress(json.dumps(stored).encode(), 1))
+    diagnosis = ddbdiag.diagnose(from_snapshot="old.gz")
+    assert not diagnosis.complete and [(it.kind, it.what, it.why) for it in diagnosis.gaps] == [
+        (kind, what, gap["why"])
+    ]

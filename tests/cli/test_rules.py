@@ -112,6 +112,12 @@ def test_a_broken_rule_names_the_file_and_the_key(old, new, said):
     [
         ('when = "9**(9**9) > 1"', "over 1,000"),
         ("""when = "('x' * 10**9)|length > 1" """, "over 1,000"),
+        ("""when = "'x'.ljust(10**9) == 'y'" """, "over 1,000"),
+        ("""when = "'x'|center(10**9) == 'y'" """, "over 1,000"),
+        ("""when = "'%9999999d' % 1 == 'y'" """, "too great a width"),
+        ("""when = "'%9999999d'|format(1) == 'y'" """, "too great a width"),
+        ("""when = "'{:9999999}'.format(1) == 'y'" """, "too great a width"),
+        ("""when = "('x' * 1000).replace('x', 'y' * 1000) == 'y'" """, "characters long"),
         (f'when = "{"(" * 300}1{")" * 300}"', "cannot be read"),
         (f"when = {'[' * 3000}{']' * 3000}", "nested too deeply"),
         (f"{'a.' * 30_000}b = 1", "dotted parts"),

@@ -273,3 +273,14 @@ def test_unread_minutes_of_the_reads_cast_no_doubt_on_the_writes():
     diagnosis = with_hook(hook, [TableSpec("orders", read=lane, write=lane)])
     assert {it.operation: it.confidence for it in diagnosis.incidents} == {"read": "likely", "write": "confirmed"}
     assert not diagnosis.complete
+
+
+def test_empty_minutes_do_not_undo_what_the_totals_found():
+    def empty(call, reply):
+        periods = {query["Id"]: query["MetricStat"]["Period"] for query in call.params["MetricDataQueries"]}
+        for result in reply["MetricDataResults"]:
+            if periods[result["Id"]] == 60:
+                result.update(Timestamps=[], Values=[])
+
+    diagnosis = with_hook(editing_results(empty), [TableSpec("orders", write=LaneSpec(900, capacity=200))])
+    assert [it.table for it in diagnosis.incidents] == ["orders"] and "minutes" in {it.kind for it in diagnosis.gaps}

@@ -173,3 +173,8 @@ def test_a_reason_newer_than_ddbdiag_is_kept():
 def test_stray_bytes_never_crash(junk, at):
     text = body(HOT, arn("carts")).encode()
     assert explain(text[:at] + junk + text[at:] + b"\n" + text).throttled
+
+
+def test_escaped_lines_with_a_prefix_of_their_own_are_joined():
+    inner = "".join(f"\napi-1  | {line}" for line in textwrap.wrap(body(HOT, arn("orders")), 40))
+    assert cited(json.dumps({"log": inner})) == {(HOT, "orders", None): 1}

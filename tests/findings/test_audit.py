@@ -1,7 +1,9 @@
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+from ddbdiag import api
 from ddbdiag.simulator import Cloud, LaneSpec, ScalingSpec, Surge, TableSpec, showcase_audit, simulate, with_writes
 from ddbdiag.simulator.showcases import AT_RISK, HEALTHY
 from tests.support import NOW, audit_of, aws_cli
@@ -125,3 +127,11 @@ def test_a_peak_under_auto_scaling_is_read_by_the_minute():
     table = TableSpec("orders", write=LaneSpec(40, (Surge(160, -3000, -2999),), scaling=ScalingSpec(60, 9000)))
     (use,) = [use for use in audit_of(Cloud(NOW, [table])).resources if use.operation == "write"]
     assert use.peak_units == pytest.approx(200, rel=0.1)
+
+
+def test_a_snapshot_that_lacks_the_minutes_for_a_higher_multiple_is_no_pass():
+    table = TableSpec("orders", write=LaneSpec(100, (Surge(250, -3000, -2998), Surge(150, -1000, -800)), capacity=2000))
+    audit_of([table], out="saved")
+    replayed = api.audit(from_snapshot=next(Path("saved").glob("*.gz")), expect=6)
+    assert audit_of([table], expect=6).verdict == "at-risk"
+    assert (replayed.verdict, [gap.kind for gap in replayed.gaps]) == ("incomplete", ["peak-minutes"])

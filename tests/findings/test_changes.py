@@ -310,3 +310,15 @@ def test_a_table_that_was_deleted_neither_throttles_nor_is_all_clear():
     assert (
         diagnosis.verdict == "unconfirmed" and "deleted" in diagnosis.warnings[0] and not diagnosis.incidents[0].ongoing
     )
+
+
+def test_scaling_that_was_suspended_before_and_resumed_since_is_the_cause():
+    running = ScalingSpec(200, 3000)
+    changes = ChangeSpec(-140, scaling=replace(running, suspended=True)), ChangeSpec(-15, scaling=running)
+    incident = only_incident(scaled(running, *changes))
+    assert incident.cause == "autoscaling-inactive" and "suspended" in incident.headline
+
+
+def test_a_change_of_warm_throughput_has_its_author():
+    table = TableSpec("orders", write=LaneSpec(900, capacity=200), changes=(ChangeSpec(-30, warm=9000, role="ops"),))
+    assert [it.actor.partition("/")[0] for it in only_incident(table).events if "warm" in it.what] == ["ops"]

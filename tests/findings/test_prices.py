@@ -80,3 +80,9 @@ def test_a_scheduled_hour_is_not_priced_as_if_it_lasted_all_day():
     schedules = ScheduleSpec("up", -20, 2000, None, 1440), ScheduleSpec("down", 40, 20, None, 1440)
     table = TableSpec("orders", write=LaneSpec(10, scaling=ScalingSpec(20, 4000, schedules=schedules)))
     assert audit_of([table]).saving_usd_a_month < 58
+
+
+def test_a_low_scaling_target_is_priced_against_the_usual_one():
+    table = TableSpec("orders", write=LaneSpec(350, capacity=1000, scaling=ScalingSpec(5, 4000, target=35)))
+    (risk,) = [it for it in audit_of([table]).risks if it.cause == "scaling-target-low"]
+    assert risk.saving_usd_a_month == pytest.approx(500 * WRITE_UNIT_A_MONTH, rel=0.05)

@@ -324,3 +324,16 @@ def test_a_snapshots_warning_is_a_gap(tmp_path):
     warned = json.loads(gzip.decompress(saved.read_bytes())) | {"warnings": ["Its data was not checked."]}
     saved.write_bytes(gzip.compress(json.dumps(warned).encode()))
     assert not api.audit(from_snapshot=saved, plan=document).complete
+
+
+@pytest.mark.parametrize(
+    "unjudged",
+    [
+        change(INDEX, "by_day", None, index_resource("orders", 1) | {"index_name": UNKNOWN}),
+        change(TARGET, "orders", target("orders") | {"resource_id": "table/"}, None),
+    ],
+    ids=["an index without a name", "a removal without a table"],
+)
+def test_a_change_that_cannot_be_placed_is_no_pass(unjudged):
+    audit = check(ORDERS, plan(unjudged))
+    assert not audit.complete and unjudged["address"] in audit.gaps[0].why

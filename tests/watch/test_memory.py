@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -163,3 +164,18 @@ def test_a_state_of_format_1_opens_and_a_newer_one_is_left_alone(inbox):
     state.write_text('{"format_version": 99}')
     assert "newer ddbdiag" in str(job.run(after=5).failure)
     assert state.read_text() == '{"format_version": 99}'
+
+
+def test_a_blind_notice_of_format_1_stays_open_while_its_place_is_unseen(inbox):
+    job = Job(inbox, [capped()], notify=[])
+    stored = json.loads((Path(__file__).with_name("data") / "state-1.json").read_text())
+    (place,) = stored["places"]
+    stored["notices"] = {f"blind {place}": {"kind": "blind", "title": "Blind", "text": "", "since": 0, "raised": True}}
+    state = job.out / ".ddbdiag" / "state.json"
+    state.parent.mkdir(parents=True)
+    state.write_text(json.dumps(stored))
+    job.cloud.hook = refusing("GetMetricData")
+    for _ in range(4):
+        job.run(after=5)
+    notice = json.loads(state.read_text())["notices"][f"blind {place}"]
+    assert (notice["severity"], notice["since"], notice.get("closed", False)) == ("critical", 0, False)
