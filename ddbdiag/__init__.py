@@ -22,6 +22,12 @@ __all__ = [
 ]
 
 
+# Python binds a subpackage to its name here when it is first imported, which would hide the function of that name.
+for _job in ("audit", "diagnose", "explain"):
+    import_module(f"{__name__}.{_job}")
+    del globals()[_job]
+
+
 def __getattr__(name: str) -> object:
     """The API is loaded on first use, so that `ddbdiag --help` stays quick."""
     if name not in __all__:

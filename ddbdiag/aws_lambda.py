@@ -12,16 +12,16 @@ from typing import Protocol
 import boto3
 
 from ddbdiag import api, toml_file
-from ddbdiag.collect.client import Clients
-from ddbdiag.collect.credentials import OwnCredentials
-from ddbdiag.collect.failures import Unreadable
-from ddbdiag.collect.meter import Meter
+from ddbdiag.api.request import Request
+from ddbdiag.aws.client import Clients
+from ddbdiag.aws.credentials import OwnCredentials
+from ddbdiag.aws.failures import Unreadable
+from ddbdiag.aws.meter import Meter
 from ddbdiag.config import Config
-from ddbdiag.error_text.alarms import Alarm, read_alarms
 from ddbdiag.errors import BadUsage, CannotRun
+from ddbdiag.explain.alarms import Alarm, read_alarms
 from ddbdiag.model.place import place_key
 from ddbdiag.report import phrases
-from ddbdiag.request import Request
 from ddbdiag.timeouts import wait_for_overruns
 from ddbdiag.watch.run import PassOptions, PassOutcome
 from ddbdiag.watch.store.bucket import parse_s3_address
@@ -29,7 +29,7 @@ from ddbdiag.watch.store.bucket import parse_s3_address
 CONFIG_VARIABLE = "DDBDIAG_CONFIG"
 RETURN_SECONDS = 2  # kept back, so that the handler returns before Lambda stops it
 LEAST_SECONDS = 10
-MOST_GAPS = 3
+MAX_GAPS = 3
 # Each is the most to wait, and never more than a quarter of the time that is left.
 CONFIG_SECONDS, LEASE_SECONDS, OVERRUN_SECONDS = 10, 30, 30
 
@@ -138,4 +138,4 @@ def _failures(passed: PassOutcome) -> list[str]:
     undelivered = [line for line in passed.undelivered if line != passed.missed_beat]
     if passed.failure:
         return [str(passed.failure), *undelivered]
-    return (phrases.gaps(passed.diagnosis)[:MOST_GAPS] if passed.blind else []) + undelivered
+    return (phrases.gaps(passed.diagnosis)[:MAX_GAPS] if passed.blind else []) + undelivered

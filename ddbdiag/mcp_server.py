@@ -11,17 +11,17 @@ from mcp.types import ToolAnnotations
 from msgspec.structs import replace
 
 from ddbdiag import api
-from ddbdiag.collect.meter import Meter
+from ddbdiag.api.request import Request
+from ddbdiag.aws.meter import Meter
 from ddbdiag.errors import CannotRun, TooCostly
 from ddbdiag.model.diagnosis import Audit, Diagnosis
-from ddbdiag.report.brief import MOST_REMARKS, Brief, brief_outcome, finding_in_detail
+from ddbdiag.report.brief import MAX_REMARKS, Brief, brief_outcome, finding_in_detail
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.view import FindingView
-from ddbdiag.request import Request
 from ddbdiag.version import __version__
 from ddbdiag.words import dollars
 
-MOST_REMEMBERED = 500
+MAX_REMEMBERED = 500
 INSTRUCTIONS = (
     "Finds out why DynamoDB tables are throttled. Read `verdict` and `gaps` first: an empty list of incidents is an "
     "all-clear only if the verdict is `clear`. It changes nothing in AWS. Show a person each command and its cautions "
@@ -60,9 +60,9 @@ class _Tools:
         reasons = [{"reason": it.reason, "on": it.resource, "meaning": it.meaning} for it in found.reasons]
         said = {
             "text_shows": found.summary,
-            "reasons": reasons[:MOST_REMARKS],
-            "tables": found.tables[:MOST_REMARKS],
-            "alarms": found.alarms[:MOST_REMARKS],
+            "reasons": reasons[:MAX_REMARKS],
+            "tables": found.tables[:MAX_REMARKS],
+            "alarms": found.alarms[:MAX_REMARKS],
             "first_error_at": found.first_error_at,
             "last_error_at": found.last_error_at,
             "signs": [it.meaning for it in found.signs],
@@ -100,8 +100,8 @@ class _Tools:
                 self._spent.record(meter.queries)
 
     def _brief(self, outcome: Diagnosis | Audit) -> Brief:
-        newest = {it.id: FindingView(outcome, it, self._clock) for it in outcome.findings[:MOST_REMEMBERED]}
-        self._findings = dict(list((newest | self._findings | newest).items())[:MOST_REMEMBERED])
+        newest = {it.id: FindingView(outcome, it, self._clock) for it in outcome.findings[:MAX_REMEMBERED]}
+        self._findings = dict(list((newest | self._findings | newest).items())[:MAX_REMEMBERED])
         return brief_outcome(outcome, self._clock)
 
 

@@ -14,9 +14,9 @@ from msgspec import inspect
 from ddbdiag.errors import BadUsage, suggestion
 from ddbdiag.words import shortened
 
-MOST_BYTES = 2**20
-MOST_KEY_PARTS = 40  # tomllib's time and memory grow with the square of this
-_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MOST_KEY_PARTS}}}""")
+MAX_BYTES = 2**20
+MAX_KEY_PARTS = 40  # tomllib's time and memory grow with the square of this
+_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}""")
 
 Shape = TypeVar("Shape")
 _describe: Callable[[Any], inspect.Type] = cache(inspect.type_info)
@@ -25,17 +25,17 @@ _describe: Callable[[Any], inspect.Type] = cache(inspect.type_info)
 def load(path: Traversable, shape: type[Shape]) -> Shape:
     try:
         with path.open("rb") as file:
-            return parse(file.read(MOST_BYTES + 1), shape, str(path))
+            return parse(file.read(MAX_BYTES + 1), shape, str(path))
     except OSError as error:
         raise BadUsage(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def parse(content: bytes, shape: type[Shape], source: str) -> Shape:
-    if len(content) > MOST_BYTES:
+    if len(content) > MAX_BYTES:
         raise BadUsage(f"{source}: larger than 1 MB, the limit for a config or rule file.")
     try:
         if _DEEP_KEY.search(text := content.decode("utf-8-sig")):
-            raise BadUsage(f"{source}: a key has over {MOST_KEY_PARTS} dotted parts.")
+            raise BadUsage(f"{source}: a key has over {MAX_KEY_PARTS} dotted parts.")
         return convert(tomllib.loads(text), shape)
     except UnicodeDecodeError as error:
         raise BadUsage(f"{source}: not UTF-8 text. Save it as UTF-8.") from error

@@ -1,7 +1,7 @@
 """Snapshots made from a few hand-written minutes, with no simulator between the test and the analysis."""
 
 from ddbdiag.config import Config
-from ddbdiag.findings.diagnose import diagnose
+from ddbdiag.diagnose.diagnosis import diagnose
 from ddbdiag.model.place import Place
 from ddbdiag.model.snapshot import Capacity, Observed, Resource, Series, Snapshot, Stretch, Table, TableSettings
 

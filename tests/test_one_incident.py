@@ -32,7 +32,7 @@ def account(monkeypatch):
     cloud = Cloud(NOW, [ORDERS, TableSpec("users")])
     cloud.apply_writes()
     monkeypatch.setattr("time.time", lambda: cloud.now)
-    monkeypatch.setattr("ddbdiag.following.sleep", lambda seconds: cloud.advance(seconds / 60))
+    monkeypatch.setattr("ddbdiag.api.following.sleep", lambda seconds: cloud.advance(seconds / 60))
     with aws_cli(cloud) as send:
         yield cloud, send
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from statistics import fmean
 
 from ddbdiag.simulator import Cloud
-from tests.findings.test_production_traffic import holds_the_peak, is_close, judged, needs_a_fix, share_left
+from tests.diagnose.test_production_traffic import holds_the_peak, is_close, judged, needs_a_fix, share_left
 from tests.production_traffic import CALLER_KINDS
 from tests.support import NOW, aws_cli
 

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from ddbdiag.collect.policy import Document, allow, caller_policy
+from ddbdiag.aws.policy import Document, allow, caller_policy
 from ddbdiag.config import Config, overlaid
 from ddbdiag.watch.permissions import delivery_statements
 

@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 PYTHON_VERSION, ARCHITECTURE = "3.13", "arm64"  # the template's
 MACHINES = {"arm64": "aarch64", "x86_64": "x86_64"}
 PLATFORMS = ("manylinux_2_28", "manylinux2014")  # Amazon Linux 2023 has glibc 2.34
-MOST_UNPACKED_BYTES = 250 * 2**20
+MAX_UNPACKED_BYTES = 250 * 2**20
 UNUSED = ("bin", "pandas/tests", "numpy/**/tests")
 
 
@@ -48,7 +48,7 @@ def compile_bytecode(folder: Path, python_version: str) -> bool:
 def pack(folder: Path, archive: Path) -> int:
     """Returns the unpacked size. Lambda runs the code as another user, so all may read every file."""
     files = sorted(path for path in folder.rglob("*") if path.is_file())
-    if (size := sum(path.stat().st_size for path in files)) > MOST_UNPACKED_BYTES:
+    if (size := sum(path.stat().st_size for path in files)) > MAX_UNPACKED_BYTES:
         sys.exit(f"The package takes {size / 2**20:.0f} MB unpacked, and Lambda allows 250 MB.")
     archive.parent.mkdir(parents=True, exist_ok=True)
     with zipfile.ZipFile(archive, "w") as packed:

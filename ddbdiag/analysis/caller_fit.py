@@ -22,7 +22,7 @@ LEAST_CREDIT_SHARE = 0.25  # of a minute
 LIMIT_MOVED = 1.15
 SIZED_LIMIT = 100
 QUEUE_SPEED_SPREAD = 0.25
-MOST_SEAMS = 4  # further ones repeat the same error of the model, and add no certainty
+MAX_SEAMS = 4  # further ones repeat the same error of the model, and add no certainty
 
 
 class Seam(NamedTuple):
@@ -71,7 +71,7 @@ class CallerEvidence:
             near = _bell(jump / np.where(jump > 0, up, down), 1, 6) * 2 / (up + down)
             stepped = _bell(jump, self._vagueness * STEP_SIZE, 4) * np.where(jump > 0, 1.8, 0.2)
             scores[:, column] = np.log((1 - STEP_CHANCE) * near + STEP_CHANCE * stepped)
-        return scores * min(1, MOST_SEAMS / max(1, len(self.seams)))
+        return scores * min(1, MAX_SEAMS / max(1, len(self.seams)))
 
     def roughness_score(self, wanted: Values, expected: float | None = None) -> Values:
         """Zero for a reading that is just as rough as expected, and wherever too few minutes show it."""

@@ -23,7 +23,7 @@ TOKENS_A_RETRY = 5  # a first attempt that succeeds earns one
 WORKERS_COSTS = np.geomspace(0.3, 1000, 56)
 # Demand over what was served, for callers whose refusals say nothing of it.
 LEVELS = np.geomspace(1.03, 12, 40)
-ADAPTIVE_MOST_REFUSED = 0.1  # of attempts
+ADAPTIVE_MAX_REFUSED = 0.1  # of attempts
 NUDGE = 1.01
 
 
@@ -59,7 +59,7 @@ def readings(served: Values, refused: Values, held: Mask, sdk_attempts: int | No
     costs = np.where(held, WORKERS_COSTS[:, None], np.minimum(WORKERS_COSTS[:, None], 1))
     yield following("workers", np.full(len(costs), WORKERS_WEIGHT / len(costs)), lambda units: served + units * costs)
     levels, tried = np.median(served[held]) * LEVELS, served + refused
-    rarely_refused = refused[held].sum() < ADAPTIVE_MOST_REFUSED * tried[held].sum()
+    rarely_refused = refused[held].sum() < ADAPTIVE_MAX_REFUSED * tried[held].sum()
     levels = levels if rarely_refused else levels[levels <= np.median(tried[held])]
     # Either could show any number of refusals over a hundredfold range.
     weight = (ADAPTIVE_WEIGHT if rarely_refused else QUEUE_WEIGHT) * np.log(LEVELS[1] / LEVELS[0]) / np.log(100)

@@ -23,7 +23,7 @@ HARM_MINUTES = 10
 AROUND_MINUTES = 60
 LOW, HIGH = 0.04, 0.96  # the share of the weight that the range leaves out at each end
 UNBOUNDED_WEIGHT, UNBOUNDED_SPREAD = 0.2, 1.8
-MOST_SWING = 1.4
+MAX_SWING = 1.4
 CHANCE_ROUGHNESS = -1  # the score of callers whose refusals may be of any roughness
 MARGIN = 1 + 2 * MODEL_ERROR
 
@@ -110,7 +110,7 @@ class DemandEstimate:
     def _swing(self) -> float:
         """The earlier traffic's peak over its usual level."""
         before = self._served[: max(0, self._span.start - 10)]
-        return min(MOST_SWING, (peak(before) or 1) / (median(before) or peak(before) or 1))
+        return min(MAX_SWING, (peak(before) or 1) / (median(before) or peak(before) or 1))
 
     @cached_property
     def _readings_by_peak(self) -> tuple[list[int], list[float]]:

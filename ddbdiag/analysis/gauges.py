@@ -11,7 +11,8 @@ from ddbdiag.analysis.setting_change import Author, SettingChange, is_tighter
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import throttle_metric
 from ddbdiag.model.lane_setup import LaneSetup
-from ddbdiag.model.trail import RecordedChange, SettingName
+from ddbdiag.model.settings import Setting
+from ddbdiag.model.trail import RecordedChange
 
 GAUGE_SECONDS = 300
 STALE_SECONDS = 360  # a gauge can show the old value for this long after a change
@@ -90,7 +91,7 @@ def _when_it_took_effect(eased: SettingChange, setup: LaneSetup, minutes: Minute
     )
 
 
-def _recorded(setup: LaneSetup, setting: SettingName, minutes: Minutes) -> list[RecordedChange]:
+def _recorded(setup: LaneSetup, setting: Setting, minutes: Minutes) -> list[RecordedChange]:
     """The calls that changed it. Auto scaling's are better dated by its activities."""
     return [
         it
@@ -155,7 +156,7 @@ def _sampled(samples: Values, minutes: Minutes, silence_unsets: bool) -> list[_R
     return sorted(readings, key=lambda reading: reading.at)
 
 
-def _history(setting: SettingName, readings: list[_Reading], setup: LaneSetup | None) -> GaugeHistory:
+def _history(setting: Setting, readings: list[_Reading], setup: LaneSetup | None) -> GaugeHistory:
     changes: list[SettingChange] = []
     for before, after in pairwise(readings):
         if after.value != before.value:

@@ -8,10 +8,10 @@ from itertools import pairwise
 import numpy as np
 
 from ddbdiag.analysis.arrays import Span, Values, median, nearby_peak, runs, zeroed
-from ddbdiag.analysis.holding import Holding, find_holding
+from ddbdiag.analysis.at_limit import AtLimit, find_at_limit
 from ddbdiag.analysis.lanes import AT_LIMIT, LaneMinutes
 from ddbdiag.analysis.minutes import Minutes
-from ddbdiag.analysis.recovery import Easing, find_easing
+from ddbdiag.analysis.recovery import FixOutcome, find_fix_outcome
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, OPERATIONS, PARTITION_UNITS, Limit, throttle_metric
 from ddbdiag.model.coverage import PUBLISHING_SECONDS
@@ -44,11 +44,11 @@ class Episode:
         return float(self.lane.resolution[self.span].max())
 
     @cached_property
-    def easing(self) -> Easing | None:
+    def easing(self) -> FixOutcome | None:
         lane, unnamed = self.lane, self.within(self.blame[None]) > 0
         limits = {limit for limit, events in self.blame.items() if limit and events[self.span].any()}
         limits |= {limit for limit, fits in lane.inferred_limit.items() if fits[unnamed].any()}
-        return find_easing(lane, self.passed, self.span, limits)
+        return find_fix_outcome(lane, self.passed, self.span, limits)
 
     @property
     def ongoing(self) -> bool:
@@ -79,8 +79,8 @@ class Episode:
         return self.peers[None] if self.lane.operation == "write" else self.lane
 
     @cached_property
-    def holding(self) -> Holding:
-        return find_holding(self.lane, self.span, self.events, self.blame["key-range"] + self.blame[None])
+    def holding(self) -> AtLimit:
+        return find_at_limit(self.lane, self.span, self.events, self.blame["key-range"] + self.blame[None])
 
     @property
     def is_past_blip(self) -> bool:
@@ -172,7 +172,7 @@ def _spans(lane: LaneMinutes, blame: Blame) -> Iterator[Span]:
     """The runs of throttling. Strays that go on long before or after the real trouble form a run of their own."""
     events = sum(blame.values(), np.zeros(lane.minutes.count))
     for run in runs(events > 0, CLOSING_MINUTES):
-        holding = find_holding(lane, run, events, blame["key-range"] + blame[None])
+        holding = find_at_limit(lane, run, events, blame["key-range"] + blame[None])
         real = (events[run] >= MINOR_SHARE * events[run].max()) | holding.surely[run]
         cuts = [run.start, run.stop]
         for strays in runs(~real, 1):

@@ -15,12 +15,12 @@ from ddbdiag.analysis.scaling import ScalingResponse
 from ddbdiag.analysis.setting_change import SettingChange
 from ddbdiag.dynamodb.limits import PARTITION_UNITS, Limit
 from ddbdiag.model.lane_setup import LaneSetup
-from ddbdiag.model.trail import SettingName
+from ddbdiag.model.settings import Setting
 
 LEAD_UP_MINUTES = 60
 OLD_LIMIT_SUFFICED = 1.2  # the estimate of demand is rough
 
-_LEADS_TO: dict[Limit | None, tuple[SettingName, ...]] = {
+_LEADS_TO: dict[Limit | None, tuple[Setting, ...]] = {
     "provisioned": (
         "capacity",
         "scaling-maximum",

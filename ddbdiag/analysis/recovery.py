@@ -9,7 +9,7 @@ from ddbdiag.analysis.lanes import LaneMinutes
 from ddbdiag.analysis.setting_change import SettingChange
 from ddbdiag.dynamodb.limits import Limit
 from ddbdiag.model.finding import PROVING_MINUTES, RecoveryState
-from ddbdiag.model.trail import SettingName
+from ddbdiag.model.settings import Setting
 
 ABOVE_OLD_LIMIT = 1.03
 CLEARLY_ABOVE = 1.2
@@ -18,7 +18,7 @@ STRAY_SHARE = 0.001  # of the events in a minute before the fix
 
 _CEILINGS = ("capacity", "maximum", "scaling-maximum")
 # The settings that ease each limit, with the minutes that each may take to act.
-_EASED_BY: dict[Limit, dict[SettingName, int]] = {
+_EASED_BY: dict[Limit, dict[Setting, int]] = {
     "provisioned": {
         "capacity": 1,
         "on-demand": 8,
@@ -31,7 +31,7 @@ _EASED_BY: dict[Limit, dict[SettingName, int]] = {
 }
 
 
-class Easing(NamedTuple):
+class FixOutcome(NamedTuple):
     """`traffic` is the most that was served in the clean minutes, in units a second.
 
     `reason` says why it is not enough or is untested. `undone_by` is the change that took it back, if that is known.
@@ -45,14 +45,14 @@ class Easing(NamedTuple):
     reason: Literal["throttled", "on-credit", "undone", "traffic-left", "peak-would-not-fit"] | None = None
     undone_by: SettingChange | None = None
 
-    def against_demand(self, least_peak: float, lane: LaneMinutes) -> "Easing":
+    def against_demand(self, least_peak: float, lane: LaneMinutes) -> "FixOutcome":
         """Clean minutes prove nothing about a peak that has not come back, and that the new limit could not carry."""
         if self.state == "confirmed" and (today := lane.setup.today) and least_peak > CLEARLY_ABOVE * today.at_most:
             return self._replace(state="untested", reason="peak-would-not-fit")
         return self
 
 
-def find_easing(lane: LaneMinutes, passed: list[LaneMinutes], span: Span, limits: set[Limit]) -> Easing | None:
+def find_fix_outcome(lane: LaneMinutes, passed: list[LaneMinutes], span: Span, limits: set[Limit]) -> FixOutcome | None:
     """The last change by a person that eased one of `limits`. `passed` are the lanes that its callers go through."""
     minutes, waits = lane.minutes, {name: wait for limit in limits for name, wait in _EASED_BY.get(limit, {}).items()}
     since = [
@@ -68,7 +68,7 @@ def find_easing(lane: LaneMinutes, passed: list[LaneMinutes], span: Span, limits
     old_limit = median(lane.consumed[throttled[-3:]]) or np.inf
     published = np.flatnonzero(np.isfinite(lane.consumed[first:])) + first
     if not published.size:
-        return Easing(change, "untested" if change.at >= minutes.end else "waiting", 0, old_limit, 0)
+        return FixOutcome(change, "untested" if change.at >= minutes.end else "waiting", 0, old_limit, 0)
     if undone := _undone(lane, change, old_limit):
         return undone
     refusing = np.sum([it.events for it in passed], axis=0) > STRAY_SHARE * (median(lane.events[throttled]) or 0)
@@ -78,7 +78,7 @@ def find_easing(lane: LaneMinutes, passed: list[LaneMinutes], span: Span, limits
     on_credit = (capacity > 0) & (consumed > capacity)
     proving = (consumed > ABOVE_OLD_LIMIT * old_limit) & ~on_credit
     late = refused[(refused >= first + waits[change.setting]) & (lane.events[refused] > 0)]
-    easing = Easing(change, "waiting", len(clean), old_limit, peak(consumed) or 0)
+    easing = FixOutcome(change, "waiting", len(clean), old_limit, peak(consumed) or 0)
     if on_credit.sum() >= PROVING_MINUTES and np.nanmean(consumed[-PROVING_MINUTES:] - capacity[-PROVING_MINUTES:]) > 0:
         return easing._replace(state="not-enough", reason="on-credit")
     if proving.sum() >= PROVING_MINUTES:
@@ -90,7 +90,7 @@ def find_easing(lane: LaneMinutes, passed: list[LaneMinutes], span: Span, limits
     return easing
 
 
-def _undone(lane: LaneMinutes, change: SettingChange, old_limit: float) -> Easing | None:
+def _undone(lane: LaneMinutes, change: SettingChange, old_limit: float) -> FixOutcome | None:
     """Where a limit has been lowered again since, to less than the traffic that the fix let through."""
     today, first = lane.setup.today, lane.minutes.minute(change.at)
     if not today:
@@ -100,7 +100,7 @@ def _undone(lane: LaneMinutes, change: SettingChange, old_limit: float) -> Easin
     traffic = peak(lane.consumed[first : lane.minutes.minute(cut.at) if cut else None]) or 0
     is_lower = cut or (change.setting in _CEILINGS and today.at_most < change.new)
     if is_lower and today.at_most < max(traffic, ABOVE_OLD_LIMIT * old_limit):
-        return Easing(change, "not-enough", 0, old_limit, traffic, "undone", cut)
+        return FixOutcome(change, "not-enough", 0, old_limit, traffic, "undone", cut)
     return None
 
 

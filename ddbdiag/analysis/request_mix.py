@@ -9,9 +9,9 @@ from ddbdiag.analysis.arrays import Span, Values, median, peak, ratio, zeroed
 from ddbdiag.analysis.incidents import Episode
 from ddbdiag.dynamodb import metric_names as names
 
-MOST_BATCH_ITEMS = {"read": 100, "write": 25}
+MAX_BATCH_ITEMS = {"read": 100, "write": 25}
 LEAST_UNITS = {"read": 0.5, "write": 1.0}
-MOST_UNITS = 400  # one item of 400 KB; a page of reads costs less
+MAX_UNITS = 400  # one item of 400 KB; a page of reads costs less
 NEARBY_MINUTES = 60
 DRIVING_SHARE = 0.65  # of all the growth
 MATERIAL_GROWTH = 0.15  # of what was served
@@ -71,14 +71,14 @@ class RequestMix:
     def _costs(self) -> tuple[dict[str, float], float]:
         """The units of a call to each API, and of one batch item: those that best add up to the consumption."""
         span, lane, average = self._episode.span, self._entrance, median(self._statistic("Average")) or 0
-        least, costliest = LEAST_UNITS[lane.operation], peak(self._statistic("Maximum")) or MOST_UNITS
+        least, costliest = LEAST_UNITS[lane.operation], peak(self._statistic("Maximum")) or MAX_UNITS
         rows = np.isfinite(lane.consumed) & lane.minutes.settled
         rows[: max(0, span.start - NEARBY_MINUTES)] = rows[span.stop + NEARBY_MINUTES :] = False
         counts = np.column_stack([*self._sent.values(), -self._handed_back])[rows]
         if not counts[:, :-1].any():
-            usual = float(np.clip(average, least, MOST_UNITS))
+            usual = float(np.clip(average, least, MAX_UNITS))
             return dict.fromkeys(self._calls, usual), usual
-        most_items, units = MOST_BATCH_ITEMS[lane.operation], 60 * lane.consumed[rows]
+        most_items, units = MAX_BATCH_ITEMS[lane.operation], 60 * lane.consumed[rows]
         guess = np.array([*(most_items if is_batch(api) else 1 for api in self._sent), 1.0])
         guess *= units.sum() / max(1, (counts[:, :-1] @ guess[:-1]).sum())
         # APIs that rise and fall together cannot be told apart, and then keep the guess that they cost alike.
@@ -88,16 +88,16 @@ class RequestMix:
         if lane.operation == "read" and len(lane.setup.siblings) > 2 and not self._batches:
             averages = lane.minutes.samples(names.consumed("read"), "Average", lane.index)
             cheapest = average if len(self._calls) == 1 else min(average, median(averages[~self._throttled]) or least)
-            least = max(least, min(cheapest, MOST_UNITS))
+            least = max(least, min(cheapest, MAX_UNITS))
         by_api = {
-            api: float(max(least, cost if is_batch(api) else min(cost, costliest, MOST_UNITS)))
+            api: float(max(least, cost if is_batch(api) else min(cost, costliest, MAX_UNITS)))
             for api, cost in zip(self._sent, fitted, strict=True)
         }
         whole = max((by_api[api] for api in self._batches), default=0)
         # CloudWatch may sample a batch whole or by the item. By the item, the average is the item's cost.
         if len(self._calls) == 1 and 0 < average < whole / 2:
             item = average
-        return by_api, float(max(least, min(max(item, whole / most_items), costliest, MOST_UNITS)))
+        return by_api, float(max(least, min(max(item, whole / most_items), costliest, MAX_UNITS)))
 
     @cached_property
     def refused(self) -> Values:

@@ -4,7 +4,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ddbdiag.model.trail import Actor, SettingName
+from ddbdiag.model.settings import Setting
+from ddbdiag.model.trail import Actor
 
 Author = Literal["policy", "schedule", "person", "unknown"]
 
@@ -13,7 +14,7 @@ class SettingChange(NamedTuple):
     """`old` is NaN where it is not known. `actor` is known only from CloudTrail. A `failed` one changed nothing."""
 
     at: int
-    setting: SettingName
+    setting: Setting
     old: float
     new: float
     by: Author

@@ -13,7 +13,8 @@ from ddbdiag.analysis.setting_change import SettingChange
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import throttle_metric
 from ddbdiag.model.lane_setup import LaneSetup
-from ddbdiag.model.trail import RecordedChange, SettingName
+from ddbdiag.model.settings import Setting
+from ddbdiag.model.trail import RecordedChange
 from ddbdiag.window import MINUTE, ceil, floor
 
 SAME_CHANGE_SECONDS = 420
@@ -35,7 +36,7 @@ class SettingsTimeline:
         self.capacity = self._in_force("capacity", capacity.first)
         self.maximum = self._in_force("maximum", maximum.first)
 
-    def of(self, *settings: SettingName) -> list[SettingChange]:
+    def of(self, *settings: Setting) -> list[SettingChange]:
         """The changes to these settings that were made in the stretch, and whose earlier value is known."""
         return [change for change in self.changes if change.setting in settings and self._is_effective(change)]
 
@@ -62,7 +63,7 @@ class SettingsTimeline:
             building[int(alive.argmax()) :] = True
         return building
 
-    def _in_force(self, setting: SettingName, first: float) -> Values:
+    def _in_force(self, setting: Setting, first: float) -> Values:
         values = {0: first}
         for change in (
             it for it in self.changes if it.setting == setting and not it.failed and it.at <= self._minutes.end
@@ -91,7 +92,7 @@ class SettingsTimeline:
             ]
             by_hand = [it for it in own + behind if it.actor.via != "auto-scaling"]
             yield change._replace(actor=next((it.actor for it in by_hand + own), None))
-        latest: dict[SettingName, float] = {}
+        latest: dict[Setting, float] = {}
         for record in records:
             old = latest.get(record.setting, np.nan) if record.old is None else record.old
             # A gauge speaks for the stretch, and Terraform repeats an unchanged mode.

@@ -44,8 +44,8 @@ def command(test_notify: bool, **options: Any) -> None:
       ddbdiag cron --config ~/ddbdiag.toml --test-notify
     """
     from ddbdiag import api
+    from ddbdiag.aws.credentials import OwnCredentials
     from ddbdiag.cli import output
-    from ddbdiag.collect.credentials import OwnCredentials
     from ddbdiag.watch.notify.self_test import send_test
     from ddbdiag.watch.run import PROCESS_ENDS, PassOptions, PassOutcome
     from ddbdiag.watch.settings import CronSettings

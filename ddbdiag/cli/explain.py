@@ -28,7 +28,7 @@ def command(files: tuple[str, ...], offline: bool, **options: Any) -> None:
 
     from ddbdiag import api
     from ddbdiag.cli import output
-    from ddbdiag.error_text import layout
+    from ddbdiag.explain import layout
 
     request, output_format, files = request_from(options), options["output_format"], files or ("-",)
     if "-" in files:

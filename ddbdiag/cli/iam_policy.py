@@ -32,7 +32,7 @@ def command(holder: str, **options: Any) -> None:
       ddbdiag iam-policy --config ddbdiag.toml
       ddbdiag iam-policy --organization-role ddbdiag --for stackset > role.json
     """
-    from ddbdiag.collect import policy
+    from ddbdiag.aws import policy
     from ddbdiag.watch.permissions import delivery_statements, named_arns
 
     config = request_from(options).config

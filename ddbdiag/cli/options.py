@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from ddbdiag.request import Request
+    from ddbdiag.api.request import Request
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -84,7 +84,7 @@ def live_options(default_since: str) -> Decorator:
 
 def request_from(options: Options) -> "Request":
     """Options have the names of the Request's arguments. click gives False or () for one that was left out."""
-    from ddbdiag.request import Request
+    from ddbdiag.api.request import Request
 
     options = options | {"tables": (*options.get("named_tables", ()), *options.get("tables", ()))}
     given = {name: value for name, value in options.items() if value is not False and value != ()}

@@ -9,9 +9,9 @@ from typing import NoReturn
 import click
 import msgspec
 
+from ddbdiag.api.request import Request
 from ddbdiag.model.diagnosis import Audit, Diagnosis
 from ddbdiag.model.finding import at_least
-from ddbdiag.request import Request
 
 HAS_GAPS, FAIL_ON_REACHED = 3, 4
 

@@ -3,8 +3,8 @@
 import threading
 from collections.abc import Callable
 
-from ddbdiag.collect.failures import OverBudget
-from ddbdiag.collect.meter import Meter
+from ddbdiag.aws.failures import OverBudget
+from ddbdiag.aws.meter import Meter
 from ddbdiag.dynamodb.prices import CLOUDWATCH_METRIC_USD
 from ddbdiag.window import DAY
 from ddbdiag.words import dollars

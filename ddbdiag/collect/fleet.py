@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from ddbdiag.collect.accounts import find_places, sign_in
-from ddbdiag.collect.credentials import OwnCredentials
-from ddbdiag.collect.failures import describe_clock_error
+from ddbdiag.aws.accounts import find_places, sign_in
+from ddbdiag.aws.credentials import OwnCredentials
+from ddbdiag.aws.failures import describe_clock_error
+from ddbdiag.aws.meter import Meter
+from ddbdiag.aws.selection import Selection, matches
 from ddbdiag.collect.inventory import Inventory, take_inventory
-from ddbdiag.collect.meter import Meter
 from ddbdiag.collect.reader import Reader
-from ddbdiag.collect.selection import Selection, matches
 from ddbdiag.config import Config
 from ddbdiag.dynamodb.prices import CLOUDWATCH_METRIC_USD
 from ddbdiag.errors import BadUsage, CannotRun, NoSuchTable, TooCostly, suggestion

@@ -9,15 +9,15 @@ from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.model.snapshot import Table
 from ddbdiag.window import DAY, MINUTE, Window, ceil
 
-MOST_TABLES, MOST_SLOTS = 20, 600
+MAX_TABLES, MAX_SLOTS = 20, 600
 
 
 def read_health(reader: Reader, tables: list[Table], window: Window) -> None:
     """Fill in `health`, with the day before the window to show what is usual."""
-    if len(tables) > MOST_TABLES:
-        reader.note(f"Errors, latency and conflicts are compared only where at most {MOST_TABLES} tables are chosen.")
+    if len(tables) > MAX_TABLES:
+        reader.note(f"Errors, latency and conflicts are compared only where at most {MAX_TABLES} tables are chosen.")
         return
-    period = ceil((window.end - window.start + DAY) / MOST_SLOTS, 5 * MINUTE)
+    period = ceil((window.end - window.start + DAY) / MAX_SLOTS, 5 * MINUTE)
     span, by_name = (
         metrics.coarse(Window(window.start - DAY, window.end), period, reader.now),
         {it.name: it for it in tables},

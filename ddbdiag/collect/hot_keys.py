@@ -4,14 +4,14 @@ import time
 from collections import Counter
 from concurrent.futures import Future
 
-from ddbdiag.collect.client import Reply
-from ddbdiag.collect.failures import Unreadable, without_secrets
+from ddbdiag.aws.client import Reply
+from ddbdiag.aws.failures import Unreadable, without_secrets
 from ddbdiag.collect.reader import Reader
 from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, OPERATIONS, throttle_metric
 from ddbdiag.model.snapshot import Contributor, ContributorInsights, KeyRanking, Stretch, Table
 from ddbdiag.window import DAY, HOUR, MINUTE, ceil
 
-MOST_RESOURCES, MOST_STRETCHES, TOP_KEYS = 20, 3, 10
+MAX_RESOURCES, MAX_STRETCHES, TOP_KEYS = 20, 3, 10
 DESCRIBES_A_SECOND = 5
 KEPT_SECONDS = 15 * DAY - HOUR
 
@@ -26,10 +26,10 @@ def read_hot_keys(reader: Reader, tables: list[Table], show_keys: bool) -> None:
         if table.settings.resource(index)
     ]
     suspects.sort(key=lambda suspect: -suspect[0])
-    if len(suspects) > MOST_RESOURCES:
-        reader.note(f"Hot keys were read for the {MOST_RESOURCES} worst resources only; use --table for another.")
+    if len(suspects) > MAX_RESOURCES:
+        reader.note(f"Hot keys were read for the {MAX_RESOURCES} worst resources only; use --table for another.")
 
-    worst = [(table, index) for _, table, index in suspects[:MOST_RESOURCES]]
+    worst = [(table, index) for _, table, index in suspects[:MAX_RESOURCES]]
     in_use = _insights_in_use(reader) if len(worst) > DESCRIBES_A_SECOND else None
 
     def read(rank: int, table: Table, index: str | None) -> None:
@@ -94,7 +94,7 @@ def _insights(reader: Reader, table: Table, index: str | None, show_keys: bool) 
     stretches = [stretch for stretch in table.stretches if stretch.end > reader.now - KEPT_SECONDS]
     for rule in described.get("ContributorInsightsRuleList", ()):
         if rule.removeprefix("DynamoDBContributorInsights-").startswith(("PKT", "PKC")):
-            insights.rankings += [_ranking(reader, rule, stretch, show_keys) for stretch in stretches[-MOST_STRETCHES:]]
+            insights.rankings += [_ranking(reader, rule, stretch, show_keys) for stretch in stretches[-MAX_STRETCHES:]]
     return insights
 
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ddbdiag.collect.client import Reply
-from ddbdiag.collect.failures import UNRECOGNISED, DeniedByOrganization, Unreadable
+from ddbdiag.aws.client import Reply
+from ddbdiag.aws.failures import UNRECOGNISED, DeniedByOrganization, Unreadable
+from ddbdiag.aws.selection import Selection
 from ddbdiag.collect.reader import Reader
-from ddbdiag.collect.selection import Selection
 from ddbdiag.dynamodb import arn
 from ddbdiag.dynamodb.limits import OPERATIONS, Operation, throttle_metric
 from ddbdiag.dynamodb.metric_names import NAMESPACE

@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from ddbdiag.collect.client import Reply
-from ddbdiag.collect.failures import Unreadable
+from ddbdiag.aws.client import Reply
+from ddbdiag.aws.failures import Unreadable
 from ddbdiag.collect.reader import Reader
 from ddbdiag.dynamodb.metric_names import NAMESPACE, api_dimensions
 from ddbdiag.model.snapshot import Series
 from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
 
-MOST_QUERIES, MOST_SLOTS, MOST_PAGES = 500, 100_800, 1_000
+MAX_QUERIES, MAX_SLOTS, MAX_PAGES = 500, 100_800, 1_000
 ATTEMPTS = 4
 NO_MINUTES = "CloudWatch counts throttle events, but gave no minute with one"
 RETENTION_TIERS = ((63 * DAY, HOUR), (15 * DAY, 5 * MINUTE))  # beyond this age, only this period is kept
@@ -77,7 +77,7 @@ def _batches(queries: Iterable[Query]) -> Iterator[list[Query]]:
     for query in queries:
         by_shape[query.window, query.period].append(query)
     for alike in by_shape.values():
-        size = max(1, min(MOST_QUERIES, MOST_SLOTS // alike[0].slots))
+        size = max(1, min(MAX_QUERIES, MAX_SLOTS // alike[0].slots))
         yield from (alike[first : first + size] for first in range(0, len(alike), size))
 
 
@@ -112,7 +112,7 @@ def _follow_pages(reader: Reader, batch: list[Query], points: list[dict[float, f
     metrics = len({(query.table, query.metric, query.index_name, query.api) for query in batch})
     statuses, troubles = ["no result"] * len(batch), dict[int, str]()
     reader.pacer.wait(sum(query.slots for query in batch), reader.now - start)
-    for _ in range(MOST_PAGES):
+    for _ in range(MAX_PAGES):
         reader.account.meter.charge(len(batch), metrics)
         reply = reader.client("cloudwatch").call("GetMetricData", len(batch), **request)
         for message in reply.get("Messages") or ():

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from ddbdiag.collect.failures import Unreadable
+from ddbdiag.aws.failures import Unreadable
 from ddbdiag.collect.inventory import Lanes
 from ddbdiag.collect.reader import Reader
 from ddbdiag.dynamodb.limits import OPERATIONS, Operation, throttle_metric
@@ -11,7 +11,7 @@ from ddbdiag.dynamodb.metric_names import NAMESPACE
 from ddbdiag.model.place import Lane
 from ddbdiag.window import DAY, MINUTE, Window, ceil
 
-MOST_SERIES, SLOTS = 500, 12
+MAX_SERIES, SLOTS = 500, 12
 REACH_SECONDS = 13 * DAY
 QUERIES = [(operation, of_indexes) for operation in OPERATIONS for of_indexes in (False, True)]
 _LABEL = re.compile(r"(?:\d+ - )?([\w.-]{3,255})(?: ([\w.-]{3,255}))?", re.ASCII)
@@ -40,7 +40,7 @@ def _select(
     keys = "TableName, GlobalSecondaryIndexName" if of_indexes else "TableName"
     sql = (
         f'SELECT SUM({throttle_metric(operation)}) FROM SCHEMA("{NAMESPACE}", {keys}) '
-        f"GROUP BY {keys} ORDER BY SUM() DESC LIMIT {MOST_SERIES}"
+        f"GROUP BY {keys} ORDER BY SUM() DESC LIMIT {MAX_SERIES}"
     )
     query = {"Id": "q", "Expression": sql, "Period": ceil((window.end - window.start) / SLOTS, MINUTE)}
     billed = sum(
@@ -55,7 +55,7 @@ def _select(
     troubles = [note.get("Code", "a warning") for part in (reply, *results) for note in part.get("Messages") or ()]
     troubles += [said or "no status" for result in results if (said := result.get("StatusCode")) != "Complete"]
     results = [result for result in results if any(result.get("Values") or ())]
-    if troubles or reply.get("NextToken") or len(results) >= MOST_SERIES:
+    if troubles or reply.get("NextToken") or len(results) >= MAX_SERIES:
         raise Unreadable(f"Metrics Insights gave {troubles[0] if troubles else 'more series than fit one answer'}")
     hits = []
     for result in results:

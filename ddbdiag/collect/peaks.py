@@ -24,7 +24,7 @@ SERIES_A_LANE = 2  # consumption and throttles
 COARSE_PERIOD, FINE_PERIOD = 10 * MINUTE, 5 * MINUTE
 SAMPLE_SECONDS = 2 * HOUR
 BLOCK_SECONDS = 3 * HOUR  # minutes are read in blocks of the clock, so that lanes can share a request
-MOST_BLOCKS = 8  # each is billed, so for more the whole window is read at once
+MAX_BLOCKS = 8  # each is billed, so for more the whole window is read at once
 KEPT_SECONDS = 2 * HOUR  # on each side of the peak
 
 
@@ -110,7 +110,7 @@ class _PeakSearch:
 
     def finer_sums(self) -> Iterator[Query]:
         """For traffic so rough that the coarse sums leave many blocks in doubt."""
-        if len(self._doubtful_blocks()) > MOST_BLOCKS:
+        if len(self._doubtful_blocks()) > MAX_BLOCKS:
             yield from _queries(self._setup, self._window, FINE_PERIOD)
 
     def likeliest_block(self) -> Iterator[Query]:
@@ -143,7 +143,7 @@ class _PeakSearch:
     def _blocks(self, starts: list[int]) -> Iterator[Query]:
         first, last = self._window
         spans = [Window(max(first, start), min(last, start + BLOCK_SECONDS)) for start in starts]
-        if len(starts) > MOST_BLOCKS:
+        if len(starts) > MAX_BLOCKS:
             starts, spans = list(self._unread_blocks), [Window(max(first, min(self._unread_blocks)), last)]
         for start in starts:
             del self._unread_blocks[start]

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 
 import msgspec
 
-from ddbdiag.collect.failures import Unreadable
+from ddbdiag.aws.failures import Unreadable
 from ddbdiag.collect.reader import Reader
 from ddbdiag.dynamodb.prices import Prices, TableClass
 from ddbdiag.model.snapshot import Observed, Table
 from ddbdiag.timeouts import within
 
-MOST_SECONDS = 1.5
+MAX_SECONDS = 1.5
 ENDPOINT_REGION = "us-east-1"
 
 _FIELDS = {
@@ -34,7 +34,7 @@ def read_prices(reader: Reader, observed: Observed, tables: Iterable[Table]) -> 
             return list(pool.map(lambda region: _read_region(reader, region), regions))
 
     try:
-        observed.prices |= dict(zip(regions, within(MOST_SECONDS, read_all, Unreadable("")), strict=True))
+        observed.prices |= dict(zip(regions, within(MAX_SECONDS, read_all, Unreadable("")), strict=True))
     except Unreadable:
         observed.prices |= {region: {} for region in regions}  # so that a run does not wait for them twice
 

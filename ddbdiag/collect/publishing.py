@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
+from ddbdiag.aws.failures import Unreadable
 from ddbdiag.collect import metrics
-from ddbdiag.collect.failures import Unreadable
 from ddbdiag.collect.metrics import Query
 from ddbdiag.collect.reader import Reader
 from ddbdiag.dynamodb import metric_names as names
@@ -16,14 +16,14 @@ from ddbdiag.window import DAY, HOUR, MINUTE, Window, floor
 
 LONGEST_SILENCE_SECONDS = 10 * MINUTE  # a five-minute gauge that is published five minutes late
 LATE_DATA_SECONDS = 3 * HOUR  # for how long data that is missing may still come
-MOST_SAMPLED_TABLES = 12
+MAX_SAMPLED_TABLES = 12
 
 _SeriesName = tuple[str | None, str]  # a table, or None for the account, and a metric
 
 
 def sample_of(tables: Sequence[Table]) -> TableSample:
     created = [(table.settings and table.settings.created) or 0 for table in tables]
-    spread = tables[:: max(1, len(tables) // MOST_SAMPLED_TABLES)][:MOST_SAMPLED_TABLES]
+    spread = tables[:: max(1, len(tables) // MAX_SAMPLED_TABLES)][:MAX_SAMPLED_TABLES]
     return TableSample([table.name for table in spread], min(created, default=0), bool(tables))
 
 
@@ -45,7 +45,7 @@ class PublishingCheck:
         if not self._sample.has_tables:
             return
         if any(self._silences()):
-            tables = [*sorted(busy_tables)[:MOST_SAMPLED_TABLES], *self._sample.names]
+            tables = [*sorted(busy_tables)[:MAX_SAMPLED_TABLES], *self._sample.names]
             self._read(list(_series_that_should_exist(tables)))
         reader.published = self._spans()
         for silence in self._silences():

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from ddbdiag.collect.accounts import Account
-from ddbdiag.collect.client import WORKERS, Client
-from ddbdiag.collect.failures import OverBudget, Unreadable
-from ddbdiag.collect.pacer import Pacer
+from ddbdiag.aws.accounts import Account
+from ddbdiag.aws.client import WORKERS, Client
+from ddbdiag.aws.failures import OverBudget, Unreadable
+from ddbdiag.aws.pacer import Pacer
 from ddbdiag.model.coverage import Gap, GapKind
 from ddbdiag.window import Window
 

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection
 
+from ddbdiag.aws.failures import OverBudget, Unreadable
+from ddbdiag.aws.selection import Selection
 from ddbdiag.collect import metrics, metrics_insights
 from ddbdiag.collect.budget import Budget
-from ddbdiag.collect.failures import OverBudget, Unreadable
 from ddbdiag.collect.inventory import Inventory, Lanes, describe, lanes_of, take_inventory
 from ddbdiag.collect.publishing import LATE_DATA_SECONDS, PublishingCheck, sample_of
 from ddbdiag.collect.reader import Reader
-from ddbdiag.collect.selection import Selection
 from ddbdiag.collect.throttling import read_detail, sweep
 from ddbdiag.config import Config
 from ddbdiag.dynamodb import metric_names as names

@@ -4,15 +4,16 @@ import re
 from itertools import takewhile
 from typing import Literal
 
-from ddbdiag.collect.client import Reply
-from ddbdiag.collect.failures import Unreadable
+from ddbdiag.aws.client import Reply
+from ddbdiag.aws.failures import Unreadable
 from ddbdiag.collect.inventory import lanes_of
 from ddbdiag.collect.reader import Reader
 from ddbdiag.dynamodb.arn import resource_id
+from ddbdiag.dynamodb.schedules import ScheduledAction
 from ddbdiag.model.place import Lane
-from ddbdiag.model.snapshot import Activity, Policy, Scaling, ScheduledAction, Table
+from ddbdiag.model.snapshot import Activity, Policy, Scaling, Table
 
-MOST_IDS = 50
+MAX_IDS = 50
 FOLLOWS_SECONDS = 120
 NEEDED_FIELDS = {
     "ScalableTargets": {"ResourceId", "ScalableDimension", "MinCapacity", "MaxCapacity"},
@@ -54,7 +55,7 @@ def read_scaling(reader: Reader, tables: list[Table], since: int | None) -> None
             return []
 
     ids = sorted(owners)
-    groups = [ids[first : first + MOST_IDS] for first in range(0, len(ids), MOST_IDS)]
+    groups = [ids[first : first + MAX_IDS] for first in range(0, len(ids), MAX_IDS)]
     with reader.workers() as pool:
         listed = pool.map(lambda ids: rows("DescribeScalableTargets", "ScalableTargets", ids, ResourceIds=ids), groups)
         targets = [target for found in listed for target in found if target["ResourceId"] in owners]
@@ -101,7 +102,10 @@ def _scaling(lane: Lane, target: Reply, rows: dict[str, list[Reply]]) -> Scaling
 def _action(row: Reply) -> ScheduledAction:
     bounds = row.get("ScalableTargetAction", {})
     least, most = bounds.get("MinCapacity"), bounds.get("MaxCapacity")
-    return ScheduledAction(row["ScheduledActionName"], row.get("Schedule", ""), row.get("Timezone"), least, most)
+    start, end = (int(row[name]) if row.get(name) else None for name in ("StartTime", "EndTime"))
+    return ScheduledAction(
+        row["ScheduledActionName"], row.get("Schedule", ""), row.get("Timezone"), least, most, start or 0, end
+    )
 
 
 def _policy(row: Reply) -> Policy | None:

@@ -16,7 +16,7 @@ from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
 
 HISTORY_SECONDS, HISTORY_PERIOD = 14 * DAY, 10 * MINUTE
 LEAD_UP_SECONDS, AFTERMATH_SECONDS = HOUR, 30 * MINUTE
-MOST_LOOK_BACK_SECONDS = 6 * HOUR  # for the start of an incident that the window cuts
+MAX_LOOK_BACK_SECONDS = 6 * HOUR  # for the start of an incident that the window cuts
 
 TOTALS: dict[str, Operation] = {throttle_metric(operation): operation for operation in OPERATIONS}
 
@@ -26,7 +26,7 @@ def read_history(
 ) -> None:
     by_name = {table.name: table for table in tables}
     queries = [query for table in tables for query in _history(table, throttled[table.name], window, reader.now)]
-    if sum(query.slots for query in queries) > metrics.MOST_SLOTS:
+    if sum(query.slots for query in queries) > metrics.MAX_SLOTS:
         queries = list(_without_quiet_days(reader, queries, window))
     for table in tables:
         if table.name not in apis_in_use:
@@ -98,7 +98,7 @@ def lane_of(series: Series) -> Lane:
 
 
 def _history(table: Table, throttled: set[Lane], window: Window, now: int) -> Iterator[Query]:
-    start = min(window.start - MOST_LOOK_BACK_SECONDS, window.end - HISTORY_SECONDS)
+    start = min(window.start - MAX_LOOK_BACK_SECONDS, window.end - HISTORY_SECONDS)
     span = metrics.coarse(Window(start, window.end), HISTORY_PERIOD, now)
     for lane in throttled:
         yield Query(table.name, throttle_metric(lane.operation), "Sum", *span, lane.index_name)
@@ -106,7 +106,7 @@ def _history(table: Table, throttled: set[Lane], window: Window, now: int) -> It
 
 def _without_quiet_days(reader: Reader, history: list[Query], window: Window) -> Iterator[Query]:
     """The same queries, from the first day with a throttle. Most lanes have none before their incident."""
-    span, needed = history[0].window, window.start - MOST_LOOK_BACK_SECONDS - LEAD_UP_SECONDS
+    span, needed = history[0].window, window.start - MAX_LOOK_BACK_SECONDS - LEAD_UP_SECONDS
     for daily, series, failure in metrics.read(reader, (query._replace(period=DAY) for query in history)):
         first = span.start if failure else min([needed, *(at for at, _ in series.points())])
         start = max(span.start, floor(first, HOUR))
@@ -137,7 +137,7 @@ def _stretches(table: Table, window: Window) -> list[tuple[Stretch, set[Lane]]]:
         slots += [(floor(window.start, series.period), window.end, lane_of(series))] if unsure else own
     stretches: list[tuple[Stretch, set[Lane]]] = []
     for start, end, lane in sorted(slots, key=lambda slot: slot[0]):
-        if end <= window.start - MOST_LOOK_BACK_SECONDS:
+        if end <= window.start - MAX_LOOK_BACK_SECONDS:
             continue
         start, end = start - LEAD_UP_SECONDS, min(end + AFTERMATH_SECONDS, ceil(window.end, MINUTE))
         if not stretches or start > stretches[-1][0].end:

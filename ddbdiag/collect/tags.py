@@ -1,11 +1,11 @@
 """The tags that say who owns a table. They are read in bulk, and only those that the settings name are kept."""
 
-from ddbdiag.collect.failures import Unreadable
+from ddbdiag.aws.failures import Unreadable
 from ddbdiag.collect.reader import Reader
 from ddbdiag.dynamodb import arn
 from ddbdiag.model.snapshot import Observed, Table
 
-MOST_ARNS = 100
+MAX_ARNS = 100
 
 
 def read_tags(reader: Reader, observed: Observed, tables: list[Table], keys: set[str]) -> None:
@@ -15,7 +15,7 @@ def read_tags(reader: Reader, observed: Observed, tables: list[Table], keys: set
     place = reader.place
     by_arn = {arn.table_arn(place.partition, place.region, place.account, table.name): table for table in tables}
     chosen = (
-        {"ResourceARNList": list(by_arn)} if len(by_arn) <= MOST_ARNS else {"ResourceTypeFilters": ["dynamodb:table"]}
+        {"ResourceARNList": list(by_arn)} if len(by_arn) <= MAX_ARNS else {"ResourceTypeFilters": ["dynamodb:table"]}
     )
     try:
         client, tokens = reader.client("resourcegroupstaggingapi"), ("PaginationToken", "PaginationToken")

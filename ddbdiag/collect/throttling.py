@@ -16,7 +16,7 @@ from ddbdiag.collect.scaling import read_scaling
 from ddbdiag.collect.stretches import (
     HISTORY_SECONDS,
     LEAD_UP_SECONDS,
-    MOST_LOOK_BACK_SECONDS,
+    MAX_LOOK_BACK_SECONDS,
     TOTALS,
     distrust_silence,
     lane_of,
@@ -94,7 +94,7 @@ def read_detail(
     if not (tables := [table for table in observed.tables if table.name in throttled]):
         return
     reader.found_throttling()
-    earliest = window.start - MOST_LOOK_BACK_SECONDS - LEAD_UP_SECONDS
+    earliest = window.start - MAX_LOOK_BACK_SECONDS - LEAD_UP_SECONDS
     with reader.workers() as pool:
         scaling = pool.submit(read_scaling, reader, tables, earliest)
         beside = [

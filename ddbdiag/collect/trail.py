@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 
-from ddbdiag.collect.failures import Unreadable
+from ddbdiag.aws.failures import Unreadable
 from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.trail_records import changes_in
 from ddbdiag.dynamodb.arn import table_arn
@@ -16,7 +16,7 @@ from ddbdiag.model.trail import RecordedChange, Trail
 from ddbdiag.timeouts import within
 from ddbdiag.window import DAY, MINUTE
 
-MOST_LOOKUPS, MOST_PAGES, MOST_SECONDS = 7, 2, 4
+MAX_LOOKUPS, MAX_PAGES, MAX_SECONDS = 7, 2, 4
 DELIVERY_SECONDS = 15 * MINUTE  # a record may take this long to appear, so that time is asked for again
 KEPT_SECONDS = 90 * DAY
 
@@ -27,7 +27,7 @@ def read_trail(reader: Reader, tables: list[Table], scaling_read: Future[None]) 
         return
     lookups = _Lookups(reader, tables)
     try:
-        within(MOST_SECONDS, lambda: lookups.run(scaling_read.result), Unreadable("it was too slow"))
+        within(MAX_SECONDS, lambda: lookups.run(scaling_read.result), Unreadable("it was too slow"))
     except Unreadable as error:
         lookups.left = 0
         reader.note(
@@ -57,7 +57,7 @@ class _Lookups:
         self._reader, self._tables, self._answered = reader, tables, list[float]()
         self.found: list[tuple[str, RecordedChange]] = []
         self.done: set[str] = set()
-        self.left, self.cut_short = MOST_LOOKUPS, False
+        self.left, self.cut_short = MAX_LOOKUPS, False
 
     def run(self, wait_for_scaling: Callable[[], None]) -> None:
         tables = self._tables
@@ -103,7 +103,7 @@ class _Lookups:
         stamps = [at for it in resources for at in (it.last_increase, it.last_decrease) if at and at >= _since(table)]
         return bool(stamps) and not table.trail and all(name != table.name for name, _ in self.found)
 
-    def _look(self, key: str, value: str, tables: list[Table], pages: int = MOST_PAGES) -> bool:
+    def _look(self, key: str, value: str, tables: list[Table], pages: int = MAX_PAGES) -> bool:
         """Whether it reached the last page."""
         wanted = [{"AttributeKey": key, "AttributeValue": value}]
         request = {"LookupAttributes": wanted, "StartTime": min(map(_since, tables)), "EndTime": self._reader.now}

@@ -8,10 +8,11 @@ import msgspec
 
 from ddbdiag.dynamodb import arn
 from ddbdiag.dynamodb.limits import OPERATIONS, Operation
-from ddbdiag.model.trail import Actor, RecordedChange, SettingName, Via
+from ddbdiag.model.settings import Setting
+from ddbdiag.model.trail import Actor, RecordedChange, Via
 
 Record = dict[str, Any]
-_Setting = tuple[SettingName, float, Operation | None]
+_Setting = tuple[Setting, float, Operation | None]
 
 # A session's name is the caller's own choice, and some tools put an address or a key id in it.
 _UNWANTED = re.compile(r"\d{1,3}(?:[.-]\d{1,3}){3}|(?:AKIA|ASIA)[A-Z0-9]{12,}|[^\w+=,.@/-]", re.ASCII)
@@ -99,7 +100,7 @@ def _table_settings(request: Record, response: Record) -> Iterator[tuple[str | N
 
 def _scaling_settings(call: str, request: Record) -> Iterator[_Setting]:
     operation: Operation = "read" if "Read" in request["scalabledimension"] else "write"
-    given: dict[SettingName, float | None] = {
+    given: dict[Setting, float | None] = {
         "scaling-minimum": request.get("mincapacity"),
         "scaling-maximum": request.get("maxcapacity"),
         "scaling-suspended": request.get("suspendedstate", {}).get("dynamicscalingoutsuspended"),

@@ -11,7 +11,7 @@ from ddbdiag.errors import BadUsage
 Consistency = Literal["eventual", "strong", "transactional"]
 CONSISTENCIES: tuple[Consistency, ...] = get_args(Consistency)
 
-MOST_MULTIPLE = 1000
+MAX_MULTIPLE = 1000
 KB = 1024
 LARGEST_ITEM_BYTES = 400 * KB
 BLOCK_BYTES: dict[Operation, int] = {"read": 4 * KB, "write": KB}
@@ -77,8 +77,8 @@ def parse_rate(text: str) -> float:
 
 def parse_multiple(typed: str) -> float:
     found = re.fullmatch(r"[x×]?\s*(\d+(?:\.\d+)?)\s*(x|×|times)?", typed.strip().lower())
-    if not found or not 1 <= float(found[1]) <= MOST_MULTIPLE:
+    if not found or not 1 <= float(found[1]) <= MAX_MULTIPLE:
         raise BadUsage(
-            f"--expect takes a multiple of the peak from 1x to {MOST_MULTIPLE}x, such as 2.5x, not {typed!r}."
+            f"--expect takes a multiple of the peak from 1x to {MAX_MULTIPLE}x, such as 2.5x, not {typed!r}."
         )
     return float(found[1])

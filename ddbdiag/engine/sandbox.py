@@ -11,8 +11,8 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from ddbdiag import words
 
-MOST_CHARACTERS = 5_000  # of a template, and of any value that it makes
-MOST_SIZE = 1_000  # of a whole number that says how long, how wide, how often or to what power
+MAX_CHARACTERS = 5_000  # of a template, and of any value that it makes
+MAX_SIZE = 1_000  # of a whole number that says how long, how wide, how often or to what power
 _HUGE_WIDTH = re.compile(r"[%:][^\d\s]{0,3}(?:\d{4}|\*|\{)|[%:]\S{0,8}\.\d{4}")
 _PLAIN_STATEMENTS = (nodes.Output, nodes.If, nodes.Assign, nodes.For)
 _TAKE_NO_SIZE = ("default", "d", "format", "int", "float")
@@ -27,14 +27,14 @@ class Compiled(NamedTuple):
 
 
 def _small(value: Any) -> Any:
-    if not isinstance(value, Undefined) and len(repr(value)) > MOST_CHARACTERS:
-        raise OverflowError(f"a value is over {MOST_CHARACTERS:,} characters long")
+    if not isinstance(value, Undefined) and len(repr(value)) > MAX_CHARACTERS:
+        raise OverflowError(f"a value is over {MAX_CHARACTERS:,} characters long")
     return value
 
 
 def _check_sizes(*arguments: object) -> None:
-    if any(isinstance(argument, int) and abs(argument) > MOST_SIZE for argument in arguments):
-        raise OverflowError(f"a length, count or power is over {MOST_SIZE:,}")
+    if any(isinstance(argument, int) and abs(argument) > MAX_SIZE for argument in arguments):
+        raise OverflowError(f"a length, count or power is over {MAX_SIZE:,}")
 
 
 def _check_format(template: object) -> None:
@@ -112,8 +112,8 @@ def _renderer(tree: nodes.Template) -> Callable[..., object]:
 
 def _compiled(source: str, build: Callable[[nodes.Template], Callable[..., object]]) -> Compiled:
     """Raises TemplateError for all that cannot be compiled."""
-    if len(source) > MOST_CHARACTERS:
-        raise TemplateError(f"it is over {MOST_CHARACTERS:,} characters long")
+    if len(source) > MAX_CHARACTERS:
+        raise TemplateError(f"it is over {MAX_CHARACTERS:,} characters long")
     try:
         tree = _SANDBOX.parse(source)
         loops = list(tree.find_all(nodes.For))

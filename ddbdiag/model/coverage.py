@@ -15,7 +15,7 @@ from ddbdiag.window import MINUTE, Window
 from ddbdiag.words import counted
 
 PUBLISHING_SECONDS = 5 * MINUTE  # the most that a healthy CloudWatch runs behind
-MOST_NAMED_TABLES = 10
+MAX_NAMED_TABLES = 10
 
 GapKind = Literal[
     "sign-in",
@@ -136,7 +136,7 @@ def for_readers(gaps: Iterable[Gap]) -> list[Gap]:
         tables[replace(gap, table=None, what=gap.what or gap.meaning.what)].append(gap.table)
     shown = []
     for gap, names in tables.items():
-        if len(names) > MOST_NAMED_TABLES:
+        if len(names) > MAX_NAMED_TABLES:
             shown.append(replace(gap, what=f"{gap.what} of {counted(len(names), 'table')}"))
         else:
             shown += [replace(gap, table=name) for name in dict.fromkeys(names)]

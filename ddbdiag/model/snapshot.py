@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from ddbdiag.dynamodb.limits import Operation
 from ddbdiag.dynamodb.prices import Prices, TableClass
+from ddbdiag.dynamodb.schedules import ScheduledAction
 from ddbdiag.model.coverage import Coverage
 from ddbdiag.model.place import Lane, Place
 from ddbdiag.model.trail import Trail
@@ -116,14 +117,6 @@ class Activity(Struct, omit_defaults=True):
     capacity: int | None = None
     maximum: int | None = None
     message: str = ""
-
-
-class ScheduledAction(Struct, omit_defaults=True):
-    name: str
-    schedule: str
-    timezone: str | None = None
-    minimum: int | None = None
-    maximum: int | None = None
 
 
 class Scaling(Struct, omit_defaults=True):

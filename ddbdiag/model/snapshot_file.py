@@ -13,7 +13,7 @@ from ddbdiag.model import snapshot_format_1
 from ddbdiag.model.snapshot import FORMAT_VERSION, Snapshot, Stretch
 from ddbdiag.window import DAY, RETENTION_DAYS
 
-MOST_UNPACKED_BYTES = 512 * 2**20
+MAX_UNPACKED_BYTES = 512 * 2**20
 
 
 def pack(snapshot: Snapshot) -> bytes:
@@ -24,9 +24,9 @@ def load(path: Path, show_keys: bool = False) -> Snapshot:
     """Open a saved snapshot. Key values that it holds are dropped unless `show_keys`."""
     try:
         with gzip.open(path) as file:
-            text = file.read(MOST_UNPACKED_BYTES + 1)
-        if len(text) > MOST_UNPACKED_BYTES:
-            raise CannotRun(f"{path} unpacks to over {MOST_UNPACKED_BYTES // 2**20} MB, the limit for a snapshot.")
+            text = file.read(MAX_UNPACKED_BYTES + 1)
+        if len(text) > MAX_UNPACKED_BYTES:
+            raise CannotRun(f"{path} unpacks to over {MAX_UNPACKED_BYTES // 2**20} MB, the limit for a snapshot.")
         if (version := format_version(text)) > FORMAT_VERSION:
             raise CannotRun(f"{path} has snapshot format {version}, from a newer ddbdiag. Upgrade to open it.")
         snapshot = snapshot_format_1.read(text) if version == 1 else msgspec.json.decode(text, type=Snapshot)

@@ -5,24 +5,9 @@ from typing import Literal
 from msgspec import Struct
 
 from ddbdiag.dynamodb.limits import Operation
+from ddbdiag.model.settings import Setting
 
 Via = Literal["terraform", "cloudformation", "console", "cli", "sdk", "auto-scaling", "replication"]
-# The capacity is zero on demand, and the on-demand maximum is zero where there is none. A yes or no is 1 or 0.
-SettingName = Literal[
-    "capacity",
-    "maximum",
-    "warm",
-    "on-demand",
-    "table-created",
-    "index-build",
-    "index-deleted",
-    "scaling-minimum",
-    "scaling-maximum",
-    "scaling-suspended",
-    "scaling-target",
-    "scaling-removed",
-    "schedule",
-]
 VIA_NAMES: dict[Via, str] = {
     "terraform": "Terraform",
     "cloudformation": "CloudFormation",
@@ -49,11 +34,14 @@ class Actor(Struct, frozen=True):
 
 
 class RecordedChange(Struct, frozen=True, omit_defaults=True):
-    """One setting of one call. Without an `operation`, it concerns both directions."""
+    """One setting of one call. Without an `operation`, it concerns both directions.
+
+    The capacity is zero on demand, and the on-demand maximum is zero where there is none. A yes or no is 1 or 0.
+    """
 
     at: int
     actor: Actor
-    setting: SettingName
+    setting: Setting
     new: float
     old: float | None = None
     index: str | None = None

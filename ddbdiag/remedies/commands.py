@@ -9,9 +9,9 @@ from typing import Any
 from ddbdiag.dynamodb.arn import scaling_target
 from ddbdiag.dynamodb.limits import OPERATIONS
 from ddbdiag.dynamodb.replay import Autoscaler, Limits
+from ddbdiag.dynamodb.schedules import ScheduledAction
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane, Place
-from ddbdiag.model.snapshot import ScheduledAction
 from ddbdiag.remedies.shell import arn_of, aws, in_account, once_idle
 
 LimitsByLane = dict[Lane, Limits]

@@ -1,10 +1,10 @@
 """Turning Contributor Insights on, to name a hot key."""
 
+from ddbdiag.iac.code import assignments, code_lines
 from ddbdiag.model.finding import Remedy
-from ddbdiag.model.infrastructure_code import assignments, code_lines
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.remedies.shell import arn_of, aws
-from ddbdiag.remedies.shortfall import InsightsChange
+from ddbdiag.remedies.sizing_input import InsightsChange
 
 FIND_KEYS = "find-hot-keys"
 INSIGHTS_PRICE = "$0.50 a month for each of up to four rules, and $0.03 a million events"

@@ -5,8 +5,8 @@ from typing import Literal
 
 from ddbdiag.remedies.commands import ACCOUNT_QUOTA_CODES, TABLE_QUOTA_CODES, quota_command
 from ddbdiag.remedies.effects import NEW_QUOTA
-from ddbdiag.remedies.shortfall import rounded_up
 from ddbdiag.remedies.sizing import OwnSteps, Proposal, RemedyInput, added_capacity
+from ddbdiag.remedies.sizing_input import rounded_up
 from ddbdiag.words import number
 
 URGENT = "If it is urgent, open a support case too."

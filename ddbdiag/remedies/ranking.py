@@ -11,9 +11,9 @@ from ddbdiag.remedies.insights import FIND_KEYS, find_keys
 from ddbdiag.remedies.quotas import request_quota
 from ddbdiag.remedies.replays import Replayer
 from ddbdiag.remedies.shell import in_account
-from ddbdiag.remedies.shortfall import Needs, Shortfall
 from ddbdiag.remedies.since import already_changed, fix_worked, wait_for_proof
 from ddbdiag.remedies.sizing import RemedyInput
+from ddbdiag.remedies.sizing_input import Needs, SizingInput
 from ddbdiag.remedies.write_up import WrittenUp, verify_text, write_up
 from ddbdiag.words import number
 
@@ -48,7 +48,7 @@ class _Option(NamedTuple):
         return bool(self.remedy.replay and self.remedy.replay.works is False)
 
 
-def _ranked(advice: list[_Option], changes: list[_Option], shortfall: Shortfall, replayer: Replayer) -> list[_Option]:
+def _ranked(advice: list[_Option], changes: list[_Option], shortfall: SizingInput, replayer: Replayer) -> list[_Option]:
     """The changes share out their places in the rule's list by merit, and those that fail come last."""
 
     def merit(option: _Option) -> tuple[float, ...]:
@@ -71,7 +71,7 @@ def _ranked(advice: list[_Option], changes: list[_Option], shortfall: Shortfall,
 
 
 def rank_remedies(
-    shortfall: Shortfall,
+    shortfall: SizingInput,
     evaluations: list[RuleEvaluation],
     needs: Needs,
     prices: PriceOverrides,
@@ -147,7 +147,7 @@ def rank_remedies(
     return RankedRemedies(remedies, as_it_is, replayer.run(best.limits).limit if best else None)
 
 
-def is_mended(shortfall: Shortfall) -> bool:
+def is_already_fixed(shortfall: SizingInput) -> bool:
     """Whether today's settings would have stopped it."""
     if shortfall.recovery in ("confirmed", "not-enough"):
         return shortfall.recovery == "confirmed"
@@ -158,7 +158,7 @@ def _note(remedy_id: str, title: str, detail: str) -> Remedy:
     return Remedy(id=remedy_id, title=title, when="now", detail=detail)
 
 
-def _advice(name: str, evaluation: RuleEvaluation, shortfall: Shortfall) -> Remedy | None:
+def _advice(name: str, evaluation: RuleEvaluation, shortfall: SizingInput) -> Remedy | None:
     if advice := evaluation.rule.advice.get(name):
         title, detail = evaluation.say(advice.title), evaluation.say(advice.detail)
         if title and detail and evaluation.all_hold(advice.only_if):

@@ -6,15 +6,15 @@ from dataclasses import replace
 from ddbdiag.dynamodb.limits import BURST_SECONDS
 from ddbdiag.dynamodb.replay import Limits, Replayed, replay
 from ddbdiag.model.finding import Replay
-from ddbdiag.remedies.shortfall import Shortfall
+from ddbdiag.remedies.sizing_input import SizingInput
 from ddbdiag.words import percent
 
-MOST_REMAINING = 0.05
+MAX_REMAINING = 0.05
 ROOMIER = 1.1
 
 
 class Replayer:
-    def __init__(self, shortfall: Shortfall, today: Limits) -> None:
+    def __init__(self, shortfall: SizingInput, today: Limits) -> None:
         self._shortfall, self._today, self._burst_seconds = shortfall, today, BURST_SECONDS
         self._runs: dict[tuple[Limits, float, int], Replayed] = {}
         self.changed = self._has_more_room()
@@ -23,7 +23,7 @@ class Replayer:
             "" if shortfall.curve else "Not replayed: the metrics do not show the peak."
         )
         if not self._why_not and not self.changed:
-            least = MOST_REMAINING * shortfall.refused_then
+            least = MAX_REMAINING * shortfall.refused_then
             if self.run(today).refused <= least:
                 self._burst_seconds = 0  # AWS does not guarantee the credit, and here there was evidently less
             self._refused = self.run(today).refused
@@ -46,14 +46,14 @@ class Replayer:
         return self._runs[key]
 
     def carries(self, limits: Limits, scale: float = 1) -> bool:
-        return not self._why_not and self._remaining(limits, scale) <= MOST_REMAINING
+        return not self._why_not and self._remaining(limits, scale) <= MAX_REMAINING
 
     def outcome(self, limits: Limits, scale: float = 1) -> Replay:
         if self._why_not:
             return Replay(self._why_not)
         remaining = self._remaining(limits, scale)
         left = f"{percent(remaining)} of the throttling remains" if remaining else "no throttling remains"
-        if remaining > MOST_REMAINING:
+        if remaining > MAX_REMAINING:
             return Replay(f"Not enough: on {self._shortfall.curve_name}, {left}.", False, round(remaining, 3))
         if self._shortfall.open_ended:
             return Replay("It carries all the demand that could be seen, but there may be more.")

@@ -9,7 +9,7 @@ from ddbdiag.dynamodb.replay import Autoscaler, Limits
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 from ddbdiag.remedies.effects import Effect
-from ddbdiag.remedies.shortfall import Needs, Shortfall, rounded_up
+from ddbdiag.remedies.sizing_input import Needs, SizingInput, rounded_up
 from ddbdiag.words import number
 
 ACCOUNT_FULL = "the account's quota of provisioned capacity allows no more until AWS raises it."
@@ -39,7 +39,7 @@ class Proposal:
 class RemedyInput:
     """What a proposal works from. `need` is the sized demand with its headroom, or 0 where it is not known."""
 
-    shortfall: Shortfall
+    shortfall: SizingInput
     today: Limits
     needs: Needs
 

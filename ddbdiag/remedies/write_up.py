@@ -7,8 +7,8 @@ from typing import NamedTuple
 from ddbdiag.dynamodb.limits import PARTITION_UNITS, throttle_metric
 from ddbdiag.dynamodb.prices import PriceOverrides
 from ddbdiag.dynamodb.replay import Limits
+from ddbdiag.iac.code import Tool, assignments, code_lines
 from ddbdiag.model.finding import Cost, Remedy, Replay
-from ddbdiag.model.infrastructure_code import Tool, assignments, code_lines
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 from ddbdiag.model.trail import VIA_NAMES
@@ -16,14 +16,14 @@ from ddbdiag.remedies.commands import commands
 from ddbdiag.remedies.cost import cost
 from ddbdiag.remedies.effects import ANY_DEPLOYMENT, NEW_QUOTA, effects
 from ddbdiag.remedies.replays import Replayer
-from ddbdiag.remedies.shortfall import Shortfall
 from ddbdiag.remedies.sizing import Proposal, RemedyInput, added_capacity, allowed, settable_by_hand
+from ddbdiag.remedies.sizing_input import SizingInput
 from ddbdiag.words import listed, number
 
 _FEW_VALUES = {"status", "state", "type", "kind", "category", "priority", "date", "day", "month", "flag", "country"}
 
 
-def verify_text(shortfall: Shortfall) -> str:
+def verify_text(shortfall: SizingInput) -> str:
     metric = throttle_metric(shortfall.setup.lane.operation, shortfall.limit)
     return f"{metric} on {shortfall.setup.name} should be zero. CloudWatch runs about three minutes behind."
 

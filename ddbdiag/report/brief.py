@@ -11,8 +11,8 @@ from ddbdiag.report.clock import Clock
 from ddbdiag.report.verdict import verdict_text
 from ddbdiag.report.view import FindingView, terms_of
 
-MOST_FINDINGS, MOST_REMARKS = 10, 10
-MOST_BYTES = 2900  # for one finding
+MAX_FINDINGS, MAX_REMARKS = 10, 10
+MAX_BYTES = 2900  # for one finding
 
 Brief = dict[str, Any]
 
@@ -24,17 +24,17 @@ def brief_outcome(outcome: Diagnosis | Audit, clock: Clock) -> Brief:
         "verdict": outcome.verdict,
         "summary": f"{said.title}. {said.detail}",
         "complete": outcome.complete,
-        "gaps": phrases.gaps(outcome)[:MOST_REMARKS],
+        "gaps": phrases.gaps(outcome)[:MAX_REMARKS],
         f"{'risk' if isinstance(outcome, Audit) else 'incident'}s": [
-            _brief_finding(FindingView(outcome, finding, clock)) for finding in findings[:MOST_FINDINGS]
+            _brief_finding(FindingView(outcome, finding, clock)) for finding in findings[:MAX_FINDINGS]
         ],
     }
     return always | _filled(
-        not_listed=len(findings[MOST_FINDINGS:]),
+        not_listed=len(findings[MAX_FINDINGS:]),
         looked_at=f"{phrases.places(outcome)}, {clock.span(outcome.start, outcome.end)}",
-        warnings=outcome.warnings[:MOST_REMARKS],
-        notes=outcome.notes[:MOST_REMARKS],
-        other_troubles=[f"{it.headline} {it.advice}" for it in troubles[:MOST_REMARKS]],
+        warnings=outcome.warnings[:MAX_REMARKS],
+        notes=outcome.notes[:MAX_REMARKS],
+        other_troubles=[f"{it.headline} {it.advice}" for it in troubles[:MAX_REMARKS]],
         launch=launch and {"cost": launch.cost.text, "cautions": launch.cautions, "not_fixed": launch.not_fixed},
         cost_usd=outcome.usage.cost_usd,
     )
@@ -73,7 +73,7 @@ def _brief_finding(view: FindingView) -> Brief:
         )
         for it in remedies
     ]
-    if len(msgspec.json.encode(brief | {"do": full})) <= MOST_BYTES:
+    if len(msgspec.json.encode(brief | {"do": full})) <= MAX_BYTES:
         return brief | {"do": full}
     return brief | {"do": [{"title": it.title, "detail": "The incident tool gives the commands."} for it in remedies]}
 

@@ -16,12 +16,12 @@ from ddbdiag.words import number
 
 StepValues = Sequence[float | None]
 
-_MOST_NUMBERED_EVENTS = 5
+_MAX_NUMBERED_EVENTS = 5
 _MARK_WIDTH_PERCENT = 6
 _ROUND_TOPS = (1.2, 1.6, 2, 2.4, 3, 4, 5, 6, 8, 10, 12)
 _THINNEST_BAR_PERCENT = 0.8
 # A reference further above everything else than this would flatten the traffic, so only the legend gives it.
-_MOST_REFERENCE_RATIO = 5
+_MAX_REFERENCE_RATIO = 5
 
 
 class Line(NamedTuple):
@@ -79,7 +79,7 @@ def extent(finding: Finding, start: datetime, end: datetime) -> tuple[float, flo
 def nearest_events(finding: Finding) -> list[Event]:
     """The changes nearest to the start of the trouble, or else the latest, in order of time."""
     focus = finding.start if isinstance(finding, Incident) else finding.settings_read_at
-    nearest = sorted(finding.events, key=lambda event: abs(event.at - focus))[:_MOST_NUMBERED_EVENTS]
+    nearest = sorted(finding.events, key=lambda event: abs(event.at - focus))[:_MAX_NUMBERED_EVENTS]
     return sorted(nearest, key=lambda event: event.at)
 
 
@@ -109,7 +109,7 @@ def draw(chart: Chart, numbered: Sequence[Event], peak_demand: str = "") -> Draw
 def _levels(panel: Panel, traces: list[Trace], kind: str, peak_demand: str) -> Plot:
     peaks = [_peak(trace.values) for trace in traces]
     highest = max((peak for trace, peak in zip(traces, peaks, strict=True) if trace.role != "reference"), default=0)
-    top = _round_up(max((peak for peak in peaks if peak <= highest * _MOST_REFERENCE_RATIO), default=0))
+    top = _round_up(max((peak for peak in peaks if peak <= highest * _MAX_REFERENCE_RATIO), default=0))
     lines = [
         Line(
             trace.label,

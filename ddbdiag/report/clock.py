@@ -25,7 +25,7 @@ _TICK_SECONDS = (
     *(n * _HOUR for n in (1, 2, 3, 6, 12)),
     *(n * _DAY for n in (1, 2, 7, 14)),
 )
-_MOST_TICKS = 6
+_MAX_TICKS = 6
 _FINEST_ZONE_OFFSET = 900
 
 
@@ -58,7 +58,7 @@ class Clock:
 
 @lru_cache(maxsize=16)
 def _ticks(zone: tzinfo, start: int, end: int) -> list[tuple[datetime, Style]]:
-    step = next((step for step in _TICK_SECONDS if step * _MOST_TICKS >= end - start), 91 * _DAY)
+    step = next((step for step in _TICK_SECONDS if step * _MAX_TICKS >= end - start), 91 * _DAY)
     stride = min(step, _FINEST_ZONE_OFFSET)
     ticks: list[tuple[datetime, Style]] = []
     for epoch in range(start + -start % stride, end + 1, stride):

@@ -11,7 +11,7 @@ from ddbdiag.report import phrases
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.view import FindingView
 
-MOST_SHORTCUTS = 7
+MAX_SHORTCUTS = 7
 
 Group = Sequence[FindingView]
 
@@ -60,7 +60,7 @@ class Contents:
         for view in (view for view in others if view.status == first.status):
             by_table.setdefault(view.finding.table, view)
         now, later = (f"{also}{status}".strip().capitalize() for status in (first.status, first.status_read_later))
-        return Shortcuts(now, later, list(by_table.values())[:MOST_SHORTCUTS])
+        return Shortcuts(now, later, list(by_table.values())[:MAX_SHORTCUTS])
 
     @property
     def other_troubles(self) -> list[OtherTrouble]:

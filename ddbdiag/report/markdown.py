@@ -18,7 +18,7 @@ from ddbdiag.report.view import FindingView, Labelled, StepView, launch_row, lau
 from ddbdiag.words import counted, percent, sentence, shortened
 
 IN_FULL = 3
-MOST_LISTED = 30
+MAX_LISTED = 30
 COMMENT_CHARACTERS = 30_000  # for the findings in full, which keeps the whole within GitHub's 65,536
 
 # An underscore inside a word is no markup, and table names are full of them.
@@ -79,13 +79,13 @@ def _comment(audit: Audit, clock: Clock) -> Iterator[str]:
             _text(risk.title),
             _text(shortened(risk.remedies[0].title, 300)),
         )
-        for risk in audit.risks[:MOST_LISTED]
+        for risk in audit.risks[:MAX_LISTED]
     ]
     if rows[1:]:
         heading = [("Severity", "Resource", "Finding", "What to change"), ("---",) * 4]
         yield "\n".join(f"| {' | '.join(row)} |" for row in heading + rows)
     room, shown = COMMENT_CHARACTERS, 0
-    for risk in audit.risks[:MOST_LISTED]:
+    for risk in audit.risks[:MAX_LISTED]:
         view = FindingView(audit, risk, clock)
         heading_line, *body = filter(None, _finding(view))
         summary = escape(phrases.printable(f"{view.resource}: {risk.title} ({view.state})"), quote=False)
@@ -154,8 +154,8 @@ def _labelled(lines: list[Labelled]) -> str:
 
 
 def _bullets(items: list[str]) -> str:
-    more = [f"and {len(items) - MOST_LISTED:,} more in the HTML report"] * (len(items) > MOST_LISTED)
-    return "\n".join(f"- {item}" for item in items[:MOST_LISTED] + more)
+    more = [f"and {len(items) - MAX_LISTED:,} more in the HTML report"] * (len(items) > MAX_LISTED)
+    return "\n".join(f"- {item}" for item in items[:MAX_LISTED] + more)
 
 
 def _fenced(commands: list[str], language: str = "sh") -> str:

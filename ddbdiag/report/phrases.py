@@ -14,7 +14,7 @@ EVENTS_INCLUDE_RETRIES = "The counts of events and of throttled requests include
 RETRIES = f"{EVENTS_INCLUDE_RETRIES} CloudWatch cannot see how many requests failed in the end."
 # A window that ends longer ago than this is about the past.
 PRESENT = timedelta(minutes=15)
-_MOST_NAMED = 3
+_MAX_NAMED = 3
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
@@ -58,7 +58,7 @@ def places(outcome: Outcome, named: bool = True) -> str:
         return "No account was read"
     accounts = list(dict.fromkeys(account(place) if named else place.account for place in outcome.places))
     regions = list(dict.fromkeys(place.region for place in outcome.places))
-    if len(accounts) == 1 and len(regions) <= _MOST_NAMED:
+    if len(accounts) == 1 and len(regions) <= _MAX_NAMED:
         return f"{accounts[0]} {listed(regions)}"
     who = accounts[0] if len(accounts) == 1 else counted(len(accounts), "account")
     return f"{who}, {regions[0] if len(regions) == 1 else counted(len(regions), 'Region')}"
@@ -97,7 +97,7 @@ def size(group: Sequence[Finding]) -> str:
     return f"{sum(finding.throttle_events for finding in group if isinstance(finding, Incident)):,}"
 
 
-def some_of(names: Sequence[str], most: int = _MOST_NAMED) -> str:
+def some_of(names: Sequence[str], most: int = _MAX_NAMED) -> str:
     return listed([*names[:most], *[f"{len(names) - most:,} more"] * (len(names) > most)])
 
 

@@ -14,8 +14,8 @@ from ddbdiag.report.clock import Clock
 from ddbdiag.report.verdict import Tone, verdict_text
 from ddbdiag.report.view import FindingView, StepView, launch_row, launch_terms, trouble_text
 
-MOST_ROWS = 15
-MOST_REMARKS = 5
+MAX_ROWS = 15
+MAX_REMARKS = 5
 _WIDEST_PROSE = 110
 _LABEL_WIDTH = 10
 _STATE_STYLES: dict[Tone, str] = {
@@ -84,8 +84,8 @@ def render(outcome: Diagnosis | Audit, zone: tzinfo, *, width: int, colour: bool
         _finding(screen, FindingView(outcome, groups[0][0], clock, len(groups[0])))
     if groups[1:]:
         screen.blank()
-        screen.console.print(_table(outcome, groups[1 : MOST_ROWS + 1], clock))
-        screen.say(_more(sum(map(len, groups[MOST_ROWS + 1 :]))), "dim")
+        screen.console.print(_table(outcome, groups[1 : MAX_ROWS + 1], clock))
+        screen.say(_more(sum(map(len, groups[MAX_ROWS + 1 :]))), "dim")
     if said.warning:
         screen.blank()
         screen.say(said.warning, "bold magenta")
@@ -156,9 +156,9 @@ def _table(outcome: Outcome, groups: list[list[Finding]], clock: Clock) -> Table
 
 
 def _some(screen: _Screen, label: str, sentences: list[str]) -> None:
-    for sentence in sentences[:MOST_REMARKS]:
+    for sentence in sentences[:MAX_REMARKS]:
         screen.say(sentence, label=label)
-    screen.say(_more(len(sentences[MOST_REMARKS:])), "dim")
+    screen.say(_more(len(sentences[MAX_REMARKS:])), "dim")
 
 
 def _more(count: int) -> str:

@@ -2,10 +2,10 @@
 
 from typing import get_args
 
-from ddbdiag.analysis.plan_concerns import ChangeKind, PlanConcern
+from ddbdiag.plan.concerns import ChangeKind, PlanConcern
+from ddbdiag.plan.lane_settings import LaneSettings
 from ddbdiag.signals import settings
 from ddbdiag.signals.catalogue import Catalogue
-from ddbdiag.terraform.lane_settings import LaneSettings
 from ddbdiag.words import counted, number
 
 signal = Catalogue(settings.signal)
@@ -20,7 +20,13 @@ def in_words(lane: LaneSettings) -> str:
     capacity = f"a capacity of {number(limits.provisioned or 1)}"
     if not scaler:
         return capacity
-    how = "suspended" if scaler.suspended else f"at {number(scaler.target)}%" if scaler.target else "with no policy"
+    how = (
+        "scaling-suspended"
+        if scaler.suspended
+        else f"at {number(scaler.target)}%"
+        if scaler.target
+        else "with no policy"
+    )
     schedules = f", and {counted(len(lane.timetables), 'schedule')}" * bool(lane.timetables)
     return f"{capacity}, scaling from {number(scaler.minimum)} to {number(scaler.maximum)} {how}{schedules}"
 

@@ -3,7 +3,7 @@
 from typing import get_args
 
 from ddbdiag.analysis.phase_facts import LEAD_UP_MINUTES, PhaseFacts
-from ddbdiag.model.infrastructure_code import assignments
+from ddbdiag.iac.code import assignments
 from ddbdiag.model.snapshot import ScalingState
 from ddbdiag.model.trail import Via
 from ddbdiag.signals.catalogue import Catalogue

@@ -16,8 +16,8 @@ from ddbdiag.simulator.spec import DAY
 from ddbdiag.simulator.wire import AwsError, Json, page
 
 NAMESPACE = "AWS/DynamoDB"
-MOST_QUERIES = MOST_SERIES = 500
-MOST_ANALYSED = 10_000
+MAX_QUERIES = MAX_SERIES = 500
+MAX_ANALYSED = 10_000
 PAGE_SLOTS = 100_800
 INDEXED_MINUTES = 14 * DAY
 # The age, in minutes, up to which each resolution is kept.
@@ -57,7 +57,7 @@ def _period(holder: Json) -> int:
 
 def get_metric_data(region: Region, params: Json) -> Metered:
     queries = params["MetricDataQueries"]
-    if len(queries) > MOST_QUERIES:
+    if len(queries) > MAX_QUERIES:
         raise AwsError("ValidationError", "The collection MetricDataQueries must not have a size greater than 500.")
     if len({query["Id"] for query in queries if QUERY_ID.fullmatch(query["Id"])}) < len(queries):
         raise AwsError("ValidationError", "Each Id must be unique and match ^[a-z][a-zA-Z0-9_]*$.")
@@ -116,14 +116,14 @@ def _select(region: Region, query: Json, params: Json, start: int, end: int, rep
     known = region.indexed(sql["metric"], oldest, region.lags.insights)
     matching = [(dict(where), series) for _, where, series in known if dict(where).keys() == set(schema)]
     sums: dict[str, Counter[int]] = {}
-    for dimensions, series in matching[:MOST_ANALYSED]:
+    for dimensions, series in matching[:MAX_ANALYSED]:
         times, values = _read(region, series, max(start, oldest), end, period, "Sum")
         if times:
             label = " ".join(dimensions.get(group, "Other") for group in groups)
             sums.setdefault(label, Counter()).update(dict(zip(times, values, strict=True)))
     labels = sorted(sums, key=lambda label: -sums[label].total() if sql["ranked"] else 0)
     limit = int(sql["limit"] or len(labels))
-    for rank, label in enumerate(labels[: min(limit, MOST_SERIES)], 1):
+    for rank, label in enumerate(labels[: min(limit, MAX_SERIES)], 1):
         times = sorted(sums[label])
         points = times, [float(sums[label][time]) for time in times]
         name = f"{rank} - {label}" if sql["ranked"] else label
@@ -132,11 +132,11 @@ def _select(region: Region, query: Json, params: Json, start: int, end: int, rep
         reply["MetricDataResults"].append(_result(query["Id"], query["Id"], ([], []), params))
     exceeded = {
         "MaxQueryTimeRangeExceeded": start < oldest,
-        "MaxMatchingResultsExceeded": len(matching) > MOST_ANALYSED,
-        "MaxQueryResultsExceeded": min(limit, len(labels)) > MOST_SERIES,
+        "MaxMatchingResultsExceeded": len(matching) > MAX_ANALYSED,
+        "MaxQueryResultsExceeded": min(limit, len(labels)) > MAX_SERIES,
     }
     reply["Messages"] = [{"Code": code, "Value": "The results were cut short."} for code in exceeded if exceeded[code]]
-    return min(len(matching), MOST_ANALYSED)
+    return min(len(matching), MAX_ANALYSED)
 
 
 def list_metrics(region: Region, params: Json) -> Json:
@@ -154,7 +154,7 @@ def list_metrics(region: Region, params: Json) -> Json:
             if params.get("Namespace", NAMESPACE) == NAMESPACE
             and all((name, value) in at if value else name in dict(at) for name, value in filters)
         ]
-    return page("Metrics", region.listings[key], params, MOST_SERIES)
+    return page("Metrics", region.listings[key], params, MAX_SERIES)
 
 
 def _key_name(gate: Gate, minute: int, number: int, moving: bool = False) -> str:

@@ -23,7 +23,7 @@ from ddbdiag.watch.store.base import Store, StoreFailure
 from ddbdiag.watch.store.folder import FolderStore
 
 STALE_PASSES = 3
-MOST_HISTORY_ROWS = 1000
+MAX_HISTORY_ROWS = 1000
 WRITES_AT_ONCE = 8
 
 # What the first bytes hold, of each file that every pass replaces.
@@ -147,7 +147,7 @@ class Site:
         clock, records = PageClock(self._settings.zone), self._reports.records()
         current = sorted((record.incident for record in records if not record.closed), key=urgency)
         history = sorted((record for record in records if record.closed), key=lambda record: -record.end)
-        unwatched = self._reports.records(watched=False)[:MOST_HISTORY_ROWS]
+        unwatched = self._reports.records(watched=False)[:MAX_HISTORY_ROWS]
         others = [notice for notice in self._reports.notices() if notice.kind not in ("blind", "unmatched")]
         when_closed = replace(report, gaps=[])  # their ends were seen, whatever this pass cannot see
         return html.page(
@@ -157,8 +157,8 @@ class Site:
             stale_at=self._stale_at,
             site=SitePage(INDEX, LATEST, page_of, _shown([*self._reports.blindness(), *others])),
             current=[FindingView(report, incident, clock) for incident in current],
-            history=[FindingView(when_closed, record.incident, clock) for record in history[:MOST_HISTORY_ROWS]],
-            older=len(history[MOST_HISTORY_ROWS:]),
+            history=[FindingView(when_closed, record.incident, clock) for record in history[:MAX_HISTORY_ROWS]],
+            older=len(history[MAX_HISTORY_ROWS:]),
             unwatched=[FindingView(report, record.incident, clock, unwatched=True) for record in unwatched],
             notes=self._judged.notes,
             undelivered=undelivered,

@@ -1,6 +1,6 @@
 """The IAM permissions that cron needs to send, publish and remember."""
 
-from ddbdiag.collect.policy import Document, allow
+from ddbdiag.aws.policy import Document, allow
 from ddbdiag.config import Config
 from ddbdiag.errors import BadUsage
 from ddbdiag.watch.notify.destinations import Destination, StoredAddress, Unusable, cannot_use, entries_of

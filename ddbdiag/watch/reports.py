@@ -6,9 +6,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ddbdiag.findings.verdict import with_verdict
 from ddbdiag.model.diagnosis import Diagnosis
 from ddbdiag.model.finding import Incident, moment, urgency
+from ddbdiag.outcome.verdict import with_verdict
 from ddbdiag.report import phrases
 from ddbdiag.watch.settings import CronSettings
 from ddbdiag.watch.state import Notice, Record, State
@@ -16,7 +16,7 @@ from ddbdiag.watch.store.base import INCIDENTS, Store, StoreFailure
 from ddbdiag.window import MINUTE, floor
 
 INDEX, LATEST, LATEST_JSON = "index.html", "latest.html", "latest.json"
-MOST_WARNINGS = 3
+MAX_WARNINGS = 3
 
 
 class _SavedIncidents(Struct):
@@ -41,8 +41,8 @@ class Reports:
         start = floor(int(self._judged.generated_at.timestamp()) - self._settings.schedule.since, MINUTE)
         shown = [self._whole(record) for record in self.records() if record.end > start or not record.closed]
         warnings = [_unwatched(it) for it in self.records(watched=False) if it.closed_at > start or not it.closed]
-        if more := len(warnings[MOST_WARNINGS:]):
-            warnings[MOST_WARNINGS:] = [f"And {more:,} more, which {INDEX} lists."]
+        if more := len(warnings[MAX_WARNINGS:]):
+            warnings[MAX_WARNINGS:] = [f"And {more:,} more, which {INDEX} lists."]
         said = [(notice.kind, f"{notice.title}. {notice.text}") for notice in self.notices()]
         report = replace(
             self._judged,

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from ddbdiag.aws.client import Clients
+from ddbdiag.aws.credentials import OwnCredentials
+from ddbdiag.aws.meter import Meter
 from ddbdiag.collect.budget import Budget
-from ddbdiag.collect.client import Clients
-from ddbdiag.collect.credentials import OwnCredentials
 from ddbdiag.collect.fleet import Fleet
-from ddbdiag.collect.meter import Meter
 from ddbdiag.collect.polling import Poll, PollHistory, poll
+from ddbdiag.diagnose.diagnosis import diagnose_in_detail
+from ddbdiag.diagnose.preload import Preload
 from ddbdiag.errors import BadUsage, CannotRun, NoSuchTable
-from ddbdiag.findings.diagnose import diagnose_in_detail
-from ddbdiag.findings.preload import Preload
 from ddbdiag.model.coverage import Coverage, Gap
 from ddbdiag.model.diagnosis import Diagnosis
 from ddbdiag.model.polling import KnownIncident

@@ -2,7 +2,7 @@
 
 import re
 
-from ddbdiag.collect.selection import matches
+from ddbdiag.aws.selection import matches
 from ddbdiag.config import Config, Route
 from ddbdiag.errors import BadUsage
 from ddbdiag.files import user_path

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ddbdiag.collect.polling import Poll
-from ddbdiag.findings.diagnose import DetailedDiagnosis
+from ddbdiag.diagnose.diagnosis import DetailedDiagnosis
 from ddbdiag.model.coverage import PUBLISHING_SECONDS
 from ddbdiag.model.finding import CLOSING_MINUTES, ONGOING_SECONDS, SEVERITIES, Incident
 from ddbdiag.model.place import Lane

@@ -146,7 +146,7 @@ def test_an_empty_region_says_so(cloud):
     ],
 )
 def test_bad_input_gets_one_clear_line(cloud, monkeypatch, words, status, said):
-    monkeypatch.setattr(snapshot_file, "MOST_UNPACKED_BYTES", 2**20)
+    monkeypatch.setattr(snapshot_file, "MAX_UNPACKED_BYTES", 2**20)
     Path("file").write_text("text")
     Path("cut.gz").write_bytes((DATA / "format-1.snapshot.json.gz").read_bytes()[:900])
     Path("newer.gz").write_bytes(gzip.compress(b'{"format_version": 99, "places": 7}'))

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from ddbdiag import api
 from ddbdiag.cli import ddbdiag
 from ddbdiag.simulator import Cloud, IndexSpec, LaneSpec, Surge, TableSpec
-from tests.error_text.texts import CODE, HOT, SMALL_INDEX, arn, body
+from tests.explain.texts import CODE, HOT, SMALL_INDEX, arn, body
 from tests.loopback import serve
 from tests.support import NOW, signed_in
 from tests.support import ddbdiag as run_installed

@@ -9,7 +9,7 @@ import botocore.session
 import pytest
 from botocore.exceptions import ReadTimeoutError
 
-from ddbdiag.collect import client
+from ddbdiag.aws import client
 from ddbdiag.errors import CannotRun
 from ddbdiag.simulator import AwsError, Cloud, IndexSpec, LaneSpec, Surge, TableSpec
 from tests.support import NOW, diagnosis_of, drawn, refusing

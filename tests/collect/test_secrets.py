@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ddbdiag.collect import credentials
+from ddbdiag.aws import credentials
 from ddbdiag.simulator import AwsError, Cloud, TableSpec
 from tests.loopback import serve
 from tests.support import NOW, diagnosis_of, invoke

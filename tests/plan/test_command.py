@@ -12,11 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ddbdiag import CannotRun, cli
+from ddbdiag.dynamodb.schedules import ScheduledAction, epoch_of
+from ddbdiag.iac.terraform import document
+from ddbdiag.iac.terraform.reading import read_plan
 from ddbdiag.report import markdown
 from ddbdiag.simulator import Cloud
-from ddbdiag.terraform import document
-from ddbdiag.terraform.reading import read_plan
-from ddbdiag.terraform.schedules import timetable
 from ddbdiag.window import DAY, Window
 from tests.loopback import serve
 from tests.plan.plans import (
@@ -117,7 +117,7 @@ def test_refuses_what_is_too_new_too_large_or_missing(monkeypatch):
     for source, words in ((plan(format_version="2.0"), "newer format"), ("absent.json", "Cannot read")):
         with pytest.raises(CannotRun, match=words):
             read_plan(source)
-    monkeypatch.setattr(document, "MOST_BYTES", 100)
+    monkeypatch.setattr(document, "MAX_BYTES", 100)
     with pytest.raises(CannotRun, match="the limit for a plan"):
         read_plan(CUT)
 
@@ -192,7 +192,8 @@ def test_a_damaged_plan_is_read_or_refused(damage):
     ],
 )
 def test_when_a_schedule_fires(expression, zone, expected):
-    firings = timetable(expression, zone, "2027-01-02T00:00:00Z", None).firings(Window(NOW - 7 * DAY, NOW))
+    action = ScheduledAction("raise", expression, zone, start=epoch_of("2027-01-02T00:00:00Z"))
+    firings = action.firings(Window(NOW - 7 * DAY, NOW))
     assert [f"{datetime.fromtimestamp(at, UTC):%a %H:%M}" for at in firings] == expected
 
 
@@ -202,5 +203,5 @@ def test_when_a_schedule_fires(expression, zone, expected):
     st.sampled_from([None, "Mars/Olympus", "../x", "Europe"]),
 )
 def test_any_schedule_is_understood_or_not(kind, words, zone):
-    if understood := timetable(f"{kind}({' '.join(words)})", zone, None, None):
-        assert all(NOW - DAY <= at < NOW for at in understood.firings(Window(NOW - DAY, NOW)))
+    action = ScheduledAction("raise", f"{kind}({' '.join(words)})", zone)
+    assert all(NOW - DAY <= at < NOW for at in action.firings(Window(NOW - DAY, NOW)))

@@ -3,7 +3,6 @@
 from datetime import UTC, datetime, timedelta
 from random import Random
 
-from ddbdiag.findings.verdict import with_verdict
 from ddbdiag.model.coverage import Gap, for_readers
 from ddbdiag.model.diagnosis import Audit, Diagnosis, ResourceUse
 from ddbdiag.model.finding import (
@@ -28,6 +27,7 @@ from ddbdiag.model.finding import (
 )
 from ddbdiag.model.place import Place
 from ddbdiag.model.snapshot import Usage
+from ddbdiag.outcome.verdict import with_verdict
 
 NOW = datetime(2026, 3, 10, 3, 15, tzinfo=UTC)
 PLACE = Place(account="111122223333", region="eu-west-1", account_name="shop-prod", table_count=12)

@@ -10,7 +10,7 @@ from ddbdiag.simulator import AwsError
 from tests.support import refusing
 
 READS = ("GetMetricData", "DescribeTable", "ListTables", "ListMetrics", "GetResources", "GetCallerIdentity")
-MOST_STEPS = 36  # about as many as a pass with something to tell takes
+MAX_STEPS = 36  # about as many as a pass with something to tell takes
 
 
 class Killed(BaseException):
@@ -78,7 +78,7 @@ def store_fails(job, inbox, rng):
 
 def killed(job, inbox, rng):
     """From one step on, nothing that the pass does has any effect."""
-    steps_left = count(rng.randrange(MOST_STEPS), -1)
+    steps_left = count(rng.randrange(MAX_STEPS), -1)
 
     def step(kind):
         if next(steps_left) <= 0:
@@ -92,7 +92,7 @@ def killed(job, inbox, rng):
 
 def overlapped(job, inbox, rng):
     """A second pass runs whole within one step of the first. That may have stalled for longer than its lease."""
-    steps_left, stall = count(rng.randrange(MOST_STEPS), -1), rng.choice((0, 6))
+    steps_left, stall = count(rng.randrange(MAX_STEPS), -1), rng.choice((0, 6))
 
     def step(kind):
         if next(steps_left) == 0:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
 
-from ddbdiag.collect.client import Clients
-from ddbdiag.collect.failures import Unreadable
-from ddbdiag.collect.selection import matches
+from ddbdiag.aws.client import Clients
+from ddbdiag.aws.failures import Unreadable
+from ddbdiag.aws.selection import matches
 from ddbdiag.config import Route
 from ddbdiag.errors import BadUsage
 from ddbdiag.model.finding import Severity, at_least, stable_id

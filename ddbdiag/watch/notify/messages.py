@@ -19,7 +19,7 @@ from ddbdiag.watch.state import Notice, Record
 from ddbdiag.words import counted, listed, shortened
 
 # Together these keep a message well under SNS's 256 KB.
-MOST_LISTED, MOST_LINE_CHARACTERS, MOST_COMMAND_CHARACTERS, MOST_CHARACTERS = 20, 500, 2_000, 60_000
+MAX_LISTED, MAX_LINE_CHARACTERS, MAX_COMMAND_CHARACTERS, MAX_CHARACTERS = 20, 500, 2_000, 60_000
 COMMAND_INDENT = "  "
 _DEFUSED = str.maketrans("<>@[]`", "\u2039\u203a\uff20()'")
 _MARKUP = re.compile(r"[<>@`]|\]\(")
@@ -61,15 +61,15 @@ class Writer:
             counts += [counted(notices, "notice")] if (notices := len(items) - len(records)) else []
             subject, page = f"{'DynamoDB throttling' if records else 'ddbdiag'}: {listed(counts)}", INDEX
             lines = [subject, *self._pointer(page)]
-            for item in items[:MOST_LISTED]:
+            for item in items[:MAX_LISTED]:
                 lines += [f"\n{_plain(self._subject(item))}", *self._gist(item), *self._pointer(_page(item))]
-            if more := len(items[MOST_LISTED:]):
+            if more := len(items[MAX_LISTED:]):
                 lines.append(f"\nAnd {more:,} more, less urgent, which the report lists.")
         causes = listed(list(dict.fromkeys(record.incident.title for _, record in records))[:3])
         resolves = all(item.topic.closed for item in items)
         return Message(
             subject=_plain(subject),
-            body=whole_lines("\n".join(lines), MOST_CHARACTERS),
+            body=whole_lines("\n".join(lines), MAX_CHARACTERS),
             severity=max((item.severity for item in items), key=SEVERITIES.index),
             summary=_plain(f"{subject}. Cause: {causes}" if causes else subject),
             resolves=resolves,
@@ -161,9 +161,7 @@ def _step(step: StepView) -> Iterator[str]:
 
 def _is_safe(command: str) -> bool:
     return (
-        len(command) <= MOST_COMMAND_CHARACTERS
-        and phrases.printable(command) == command
-        and not _MARKUP.search(command)
+        len(command) <= MAX_COMMAND_CHARACTERS and phrases.printable(command) == command and not _MARKUP.search(command)
     )
 
 
@@ -172,4 +170,4 @@ def _page(item: Item) -> str:
 
 
 def _plain(text: str) -> str:
-    return shortened(phrases.printable(text).translate(_DEFUSED), MOST_LINE_CHARACTERS)
+    return shortened(phrases.printable(text).translate(_DEFUSED), MAX_LINE_CHARACTERS)

@@ -10,8 +10,8 @@ from ddbdiag.watch.notify.reach import is_about_a_destination
 from ddbdiag.watch.settings import CronSettings
 from ddbdiag.watch.state import Notice, Record, State, Told, is_precaution
 
-MOST_SINGLE_MESSAGES = 3
-MOST_UNNOTED_ALERTS = 10  # the rest share one
+MAX_SINGLE_MESSAGES = 3
+MAX_UNNOTED_ALERTS = 10  # the rest share one
 ONE_OFF_NOTICES = ("budget", "memory", "abandoned")  # they have no end worth a message
 
 # "ended" was over before it could be told. "partly resolved" leaves another incident open on the same table.
@@ -77,7 +77,7 @@ class Outbox:
         items = [it for it in self._items(destination) if about_destinations or not is_about_a_destination(it.topic)]
         if destination.kind == "pagerduty":
             return self._alerts(items, destination)
-        letters = [Letter(items)] if len(items) > MOST_SINGLE_MESSAGES else [Letter([item]) for item in items]
+        letters = [Letter(items)] if len(items) > MAX_SINGLE_MESSAGES else [Letter([item]) for item in items]
         return sorted(letters, key=_endings_first)
 
     def fix_alert_keys(self, destination: Destination, shared_alert: str) -> None:
@@ -89,7 +89,7 @@ class Outbox:
             if self._matters(record, destination)
         ]
         for rank, (name, record) in enumerate(untold):
-            alert = alert_of(name, record) if rank < MOST_UNNOTED_ALERTS else shared_alert
+            alert = alert_of(name, record) if rank < MAX_UNNOTED_ALERTS else shared_alert
             record.told[destination.key] = Told(alert=alert)
 
     def _items(self, destination: Destination) -> Iterator[Item]:
@@ -153,7 +153,7 @@ class Outbox:
         """
         held = {item.name: _alert_held(item.topic, destination) for item in items}
         begun = [it.name for it in items if isinstance(it.topic, Record) and not (it.topic.closed or held[it.name])]
-        shared = dict.fromkeys(begun, f"ddbdiag-many-{min(begun)}") if len(begun) > MOST_SINGLE_MESSAGES else {}
+        shared = dict.fromkeys(begun, f"ddbdiag-many-{min(begun)}") if len(begun) > MAX_SINGLE_MESSAGES else {}
         still_open = {_alert_held(record, destination) for record in self._records.values() if not record.closed}
         grouped: dict[tuple[str, bool], list[Item]] = {}
         unnoted = []

@@ -11,8 +11,8 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 import msgspec
 
-from ddbdiag.collect.client import TOO_LATE, Clients
-from ddbdiag.collect.failures import Unreadable
+from ddbdiag.aws.client import TOO_LATE, Clients
+from ddbdiag.aws.failures import Unreadable
 from ddbdiag.errors import BadUsage
 from ddbdiag.timeouts import within
 from ddbdiag.version import __version__

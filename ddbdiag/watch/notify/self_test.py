@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from ddbdiag.collect.client import Clients
-from ddbdiag.collect.credentials import OwnCredentials
-from ddbdiag.collect.meter import Meter
+from ddbdiag.aws.client import Clients
+from ddbdiag.aws.credentials import OwnCredentials
+from ddbdiag.aws.meter import Meter
 from ddbdiag.errors import BadUsage
 from ddbdiag.watch.notify import post
 from ddbdiag.watch.notify.audience import Audience

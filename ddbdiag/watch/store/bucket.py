@@ -8,8 +8,8 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from ddbdiag.collect.client import Clients, Reply
-from ddbdiag.collect.failures import Unreadable, clock_error
+from ddbdiag.aws.client import Clients, Reply
+from ddbdiag.aws.failures import Unreadable, clock_error
 from ddbdiag.errors import BadUsage
 from ddbdiag.watch.state import State
 from ddbdiag.watch.store.base import Busy, Store, StoreFailure

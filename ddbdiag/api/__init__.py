@@ -1,0 +1,200 @@
+"""What ddbdiag does, for Python, the command line, Lambda and MCP. It neither prints nor exits.
+
+Each function takes a Request, or the keyword arguments of one. It raises CannotRun, or its subclass BadUsage, if
+nothing could be done. Imports stand inside the functions, so that each loads only what it needs.
+"""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from ddbdiag.api import context
+from ddbdiag.api.request import FilePath, Request
+from ddbdiag.dynamodb.units import parse_multiple
+from ddbdiag.errors import BadUsage, CannotRun
+from ddbdiag.model import snapshot_file
+from ddbdiag.model.coverage import Coverage, Gap
+from ddbdiag.model.diagnosis import Audit, Diagnosis
+from ddbdiag.model.snapshot import Snapshot
+from ddbdiag.window import AUDIT_SINCE, DIAGNOSIS_SINCE, Window
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ddbdiag.explain.explanation import Explanation
+    from ddbdiag.watch.run import PassOptions, PassOutcome
+
+__all__ = [
+    "BadUsage",
+    "CannotRun",
+    "Request",
+    "audit",
+    "cron_pass",
+    "demo",
+    "diagnose",
+    "explain",
+    "follow",
+    "read_metrics",
+]
+
+
+def diagnose(request: Request | str | None = None, /, **keys: Any) -> Diagnosis:
+    """Find what throttled, and why."""
+    from ddbdiag.diagnose.diagnosis import diagnose
+
+    request = _request(request, keys)
+    snapshot = context.saved(request, "diagnose") or context.observe(request, partial(request.window, DIAGNOSIS_SINCE))
+    return context.save_outcome(diagnose(snapshot, request.config), snapshot, request)
+
+
+def follow(
+    request: Request | str | None = None, /, *, say: Callable[[str], None] = lambda _: None, **keys: Any
+) -> Diagnosis:
+    """Diagnose each minute until a fix can be judged. `say` is given a line about each look."""
+    from ddbdiag.api.following import follow
+
+    return follow(_request(request, keys), say)
+
+
+def audit(
+    request: Request | str | None = None,
+    /,
+    *,
+    expect: float | str = 1,
+    plan: FilePath | bytes | None = None,
+    **keys: Any,
+) -> Audit:
+    """Find what will throttle at `expect` times each peak, and what is over-provisioned.
+
+    With `plan`, the path or the bytes of what `terraform show -json` prints, judge only what that plan changes.
+    """
+    request, multiple = _request(request, keys), parse_multiple(str(expect))
+    if "since" not in request.given:
+        request.config.since = None  # the config file's is for incidents, and would be far too short
+    if plan is not None:
+        return _audit_plan(request, plan, multiple)
+    if not (snapshot := context.saved(request, "audit")):
+        from ddbdiag.collect.peaks import SERIES_A_LANE, observe_peaks
+
+        observer = partial(observe_peaks, expect=multiple)
+        snapshot = context.observe(request, partial(request.window, AUDIT_SINCE), observer, SERIES_A_LANE)
+        snapshot.purpose = "audit"
+    from ddbdiag.audit.audit import audit
+
+    return context.save_outcome(audit(snapshot, request.config, multiple), snapshot, request)
+
+
+def explain(
+    text: object = None,
+    request: Request | None = None,
+    *,
+    files: Sequence[FilePath] = (),
+    offline: bool = False,
+    **keys: Any,
+) -> "Explanation":
+    """Say what an error, a log or an alarm proves, and unless `offline`, diagnose the tables and the time it names."""
+    from ddbdiag.diagnose.diagnosis import diagnose
+    from ddbdiag.explain.answer import answer_from
+    from ddbdiag.explain.explanation import from_text_alone, reconciled
+    from ddbdiag.explain.lookup import Lookup
+    from ddbdiag.explain.sources import read_all
+
+    request = _live(_request(request, keys))
+    answer = answer_from(read_all(text, files, request.progress))
+    if offline or not (answer.throttled or answer.possible or "tables" in request.given):
+        return from_text_alone(answer)
+    lookup = Lookup(answer, request.config, "tables" in request.given, request.zone)
+    request.config = lookup.config
+
+    def window(now: int) -> Window:
+        asked = request.window(DIAGNOSIS_SINCE, now)
+        return asked if request.sets_window else lookup.window(asked)
+
+    try:
+        with lookup.naming_the_source():
+            snapshot = context.observe(request, window, if_missing=lookup.if_missing)
+    except BadUsage:
+        raise
+    except CannotRun as error:
+        answer.warnings.append(f"No metric or setting was checked, so this rests on the text alone. {error}")
+        now, coverage = int(time.time()), Coverage([Gap("sign-in", str(error), what="the metrics and settings")])
+        unread = Snapshot(taken_at=now, start=now, end=now, coverage=coverage)
+        return reconciled(answer, diagnose(unread, request.config), unread, lookup)
+    explanation = reconciled(answer, diagnose(snapshot, request.config), snapshot, lookup)
+    if explanation.diagnosis:
+        context.save_outcome(explanation.diagnosis, snapshot, request)
+    return explanation
+
+
+def cron_pass(
+    request: Request | None = None, /, *, options: "PassOptions | None" = None, **keys: Any
+) -> "PassOutcome | None":
+    """Make one unattended pass. None if another pass is under way."""
+    from ddbdiag.aws.credentials import OwnCredentials
+    from ddbdiag.watch.run import PassOptions, run_pass
+    from ddbdiag.watch.settings import CronSettings
+
+    request = _live(_request(request, keys))
+    credentials = OwnCredentials(request.config.profile, request.session)
+    return run_pass(CronSettings(request.config), credentials, options or PassOptions())
+
+
+def demo(request: Request, expect: float | None = None) -> Diagnosis | Audit:
+    """Diagnose a simulated account, or with `expect`, audit one."""
+    import boto3
+
+    from ddbdiag import simulator
+
+    cloud = (simulator.showcase if expect is None else simulator.showcase_audit)(int(time.time()))
+    request.config = replace(request.config.without_scope(), tables=request.config.tables * ("tables" in request.given))
+    request.session, request.simulated = boto3.Session(botocore_session=simulator.session(cloud)), True
+    return diagnose(request) if expect is None else audit(request, expect=expect)
+
+
+def read_metrics(snapshot_path: FilePath) -> "pd.DataFrame":
+    """Every datapoint of a saved snapshot, one to a row."""
+    from ddbdiag.analysis.frame import frame_of
+
+    return frame_of(snapshot_file.load(Path(snapshot_path)))
+
+
+def _audit_plan(request: Request, source: FilePath | bytes, expect: float) -> Audit:
+    from ddbdiag.iac.terraform.reading import read_plan
+    from ddbdiag.plan.collection import collect_planned, in_regions_of, narrow
+
+    config, window_at = request.config, partial(request.window, AUDIT_SINCE)
+    window = window_at(int(time.time()))
+    plan = read_plan(source, config.regions[0] if len(config.regions) == 1 else None)
+    # The config file's `tables` are those to watch, and must not let a change to another pass unseen.
+    narrow(plan, config if "tables" in request.given else replace(config, tables=[]))
+    snapshot = context.saved(request, "audit")
+    if not snapshot and plan.tables:
+        request.config = in_regions_of(plan, config)
+        with context.signed_in(request) as fleet:
+            snapshot = collect_planned(fleet, window_at(fleet.now), plan, expect, request.progress)
+    snapshot = snapshot or Snapshot(taken_at=int(time.time()), start=window.start, end=window.end)
+    snapshot.purpose = "audit"
+    from ddbdiag.plan.audit import audit_plan
+
+    return context.save_outcome(audit_plan(snapshot, plan, config, expect), snapshot, request)
+
+
+def _request(request: Request | str | None, keys: Mapping[str, Any]) -> Request:
+    """A copy, since a run may narrow it."""
+    if isinstance(request, Request) and not keys:
+        return request.copy()
+    if isinstance(request, str):
+        return Request(**{**keys, "tables": [request]})
+    if request is not None:
+        raise BadUsage("Give a table's name, a Request, or keyword arguments such as tables=[...] and expect=3.")
+    return Request(**keys)
+
+
+def _live(request: Request) -> Request:
+    if request.from_snapshot:
+        raise BadUsage("Only diagnose and audit can judge a snapshot.")
+    return request

@@ -1,0 +1,65 @@
+"""The steps that the API's functions share: opening or taking a snapshot, and saving what came of it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from ddbdiag.api.request import Request
+from ddbdiag.diagnose.preload import Preload
+from ddbdiag.errors import BadUsage
+from ddbdiag.model import snapshot_file
+from ddbdiag.model.coverage import Gap
+from ddbdiag.model.snapshot import Snapshot
+from ddbdiag.outcome.verdict import Judged
+from ddbdiag.report import saving
+from ddbdiag.window import Window
+
+if TYPE_CHECKING:
+    from ddbdiag.collect.fleet import Fleet, Observer
+
+
+def saved(request: Request, purpose: str) -> Snapshot | None:
+    if not (path := request.from_snapshot):
+        return None
+    snapshot = snapshot_file.load(path, request.config.show_keys)
+    if snapshot.purpose != purpose:
+        raise BadUsage(f"{path} was saved by `ddbdiag {snapshot.purpose}`. Open it with that command.")
+    return snapshot
+
+
+def observe(
+    request: Request,
+    window_at: Callable[[int], Window],
+    observer: "Observer | None" = None,
+    series_a_lane: int = 1,
+    if_missing: Mapping[str, Gap] = {},
+) -> Snapshot:
+    """`window_at` is given the time by AWS's clock."""
+    from ddbdiag.collect.throttling import observe_throttling
+
+    with signed_in(request) as fleet:
+        window = window_at(fleet.now)
+        snapshot = fleet.collect(window, observer or observe_throttling, series_a_lane, request.progress, if_missing)
+    snapshot.simulated = request.simulated
+    return snapshot
+
+
+@contextmanager
+def signed_in(request: Request) -> Iterator["Fleet"]:
+    config = request.config
+    if request.save:
+        saving.check_folder(config.folder)
+    from ddbdiag.aws.credentials import OwnCredentials
+    from ddbdiag.aws.meter import Meter
+    from ddbdiag.collect.fleet import Fleet
+
+    meter = request.meter or Meter(config.max_cost)
+    credentials = request.credentials or OwnCredentials(config.profile, request.session)
+    with Preload() as preload:
+        yield Fleet(config, meter, credentials, preload.start)
+
+
+def save_outcome(outcome: Judged, snapshot: Snapshot, request: Request) -> Judged:
+    if request.save:
+        saving.save(outcome, None if request.from_snapshot else snapshot, request.config.folder, request.zone)
+    return outcome

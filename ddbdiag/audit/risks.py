@@ -1,0 +1,155 @@
+"""One table's risks. What has throttled is taken from the diagnosis, and never sized from what it was allowed."""
+
+import math
+from copy import copy
+from dataclasses import replace
+
+from ddbdiag.analysis.pricing import LanePrice
+from ddbdiag.analysis.traffic import LaneTraffic, PastThrottling
+from ddbdiag.config import Config
+from ddbdiag.diagnose.incident import demand_of
+from ddbdiag.diagnose.judgement import JudgedEpisode
+from ddbdiag.engine.evaluation import RuleEvaluation
+from ddbdiag.engine.rulebook import RuleRunner
+from ddbdiag.model.finding import SEVERITIES, Risk, stable_id
+from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.model.place import Lane
+from ddbdiag.outcome.finding import evidence_of, finding_fields, headline_of
+from ddbdiag.remedies.ranking import is_already_fixed, rank_remedies
+from ddbdiag.remedies.sizing_input import Needs, SizingInput, needs_of
+from ddbdiag.words import number
+
+HEADROOM = 1.5  # brings the peak to two thirds of the limit, clear of the rules' 80%
+FLAT_MINUTES = 120
+WHOLE_TABLE_SAVING = "cheaper-mode"
+HELD_DOWN = "Not replayed: this table has throttled for a cause that hides its true demand, or that no setting cures."
+
+
+def rounded_share(share: float | None) -> float | None:
+    return None if share is None else round(share, 4)
+
+
+class TableRisks:
+    def __init__(
+        self,
+        setups: dict[Lane, LaneSetup],
+        episodes: list[JudgedEpisode],
+        rules: RuleRunner,
+        config: Config,
+        expect: float,
+    ) -> None:
+        self._rules, self._config, self._expect = rules, config, expect
+        self._episodes = sorted(episodes, key=lambda it: (SEVERITIES.index(it.severity), it.episode.events.sum()))
+        self._unfixed = [judged for judged in self._episodes if not is_already_fixed(judged.shortfall)]
+        self._worst = {judged.shortfall.setup.lane: judged for judged in self._unfixed}
+        self.traffic: dict[Lane, LaneTraffic] = {}
+        for lane, setup in setups.items():
+            price = LanePrice(setup, config.prices)
+            self.traffic[lane] = LaneTraffic(setup, self.traffic, expect, price, self._past_throttling(lane))
+
+    def risks(self) -> list[tuple[Risk, LaneTraffic]]:
+        """For each lane the one risk with the highest priority, or else whatever is worth knowing about its cost."""
+        raised: list[tuple[LaneTraffic, RuleEvaluation, SizingInput]] = []
+        for traffic in self.traffic.values():
+            matched = [it for it in self._rules.evaluate("risk", self._rules.signals("risk", traffic)) if it.matched]
+            serious = [evaluation for evaluation in matched if evaluation.rule.severity != "info"]
+            raised += [(traffic, it, self._shortfall(traffic, it)) for it in serious[:1] or matched]
+        needs = needs_of(shortfall for _, _, shortfall in raised)
+        found = [(self._risk(traffic, it, shortfall, needs), traffic) for traffic, it, shortfall in raised]
+        kept = _best_savings([risk for risk, _ in found if risk.saving_usd_a_month])
+        return [(risk, traffic) for risk, traffic in found if not risk.saving_usd_a_month or risk in kept]
+
+    def unsized_cause(self, lane: Lane) -> RuleEvaluation | None:
+        """The cause of throttling that would recur on this lane, where its demand is hidden or no setting cures it."""
+        worst = self._worst.get(lane)
+        return worst.lead.cause if worst and not worst.peaks else None
+
+    def _past_throttling(self, lane: Lane) -> PastThrottling:
+        own = [judged for judged in self._episodes if judged.shortfall.setup.lane == lane]
+        peaks = [judged.shortfall.peak or 0 for judged in own]
+        peaks += [it.shortfall.companions[lane][1] for it in self._episodes if lane in it.shortfall.companions]
+        worst = self._worst.get(lane)
+        return PastThrottling(
+            events=round(sum(judged.episode.events.sum() for judged in own)),
+            demand=max(peaks, default=0),
+            cause=worst.lead.cause.id if worst else None,
+            harmful=bool(worst and worst.severity != "info"),
+        )
+
+    def _incident_behind(self, traffic: LaneTraffic, evaluation: RuleEvaluation) -> JudgedEpisode | None:
+        return self._worst.get(traffic.setup.lane) if evaluation.rule.remedies_of_cause else None
+
+    def _shortfall(self, traffic: LaneTraffic, evaluation: RuleEvaluation) -> SizingInput:
+        setup, headroom = traffic.setup, max(HEADROOM, self._config.headroom)
+        if evaluation.rule.severity == "info" or traffic.peak is None:
+            return SizingInput(setup=setup, limit=None, peak=None, headroom=headroom)
+        unsized = any(
+            not it.peaks and it.episode.lane.operation == setup.lane.operation
+            for it in self._unfixed
+            if it.severity != "info"
+        )
+        if judged := self._incident_behind(traffic, evaluation):
+            shortfall = judged.shortfall.scaled(self._expect)
+            peak = shortfall.peak and self._expect * traffic.peak
+            return replace(shortfall, peak=peak, no_replay=shortfall.no_replay or HELD_DOWN * unsized)
+        busiest, growth = setup.use and setup.use.busiest, self._expect * self._config.headroom
+        curve = [traffic.peak] * FLAT_MINUTES
+        if busiest and traffic.peak <= busiest.peak_rate:
+            curve = [(value or 0) / busiest.period for value in busiest.values for _ in range(busiest.period // 60)]
+        return SizingInput(
+            setup=setup,
+            limit=None,
+            peak=max(1, self._expect * traffic.peak),
+            headroom=headroom,
+            opening_rate=min(curve[0], setup.use.peak if setup.use else curve[0]),
+            curve=[growth * rate for rate in curve],
+            curve_name=f"{number(growth)} times the busiest hours' traffic",
+            no_replay=evaluation.rule.no_replay or HELD_DOWN * unsized,
+        )
+
+    def _at_launch(self, evaluation: RuleEvaluation) -> RuleEvaluation:
+        """A hot key grows with the rest of the traffic, and so needs more shards."""
+        signals = copy(evaluation.signals)
+        for name in ("shards", "partition_overload"):
+            if self._expect != 1 and isinstance(value := signals[name], float):
+                signals[name] = float(math.ceil(self._expect * value))
+        return replace(evaluation, signals=signals)
+
+    def _risk(self, traffic: LaneTraffic, evaluation: RuleEvaluation, shortfall: SizingInput, needs: Needs) -> Risk:
+        setup, evidence, judged = traffic.setup, evidence_of(evaluation), self._incident_behind(traffic, evaluation)
+        advisers = [*map(self._at_launch, judged.rules_in_play if judged else ()), evaluation]
+        ranked = rank_remedies(shortfall, advisers, needs, self._config.prices)
+        reached = self._expect * (traffic.utilization or 0) >= 1
+        if judged:
+            evidence.insert(0, f"{judged.lead.cause.rule.title}. {headline_of(judged.lead.cause)}")
+            reached |= judged.severity == "critical"
+        place, today = setup.observed.place, ranked.replay_today
+        fields, saving = finding_fields(setup, evaluation, self._config), evaluation.amount(evaluation.rule.saving)
+        if reached and evaluation.rule.title_if_reached:
+            fields["title"] = evaluation.rule.title_if_reached
+        return Risk(
+            **fields,
+            saving_usd_a_month=round(saving, 2) if saving and saving > 0 else None,
+            id=stable_id(place.account, place.region, setup.table.name, *setup.lane, evaluation.id),
+            severity="critical" if reached and evaluation.rule.severity == "warning" else evaluation.rule.severity,
+            headline=headline_of(evaluation),
+            avoid=advisers[0].say(advisers[0].rule.avoid),
+            evidence=evidence,
+            checks=[evaluation.check()],
+            remedies=ranked.remedies,
+            demand=demand_of(judged) if judged else None,
+            replay_today=today if today and today.works is not None else None,
+            peak_utilization=rounded_share(traffic.utilization),
+            expected_utilization=rounded_share(traffic.utilization and self._expect * traffic.utilization),
+        )
+
+
+def _best_savings(savings: list[Risk]) -> list[Risk]:
+    """Those that add up: the largest for each lane, or else a change of the whole table's mode if that saves more."""
+
+    def total(risks: list[Risk]) -> float:
+        return sum(risk.saving_usd_a_month or 0 for risk in risks)
+
+    by_size = sorted(savings, key=lambda risk: total([risk]))
+    by_lane = {risk.lane: risk for risk in by_size if risk.cause != WHOLE_TABLE_SAVING}
+    return max(list(by_lane.values()), [risk for risk in savings if risk.cause == WHOLE_TABLE_SAVING], key=total)

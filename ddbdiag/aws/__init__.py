@@ -1,0 +1,1 @@
+"""Reaching AWS: credentials, accounts, clients, their failures and their cost."""

@@ -1,0 +1,1 @@
+"""From a snapshot to incidents and problems. Pure: no clock and no network."""

@@ -1,0 +1,96 @@
+"""Finds what throttling can cause without an error of its own: partial batches, timeouts and a library's own words.
+
+None proves a throttle, so a false hint costs only a look at the metrics. It would also widen the errors' times, so
+settings, counts of zero and denials are left out.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Collection, Iterator
+from itertools import accumulate, takewhile
+
+from ddbdiag.explain.passage import Passage
+from ddbdiag.explain.signs import owner_of
+from ddbdiag.explain.source_code import is_code_before_name
+
+_NEAR_CHARS = 400
+_MAX_FRAMES = 200
+
+_UNPROCESSED = re.compile(r"unprocessed[ _]?(items?|keys?)?(?:[ _]?count)?")
+_SOME_AFTER = re.compile(r"""[\\"'\s]*(?:=>|[:=])\s*(?:(?:\[?\{|map\[)[\\"'\s]*[\w.-]{3}|[1-9])""")
+_SOME_BEFORE = re.compile(r"(?:(?<![\w:.-])[1-9]\d*|retrying|resending|resubmitting|returned|still ha\w+) $")
+_BATCH = re.compile(r"batch.?(?:write|get)|dynamo")
+
+_THROTTLE_WORDS = [
+    re.compile(r"throttl(?:ed|ing|es?)(?:exception|error|_?count|\b(?! ?events))"),
+    re.compile(r"exceed(?<![a-z]exceed)(?:ed|s|ing)"),
+    re.compile(r"limit(?:ed|ing)(?:(?<=rate.limited)|(?<=rate.limiting))"),
+]
+_WHAT_IS_EXCEEDED = re.compile(r"throughput|capacity|retr[yi]|attempts|\b[rw]cus?\b")
+_NAMES_A_TABLE = re.compile(r"\btables?\b|table_?name|\bgsi\b|provisioned.?throughput|max_retry_attempts")
+_TIMEOUT = re.compile(r"time(?:d[ _-]?out|out(?:exception|error)?(?![a-z]))")
+_DEADLINE = re.compile(r"deadline.?exceeded")
+_FAILURE = re.compile(r"timed|error|exception|fail|warn|exceeded")
+_JAVA_FRAME = re.compile(r"(?:^|\s)at [\w$.<>/]+[ (]")
+
+_INSIDE_FRAME = re.compile(r'(?:^|\s)at (?:\S+ \()?\S*[./]\S*$|file "')
+_DENIED_BEFORE = re.compile(r"(?:\b(?:no|not|never|zero|without|avoid|prevent|if)|n't|(?<![\w:.])0) (?:\w+ ){0,2}$")
+_DENIED_AFTER = re.compile(
+    r"""(?: (?:requests|reads|writes))?[\\"']*\s?[:=]\s?[\\"']*(?:0(?![\w:.])|false|null|none)"""
+    r"|(?: \w+)?(?: is)?:? (?:enabled|disabled|configured|set to)"
+)
+_SETTING = re.compile(r"""(?:timeout[a-z_]*|throttle|throttling)[\\"']*\s?[:=]\s?[\\"']*[\d{]""")
+
+
+def find_hints(passage: Passage, explained_lines: Collection[int]) -> Iterator[tuple[int, str]]:
+    """The id of each sign, after the number of its line. A line that is explained has only its batches looked at."""
+    for match in _UNPROCESSED.finditer(passage.lower):
+        line = passage.line_at(match.start())
+        before = passage.line_before(match.start(), _NEAR_CHARS).lower()
+        has_some = _SOME_AFTER.match(passage.lower, match.end()) or _SOME_BEFORE.search(before)
+        if has_some and (match[1] or _BATCH.search(before)):
+            yield line, "unprocessed"
+    lines = ["" if number in explained_lines else line for number, line in enumerate(passage.whole_lines)]
+    text, ends = "\n".join(lines), list(accumulate(len(line) + 1 for line in lines))
+    for pattern in (*_THROTTLE_WORDS, _TIMEOUT, _DEADLINE):
+        for match in pattern.finditer(text):
+            line = bisect_right(ends, match.start())
+            before = text[max(0, match.start() - _NEAR_CHARS) : match.start()].rpartition("\n")[2]
+            after = text[match.end() : match.end() + _NEAR_CHARS].partition("\n")[0]
+            if _DENIED_BEFORE.search(before[-60:]) or _DENIED_AFTER.match(after) or _SETTING.match(text, match.start()):
+                continue
+            if _INSIDE_FRAME.search(before):  # the SDKs' own frames have Timeout and Throttling in their names
+                continue
+            if pattern in _THROTTLE_WORDS:
+                sign = _sign_of_words(before, match[0], after)
+            else:
+                sign = "timeout" if _is_dynamodb_timeout(before + match[0] + after, passage, line) else None
+            if sign:
+                yield line, "mention" if is_code_before_name(before) else sign
+
+
+def _sign_of_words(before: str, word: str, after: str) -> str | None:
+    if word.startswith("exceed") and not _WHAT_IS_EXCEEDED.search(before[-60:] + after[:40]):
+        return None
+    line = before + word + after
+    owner = owner_of(line)
+    if owner in ("items", "dynamodb") or (owner in (None, "query") and _NAMES_A_TABLE.search(line)):
+        return "library-message"
+    # Somebody's request was throttled, so the text must not be declared to be about something else.
+    return "mention" if word == "throttled" else None
+
+
+def _is_dynamodb_timeout(line: str, passage: Passage, number: int) -> bool:
+    """The line names the call, or else the stack trace does: below the line in Java, and above it in Python."""
+    if not _FAILURE.search(line):
+        return False
+    if owner := owner_of(line):
+        return owner in ("items", "dynamodb")
+    lines = passage.whole_lines
+    frames = list(takewhile(_JAVA_FRAME.search, lines[number + 1 : number + _MAX_FRAMES]))
+    for above in range(number - 1, max(-1, number - _MAX_FRAMES), -1):
+        # A Python frame is a line that names the file, with up to two lines of source under it.
+        if not any('file "' in near for near in lines[max(0, above - 2) : above + 1]):
+            break
+        frames.append(lines[above])
+    return any(owner_of(frame) in ("items", "dynamodb") for frame in frames)

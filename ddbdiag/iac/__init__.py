@@ -1,0 +1,1 @@
+"""Infrastructure code: reading it into changes, and writing changes as code."""

@@ -1,0 +1,48 @@
+"""The name of each setting, whether it comes from DescribeTable, CloudTrail, a remedy or a plan.
+
+Snapshots and cron's state store these names.
+"""
+
+from enum import Enum
+from typing import Literal
+
+from ddbdiag.dynamodb.schedules import ScheduledAction
+
+ScheduleSetting = Literal["schedule", "schedule-minimum", "schedule-maximum"]
+ScalingSetting = Literal[
+    "scaling-removed",
+    "scaling-minimum",
+    "scaling-maximum",
+    "scaling-target",
+    "scaling-suspended",
+    "scale-in-suspended",
+    "scale-in-disabled",
+    "schedules-suspended",
+    ScheduleSetting,
+]
+Setting = Literal[
+    "table-created",
+    "index-build",
+    "index-deleted",
+    "created",
+    "deleted",
+    "indexes",  # only ever unknown
+    "on-demand",
+    "table-class",
+    "replica",
+    "insights",
+    "capacity",
+    "maximum",
+    "warm",
+    ScalingSetting,
+]
+
+
+class Unknown(Enum):
+    """Known only after the deploy. A value that makes no sense counts as that too."""
+
+    UNKNOWN = "unknown"
+
+
+UNKNOWN = Unknown.UNKNOWN
+SettingValue = bool | int | float | str | ScheduledAction | Unknown | None

@@ -1,0 +1,1 @@
+"""A set of changes, held against real traffic. It names no tool."""

@@ -1,0 +1,66 @@
+"""What callers wanted of each lane, minute by minute. Where it throttled, that is the diagnosis's estimate."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ddbdiag.analysis.arrays import Values, zeroed
+from ddbdiag.analysis.series import lay_out
+from ddbdiag.diagnose.judgement import JudgedEpisode
+from ddbdiag.model.place import Lane
+from ddbdiag.model.snapshot import LaneUse, Series
+from ddbdiag.plan.minutes import MinuteDemand
+from ddbdiag.plan.planned_lane import PlannedLane
+from ddbdiag.window import MINUTE, Window, ceil, floor
+
+LEAST_SHARE_IN_MINUTES = 0.95  # of the hourly sums, which were read a moment apart
+
+
+def has_minutes(use: LaneUse) -> bool:
+    """A reply can be complete and still empty, so the minutes have to add up to the hours."""
+
+    def total(*pieces: Series) -> float:
+        return sum(value or 0 for series in pieces for value in series.values)
+
+    return total(*use.minutes) >= LEAST_SHARE_IN_MINUTES * total(use.hourly)
+
+
+def demand_on(lane: PlannedLane, episodes: list[JudgedEpisode], window: Window, expect: float) -> MinuteDemand | None:
+    """None where its consumption could not be read."""
+    grid, use = range(floor(window.start, MINUTE), ceil(window.end, MINUTE), MINUTE), lane.source.use
+    if lane.source.resource is None:
+        return MinuteDemand(grid.start, np.zeros(len(grid)), expect)
+    if not use or use.hourly.unread:
+        return None
+    pieces = (
+        use.minutes if use.minutes and has_minutes(use) else [use.hourly, *filter(None, [use.busiest]), *use.minutes]
+    )
+    rates = zeroed(lay_out(pieces, grid)) / 60
+    for start, wanted in _held_back(lane.source.lane, episodes):
+        slots = np.arange(len(wanted)) + (start - grid.start) // MINUTE
+        inside = (slots >= 0) & (slots < len(rates))
+        rates[slots[inside]] = np.fmax(rates[slots[inside]], wanted[inside])
+    return MinuteDemand(grid.start, expect * rates, expect)
+
+
+def most_wanted(episodes: list[JudgedEpisode]) -> dict[Lane, float]:
+    """The top of each held-back lane's range of demand. It is infinite where the metrics give no bound."""
+    most: dict[Lane, float] = {}
+    for shortfall in (judged.shortfall for judged in episodes):
+        peak, high = shortfall.peak or 1, math.inf
+        if shortfall.peak_range and not shortfall.open_ended:
+            high = shortfall.peak_range[1]
+        likely = {lane: rate for lane, (_, rate) in shortfall.companions.items() if rate} | {shortfall.setup.lane: peak}
+        most |= {lane: max(most.get(lane, 0), high * rate / peak) for lane, rate in likely.items()}
+    return most
+
+
+def _held_back(lane: Lane, episodes: list[JudgedEpisode]) -> Iterator[tuple[int, Values]]:
+    """A refused write is missing from the table and from every index, whichever of them refused it."""
+    for judged in episodes:
+        shortfall, episode = judged.shortfall, judged.episode
+        peak = shortfall.peak if shortfall.setup.lane == lane else shortfall.companions.get(lane, (0, 0))[1]
+        if peak and shortfall.peak and (wanted := zeroed(judged.demand.curve[episode.span])).any():
+            # The peak that the diagnosis sizes for can lie above the curve, where the demand has no known bound.
+            yield episode.lane.minutes.time(episode.span.start), wanted * peak / min(shortfall.peak, wanted.max())

@@ -1,0 +1,89 @@
+"""What keeps a part of a plan from being judged. None of it may look like a pass."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+from ddbdiag.dynamodb.schedules import ScheduledAction
+from ddbdiag.model.changes import Plan, TableId
+from ddbdiag.model.coverage import Gap, GapKind
+from ddbdiag.model.place import Lane
+from ddbdiag.model.settings import UNKNOWN
+from ddbdiag.model.snapshot import Snapshot
+from ddbdiag.plan.demand import has_minutes
+from ddbdiag.plan.minutes import MinuteDemand
+from ddbdiag.plan.planned_lane import PlannedLane, PlannedTable
+from ddbdiag.window import DAY, MINUTE
+from ddbdiag.words import duration, number
+
+_Reason = tuple[GapKind, str]
+
+
+def unread_tables(plan: Plan, found: list[PlannedTable], snapshot: Snapshot) -> Iterator[Gap]:
+    judged = {table_id for planned in found for table_id in planned.ids}
+    yield from (_unread(table_id, snapshot) for table_id in plan.tables if table_id not in judged)
+    seen = {TableId(it.observed.place.account, it.observed.place.region, it.table.name) for it in found}
+    for planned in found:
+        for region in planned.table.other_regions:
+            replica = TableId(planned.observed.place.account, region, planned.table.name)
+            if replica not in seen and planned.edits.for_replica(region).edits:
+                yield _unread(replica, snapshot)
+
+
+def _unread(table_id: TableId, snapshot: Snapshot) -> Gap:
+    places = [observed.place for observed in snapshot.observed]
+    if not table_id.region:
+        why = "the plan does not give its Region. Give that with --region"
+    elif table_id.account and all(place.account != table_id.account for place in places):
+        why = f"it is in account {table_id.account}, which was not read. Sign in there, or give --role-arn"
+    elif not table_id.account and len({place.account for place in places}) > 1:
+        why = "the plan does not give its account. Read only that one"
+    else:
+        why = "it is not among the tables that could be read"
+    return Gap("plan-table", why, *table_id)
+
+
+def table_gaps(
+    planned: PlannedTable, demands: Mapping[Lane, MinuteDemand], most_wanted: Mapping[Lane, float], expect: float
+) -> Iterator[Gap]:
+    """`most_wanted` is the most that callers may have wanted of each lane that throttling held down."""
+    place, indexes = planned.observed.place, {lane.index_name for lane in planned.lanes}
+    reasons: list[_Reason] = [
+        ("plan-table", f"{edit.address} changes index {edit.index_name}, which is not there. Make the plan again")
+        for edit in planned.edits.edits
+        if edit.index_name not in indexes and not edit.inherited and edit.setting in ("capacity", "maximum")
+    ]
+    for key, lane in planned.lanes.items():
+        reasons += [
+            ("plan-unknown", f"{edit.attribute} of {edit.address} is unknown before the apply, or cannot be read")
+            for edit in lane.unknown
+        ]
+        if (lane.edits or expect > 1) and key not in demands:
+            reasons.append(("plan-replay", "its traffic or its capacity today is not known"))
+        elif lane.can_be_replayed and not lane.unknown and (lane.may_tighten or expect > 1):
+            reasons += _unreplayed(lane, demands[key], most_wanted.get(lane.source.lane, 0))
+    return (Gap(kind, why, place.account, place.region, planned.table.name) for kind, why in dict.fromkeys(reasons))
+
+
+def _unreplayed(lane: PlannedLane, demand: MinuteDemand, most_wanted: float) -> Iterator[_Reason]:
+    use, scaling = lane.source.use, lane.setup.scaling
+    if use and lane.needs_minutes(demand.surge) and not has_minutes(use):
+        yield "peak-minutes", "the minutes that matter under the planned limits were not read"
+    created = (lane.setup.table.settings and lane.setup.table.settings.created) or 0
+    if created > demand.start + min(DAY, (demand.window.end - demand.start) / 2):
+        age = duration(max(0, demand.window.end - created) / MINUTE)
+        yield "plan-replay", f"it has only {age} of traffic to judge by. If that is enough, shorten --since to it"
+    if demand.peak <= lane.planned.limits.at_most < most_wanted:
+        bound = (
+            f"as high as {number(most_wanted)}" if math.isfinite(most_wanted) else "higher than the metrics can show"
+        )
+        yield "plan-replay", f"it has throttled, and its demand may have been {bound}. Run ddbdiag diagnose on it"
+    if not (lane.today.limits.scaling or lane.planned.limits.scaling) or lane.planned.on_demand:
+        return
+    known = lane.today.named("schedule")
+    for name in scaling.schedules if scaling else ():
+        if known.get(name, UNKNOWN) is UNKNOWN:
+            yield "plan-replay", f"it is not known when its scheduled action {name} fires"
+    for edit in lane.edits:
+        old = known.get(edit.name) if edit.setting == "schedule" else None
+        if isinstance(old, ScheduledAction) and not (old.is_over(lane.setup.taken_at) or old.firings(demand.window)):
+            yield "plan-replay", f"{edit.address} does not fire in this window, so what its change does is not known"

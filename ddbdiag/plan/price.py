@@ -1,0 +1,54 @@
+"""What a plan changes in a table's monthly cost, at the window's traffic."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from msgspec import structs
+
+from ddbdiag.analysis.pricing import LanePrice
+from ddbdiag.dynamodb.prices import PriceOverrides
+from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.model.place import Lane
+from ddbdiag.model.settings import UNKNOWN
+from ddbdiag.plan.minutes import MinuteDemand
+from ddbdiag.plan.planned_lane import PlannedLane
+from ddbdiag.plan.trial import Trial
+
+
+def monthly_change(
+    lanes: Mapping[Lane, PlannedLane], demands: Mapping[Lane, MinuteDemand], overrides: PriceOverrides
+) -> dict[Lane, float | None]:
+    """In US dollars, for each lane that the plan edits. None where its traffic or a planned value is not known."""
+    changes: dict[Lane, float | None] = {}
+    for key, lane in lanes.items():
+        if lane.edits:
+            known = key in demands and all(edit.value is not UNKNOWN for edit in lane.edits)
+            changes[key] = _change(lane, demands[key], overrides) if known else None
+    return changes
+
+
+def _change(lane: PlannedLane, demand: MinuteDemand, overrides: PriceOverrides) -> float:
+    before = 0 if lane.is_new else _a_month(Trial(lane, demand), LanePrice(lane.setup, overrides))
+    if lane.removal and lane.removal[0] == "replica-removed" and lane.setup.lane.operation == "write":
+        return -before / (1 + len(lane.setup.other_regions))  # a lane's price is that of its writes in every Region
+    if lane.removal and not lane.edit_of("created"):
+        return -before
+    return _a_month(Trial(lane, demand, lane.edits), LanePrice(_as_planned(lane), overrides)) - before
+
+
+def _a_month(trial: Trial, price: LanePrice) -> float:
+    limits = trial.settings.limits
+    shares = {replace(limits, scaling=scaler): share for scaler, share in trial.scalers.items()} or {limits: 1}
+    return sum(share * (price.a_month(in_force) or 0) for in_force, share in shares.items())
+
+
+def _as_planned(lane: PlannedLane) -> LaneSetup:
+    """With the planned class and added replicas. A replica that goes is priced in its own Region."""
+    setup, planned = lane.source, lane.planned
+    assert setup.table.settings
+    settings = structs.replace(
+        setup.table.settings,
+        table_class=planned.named("table-class").get("", setup.table.settings.table_class),
+        other_regions=sorted({*setup.other_regions, *planned.named("replica")}),
+    )
+    return replace(setup, table=structs.replace(setup.table, settings=settings))

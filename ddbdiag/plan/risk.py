@@ -1,0 +1,127 @@
+"""One harm that a plan would do, as a risk."""
+
+import math
+
+import numpy as np
+
+from ddbdiag.analysis.arrays import runs
+from ddbdiag.audit.risks import HELD_DOWN, rounded_share
+from ddbdiag.config import Config
+from ddbdiag.diagnose.charts import RATE, MinuteTrace, draw
+from ddbdiag.engine.evaluation import RuleEvaluation
+from ddbdiag.model.finding import Chart, Risk, Severity, moment, stable_id
+from ddbdiag.model.plan_summary import PlanEffect, ThrottledSpan
+from ddbdiag.outcome.finding import evidence_of, finding_fields, headline_of
+from ddbdiag.plan.concerns import PlanConcern
+from ddbdiag.plan.remedy import terraform_fix
+from ddbdiag.plan.trial import Trial
+from ddbdiag.signals import plan as signals
+from ddbdiag.window import DAY, MINUTE
+
+JOINED_MINUTES = 60  # throttling with a shorter pause is one span
+WORST_MINUTES = 5
+UNPUBLISHED_MINUTES = 10  # zeros this new are no drop in traffic
+MAX_LIMIT_OVER_PEAK = 5  # a higher limit would flatten the chart
+
+
+def plan_risk(
+    concern: PlanConcern, evaluation: RuleEvaluation, config: Config, usd_a_month: float | None, most_wanted: float
+) -> Risk:
+    """`most_wanted` is the top of the range of a demand that was held down. The advice covers that, if it is finite."""
+    unsized = math.isinf(most_wanted)
+    headroom = max(config.headroom, 0 if unsized else most_wanted / max(concern.demand.peak, 1))
+    setup, trial, edit = concern.setup, concern.trial, concern.edit
+    place, utilization = setup.observed.place, _utilization(trial) if trial else None
+    fields = finding_fields(setup, evaluation, config)
+    if concern.lane.is_new:
+        fields["settings"] = {"Status": "not created yet"}
+    return Risk(
+        **fields,
+        id=stable_id(place.account, place.region, setup.table.name, *setup.lane, evaluation.id),
+        severity=_severity(concern, evaluation, config),
+        headline=headline_of(evaluation),
+        avoid=evaluation.say(evaluation.rule.avoid),
+        evidence=[
+            *evidence_of(evaluation),
+            *["Throttling held its consumption down, so its estimated demand stands in."] * concern.is_estimated,
+        ],
+        checks=[evaluation.check()],
+        remedies=[terraform_fix(concern, evaluation, headroom, HELD_DOWN * unsized)],
+        peak_utilization=rounded_share(utilization and utilization / concern.demand.surge),
+        expected_utilization=rounded_share(utilization),
+        address=(edit and edit.address) or None,
+        plan=_effect(concern, usd_a_month),
+    )
+
+
+def _utilization(trial: Trial) -> float:
+    """Where auto scaling is behind, it is the capacity of that minute that binds, and not its maximum."""
+    return float(
+        (trial.demand.rates / trial.ready).max(initial=trial.utilization, where=trial.refused_without_credit > 0)
+    )
+
+
+def _severity(concern: PlanConcern, evaluation: RuleEvaluation, config: Config) -> Severity:
+    """A warning is critical if it takes away something that was used in the last day, or refuses a serious share."""
+    if evaluation.rule.severity != "warning":
+        return evaluation.rule.severity
+    if not concern.trial:
+        is_replicated = concern.kind == "replica-removed" and concern.setup.lane.operation == "write"
+        recent = concern.idle_minutes is not None and concern.idle_minutes * MINUTE < DAY
+        return "critical" if recent and not is_replicated else "warning"
+    if concern.demand.surge > 1 and concern.falls_short:
+        return "critical"  # as in a launch's own audit
+    refused, wanted = (np.convolve(it, np.ones(WORST_MINUTES)) for it in (concern.trial.refused, concern.demand.rates))
+    serious = (refused >= config.severity.critical_share * wanted) & (60 * refused >= config.severity.critical_events)
+    return "critical" if (concern.is_worse or concern.falls_short) and serious.any() else "warning"
+
+
+def _effect(concern: PlanConcern, usd_a_month: float | None) -> PlanEffect:
+    lane, trial, least = concern.lane, concern.trial, concern.least
+    effect = PlanEffect(
+        today="no such index" if lane.is_new else signals.in_words(lane.today),
+        planned=signals.in_words(trial.settings) + _when(concern) if trial else concern.kind.partition("-")[2],
+        usd_a_month=usd_a_month,
+    )
+    if trial and (concern.is_worse or concern.falls_short):
+        effect.throttled, effect.throttled_minutes = _spans(trial), round(signals.throttled_for(concern))
+    if least and least.units:
+        effect.attribute, effect.least_value = least.edit.attribute or None, least.units
+    elif trial and concern.kind == "scaling-stopped" and concern.demand.peak:
+        effect.attribute, effect.least_value = f"{lane.setup.lane.operation}_capacity", math.ceil(concern.demand.peak)
+    return effect
+
+
+def _when(concern: PlanConcern) -> str:
+    """The dates behind a finding that the settings alone would not explain."""
+
+    def date(at: int) -> str:
+        return f"{moment(at):%d %b %Y %H:%M} UTC".lstrip("0")
+
+    if comes_at := concern.demand.comes_at:
+        return f". This is judged as the schedules stand from {date(comes_at)}"
+    now, timetables = concern.setup.taken_at, concern.lane.planned.timetables.values()
+    waiting = [it.start for it in timetables if it.repeats and it.start > now and not it.runs_at(now)]
+    return f". A schedule starts only on {date(min(waiting))}" if waiting else ""
+
+
+def _spans(trial: Trial) -> list[ThrottledSpan]:
+    start = trial.demand.start
+    return [
+        ThrottledSpan(moment(start + MINUTE * run.start), moment(start + MINUTE * run.stop))
+        for run in runs(trial.refused > 0, JOINED_MINUTES)
+    ]
+
+
+def plan_chart(concern: PlanConcern) -> Chart:
+    demand, setup = concern.demand, concern.setup
+    label = "The table's writes" if concern.lane.is_new else "Demand" if concern.is_estimated else "Consumed"
+    lines: list[MinuteTrace] = [(label + f", times {demand.surge:g}" * (demand.surge != 1), "consumed", demand.rates)]
+    if concern.trial:
+        lines.append(("Planned limit", "limit", concern.trial.limit))
+    if concern.today and concern.today.limit.min() <= MAX_LIMIT_OVER_PEAK * demand.peak:
+        lines.append(("Limit today", "reference", concern.today.limit))
+    title = f"{setup.lane.operation.title()}s on {setup.name}"
+    newest = demand.rates[-UNPUBLISHED_MINUTES:]
+    shown = slice(0, len(demand.rates) - len(newest) + len(np.trim_zeros(newest, "b")))
+    return draw(demand.start, shown, [(title, RATE, lines)])
