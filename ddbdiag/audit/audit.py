@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from ddbdiag.analysis.traffic import LaneTraffic
+from ddbdiag.audit.charts import use_chart
 from ddbdiag.audit.launch import plan_launch
 from ddbdiag.audit.risks import TableRisks, rounded_share
 from ddbdiag.config import Config
-from ddbdiag.diagnose.charts import use_chart
 from ddbdiag.diagnose.judgement import judge_table, rule_runner
 from ddbdiag.model.coverage import Gap
 from ddbdiag.model.diagnosis import Audit, ResourceUse

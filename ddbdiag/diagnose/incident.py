@@ -6,7 +6,7 @@ import numpy as np
 
 from ddbdiag.analysis.callers import CallerKind
 from ddbdiag.analysis.phase_facts import LEAD_UP_MINUTES
-from ddbdiag.diagnose.charts import incident_chart, placed
+from ddbdiag.diagnose.charts import incident_chart
 from ddbdiag.diagnose.events import events_around
 from ddbdiag.diagnose.hot_keys import hot_keys
 from ddbdiag.diagnose.judgement import JudgedEpisode, PhaseJudgement
@@ -23,6 +23,7 @@ from ddbdiag.model.finding import (
     moment,
     stable_id,
 )
+from ddbdiag.outcome.charts import placed
 from ddbdiag.outcome.finding import evidence_of, finding_fields, headline_of
 from ddbdiag.remedies.ranking import rank_remedies
 from ddbdiag.remedies.sizing_input import Needs

@@ -7,10 +7,10 @@ import numpy as np
 from ddbdiag.analysis.arrays import runs
 from ddbdiag.audit.risks import HELD_DOWN, rounded_share
 from ddbdiag.config import Config
-from ddbdiag.diagnose.charts import RATE, MinuteTrace, draw
 from ddbdiag.engine.evaluation import RuleEvaluation
 from ddbdiag.model.finding import Chart, Risk, Severity, moment, stable_id
 from ddbdiag.model.plan_summary import PlanEffect, ThrottledSpan
+from ddbdiag.outcome.charts import RATE, MinuteTrace, draw
 from ddbdiag.outcome.finding import evidence_of, finding_fields, headline_of
 from ddbdiag.plan.concerns import PlanConcern
 from ddbdiag.plan.remedy import terraform_fix
