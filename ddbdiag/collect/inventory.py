@@ -155,6 +155,8 @@ def _resource(part: Reply, on_demand: bool) -> Resource:
         backfilling=part.get("IndexStatus") == "CREATING",
         last_increase=_time(throughput.get("LastIncreaseDateTime")),
         last_decrease=_time(throughput.get("LastDecreaseDateTime")),
+        item_count=part.get("ItemCount"),
+        size_bytes=part.get("TableSizeBytes", part.get("IndexSizeBytes")),
     )
 
 

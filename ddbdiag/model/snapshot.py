@@ -69,7 +69,7 @@ class Capacity(Struct, omit_defaults=True):
 
 
 class Resource(Struct, omit_defaults=True):
-    """A table or a global secondary index, as described today."""
+    """A table or a global secondary index, as described today. AWS counts its items about every six hours."""
 
     index: str | None
     status: str
@@ -79,6 +79,8 @@ class Resource(Struct, omit_defaults=True):
     backfilling: bool = False
     last_increase: Time | None = None
     last_decrease: Time | None = None
+    item_count: int | None = None
+    size_bytes: int | None = None
 
 
 class TableSettings(Struct, omit_defaults=True):
