@@ -1,12 +1,14 @@
 """Where each setting stands in Terraform and CloudFormation code, and the lines that give it a value."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from ddbdiag.dynamodb.arn import resource_id, scaling_target
 from ddbdiag.dynamodb.schedules import ScheduledAction
+from ddbdiag.model.changes import Change
 from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.model.place import Lane
 
 Tool = Literal["terraform", "cloudformation"]
 _Field = tuple[tuple[str, ...], object]
@@ -41,6 +43,27 @@ class Assignment(NamedTuple):
     def in_words(self) -> str:
         names = (f"{step.name}[{step.value}]" if isinstance(step, ListItem) else step for step in self.path)
         return f"{'.'.join(names)} of {self.resource}" if self.path else self.resource
+
+
+class InfrastructureCode(NamedTuple):
+    """Named as a remedy's fields are."""
+
+    terraform: list[str]
+    cloudformation: list[str]
+    cdk: list[str]
+
+
+def code_for(setup: LaneSetup, changes: Sequence[Change]) -> InfrastructureCode:
+    """The code that makes these changes to today's settings. `setup` is any lane of the table."""
+    lanes = [setup.siblings.get(Lane(change.index_name, change.operation or "write"), setup) for change in changes]
+
+    def lines(tool: Tool) -> list[str]:
+        found = (
+            assignments(tool, lane, change.setting, change.value) for lane, change in zip(lanes, changes, strict=True)
+        )
+        return code_lines(tool, (assignment for some in found for assignment in some))
+
+    return InfrastructureCode(lines("terraform"), lines("cloudformation"), [])
 
 
 def assignments(tool: Tool, setup: LaneSetup, setting: str, value: object = None) -> list[Assignment]:

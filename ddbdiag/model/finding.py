@@ -131,6 +131,7 @@ class Remedy(Struct, kw_only=True):
     reverted_by: str = ""
     terraform: list[str] = []
     cloudformation: list[str] = []
+    cdk: list[str] = []
     verify: str = ""
     cost: Cost | None = None
     replay: Replay | None = None
