@@ -14,9 +14,10 @@ from ddbdiag.dynamodb.limits import PARTITION_UNITS, Operation
 from ddbdiag.dynamodb.prices import HOURS_A_MONTH
 from ddbdiag.dynamodb.replay import Limits
 from ddbdiag.model.diagnosis import Launch
-from ddbdiag.model.finding import SEVERITIES, Cost, Remedy, Replay, Risk
+from ddbdiag.model.finding import Cost, Remedy, Replay, Risk
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
+from ddbdiag.outcome.severity import risk_severity, worst_severity
 from ddbdiag.remedies.commands import ACCOUNT_QUOTA_CODES, quota_command
 from ddbdiag.remedies.cost import cost
 from ddbdiag.remedies.sizing_input import Needs, rounded_up
@@ -84,16 +85,14 @@ class _LaunchTable:
         remedies = [*advice.values()] if self.changes or advice else lead.remedies[:1]
         if self.changes:
             remedies.insert(0, self._preparation())
-        others = (risk.headline for risk in risks[1:])
+        others, throttles_at = (risk.headline for risk in risks[1:]), self._throttles_at(traffic)
         entry = replace(
             lead,
-            severity=max((risk.severity for risk in risks), key=SEVERITIES.index),
+            severity=risk_severity(worst_severity(risk.severity for risk in risks), throttles_at < self._expect),
             evidence=[*lead.evidence, *others],
             remedies=remedies,
-            throttles_at=significant(self._throttles_at(traffic)),
+            throttles_at=significant(throttles_at),
         )
-        if self._throttles_at(traffic) < self._expect:
-            entry.severity = "critical"
         return entry, traffic
 
     def _preparation(self) -> Remedy:

@@ -15,6 +15,7 @@ from ddbdiag.model.finding import SEVERITIES, Risk, stable_id
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 from ddbdiag.outcome.finding import evidence_of, finding_fields, headline_of
+from ddbdiag.outcome.severity import risk_severity
 from ddbdiag.remedies.ranking import is_already_fixed, rank_remedies
 from ddbdiag.remedies.sizing_input import Needs, SizingInput, needs_of
 from ddbdiag.words import number
@@ -131,7 +132,7 @@ class TableRisks:
             **fields,
             saving_usd_a_month=round(saving, 2) if saving and saving > 0 else None,
             id=stable_id(place.account, place.region, setup.table.name, *setup.lane, evaluation.id),
-            severity="critical" if reached and evaluation.rule.severity == "warning" else evaluation.rule.severity,
+            severity=risk_severity(evaluation.rule.severity, reached),
             headline=headline_of(evaluation),
             avoid=advisers[0].say(advisers[0].rule.avoid),
             evidence=evidence,

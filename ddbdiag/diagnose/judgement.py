@@ -13,7 +13,6 @@ from ddbdiag.analysis.request_mix import RequestMix
 from ddbdiag.config import Config
 from ddbdiag.diagnose.charts import AFTER_MINUTES
 from ddbdiag.diagnose.hot_keys import insights_change
-from ddbdiag.diagnose.severity import severity_of
 from ddbdiag.diagnose.sizing_input import sizing_input_of
 from ddbdiag.engine import rulebook
 from ddbdiag.engine.evaluation import RuleEvaluation
@@ -22,6 +21,7 @@ from ddbdiag.engine.rulebook import RuleRunner
 from ddbdiag.model.finding import Check, Confidence
 from ddbdiag.model.place import Lane
 from ddbdiag.model.snapshot import Observed, Snapshot, Table
+from ddbdiag.outcome.severity import incident_severity
 from ddbdiag.remedies.ranking import REMEDY_NAMES
 from ddbdiag.remedies.sizing_input import SizingInput
 from ddbdiag.signals.catalogue import SignalValues
@@ -122,7 +122,7 @@ class JudgedEpisode:
         self.lead = self.phases[0]
         in_one_partition = self.lead.facts.phase.limit == "key-range" and self.lead.cause.rule.no_replay
         self.loss = self.lead.facts.partition_demand if in_one_partition else self.demand
-        self.severity = severity_of(episode, self.loss.harms, config.severity)
+        self.severity = incident_severity(episode, self.loss.harms, config.severity)
         too_coarse = episode.resolution > COARSEST_SIZED_MINUTES
         self.no_replay = self.lead.cause.rule.no_replay or TOO_COARSE * bool(too_coarse)
         self.peaks = None if self.no_replay else self.lead.facts.peaks

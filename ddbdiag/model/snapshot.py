@@ -177,6 +177,11 @@ class LaneUse(Struct, omit_defaults=True):
     """A lane's consumption by the hour. Where an audit read finer data, each hour's peak and the busiest part.
 
     `possible_peak` is the highest rate that could lie in the minutes that an audit did not read.
+
+    Where settings are to be chosen or tried, `minutes` holds the sums of consumption over the last two weeks, or over
+    a plan's window. `throttles` holds the events in each of those minutes that had any, and `request_units` the units
+    of an average request by the hour. `earlier` holds coarser sums back to five weeks ago, where a cut is at stake.
+    Each is a list of pieces, oldest first, that do not overlap.
     """
 
     lane: Lane
@@ -184,7 +189,10 @@ class LaneUse(Struct, omit_defaults=True):
     hourly_peaks: list[Series] = []
     busiest: Series | None = None
     possible_peak: Value = 0
-    minutes: list[Series] = []  # the whole window, where a Terraform plan had to be replayed
+    minutes: list[Series] = []
+    throttles: list[Series] = []
+    request_units: list[Series] = []
+    earlier: list[Series] = []
 
     @property
     def peak(self) -> float:

@@ -8,10 +8,11 @@ from ddbdiag.analysis.arrays import runs
 from ddbdiag.audit.risks import HELD_DOWN, rounded_share
 from ddbdiag.config import Config
 from ddbdiag.engine.evaluation import RuleEvaluation
-from ddbdiag.model.finding import Chart, Risk, Severity, moment, stable_id
+from ddbdiag.model.finding import Chart, Risk, moment, stable_id
 from ddbdiag.model.plan_summary import PlanEffect, ThrottledSpan
 from ddbdiag.outcome.charts import RATE, MinuteTrace, draw
 from ddbdiag.outcome.finding import evidence_of, finding_fields, headline_of
+from ddbdiag.outcome.severity import refuses_critical_share, risk_severity
 from ddbdiag.plan.concerns import PlanConcern
 from ddbdiag.plan.remedy import terraform_fix
 from ddbdiag.plan.trial import Trial
@@ -19,7 +20,6 @@ from ddbdiag.signals import plan as signals
 from ddbdiag.window import DAY, MINUTE
 
 JOINED_MINUTES = 60  # throttling with a shorter pause is one span
-WORST_MINUTES = 5
 UNPUBLISHED_MINUTES = 10  # zeros this new are no drop in traffic
 MAX_LIMIT_OVER_PEAK = 5  # a higher limit would flatten the chart
 
@@ -38,7 +38,7 @@ def plan_risk(
     return Risk(
         **fields,
         id=stable_id(place.account, place.region, setup.table.name, *setup.lane, evaluation.id),
-        severity=_severity(concern, evaluation, config),
+        severity=risk_severity(evaluation.rule.severity, _does_harm(concern, config)),
         headline=headline_of(evaluation),
         avoid=evaluation.say(evaluation.rule.avoid),
         evidence=[
@@ -61,19 +61,15 @@ def _utilization(trial: Trial) -> float:
     )
 
 
-def _severity(concern: PlanConcern, evaluation: RuleEvaluation, config: Config) -> Severity:
-    """A warning is critical if it takes away something that was used in the last day, or refuses a serious share."""
-    if evaluation.rule.severity != "warning":
-        return evaluation.rule.severity
+def _does_harm(concern: PlanConcern, config: Config) -> bool:
+    """Whether it takes away something that was used in the last day, or refuses a serious share."""
     if not concern.trial:
         is_replicated = concern.kind == "replica-removed" and concern.setup.lane.operation == "write"
-        recent = concern.idle_minutes is not None and concern.idle_minutes * MINUTE < DAY
-        return "critical" if recent and not is_replicated else "warning"
+        return concern.idle_minutes is not None and concern.idle_minutes * MINUTE < DAY and not is_replicated
     if concern.demand.surge > 1 and concern.falls_short:
-        return "critical"  # as in a launch's own audit
-    refused, wanted = (np.convolve(it, np.ones(WORST_MINUTES)) for it in (concern.trial.refused, concern.demand.rates))
-    serious = (refused >= config.severity.critical_share * wanted) & (60 * refused >= config.severity.critical_events)
-    return "critical" if (concern.is_worse or concern.falls_short) and serious.any() else "warning"
+        return True  # as in a launch's own audit
+    is_serious = refuses_critical_share(concern.trial.refused, concern.demand.rates, config.severity)
+    return is_serious and (concern.is_worse or concern.falls_short)
 
 
 def _effect(concern: PlanConcern, usd_a_month: float | None) -> PlanEffect:
