@@ -13,10 +13,8 @@ import boto3
 
 from ddbdiag import api, toml_file
 from ddbdiag.api.request import Request
-from ddbdiag.aws.client import Clients
-from ddbdiag.aws.credentials import OwnCredentials
+from ddbdiag.aws.context import RunContext
 from ddbdiag.aws.failures import Unreadable
-from ddbdiag.aws.meter import Meter
 from ddbdiag.config import Config
 from ddbdiag.errors import BadUsage, CannotRun
 from ddbdiag.explain.alarms import Alarm, read_alarms
@@ -105,7 +103,7 @@ def _config(most_seconds: float) -> tuple[Config | Path, str | None]:
     if not key:
         raise BadUsage(f"{CONFIG_VARIABLE} names no file. Give an address such as s3://{bucket}/config.toml.")
     clients, failure = (
-        Clients(OwnCredentials(None, _session()).session, Meter(0, time.monotonic() + most_seconds)),
+        RunContext.of(Config(), _session()).unbilled_clients(time.monotonic() + most_seconds),
         None,
     )
     try:

@@ -90,7 +90,7 @@ class _Tools:
             meter = Meter(config.max_cost)
             try:
                 request = Request(config=config, session=self._base.session, save=False, **arguments)  # type: ignore[arg-type]
-                request.meter = meter
+                request.context = request.context.with_meter(meter)
                 yield request
             except CannotRun as error:
                 limit = dollars(self._base.config.max_cost)

@@ -134,13 +134,11 @@ def cron_pass(
     request: Request | None = None, /, *, options: "PassOptions | None" = None, **keys: Any
 ) -> "PassOutcome | None":
     """Make one unattended pass. None if another pass is under way."""
-    from ddbdiag.aws.credentials import OwnCredentials
     from ddbdiag.watch.run import PassOptions, run_pass
     from ddbdiag.watch.settings import CronSettings
 
     request = _live(_request(request, keys))
-    credentials = OwnCredentials(request.config.profile, request.session)
-    return run_pass(CronSettings(request.config), credentials, options or PassOptions())
+    return run_pass(CronSettings(request.config), request.context, options or PassOptions())
 
 
 def demo(request: Request, expect: float | None = None) -> Diagnosis | Audit:
@@ -150,7 +148,8 @@ def demo(request: Request, expect: float | None = None) -> Diagnosis | Audit:
     from ddbdiag import simulator
 
     cloud = (simulator.showcase if expect is None else simulator.showcase_audit)(int(time.time()))
-    request.config = replace(request.config.without_scope(), tables=request.config.tables * ("tables" in request.given))
+    tables = request.config.tables if "tables" in request.given else []
+    request.config = replace(request.config.without_scope(), tables=tables)
     request.session, request.simulated = boto3.Session(botocore_session=simulator.session(cloud)), True
     return diagnose(request) if expect is None else audit(request, expect=expect)
 

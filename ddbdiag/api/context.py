@@ -49,14 +49,10 @@ def signed_in(request: Request) -> Iterator["Fleet"]:
     config = request.config
     if request.save:
         saving.check_folder(config.folder)
-    from ddbdiag.aws.credentials import OwnCredentials
-    from ddbdiag.aws.meter import Meter
     from ddbdiag.collect.fleet import Fleet
 
-    meter = request.meter or Meter(config.max_cost)
-    credentials = request.credentials or OwnCredentials(config.profile, request.session)
     with Preload() as preload:
-        yield Fleet(config, meter, credentials, preload.start)
+        yield Fleet(config, request.context, preload.start)
 
 
 def save_outcome(outcome: Judged, snapshot: Snapshot, request: Request) -> Judged:

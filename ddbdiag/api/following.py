@@ -6,8 +6,6 @@ from time import sleep
 
 from ddbdiag.api import context
 from ddbdiag.api.request import Request
-from ddbdiag.aws.credentials import OwnCredentials
-from ddbdiag.aws.meter import Meter
 from ddbdiag.diagnose.diagnosis import diagnose
 from ddbdiag.dynamodb.arn import table_arn
 from ddbdiag.errors import BadUsage, CannotRun
@@ -27,8 +25,6 @@ def follow(request: Request, say: Callable[[str], None]) -> Diagnosis:
     """After the first look it reads only the tables that it follows, and one spending limit covers every look."""
     if request.end or request.from_snapshot:
         raise BadUsage("--follow watches the present, so it cannot go with --end or --from-snapshot.")
-    request.meter = request.meter or Meter(request.config.max_cost)
-    request.credentials = OwnCredentials(request.config.profile, request.session)
     snapshot = context.observe(request, partial(request.window, DIAGNOSIS_SINCE))
     diagnosis, start, failures = diagnose(snapshot, request.config), snapshot.start, 0
     followed = [it for it in diagnosis.incidents if it.ongoing and it.severity != "info"]
@@ -63,7 +59,7 @@ def follow(request: Request, say: Callable[[str], None]) -> Diagnosis:
             snapshot, diagnosis, failures = newer, diagnose(newer, request.config), 0
         except CannotRun as error:
             say(str(error))
-            if (failures := failures + 1) == MAX_FAILURES or not request.meter.affords(100):
+            if (failures := failures + 1) == MAX_FAILURES or not request.context.meter.affords(100):
                 stopped = str(error).rstrip(".")
                 break
     diagnosis.warnings.append(f"Following stopped before the fix could be judged: {stopped}.")

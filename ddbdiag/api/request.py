@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
 from datetime import date, datetime, timedelta, tzinfo
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -20,8 +21,7 @@ from ddbdiag.window import DAY, DIAGNOSIS_SINCE, Window
 if TYPE_CHECKING:
     import boto3
 
-    from ddbdiag.aws.credentials import OwnCredentials
-    from ddbdiag.aws.meter import Meter
+    from ddbdiag.aws.context import RunContext
     from ddbdiag.engine.rulebook import Rulebook
 
 FilePath = str | PathLike[str]
@@ -52,8 +52,6 @@ class Request:
         self.start, self.end = (at.isoformat() if isinstance(at, date) else at for at in (start, end))
         self.from_snapshot = Path(from_snapshot) if from_snapshot else None
         self.session, self.progress, self.simulated = session, progress, False
-        self.meter: Meter | None = None  # for several runs that share one spending limit
-        self.credentials: OwnCredentials | None = None  # for several runs that sign in once
         self.save = bool(self.config.out) if save is None else save
         self.zone = window.parse_zone(self.config.timezone)
         if self.start and "since" in self.given:
@@ -74,6 +72,13 @@ class Request:
             self.window(DIAGNOSIS_SINCE, now + DAY)
             return
         self.window(DIAGNOSIS_SINCE, now)
+
+    @cached_property
+    def context(self) -> "RunContext":
+        """All that is read for this request signs in once and shares one spending limit."""
+        from ddbdiag.aws.context import RunContext
+
+        return RunContext.of(self.config, self.session)
 
     @property
     def sets_window(self) -> bool:

@@ -12,7 +12,7 @@ import botocore.session
 from botocore.credentials import CredentialProvider, CredentialResolver, Credentials, RefreshableCredentials
 
 from ddbdiag.aws.client import WORKERS, Client, Clients
-from ddbdiag.aws.credentials import OwnCredentials
+from ddbdiag.aws.context import RunContext
 from ddbdiag.aws.failures import Unreadable, clock_error
 from ddbdiag.aws.meter import Meter
 from ddbdiag.aws.selection import Selection
@@ -52,10 +52,10 @@ class Account:
         )
 
 
-def sign_in(config: Config, meter: Meter, credentials: OwnCredentials) -> Account:
+def sign_in(config: Config, context: RunContext) -> Account:
     """The caller's own account, found as any boto3 program finds it."""
     try:
-        session = credentials.session()
+        session = context.credentials.session()
         session.secrets.add(config.external_id or "")
         own_region = session.boto.region_name
         region = next(iter(config.regions or Selection(config).regions), None) or own_region
@@ -64,9 +64,7 @@ def sign_in(config: Config, meter: Meter, credentials: OwnCredentials) -> Accoun
         # Prefer the SDK's own Region: the first one named may not be enabled, and STS would refuse it there.
         if len(config.regions) > 1 and own_region in config.regions:
             region = own_region
-        account = Account(
-            "", "", Clients(credentials.session, meter), region or "us-east-1", profile=credentials.profile
-        )
+        account = Account("", "", context.clients(), region or "us-east-1", profile=context.credentials.profile)
         identity = account.client("sts").call("GetCallerIdentity")
         if not (named := _CALLER_ARN.match(identity.get("Arn") or "")):
             raise Unreadable("sts:GetCallerIdentity named no account")

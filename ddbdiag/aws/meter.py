@@ -11,10 +11,10 @@ from ddbdiag.words import dollars
 
 
 class Meter:
-    def __init__(self, most_usd: float, deadline: float = math.inf) -> None:
+    def __init__(self, max_usd: float, deadline: float = math.inf) -> None:
         """`deadline` is on the monotonic clock."""
-        self.most_usd, self._deadline = most_usd, deadline
-        self.refusal = f"the spending limit of {dollars(most_usd)} was reached"
+        self.max_usd, self._deadline = max_usd, deadline
+        self.refusal = f"the spending limit of {dollars(max_usd)} was reached"
         self.queries = self._calls = self._billed = 0
         self._lock = threading.Lock()
 
@@ -24,14 +24,14 @@ class Meter:
 
     @property
     def usd_left(self) -> float:
-        return max(0, round(self.most_usd - self.queries * CLOUDWATCH_METRIC_USD, 8))
+        return max(0, round(self.max_usd - self.queries * CLOUDWATCH_METRIC_USD, 8))
 
     def count_call(self) -> None:
         with self._lock:
             self._calls += 1
 
     def affords(self, queries: int) -> bool:
-        return round((self.queries + queries) * CLOUDWATCH_METRIC_USD, 8) <= self.most_usd
+        return round((self.queries + queries) * CLOUDWATCH_METRIC_USD, 8) <= self.max_usd
 
     def charge(self, queries: int, metrics: int | None = None) -> None:
         """AWS bills statistics of one metric together, but reports differ, so the limit counts every query."""

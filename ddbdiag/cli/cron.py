@@ -44,7 +44,6 @@ def command(test_notify: bool, **options: Any) -> None:
       ddbdiag cron --config ~/ddbdiag.toml --test-notify
     """
     from ddbdiag import api
-    from ddbdiag.aws.credentials import OwnCredentials
     from ddbdiag.cli import output
     from ddbdiag.watch.notify.self_test import send_test
     from ddbdiag.watch.run import PROCESS_ENDS, PassOptions, PassOutcome
@@ -55,7 +54,7 @@ def command(test_notify: bool, **options: Any) -> None:
     request, output_format = request_from(options), options["output_format"]
     settings = CronSettings(request.config)
     if test_notify:
-        sent, failures = send_test(settings, OwnCredentials(request.config.profile))
+        sent, failures = send_test(settings, request.context)
         for line, failed in [*((f"Sent to {name}.", False) for name in sent), *((it, True) for it in failures)]:
             click.echo(line, err=failed)
         sys.exit(output.HAS_GAPS if failures else 0)

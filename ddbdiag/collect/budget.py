@@ -50,7 +50,7 @@ class Budget(Meter):
             wanted = min(self._allowed, queries + queries // 4 + LEAST_QUERIES // 3)
             if not self._write_down(wanted):
                 self._allowed = wanted = min(self._allowed, max(self._reserved, self._even_share))
-                self.most_usd = round(self._allowed * CLOUDWATCH_METRIC_USD, 8)
+                self.max_usd = round(self._allowed * CLOUDWATCH_METRIC_USD, 8)
             self._reserved = wanted
 
     def claim(self, queries: int) -> bool:

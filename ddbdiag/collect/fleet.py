@@ -6,9 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from ddbdiag.aws.accounts import find_places, sign_in
-from ddbdiag.aws.credentials import OwnCredentials
+from ddbdiag.aws.context import RunContext
 from ddbdiag.aws.failures import describe_clock_error
-from ddbdiag.aws.meter import Meter
 from ddbdiag.aws.selection import Selection, matches
 from ddbdiag.collect.inventory import Inventory, take_inventory
 from ddbdiag.collect.reader import Reader
@@ -37,12 +36,11 @@ class Fleet:
     def __init__(
         self,
         config: Config,
-        meter: Meter,
-        credentials: OwnCredentials,
+        context: RunContext,
         found_throttling: Callable[[], None] = lambda: None,
     ) -> None:
-        self.config, self.meter = config, meter
-        self.caller = sign_in(config, meter, credentials)
+        self.config, self.meter = config, context.meter
+        self.caller = sign_in(config, context)
         self.now, self.notes = int(time.time()), list[str]()
         if abs(ahead := self.caller.clock_error) > MINUTE:
             self.now = round(time.time() - ahead)

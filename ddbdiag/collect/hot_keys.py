@@ -1,11 +1,11 @@
 """The busiest partition keys, from Contributor Insights. They are an extra: a failure is a note, not a gap."""
 
-import time
 from collections import Counter
 from concurrent.futures import Future
 
 from ddbdiag.aws.client import Reply
 from ddbdiag.aws.failures import Unreadable, without_secrets
+from ddbdiag.aws.pacer import Pacer
 from ddbdiag.collect.reader import Reader
 from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, OPERATIONS, throttle_metric
 from ddbdiag.model.snapshot import Contributor, ContributorInsights, KeyRanking, Stretch, Table
@@ -32,8 +32,10 @@ def read_hot_keys(reader: Reader, tables: list[Table], show_keys: bool) -> None:
     worst = [(table, index) for _, table, index in suspects[:MAX_RESOURCES]]
     in_use = _insights_in_use(reader) if len(worst) > DESCRIBES_A_SECOND else None
 
-    def read(rank: int, table: Table, index: str | None) -> None:
-        time.sleep(max(0, (rank + 1) / DESCRIBES_A_SECOND - 1))
+    pacer = Pacer(DESCRIBES_A_SECOND)
+
+    def read(table: Table, index: str | None) -> None:
+        pacer.wait()
         try:
             table.contributor_insights.append(_insights(reader, table, index, show_keys))
         except Unreadable as error:
@@ -43,7 +45,7 @@ def read_hot_keys(reader: Reader, tables: list[Table], show_keys: bool) -> None:
     with reader.workers() as pool:
         for table, index in worst:
             if in_use is None or table.name in in_use:
-                jobs.append(pool.submit(read, len(jobs), table, index))
+                jobs.append(pool.submit(read, table, index))
             else:
                 table.contributor_insights.append(ContributorInsights(index, enabled=False))
     for job in jobs:

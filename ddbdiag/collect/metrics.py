@@ -14,6 +14,9 @@ from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
 
 MAX_QUERIES, MAX_SLOTS, MAX_PAGES = 500, 100_800, 1_000
 ATTEMPTS = 4
+# CloudWatch's quota counts the slots asked for, filled or not, and is lower for a start in the last three hours.
+RECENT_SECONDS = 3 * HOUR + 2 * MINUTE
+RECENT_SLOTS_A_SECOND, OLDER_SLOTS_A_SECOND = 180_000, 396_000
 NO_MINUTES = "CloudWatch counts throttle events, but gave no minute with one"
 RETENTION_TIERS = ((63 * DAY, HOUR), (15 * DAY, 5 * MINUTE))  # beyond this age, only this period is kept
 
@@ -111,7 +114,8 @@ def _follow_pages(reader: Reader, batch: list[Query], points: list[dict[float, f
     request: Reply = {"StartTime": start, "EndTime": end, "MetricDataQueries": list(map(_wire, numbers, batch))}
     metrics = len({(query.table, query.metric, query.index_name, query.api) for query in batch})
     statuses, troubles = ["no result"] * len(batch), dict[int, str]()
-    reader.pacer.wait(sum(query.slots for query in batch), reader.now - start)
+    quota = RECENT_SLOTS_A_SECOND if reader.now - start <= RECENT_SECONDS else OLDER_SLOTS_A_SECOND
+    reader.pacer.wait(sum(query.slots for query in batch) / quota)
     for _ in range(MAX_PAGES):
         reader.account.meter.charge(len(batch), metrics)
         reply = reader.client("cloudwatch").call("GetMetricData", len(batch), **request)

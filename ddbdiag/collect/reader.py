@@ -11,12 +11,14 @@ from ddbdiag.aws.pacer import Pacer
 from ddbdiag.model.coverage import Gap, GapKind
 from ddbdiag.window import Window
 
+QUOTA_SHARE = 0.8  # the account's dashboards and alarms need the rest
+
 
 class Reader:
     def __init__(self, account: Account, region: str, now: int, found_throttling: Callable[[], None]) -> None:
         self.account, self.place, self.now = account, account.place(region), now
         self.found_throttling = found_throttling
-        self.pacer = Pacer()
+        self.pacer = Pacer(QUOTA_SHARE)  # in seconds of CloudWatch's datapoint quota
         self.notes: set[str] = set()
         self.gaps: set[Gap] = set()
         self.published: list[Window] | None = None

@@ -3,11 +3,12 @@
 CloudTrail allows two lookups a second for each account and Region, shared with every other tool there.
 """
 
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from itertools import cycle
 
 from ddbdiag.aws.failures import Unreadable
+from ddbdiag.aws.pacer import Pacer
 from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.trail_records import changes_in
 from ddbdiag.dynamodb.arn import table_arn
@@ -54,7 +55,9 @@ class _Lookups:
     """`done` names the tables whose own history has been looked up."""
 
     def __init__(self, reader: Reader, tables: list[Table]) -> None:
-        self._reader, self._tables, self._answered = reader, tables, list[float]()
+        self._reader, self._tables = reader, tables
+        # Two that take turns, so that no second holds a third lookup.
+        self._pacers = cycle([Pacer(0.95), Pacer(0.95)])
         self.found: list[tuple[str, RecordedChange]] = []
         self.done: set[str] = set()
         self.left, self.cut_short = MAX_LOOKUPS, False
@@ -109,9 +112,9 @@ class _Lookups:
         request = {"LookupAttributes": wanted, "StartTime": min(map(_since, tables)), "EndTime": self._reader.now}
         for _ in range(min(pages, self.left)):
             self.left -= 1
-            time.sleep(max(0, self._answered[-2] + 1 - time.monotonic()) if len(self._answered) > 1 else 0)
-            reply = self._reader.client("cloudtrail").call("LookupEvents", **request)
-            self._answered.append(time.monotonic())
+            client = self._reader.client("cloudtrail")
+            next(self._pacers).wait()
+            reply = client.call("LookupEvents", **request)
             self.found += [found for event in reply.get("Events") or () for found in changes_in(event)]
             if not reply.get("NextToken"):
                 return True

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ddbdiag.aws.client import Clients
-from ddbdiag.aws.credentials import OwnCredentials
-from ddbdiag.aws.meter import Meter
+from ddbdiag.aws.context import RunContext
 from ddbdiag.collect.budget import Budget
 from ddbdiag.collect.fleet import Fleet
 from ddbdiag.collect.polling import Poll, PollHistory, poll
@@ -75,24 +73,24 @@ class PassOptions(NamedTuple):
     local_pages: bool = True
 
 
-def run_pass(settings: CronSettings, credentials: OwnCredentials, options: PassOptions) -> PassOutcome | None:
+def run_pass(settings: CronSettings, context: RunContext, options: PassOptions) -> PassOutcome | None:
     """None if another pass has the state."""
     began = time.monotonic()
     while True:
         seconds_left = options.most_seconds - (time.monotonic() - began)
         with suppress(Busy):
-            return _Pass(settings, credentials, options._replace(most_seconds=seconds_left)).run()
+            return _Pass(settings, context, options._replace(most_seconds=seconds_left)).run()
         if time.monotonic() - began + BUSY_RETRY_SECONDS > options.wait_seconds:
             return None
         time.sleep(BUSY_RETRY_SECONDS)
 
 
 class _Pass:
-    def __init__(self, settings: CronSettings, credentials: OwnCredentials, options: PassOptions) -> None:
-        self._settings, self._credentials, self._options = settings, credentials, options
+    def __init__(self, settings: CronSettings, context: RunContext, options: PassOptions) -> None:
+        self._settings, self._context, self._options = settings, context, options
         self._began, self._haste = time.monotonic(), min(1, options.most_seconds / (settings.deadline + PROCESS_ENDS))
-        self._sending = Clients(credentials.session, Meter(0, self._after_deadline(SENDING_ENDS)))
-        saving = Clients(credentials.session, Meter(0, self._after_deadline(SAVING_ENDS)))
+        self._sending = context.unbilled_clients(self._after_deadline(SENDING_ENDS))
+        saving = context.unbilled_clients(self._after_deadline(SAVING_ENDS))
         self._local = FolderStore(settings.config.folder) if options.local_pages else None
         self._published = BucketStore(settings.publish, saving) if settings.publish else None
         self._store: Store
@@ -181,7 +179,7 @@ class _Pass:
         began = {notice.where: notice.since for notice in state.notices.values() if notice.kind == "blind"}
         try:
             with Preload() as preload:
-                fleet = Fleet(settings.config, budget, self._credentials, preload.start)
+                fleet = Fleet(settings.config, self._context.with_meter(budget), preload.start)
                 polled = poll(
                     fleet, PollHistory(state.cursors, known, began), settings.schedule, budget, self._options.alarmed
                 )

@@ -4,9 +4,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from ddbdiag.aws.client import Clients
-from ddbdiag.aws.credentials import OwnCredentials
-from ddbdiag.aws.meter import Meter
+from ddbdiag.aws.context import RunContext
 from ddbdiag.errors import BadUsage
 from ddbdiag.watch.notify import post
 from ddbdiag.watch.notify.audience import Audience
@@ -21,9 +19,9 @@ from ddbdiag.watch.store.bucket import BucketStore
 TEST_PAGE = "ddbdiag-test.html"
 
 
-def send_test(settings: CronSettings, credentials: OwnCredentials) -> tuple[list[str], list[str]]:
+def send_test(settings: CronSettings, context: RunContext) -> tuple[list[str], list[str]]:
     """The names of those that took it, and a sentence for each that did not."""
-    clients = Clients(credentials.session, Meter(0, time.monotonic() + settings.deadline))
+    clients = context.unbilled_clients(time.monotonic() + settings.deadline)
     audience, sender = Audience(settings.entries, clients, State(), post.check), Post(clients, settings.pagerduty_url)
 
     def greet(destination: Destination) -> None:
