@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from ddbdiag.config import Config
 from ddbdiag.diagnose.other_troubles import other_troubles
+from ddbdiag.diagnose.problems import join_unnamed, problems_of
 from ddbdiag.model.diagnosis import Diagnosis
 from ddbdiag.model.finding import Incident, stable_id, urgency
 from ddbdiag.model.place import Lane
 from ddbdiag.model.snapshot import Snapshot
 from ddbdiag.outcome.fields import outcome_fields
 from ddbdiag.outcome.verdict import with_verdict
+from ddbdiag.window import Window
 from ddbdiag.words import listed
 
 
@@ -50,8 +52,11 @@ def diagnose_in_detail(snapshot: Snapshot, config: Config) -> DetailedDiagnosis:
                 events_by_minute[incident.id] = judged.episode.events_by_minute()
     for related in replicas.values():
         _join_replicas(related)
+        for region in {incident.region for incident in related}:
+            join_unnamed([incident for incident in related if incident.region == region])
     incidents = sorted((incident for related in replicas.values() for incident in related), key=urgency)
     diagnosis = Diagnosis(**outcome_fields(snapshot, rules.faults), incidents=incidents, other_troubles=troubles)
+    diagnosis.problems = problems_of(incidents, Window(snapshot.start, snapshot.end))
     latest = {(it.place_key, it.table, it.lane): it for it in sorted(incidents, key=lambda it: it.end)}
     diagnosis.warnings += filter(None, map(relapse_warning, latest.values()))
     return DetailedDiagnosis(with_verdict(diagnosis), events_by_minute)

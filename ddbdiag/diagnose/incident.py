@@ -67,6 +67,8 @@ def incident_of(judged: JudgedEpisode, needs: Needs) -> Incident:
         start=moment(episode.start),
         end=moment(episode.end),
         ongoing=episode.ongoing,
+        limit=phase.limit,
+        throttled_minutes=int(np.count_nonzero(episode.events)),
         throttle_events=round(episode.events.sum()),
         throttled_requests=None if calls is None else round(calls.sum()),
         throttled_share=None if share is None else round(share, 5),

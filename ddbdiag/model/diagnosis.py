@@ -11,6 +11,7 @@ from ddbdiag.model.coverage import Gap
 from ddbdiag.model.finding import Cost, Finding, Incident, Risk
 from ddbdiag.model.place import Place
 from ddbdiag.model.plan_summary import PlanSummary
+from ddbdiag.model.problem import Problem
 from ddbdiag.model.snapshot import Usage
 
 SCHEMA_VERSION = 1
@@ -104,8 +105,9 @@ class Outcome(Struct, kw_only=True):
 
 
 class Diagnosis(Outcome, kw_only=True):
-    """Incidents are ranked: ongoing first, then by severity, then by size."""
+    """Problems and incidents are ranked: ongoing first, then by severity, then by size."""
 
+    problems: list[Problem] = []
     incidents: list[Incident]
     other_troubles: list[OtherTrouble] = []
 

@@ -9,7 +9,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-from ddbdiag.dynamodb.limits import Operation
+from ddbdiag.dynamodb.limits import REASONS, Limit, Operation
 from ddbdiag.model.place import Lane, place_key
 from ddbdiag.model.plan_summary import PlanEffect
 from ddbdiag.model.trail import Via
@@ -34,6 +34,10 @@ def at_least(severity: Severity, least: Severity) -> bool:
 
 def stable_id(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+
+
+def problem_id(account: str, region: str, table: str, lane: Lane, limit: Limit | None) -> str:
+    return stable_id("problem", account, region, table, *lane, limit)
 
 
 def moment(epoch: float) -> datetime:
@@ -261,9 +265,12 @@ class Incident(Finding, kw_only=True):
 
     `inferred` means that no per-cause metric named the limit. `doubt` names a second cause that fits, with the
     check that separates the two. Incidents with one `group` are repeats, or one global table in several Regions,
-    and `story` says how they belong together.
+    and `story` says how they belong together. `problem` is the id of the problem that it is part of.
     """
 
+    problem: str = ""
+    limit: Limit | None = None
+    throttled_minutes: int = 0
     start: datetime
     end: datetime
     ongoing: bool
@@ -286,6 +293,13 @@ class Incident(Finding, kw_only=True):
     api_calls: list[ApiCalls] = []
     group: str
     story: str | None = None
+
+    def __post_init__(self) -> None:
+        """The defaults serve the incidents that cron stored in 0.2.0."""
+        if not self.limit and self.reason in REASONS:
+            self.limit = REASONS[self.reason].limit
+        self.problem = self.problem or problem_id(self.account, self.region, self.table, self.lane, self.limit)
+        self.throttled_minutes = self.throttled_minutes or round((self.end - self.start).total_seconds() / 60)
 
     @property
     def window(self) -> Window:
