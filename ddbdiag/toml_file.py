@@ -68,25 +68,12 @@ def pick(typed: str, valid: Collection[str], what: str, where: str = "") -> str:
 def _tidy(value: object, shape: inspect.Type, where: str, whole: inspect.Type) -> object:
     """Turn what people type into what `shape` expects, where only one thing can be meant. `whole` is the file's."""
     match shape, value:
-        case inspect.Metadata(type=inner), _:
+        case inspect.Metadata(type=inner) | inspect.UnionType(types=(inner, inspect.NoneType())), _:
             return _tidy(value, inner, where, whole)
-        case inspect.UnionType(types=(inner, inspect.NoneType())), _:
-            return _tidy(value, inner, where, whole)
-        case inspect.StructType(fields=fields), dict() as table:
-            shapes = {field.encode_name: field.type for field in fields}
-            named = {_key(key, shapes, where, whole): item for key, item in table.items()}
-            if len(named) < len(table):
-                raise msgspec.ValidationError(f"a key is given twice, in two spellings, among: {', '.join(table)}")
-            return {key: _tidy(item, shapes[key], f"{where}.{key}".lstrip("."), whole) for key, item in named.items()}
-        case inspect.DictType(key_type=key_shape, value_type=item_shape), dict() as table:
-            for key, item in table.items():
-                if item and isinstance(item, dict) and _is_list_of_text(item_shape):
-                    dotted = shortened(f"{key}.{next(iter(item))}")
-                    raise msgspec.ValidationError(f'a key with a dot needs quotes in `{where}`, as in "{dotted}".')
-            return {
-                _tidy(key, key_shape, where, whole): _tidy(item, item_shape, f"{where}.{key}", whole)
-                for key, item in table.items()
-            }
+        case inspect.StructType() as struct, dict() as table:
+            return _tidy_struct(table, struct, where, whole)
+        case inspect.DictType() as mapping, dict() as table:
+            return _tidy_dict(table, mapping, where, whole)
         case inspect.ListType(), bool() if _is_list_of_text(shape):
             raise msgspec.ValidationError(f'`{where}` takes text, which needs quotes, as in "{str(value).lower()}".')
         case inspect.ListType(item_type=item_shape), _:
@@ -99,6 +86,25 @@ def _tidy(value: object, shape: inspect.Type, where: str, whole: inspect.Type) -
         case inspect.StrType(), os.PathLike() | int() if not isinstance(value, bool):
             return str(value)
     return value
+
+
+def _tidy_struct(table: dict[str, object], shape: inspect.StructType, where: str, whole: inspect.Type) -> object:
+    shapes = {field.encode_name: field.type for field in shape.fields}
+    named = {_key(key, shapes, where, whole): item for key, item in table.items()}
+    if len(named) < len(table):
+        raise msgspec.ValidationError(f"a key is given twice, in two spellings, among: {', '.join(table)}")
+    return {key: _tidy(item, shapes[key], f"{where}.{key}".lstrip("."), whole) for key, item in named.items()}
+
+
+def _tidy_dict(table: dict[str, object], shape: inspect.DictType, where: str, whole: inspect.Type) -> object:
+    for key, item in table.items():
+        if item and isinstance(item, dict) and _is_list_of_text(shape.value_type):
+            dotted = shortened(f"{key}.{next(iter(item))}")
+            raise msgspec.ValidationError(f'a key with a dot needs quotes in `{where}`, as in "{dotted}".')
+    return {
+        _tidy(key, shape.key_type, where, whole): _tidy(item, shape.value_type, f"{where}.{key}", whole)
+        for key, item in table.items()
+    }
 
 
 def _is_list_of_text(shape: inspect.Type) -> bool:
@@ -118,9 +124,9 @@ def _key(typed: str, valid: Collection[str], where: str, whole: inspect.Type) ->
 def _homes(whole: inspect.Type) -> dict[str, str]:
     """Where each key of the file and of its sections belongs."""
     fields = whole.fields if isinstance(whole, inspect.StructType) else ()
-    sections = {it.encode_name: it.type for it in fields if isinstance(it.type, inspect.StructType)}
-    inner = {it.encode_name: f"directly under [{name}]" for name, shape in sections.items() for it in shape.fields}
-    return inner | {it.encode_name: "at the top of the file, before any section" for it in fields}
+    sections = {field.encode_name: field.type for field in fields if isinstance(field.type, inspect.StructType)}
+    inner = {key.encode_name: f"directly under [{name}]" for name, shape in sections.items() for key in shape.fields}
+    return inner | {field.encode_name: "at the top of the file, before any section" for field in fields}
 
 
 def _plain(typed: str) -> str:

@@ -46,7 +46,7 @@ def shortened(text: str, most: int = 80) -> str:
 
 def sentence(text: str) -> str:
     """With a capital letter, and a full stop unless it has an end already."""
-    return capitalised(text) + "." * (text[-1:] not in ".?!")
+    return capitalised(text if text[-1:] in ".?!" else f"{text}.")
 
 
 def capitalised(text: str) -> str:

@@ -34,7 +34,7 @@ def brief_outcome(outcome: Diagnosis | Audit, clock: Clock) -> Brief:
         looked_at=f"{phrases.places(outcome)}, {clock.span(outcome.start, outcome.end)}",
         warnings=outcome.warnings[:MAX_REMARKS],
         notes=outcome.notes[:MAX_REMARKS],
-        other_troubles=[f"{it.headline} {it.advice}" for it in troubles[:MAX_REMARKS]],
+        other_troubles=[f"{trouble.headline} {trouble.advice}" for trouble in troubles[:MAX_REMARKS]],
         launch=launch and {"cost": launch.cost.text, "cautions": launch.cautions, "not_fixed": launch.not_fixed},
         cost_usd=outcome.usage.cost_usd,
     )
@@ -63,19 +63,21 @@ def _brief_finding(view: FindingView) -> Brief:
         avoid=view.finding.avoid,
     )
     remedies = [step.remedy for step in view.steps]
-    full = [
-        _filled(
-            title=it.title,
-            commands=it.commands,
-            cautions=it.cautions,
-            cost=it.cost and it.cost.text,
-            detail=not it.commands and it.detail,
-        )
-        for it in remedies
-    ]
+    full = list(map(_brief_remedy, remedies))
     if len(msgspec.json.encode(brief | {"do": full})) <= MAX_BYTES:
         return brief | {"do": full}
-    return brief | {"do": [{"title": it.title, "detail": "The incident tool gives the commands."} for it in remedies]}
+    pointer = "The incident tool gives the commands."
+    return brief | {"do": [{"title": remedy.title, "detail": pointer} for remedy in remedies]}
+
+
+def _brief_remedy(remedy: Remedy) -> Brief:
+    return _filled(
+        title=remedy.title,
+        commands=remedy.commands,
+        cautions=remedy.cautions,
+        cost=remedy.cost and remedy.cost.text,
+        detail=None if remedy.commands else remedy.detail,
+    )
 
 
 def _identity(view: FindingView) -> Brief:

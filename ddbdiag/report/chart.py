@@ -95,33 +95,33 @@ def draw(chart: Chart, numbered: Sequence[Event], peak_demand: str = "") -> Draw
             plots.append(_levels(panel, levels, "side" if plots else "main", peak_demand))
         if throttles:
             plots.append(_strip(throttles, "a minute" if levels else panel.unit.removeprefix("events ")))
-    marks: list[tuple[float, str]] = []
+    return Drawing(chart.start, end, steps, plots, _marks(numbered, chart.start, end))
+
+
+def _marks(numbered: Sequence[Event], start: datetime, end: datetime) -> list[tuple[float, str]]:
+    """Events too close to be told apart share one mark."""
+    clusters: list[tuple[float, int, int]] = []
     for count, event in enumerate(numbered, 1):
-        if chart.start <= event.at <= end:
-            x = along(event.at, chart.start, end)
-            if marks and x - marks[-1][0] < _MARK_WIDTH_PERCENT:
-                marks[-1] = (marks[-1][0], f"{marks[-1][1].split('–')[0]}–{count}")
+        if start <= event.at <= end:
+            x = along(event.at, start, end)
+            if clusters and x - clusters[-1][0] < _MARK_WIDTH_PERCENT:
+                clusters[-1] = (*clusters[-1][:2], count)
             else:
-                marks.append((x, str(count)))
-    return Drawing(chart.start, end, steps, plots, marks)
+                clusters.append((x, count, count))
+    return [(x, str(first) if first == last else f"{first}–{last}") for x, first, last in clusters]
 
 
 def _levels(panel: Panel, traces: list[Trace], kind: str, peak_demand: str) -> Plot:
     peaks = [_peak(trace.values) for trace in traces]
     highest = max((peak for trace, peak in zip(traces, peaks, strict=True) if trace.role != "reference"), default=0)
     top = _round_up(max((peak for peak in peaks if peak <= highest * _MAX_REFERENCE_RATIO), default=0))
-    lines = [
-        Line(
-            trace.label,
-            trace.role + " other" * any(earlier.role == trace.role for earlier in traces[:position]),
-            _path(trace.values),
-            trace.role in ("consumed", "balance"),
-            f"peak {peak_demand}"
-            if peak_demand and trace.role == "demand"
-            else _summary(trace) + ", above the chart" * (peaks[position] > top),
-        )
-        for position, trace in enumerate(traces)
-    ]
+    lines: list[Line] = []
+    for trace, peak in zip(traces, peaks, strict=True):
+        summary = f"peak {peak_demand}" if peak_demand and trace.role == "demand" else _summary(trace)
+        style = f"{trace.role} other" if any(line.style == trace.role for line in lines) else trace.role
+        filled = trace.role in ("consumed", "balance")
+        shown = f"{summary}, above the chart" if peak > top else summary
+        lines.append(Line(trace.label, style, _path(trace.values), filled, shown))
     measured = next((trace.values for trace in traces if trace.role == "consumed"), [])
     return Plot(kind, panel.title, panel.unit, top, lines, _gaps(measured, top))
 
@@ -172,7 +172,7 @@ def _short(value: float) -> str:
 def _path(values: StepValues) -> str:
     """Steps that break at each gap."""
     parts, x, drawing = [], 0, False
-    heights = [None if it is None else round(it) if it >= 100 else f"{it:.3g}" for it in values]
+    heights = [None if value is None else round(value) if value >= 100 else f"{value:.3g}" for value in values]
     for height, run in groupby(heights):
         width = len(list(run))
         if height is not None:

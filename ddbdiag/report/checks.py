@@ -13,10 +13,10 @@ class CheckView(NamedTuple):
     label: str
     check: Check
 
-    @property
-    def conditions(self) -> str:
-        """One line for each: whether it held, its expression and the values seen."""
-        return "\n".join(f"{_ANSWERS[it.holds]}: {it.text}  ({it.seen})" for it in self.check.conditions)
+
+def conditions_of(check: Check) -> str:
+    """One line for each: whether it held, its expression and the values seen."""
+    return "\n".join(f"{_ANSWERS[line.holds]}: {line.text}  ({line.seen})" for line in check.conditions)
 
 
 def check_views(finding: Finding) -> list[CheckView]:
@@ -24,7 +24,7 @@ def check_views(finding: Finding) -> list[CheckView]:
 
 
 def tally(checks: Sequence[CheckView]) -> str:
-    return ", ".join(f"{label}: {count}" for label, count in Counter(it.label for it in checks).items())
+    return ", ".join(f"{label}: {count}" for label, count in Counter(view.label for view in checks).items())
 
 
 def _label(check: Check, finding: Finding) -> str:
@@ -33,6 +33,6 @@ def _label(check: Check, finding: Finding) -> str:
     if isinstance(finding, Incident) and check.rule in finding.factors:
         return "contributes"
     # A report saved by an earlier version calls a rule ruled out where another merely took precedence.
-    if check.outcome == "matched" or (check.conditions and all(it.holds for it in check.conditions)):
+    if check.outcome == "matched" or (check.conditions and all(line.holds for line in check.conditions)):
         return "also fits"
     return check.outcome.replace("-", " ")

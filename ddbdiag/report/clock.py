@@ -1,9 +1,10 @@
 """Moments and spans in the reader's time zone."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Style = Literal["full", "minute", "hour", "day"]
 
@@ -29,6 +30,11 @@ _MAX_TICKS = 6
 _FINEST_ZONE_OFFSET = 900
 
 
+class Span(NamedTuple):
+    start: datetime
+    end: datetime
+
+
 @dataclass(frozen=True)
 class Clock:
     zone: tzinfo
@@ -42,6 +48,19 @@ class Clock:
         if (first.date(), first.utcoffset()) == (last.date(), last.utcoffset()):
             return f"{self.at(first, 'day')} {first:%H:%M}–{last:%H:%M %Z}"
         return f"{self.at(first)} – {self.at(last)}"
+
+    def format(self, template: str, *values: object) -> str:
+        """Like `str.format`, for a sentence with times in it. Outside text goes in `values`, never in `template`."""
+        return template.format(*map(self._written, values))
+
+    def join(self, parts: Iterable[str], separator: str = " ") -> str:
+        """For parts that may come from `format`. Empty ones are left out."""
+        return separator.join(filter(None, parts))
+
+    def _written(self, value: object) -> object:
+        return (
+            self.at(value) if isinstance(value, datetime) else self.span(*value) if isinstance(value, Span) else value
+        )
 
     def name(self, start: datetime, end: datetime) -> str:
         """Both of the zone's names where the clocks change in between."""

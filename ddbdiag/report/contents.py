@@ -55,7 +55,8 @@ class Contents:
         """Only those in the same state as the first of them, and one for each table."""
         if self.launch or not (others := [group[0] for group in self.ranked if group is not self.groups[0]]):
             return None
-        first, also = others[0], "also " * (others[0].status == self.groups[0][0].status)
+        first = others[0]
+        also = "also " if first.status == self.groups[0][0].status else ""
         by_table: dict[str, FindingView] = {}
         for view in (view for view in others if view.status == first.status):
             by_table.setdefault(view.finding.table, view)

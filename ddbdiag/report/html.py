@@ -14,7 +14,7 @@ from markupsafe import Markup
 from ddbdiag import words
 from ddbdiag.model.diagnosis import Audit, Diagnosis
 from ddbdiag.report import chart, phrases
-from ddbdiag.report.checks import tally
+from ddbdiag.report.checks import conditions_of, tally
 from ddbdiag.report.contents import Contents
 from ddbdiag.report.links import console_links
 from ddbdiag.report.page_clock import PageClock
@@ -106,6 +106,7 @@ def _environment() -> Environment:
         launch_terms=launch_terms,
         trouble_text=trouble_text,
         tally=tally,
+        conditions_of=conditions_of,
         plan_facts=plan_facts,
         console_links=console_links,
     )

@@ -9,7 +9,7 @@ from datetime import tzinfo
 from html import escape
 
 from ddbdiag.model.diagnosis import Audit, Diagnosis, Launch, Outcome
-from ddbdiag.model.finding import Finding
+from ddbdiag.model.finding import Finding, Incident
 from ddbdiag.report import phrases
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.plan_facts import ADDRESS
@@ -27,8 +27,7 @@ _LIST_NUMBER = re.compile(r"^\d+(?=[.)] )")
 
 
 def render(outcome: Diagnosis | Audit, zone: tzinfo) -> str:
-    plan = outcome if isinstance(outcome, Audit) and outcome.plan else None
-    if plan and (line := passing_line(plan)):
+    if isinstance(outcome, Audit) and (line := passing_line(outcome)):
         return f"**DynamoDB:** {_text(line)}\n"
     clock = Clock(zone)
     said = verdict_text(outcome, clock)
@@ -40,18 +39,24 @@ def render(outcome: Diagnosis | Audit, zone: tzinfo) -> str:
         said.warning and f"**{said.warning}**",
         _bullets([_text(gap) for gap in phrases.gaps(outcome)]),
     ]
-    groups = phrases.grouped(outcome.findings)
-    if isinstance(outcome, Diagnosis) and outcome.other_troubles:
-        blocks += ["### Other trouble", _bullets([_text(trouble_text(it, clock)) for it in outcome.other_troubles])]
-    if isinstance(outcome, Audit) and outcome.launch:
-        blocks += _launch(outcome, outcome.launch, clock)
-    else:
-        blocks += _comment(plan, clock) if plan else _summary(outcome, groups, clock)
+    blocks += _findings(outcome, clock)
     if outcome.notes:
         blocks += ["### Notes", _bullets([_text(note) for note in outcome.notes])]
-    retries = f"{phrases.RETRIES} " if groups and isinstance(outcome, Diagnosis) else ""
+    retries = f"{phrases.RETRIES} " if outcome.findings and isinstance(outcome, Diagnosis) else ""
     blocks.append(f"_{retries}Made by ddbdiag at {clock.at(outcome.generated_at, 'full')}: {phrases.usage(outcome)}_")
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _findings(outcome: Diagnosis | Audit, clock: Clock) -> Iterator[str]:
+    if isinstance(outcome, Diagnosis) and outcome.other_troubles:
+        yield "### Other trouble"
+        yield _bullets([_text(trouble_text(trouble, clock)) for trouble in outcome.other_troubles])
+    if isinstance(outcome, Audit) and outcome.launch:
+        yield from _launch(outcome, outcome.launch, clock)
+    elif isinstance(outcome, Audit) and outcome.plan:
+        yield from _comment(outcome, clock)
+    else:
+        yield from _summary(outcome, phrases.grouped(outcome.findings), clock)
 
 
 def _summary(outcome: Outcome, groups: list[list[Finding]], clock: Clock) -> Iterator[str]:
@@ -111,17 +116,20 @@ def _finding(view: FindingView) -> list[str]:
     for step in view.steps:
         blocks += _step(step, view)
     blocks.append(finding.avoid and f"**{_text(finding.avoid)}**")
-    if view.incident and (hot := view.incident.hot_keys):
-        keys = [f"{key.label if key.value is None else key.value}: {percent(key.share)}" for key in hot.keys]
-        blocks += [f"**Hot keys.** {_text(hot.summary)}", _bullets([_text(key) for key in keys])]
-    if view.incident and view.prevention:
-        blocks += [
-            "**What would prevent it**",
-            _bullets([_text(f"{sentence(it.title)} {it.detail}") for it in view.prevention]),
-        ]
+    if view.incident:
+        blocks += _aftermath(view, view.incident)
     if finding.evidence:
         blocks += ["**Evidence**", _bullets([_text(line) for line in finding.evidence])]
     return blocks
+
+
+def _aftermath(view: FindingView, incident: Incident) -> Iterator[str]:
+    if hot := incident.hot_keys:
+        keys = [f"{key.label if key.value is None else key.value}: {percent(key.share)}" for key in hot.keys]
+        yield from (f"**Hot keys.** {_text(hot.summary)}", _bullets([_text(key) for key in keys]))
+    if view.prevention:
+        yield "**What would prevent it**"
+        yield _bullets([_text(f"{sentence(remedy.title)} {remedy.detail}") for remedy in view.prevention])
 
 
 def _step(step: StepView, view: FindingView) -> list[str]:
@@ -143,7 +151,7 @@ def _row(outcome: Outcome, group: list[Finding], clock: Clock) -> str:
         view.resource,
         phrases.whereabouts(outcome, group),
         view.span,
-        f"{len(group):,} related incidents" * (len(group) > 1),
+        f"{len(group):,} related incidents" if group[1:] else "",
     )
     where = ", ".join(filter(None, parts))
     return f"**{_text(group[0].title)}** ({view.state}). {_text(f'{where}. {group[0].headline}')}"
@@ -154,7 +162,7 @@ def _labelled(lines: list[Labelled]) -> str:
 
 
 def _bullets(items: list[str]) -> str:
-    more = [f"and {len(items) - MAX_LISTED:,} more in the HTML report"] * (len(items) > MAX_LISTED)
+    more = [f"and {len(items) - MAX_LISTED:,} more in the HTML report"] if items[MAX_LISTED:] else []
     return "\n".join(f"- {item}" for item in items[:MAX_LISTED] + more)
 
 

@@ -98,7 +98,7 @@ def size(group: Sequence[Finding]) -> str:
 
 
 def some_of(names: Sequence[str], most: int = _MAX_NAMED) -> str:
-    return listed([*names[:most], *[f"{len(names) - most:,} more"] * (len(names) > most)])
+    return listed([*names[:most], f"{len(names) - most:,} more"] if len(names) > most else names)
 
 
 def gap_sentence(what: str, why: str) -> str:
@@ -114,7 +114,7 @@ def gaps(outcome: Outcome) -> list[str]:
     sentences = []
     for (what, why), where in scopes.items():
         affects = some_of(list(filter(None, where)))
-        sentences.append(gap_sentence(what, why) + f" Affects {affects}." * bool(affects))
+        sentences.append(f"{gap_sentence(what, why)} Affects {affects}." if affects else gap_sentence(what, why))
     return sentences
 
 

@@ -1,24 +1,27 @@
 """What a plan would do, in words that all formats share."""
 
 from ddbdiag.model.finding import Finding, Risk
-from ddbdiag.report.clock import Clock
-from ddbdiag.report.phrases import some_of
-from ddbdiag.words import dollars, duration, sentence
+from ddbdiag.report.clock import Clock, Span
+from ddbdiag.words import counted, dollars, duration, sentence
 
 ADDRESS = "Address"
+MAX_SPANS = 3
 
 
 def plan_facts(finding: Finding, clock: Clock) -> list[tuple[str, str]]:
     """Pairs of a label and a sentence. There are none unless a plan was judged."""
     if not isinstance(finding, Risk) or not (effect := finding.plan):
         return []
-    spans = some_of([clock.span(span.start, span.end) for span in effect.throttled])
+    spans = [clock.format("{}", Span(span.start, span.end)) for span in effect.throttled[:MAX_SPANS]]
+    if more := len(effect.throttled) - len(spans):
+        spans.append(f"and {counted(more, 'more span')}")
+    throttles = clock.format("For {} in all: {}.", duration(effect.throttled_minutes), clock.join(spans, ", "))
     attribute = (effect.attribute or "the limit").rpartition(".")[2]
     facts = {
         ADDRESS: finding.address,
         "Today": sentence(effect.today),
         "Planned": sentence(effect.planned),
-        "Throttles": spans and f"For {duration(effect.throttled_minutes)} in all: {spans}.",
+        "Throttles": throttles if spans else "",
         "Least": effect.least_value and f"{attribute} = {effect.least_value} would just carry the traffic.",
         "Cost": cost_change(effect.usd_a_month, "For this table, the plan"),
     }

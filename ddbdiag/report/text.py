@@ -105,8 +105,9 @@ def _launch(screen: _Screen, audit: Audit, launch: Launch, clock: Clock) -> None
     for label, text in launch_terms(launch):
         screen.say(text, label=label)
     for label, words, commands in (("Do", "Before the launch:", launch.commands), ("Undo", "Afterwards:", launch.undo)):
-        screen.say(words * bool(commands), "bold", label, "bold green")
-        screen.commands(commands)
+        if commands:
+            screen.say(words, "bold", label, "bold green")
+            screen.commands(commands)
 
 
 def _finding(screen: _Screen, view: FindingView) -> None:
@@ -131,7 +132,7 @@ def _step(screen: _Screen, step: StepView, view: FindingView) -> None:
     screen.commands(remedy.terraform if view.plan_address else [])
     for label, text in step.terms:
         screen.say(text, label=label)
-    screen.say(remedy.undo_note or "To put it back:" * bool(remedy.undo), label="Undo")
+    screen.say(remedy.undo_note or ("To put it back:" if remedy.undo else ""), label="Undo")
     screen.commands(remedy.undo)
 
 
@@ -149,7 +150,7 @@ def _table(outcome: Outcome, groups: list[list[Finding]], clock: Clock) -> Table
         table.add_row(
             Text.assemble((finding.severity, _SEVERITY_STYLES[finding.severity]), " ", view.status),
             _plain(f"{name} {phrases.whereabouts(outcome, group)} {view.plan_address}".strip()),
-            _plain(finding.title + f" ×{len(group)}" * (len(group) > 1) + fix),
+            _plain(f"{finding.title} ×{len(group)}{fix}" if group[1:] else finding.title + fix),
             phrases.size(group),
         )
     return table

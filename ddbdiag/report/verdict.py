@@ -3,8 +3,7 @@
 from collections import Counter
 from typing import Literal, NamedTuple
 
-from ddbdiag.model.diagnosis import Audit, Diagnosis, Outcome
-from ddbdiag.model.finding import Incident
+from ddbdiag.model.diagnosis import Audit, Diagnosis, Outcome, Verdict
 from ddbdiag.model.plan_summary import PlanSummary
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.phrases import looks_back, may_be_unseen, places, some_of
@@ -15,6 +14,31 @@ Tone = Literal["throttling", "ended", "at-risk", "minor", "clear", "unseen", "em
 
 INCOMPLETE = "Incomplete: what could not be read may hide throttling or change a cause."
 SIMULATED = "Simulated account: nothing here was read from AWS."
+
+
+class _Heading(NamedTuple):
+    """`past` stands in for `title` where the window is not the present."""
+
+    tone: Tone
+    title: str
+    past: str = ""
+
+
+_HEADINGS: dict[Verdict, _Heading] = {
+    "throttling": _Heading("throttling", "Throttling now", "Throttling at the window's end"),
+    "ended": _Heading("ended", "Throttling has ended", "Throttling ended within the window"),
+    "minor-remains": _Heading(
+        "ended", "The worst has ended; minor throttling remains", "The worst had ended; minor throttling remained"
+    ),
+    "minor": _Heading("minor", "Only minor throttling"),
+    "clear": _Heading("clear", "No throttling", "No throttling in this window"),
+    "at-risk": _Heading("at-risk", "{serious}{load}"),
+    "no-urgent-risk": _Heading("minor", "No urgent risk{load}"),
+    "no-risk": _Heading("clear", "No risk of throttling found{load}"),
+    "no-tables": _Heading("empty", "No tables in {places}"),
+    "unconfirmed": _Heading("unseen", "Read the warning below"),
+    "incomplete": _Heading("unseen", "Could not see everything"),
+}
 
 
 class VerdictText(NamedTuple):
@@ -30,18 +54,22 @@ class VerdictText(NamedTuple):
 def verdict_text(outcome: Diagnosis | Audit, clock: Clock, read_later: bool = False) -> VerdictText:
     """With `read_later`, it is worded for someone who opens the report long after it was made."""
     past = read_later or looks_back(outcome)
-    tone, title = _heading(outcome, past)
-    if plan := outcome.plan if isinstance(outcome, Audit) else None:
-        title = _plan_title(outcome)
+    heading = _HEADINGS[outcome.verdict]
+    plan = outcome.plan if isinstance(outcome, Audit) else None
     details = (
-        "This is not an all-clear." * (tone == "unseen"),
+        "This is not an all-clear." if heading.tone == "unseen" else "",
         _of_incidents(outcome, clock, past) if isinstance(outcome, Diagnosis) else _of_risks(outcome),
         _of_plan(plan) if plan else _of_tables(outcome),
         _of_skipped(outcome),
         _freshness(outcome, clock),
     )
-    detail = " ".join(filter(None, details))
-    return VerdictText(tone, title, detail, INCOMPLETE * bool(outcome.gaps), SIMULATED * outcome.simulated)
+    return VerdictText(
+        heading.tone,
+        _plan_title(outcome) if plan else _title(outcome, heading, past),
+        clock.join(details),
+        INCOMPLETE if outcome.gaps else "",
+        SIMULATED if outcome.simulated else "",
+    )
 
 
 def passing_line(audit: Audit) -> str:
@@ -67,7 +95,7 @@ def _of_plan(plan: PlanSummary, basis: str = "") -> str:
     unjudged = {"new table": len(plan.new_tables), "excluded table": plan.excluded_tables}
     left = listed([counted(count, noun) for noun, count in unjudged.items() if count])
     sentences = (
-        f"Judged {counted(plan.tables, 'changed table')}{basis}." * bool(plan.tables),
+        f"Judged {counted(plan.tables, 'changed table')}{basis}." if plan.tables else "",
         cost_change(plan.usd_a_month, "The plan"),
         left and f"Not judged: {left}.",
     )
@@ -78,78 +106,63 @@ def _load(outcome: Outcome) -> str:
     return f" at {outcome.expect:g}× the peak" if isinstance(outcome, Audit) and outcome.expect != 1 else ""
 
 
-def _heading(outcome: Diagnosis | Audit, past: bool) -> tuple[Tone, str]:
-    serious, load = [finding for finding in outcome.findings if finding.severity != "info"], _load(outcome)
-    match outcome.verdict:
-        case "throttling" if all(may_be_unseen(outcome, finding) for finding in serious):
-            return "throttling", "Throttling when last seen"
-        case "throttling" if not any(it.ongoing and not it.awaits_proof for it in serious if isinstance(it, Incident)):
-            return "ended", "A fix is in, but not yet proved"
-        case "throttling":
-            return "throttling", "Throttling at the window's end" if past else "Throttling now"
-        case "ended" if all(isinstance(it, Incident) and it.is_fixed for it in serious):
-            return "ended", "The fix worked"
-        case "clear" | "minor" if isinstance(outcome, Diagnosis) and outcome.other_troubles:
-            return "at-risk", f"{'Only minor' if outcome.incidents else 'No'} throttling, but other trouble"
-        case "ended":
-            return "ended", "Throttling ended within the window" if past else "Throttling has ended"
-        case "minor-remains":
-            return "ended", f"The worst {'had' if past else 'has'} ended; minor throttling remains"
-        case "minor":
-            return "minor", "Only minor throttling"
-        case "clear":
-            return "clear", "No throttling in this window" if past else "No throttling"
-        case "at-risk" if load:
-            return "at-risk", f"{counted(len(serious), 'table')} at risk{load}"
-        case "at-risk":
-            return "at-risk", f"{counted(len(serious), 'risk')} of throttling"
-        case "no-urgent-risk":
-            return "minor", f"No urgent risk{load}"
-        case "no-risk":
-            return "clear", f"No risk of throttling found{load}"
-        case "no-tables":
-            return "empty", f"No tables in {places(outcome, named=False)}"
-        case "unconfirmed":
-            return "unseen", "Read the warning below"
-    return "unseen", "Could not see everything"
+def _title(outcome: Diagnosis | Audit, heading: _Heading, past: bool) -> str:
+    if isinstance(outcome, Diagnosis) and (closer := _closer_title(outcome, past)):
+        return closer
+    count, load = sum(finding.severity != "info" for finding in outcome.findings), _load(outcome)
+    serious = f"{counted(count, 'table')} at risk" if load else f"{counted(count, 'risk')} of throttling"
+    template = (past and heading.past) or heading.title
+    return template.format(serious=serious, load=load, places=places(outcome, named=False))
+
+
+def _closer_title(diagnosis: Diagnosis, past: bool) -> str | None:
+    """What can be said within the verdict. A fix is a claim about now, so a past window makes none."""
+    serious = [incident for incident in diagnosis.incidents if incident.severity != "info"]
+    match diagnosis.verdict:
+        case "throttling" if all(may_be_unseen(diagnosis, incident) for incident in serious):
+            return "Throttling when last seen"
+        case "throttling" if not past and all(incident.awaits_proof for incident in serious if incident.ongoing):
+            return "A fix is in, but not yet proved"
+        case "ended" if not past and all(incident.is_fixed for incident in serious):
+            return "The fix worked"
+        case "clear" | "minor" if diagnosis.other_troubles:
+            return f"{'Only minor' if diagnosis.incidents else 'No'} throttling, but other trouble"
+    return None
 
 
 def _of_incidents(diagnosis: Diagnosis, clock: Clock, past: bool) -> str:
     if not (incidents := diagnosis.incidents):
         return ""
-    ongoing, total = (
-        [it for it in incidents if it.ongoing and not it.awaits_proof],
-        counted(len(incidents), "incident"),
-    )
+    total = counted(len(incidents), "incident")
+    ongoing = [incident for incident in incidents if incident.ongoing and (past or not incident.awaits_proof)]
     if not ongoing:
-        last = clock.at(max(incident.end for incident in incidents))
-        return f"{total}. The last throttle{' seen' * bool(diagnosis.gaps)} was at {last}."
+        which = "throttle seen" if diagnosis.gaps else "throttle in the window" if past else "throttle"
+        return clock.format("{}. The last {} was at {}.", total, which, max(incident.end for incident in incidents))
     how_many = "" if len(ongoing) == len(incidents) else f"{len(ongoing):,} "
-    unseen = all(may_be_unseen(diagnosis, incident) for incident in ongoing)
-    return f"{total}, {how_many}still going{' when last seen' if unseen else ' when the window ended' * past}."
+    if all(may_be_unseen(diagnosis, incident) for incident in ongoing):
+        return f"{total}, {how_many}still going when last seen."
+    return f"{total}, {how_many}still going{' when the window ended' if past else ''}."
 
 
 def _of_risks(audit: Audit) -> str:
     count = Counter(risk.severity for risk in audit.risks)
     kinds = (count["critical"], "critical", "critical"), (count["warning"], "warning", "warnings")
     serious = ", ".join(counted(*kind) for kind in kinds if kind[0])
-    serious += "." * bool(serious)
-    information = f"{counted(count['info'], 'finding')} for information" * bool(count["info"])
-    saving = f", which could save about {dollars(audit.saving_usd_a_month)} a month in all" * bool(
-        audit.saving_usd_a_month
-    )
-    return " ".join(filter(None, (serious, information and f"{'Also ' * bool(serious)}{information}{saving}.")))
+    if not count["info"]:
+        return f"{serious}." if serious else ""
+    information = f"{counted(count['info'], 'finding')} for information"
+    if audit.saving_usd_a_month:
+        information += f", which could save about {dollars(audit.saving_usd_a_month)} a month in all"
+    return f"{serious}. Also {information}." if serious else f"{information}."
 
 
 def _of_tables(outcome: Outcome) -> str:
     checked = f"Checked {counted(sum(place.table_count or 0 for place in outcome.places), 'table')}, indexes included."
-    has_other_trouble = isinstance(outcome, Diagnosis) and outcome.other_troubles
-    return {
-        "no-tables": "Check the account and the Region.",
-        "no-risk": checked,
-        "clear": checked
-        + " If callers still see errors, check the account, Region and time." * (not has_other_trouble),
-    }.get(outcome.verdict, "")
+    if outcome.verdict == "no-tables":
+        return "Check the account and the Region."
+    if outcome.verdict == "clear" and not (isinstance(outcome, Diagnosis) and outcome.other_troubles):
+        return f"{checked} If callers still see errors, check the account, Region and time."
+    return checked if outcome.verdict in ("clear", "no-risk") else ""
 
 
 def _of_skipped(outcome: Outcome) -> str:
@@ -166,4 +179,4 @@ def _freshness(outcome: Outcome, clock: Clock) -> str:
         return ""
     minutes = (outcome.generated_at - outcome.newest_data).total_seconds() / 60
     age = f", {duration(int(minutes))} before this report" if minutes >= 1 else ""
-    return f"Newest data: {clock.at(outcome.newest_data)}{age}."
+    return clock.format("Newest data: {}{}.", outcome.newest_data, age)

@@ -6,14 +6,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ddbdiag.model.diagnosis import Launch, OtherTrouble, Outcome
-from ddbdiag.model.finding import Demand, Finding, Incident, Recovery, Remedy, Risk
+from ddbdiag.model.finding import Demand, Finding, Incident, Remedy, Risk
 from ddbdiag.report import phrases
 from ddbdiag.report.checks import CheckView, check_views
-from ddbdiag.report.clock import Clock
+from ddbdiag.report.clock import Clock, Span
 from ddbdiag.report.plan_facts import plan_facts
 from ddbdiag.words import counted, dollars, duration, number, percent
 
 WIDE_RANGE = 1.3  # a range of demand whose ends are closer than this is within any remedy's headroom
+NOTABLE_UNDONE_SHARE = 0.005
 # What people call a cause, beside its title.
 _ALSO_KNOWN_AS = {"hot-partition": "hot key"}
 
@@ -95,11 +96,11 @@ class FindingView:
             return ""
         if self._is_unseen:
             return "ongoing when last seen" if incident.ongoing else "quiet when last seen"
+        if past:  # a fix may have been undone since
+            return "ongoing at window's end" if incident.ongoing else "ended"
         if not incident.ongoing:
             return "fixed" if incident.is_fixed else "ended"
-        if incident.awaits_proof:
-            return "fix not yet proved"
-        return "ongoing at window's end" if past else "ongoing"
+        return "fix not yet proved" if incident.awaits_proof else "ongoing"
 
     @property
     def state(self) -> str:
@@ -125,29 +126,9 @@ class FindingView:
     @property
     def figures(self) -> list[tuple[str, str]]:
         """How bad it is, as pairs of a number and what it counts."""
-        if isinstance(self.finding, Risk) and (saving := self.finding.saving_usd_a_month):
-            return [(dollars(saving), "a month could be saved")]
-        if isinstance(self.finding, Risk) and (multiple := self.finding.throttles_at) is not None:
-            return [(f"{multiple:g}×", "its peak is where it first throttles")]
-        if isinstance(self.finding, Risk) and (use := self.finding.expected_utilization) is not None:
-            return [(percent(use), "of the limit at the peak")]
-        if not (incident := self.incident):
-            return []
-        counts = (incident.throttle_events, "throttle event"), (incident.throttled_requests, "throttled request")
-        pairs = (
-            [
-                (
-                    f"{'at least' if incident.demand and incident.demand.open_ended else 'about'} {percent(share)}",
-                    "of the work not done in time, in the worst 10 minutes",
-                )
-            ]
-            if (share := incident.undone_share or 0) >= 0.005
-            else []
-        )
-        pairs += [(f"{count:,}", noun + "s" * (count != 1)) for count, noun in counts if count is not None]
-        if incident.throttled_share is not None:
-            pairs.append((percent(incident.throttled_share), "of attempts refused, in the worst 5 minutes"))
-        return pairs
+        if isinstance(self.finding, Risk):
+            return _risk_figures(self.finding)
+        return _incident_figures(self.incident) if self.incident else []
 
     @property
     def demand(self) -> str:
@@ -164,7 +145,7 @@ class FindingView:
     def figures_note(self) -> str:
         if undone := self.undone_work:
             return f"{undone} {phrases.EVENTS_INCLUDE_RETRIES}"
-        return phrases.RETRIES * bool(self.incident)
+        return phrases.RETRIES if self.incident else ""
 
     @property
     def undone_work(self) -> str:
@@ -180,7 +161,7 @@ class FindingView:
         moments = [(event.at, event.what) for event in self.finding.events]
         if incident := self.incident:
             moments += [(incident.start, "Throttling began.")]
-            moments += [(it.start, f"The cause became: {it.title.lower()}.") for it in incident.phases[1:]]
+            moments += [(phase.start, f"The cause became: {phase.title.lower()}.") for phase in incident.phases[1:]]
             moments += [(incident.end, "The last throttle so far." if incident.ongoing else "Throttling stopped.")]
         return sorted(moments, key=lambda moment: moment[0])
 
@@ -188,34 +169,38 @@ class FindingView:
     def prevention(self) -> list[Remedy]:
         """The lasting remedies that are not among the steps, less any that would not have worked."""
         shown = [step.remedy for step in self.steps]
-        lasting = (it for it in self.finding.remedies if it.when == "lasting" and it not in shown)
+        lasting = (remedy for remedy in self.finding.remedies if remedy.when == "lasting" and remedy not in shown)
         return [remedy for remedy in lasting if not (remedy.replay and remedy.replay.works is False)]
 
     @property
     def change(self) -> str:
         """The change that led to it, with its author."""
-        return next((f"{self.clock.at(it.at)}: {it.what}" for it in self.finding.events if it.led_to_it), "")
+        events = (event for event in self.finding.events if event.led_to_it)
+        return next((self.clock.format("{}: {}", event.at, event.what) for event in events), "")
 
     @property
     def recovery(self) -> str:
-        recovery = self.incident and self.incident.recovery
-        return f"{self.clock.at(recovery.changed_at)}: {recovery.text}" if isinstance(recovery, Recovery) else ""
+        recovery = self.incident.recovery if self.incident else None
+        return self.clock.format("{}: {}", recovery.changed_at, recovery.text) if recovery else ""
 
     @property
     def facts_before_acting(self) -> list[Labelled]:
         """What could change the reader's mind about the remedy. A narrow range of demand would not."""
         in_doubt = (wanted := self.finding.demand) and (wanted.open_ended or _is_wide(wanted))
-        return _labelled(("Changed", self.change), ("Since", self.recovery), ("Demand", self.demand * bool(in_doubt)))
+        return _labelled(
+            ("Changed", self.change), ("Since", self.recovery), ("Demand", self.demand if in_doubt else "")
+        )
 
     @property
     def key_facts(self) -> list[Labelled]:
         """Where, when and how bad, for a layout without room for a chart."""
         figures = "; ".join(map(" ".join, self.figures))
+        retries = "Both counts include retries." if self.incident else ""
         return _labelled(
             ("Where", f"{self.resource}, {self.account} {self.finding.region}"),
             ("Owner", self.finding.owner),
             ("When", self.span and f"{self.span} ({self.length}), {self.status}."),
-            ("How bad", figures and f"{figures}." + " Both counts include retries." * bool(self.incident)),
+            ("How bad", figures and f"{figures}. {retries}"),
             ("Changed", self.change),
             ("Since", self.recovery),
             ("Demand", self.demand),
@@ -227,7 +212,9 @@ class FindingView:
     def cause_facts(self) -> list[Labelled]:
         if not (incident := self.incident):
             return []
-        related = f"One of {counted(self.related, 'related incident')}. {incident.story or ''}" * (self.related > 1)
+        related = (
+            f"One of {counted(self.related, 'related incident')}. {incident.story or ''}" if self.related > 1 else ""
+        )
         factors = (("Also", f"{factor.title}. {factor.text}") for factor in incident.factor_details)
         return _labelled(("Cause", f"{self.certainty} {incident.doubt or ''}"), *factors, ("Related", related))
 
@@ -251,7 +238,7 @@ class FindingView:
     def steps(self) -> list[StepView]:
         """The one thing to do and, where that has no command and the matter is serious, the next remedy."""
         remedies = self.finding.remedies
-        steps = [StepView("Ask" if it.is_question else "Do", it, terms_of(it)) for it in remedies[:1]]
+        steps = [StepView("Ask" if first.is_question else "Do", first, terms_of(first)) for first in remedies[:1]]
         if remedies[1:] and not remedies[0].commands and remedies[1].commands and self.finding.severity != "info":
             steps.append(StepView("Next", remedies[1], terms_of(remedies[1])))
         return steps
@@ -263,13 +250,18 @@ class FindingView:
     @cached_property
     def commands_source(self) -> str:
         """What stands before every command."""
-        return f"For account {self.account}, from settings read at {self.clock.at(self.finding.settings_read_at)}:"
+        return self.clock.format(
+            "For account {}, from settings read at {}:", self.account, self.finding.settings_read_at
+        )
 
 
 def launch_terms(launch: Launch) -> list[Labelled]:
     """What to know before running a launch's script."""
-    not_fixed, cautions = (("Not fixed", it) for it in launch.not_fixed), (("Caution", it) for it in launch.cautions)
-    return _labelled(*not_fixed, *cautions, ("Cost", launch.cost.text * bool(launch.commands)))
+    return _labelled(
+        *(("Not fixed", sentence) for sentence in launch.not_fixed),
+        *(("Caution", caution) for caution in launch.cautions),
+        ("Cost", launch.cost.text if launch.commands else None),
+    )
 
 
 def launch_row(view: FindingView) -> str:
@@ -280,7 +272,29 @@ def launch_row(view: FindingView) -> str:
 
 
 def trouble_text(trouble: OtherTrouble, clock: Clock) -> str:
-    return f"{clock.span(trouble.start, trouble.end)}: {trouble.headline} {trouble.advice}"
+    return clock.format("{}: {} {}", Span(trouble.start, trouble.end), trouble.headline, trouble.advice)
+
+
+def _risk_figures(risk: Risk) -> list[tuple[str, str]]:
+    if risk.saving_usd_a_month:
+        return [(dollars(risk.saving_usd_a_month), "a month could be saved")]
+    if risk.throttles_at is not None:
+        return [(f"{risk.throttles_at:g}×", "its peak is where it first throttles")]
+    use = risk.expected_utilization
+    return [] if use is None else [(percent(use), "of the limit at the peak")]
+
+
+def _incident_figures(incident: Incident) -> list[tuple[str, str]]:
+    figures = []
+    if (share := incident.undone_share or 0) >= NOTABLE_UNDONE_SHARE:
+        bound = "at least" if incident.demand and incident.demand.open_ended else "about"
+        figures.append((f"{bound} {percent(share)}", "of the work not done in time, in the worst 10 minutes"))
+    for count, noun in (incident.throttle_events, "throttle event"), (incident.throttled_requests, "throttled request"):
+        if count is not None:
+            figures.append((f"{count:,}", noun if count == 1 else f"{noun}s"))
+    if incident.throttled_share is not None:
+        figures.append((percent(incident.throttled_share), "of attempts refused, in the worst 5 minutes"))
+    return figures
 
 
 def _is_wide(wanted: Demand) -> bool:
