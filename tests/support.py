@@ -86,7 +86,7 @@ def aws_calls(commands, account=HOME_ACCOUNT):
     printed = subprocess.run(
         ["sh", "-c", script], env=os.environ | {"SIGNED_IN": account}, capture_output=True, text=True
     )
-    assert not printed.stderr
+    assert all(line.startswith("NOT RUN: ") for line in printed.stderr.splitlines())
     return [call.split("\n") for call in printed.stdout.split("\n\n") if call]
 
 

@@ -35,12 +35,12 @@ def prepared_limits(lead: LaneSetup, needs: Needs, headroom: float) -> dict[Lane
 def preparation(lead: LaneSetup, changes: dict[Lane, Limits], replay: Replay, prices: PriceOverrides) -> Remedy:
     assert lead.today
     steps = [step for lane, new in changes.items() for step in _steps(lead.siblings[lane], new)]
-    shortfall = SizingInput(setup=lead, limit=None, peak=None, headroom=1)
+    sizing = SizingInput(setup=lead, limit=None, peak=None, headroom=1)
     paused = [lane for lane, new in changes.items() if new.scaling and new.scaling.pauses_schedules]
     title = ", and ".join([f"raise {listed(steps)}"] * bool(steps) + ["pause its scaling schedules"] * bool(paused))
     proposal = Proposal(capitalised(title), "now", "", changes, makes_room_nearby=False)
     remedy = write_up(
-        PREPARE, proposal, RemedyInput(shortfall, lead.today, {}), Replayer(shortfall, lead.today), prices
+        PREPARE, proposal, RemedyInput(sizing, lead.today, {}), Replayer(sizing, lead.today), prices
     ).remedy
     remedy.detail, remedy.replay = "Run it before the launch, and undo it once the traffic has settled.", replay
     if paused:

@@ -41,8 +41,8 @@ class TableRisks:
     ) -> None:
         self._rules, self._config, self._expect = rules, config, expect
         self._episodes = sorted(episodes, key=lambda it: (SEVERITIES.index(it.severity), it.episode.events.sum()))
-        self._unfixed = [judged for judged in self._episodes if not is_already_fixed(judged.shortfall)]
-        self._worst = {judged.shortfall.setup.lane: judged for judged in self._unfixed}
+        self._unfixed = [judged for judged in self._episodes if not is_already_fixed(judged.sizing)]
+        self._worst = {judged.sizing.setup.lane: judged for judged in self._unfixed}
         self.traffic: dict[Lane, LaneTraffic] = {}
         for lane, setup in setups.items():
             price = LanePrice(setup, config.prices)
@@ -54,9 +54,9 @@ class TableRisks:
         for traffic in self.traffic.values():
             matched = [it for it in self._rules.evaluate("risk", self._rules.signals("risk", traffic)) if it.matched]
             serious = [evaluation for evaluation in matched if evaluation.rule.severity != "info"]
-            raised += [(traffic, it, self._shortfall(traffic, it)) for it in serious[:1] or matched]
-        needs = needs_of(shortfall for _, _, shortfall in raised)
-        found = [(self._risk(traffic, it, shortfall, needs), traffic) for traffic, it, shortfall in raised]
+            raised += [(traffic, it, self._sizing(traffic, it)) for it in serious[:1] or matched]
+        needs = needs_of(sizing for _, _, sizing in raised)
+        found = [(self._risk(traffic, it, sizing, needs), traffic) for traffic, it, sizing in raised]
         kept = _best_savings([risk for risk, _ in found if risk.saving_usd_a_month])
         return [(risk, traffic) for risk, traffic in found if not risk.saving_usd_a_month or risk in kept]
 
@@ -66,9 +66,9 @@ class TableRisks:
         return worst.lead.cause if worst and not worst.peaks else None
 
     def _past_throttling(self, lane: Lane) -> PastThrottling:
-        own = [judged for judged in self._episodes if judged.shortfall.setup.lane == lane]
-        peaks = [judged.shortfall.peak or 0 for judged in own]
-        peaks += [it.shortfall.companions[lane][1] for it in self._episodes if lane in it.shortfall.companions]
+        own = [judged for judged in self._episodes if judged.sizing.setup.lane == lane]
+        peaks = [judged.sizing.peak or 0 for judged in own]
+        peaks += [it.sizing.companions[lane][1] for it in self._episodes if lane in it.sizing.companions]
         worst = self._worst.get(lane)
         return PastThrottling(
             events=round(sum(judged.episode.events.sum() for judged in own)),
@@ -80,7 +80,7 @@ class TableRisks:
     def _incident_behind(self, traffic: LaneTraffic, evaluation: RuleEvaluation) -> JudgedEpisode | None:
         return self._worst.get(traffic.setup.lane) if evaluation.rule.remedies_of_cause else None
 
-    def _shortfall(self, traffic: LaneTraffic, evaluation: RuleEvaluation) -> SizingInput:
+    def _sizing(self, traffic: LaneTraffic, evaluation: RuleEvaluation) -> SizingInput:
         setup, headroom = traffic.setup, max(HEADROOM, self._config.headroom)
         if evaluation.rule.severity == "info" or traffic.peak is None:
             return SizingInput(setup=setup, limit=None, peak=None, headroom=headroom)
@@ -90,9 +90,9 @@ class TableRisks:
             if it.severity != "info"
         )
         if judged := self._incident_behind(traffic, evaluation):
-            shortfall = judged.shortfall.scaled(self._expect)
-            peak = shortfall.peak and self._expect * traffic.peak
-            return replace(shortfall, peak=peak, no_replay=shortfall.no_replay or HELD_DOWN * unsized)
+            sizing = judged.sizing.scaled(self._expect)
+            peak = sizing.peak and self._expect * traffic.peak
+            return replace(sizing, peak=peak, no_replay=sizing.no_replay or HELD_DOWN * unsized)
         busiest, growth = setup.use and setup.use.busiest, self._expect * self._config.headroom
         curve = [traffic.peak] * FLAT_MINUTES
         if busiest and traffic.peak <= busiest.peak_rate:
@@ -116,10 +116,10 @@ class TableRisks:
                 signals[name] = float(math.ceil(self._expect * value))
         return replace(evaluation, signals=signals)
 
-    def _risk(self, traffic: LaneTraffic, evaluation: RuleEvaluation, shortfall: SizingInput, needs: Needs) -> Risk:
+    def _risk(self, traffic: LaneTraffic, evaluation: RuleEvaluation, sizing: SizingInput, needs: Needs) -> Risk:
         setup, evidence, judged = traffic.setup, evidence_of(evaluation), self._incident_behind(traffic, evaluation)
         advisers = [*map(self._at_launch, judged.rules_in_play if judged else ()), evaluation]
-        ranked = rank_remedies(shortfall, advisers, needs, self._config.prices)
+        ranked = rank_remedies(sizing, advisers, needs, self._config.prices)
         reached = self._expect * (traffic.utilization or 0) >= 1
         if judged:
             evidence.insert(0, f"{judged.lead.cause.rule.title}. {headline_of(judged.lead.cause)}")

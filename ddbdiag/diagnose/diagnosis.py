@@ -45,7 +45,7 @@ def diagnose_in_detail(snapshot: Snapshot, config: Config) -> DetailedDiagnosis:
         for table in observed.tables:
             regions = frozenset([observed.place.region, *table.other_regions])
             episodes = judge_table(snapshot, observed, table, rules, config)
-            needs = needs_of(judged.shortfall for judged in episodes if judged.severity != "info")
+            needs = needs_of(judged.sizing for judged in episodes if judged.severity != "info")
             for judged in episodes:
                 incident = incident_of(judged, needs)
                 replicas[incident.account, table.name, incident.lane, regions].append(incident)

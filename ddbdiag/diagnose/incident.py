@@ -42,7 +42,7 @@ def incident_of(judged: JudgedEpisode, needs: Needs) -> Incident:
     lane, setup, phase, factors = episode.lane, episode.lane.setup, lead.facts.phase, lead.factors
     place = setup.observed.place
     harmless = judged.severity == "info" and judged.seen_whole
-    ranked = rank_remedies(judged.shortfall, judged.rules_in_play, needs, judged.config.prices, harmless)
+    ranked = rank_remedies(judged.sizing, judged.rules_in_play, needs, judged.config.prices, harmless)
     leads = [said for factor in factors if (said := factor.say(*factor.rule.lead))]
     avoids = [evaluation.say(evaluation.rule.avoid) for evaluation in (*factors, lead.cause)]
     calls, repeats, share = episode.throttled_calls, len(repetition.starts), judged.demand.refused_attempts[0]

@@ -140,11 +140,11 @@ class JudgedEpisode:
         return slice(first, min(len(curve), span.stop + AFTER_MINUTES, first + MAX_REPLAY_MINUTES))
 
     @cached_property
-    def shortfall(self) -> SizingInput:
-        shortfall = sizing_input_of(self.lead.facts, self.peaks, self.replayed, self.config.headroom)
-        shortfall.no_replay, shortfall.key_change = self.no_replay, insights_change(self.episode)
-        shortfall.in_doubt = bool(self.lead.doubt) or not self.seen_whole or shortfall.open_ended
-        return shortfall
+    def sizing(self) -> SizingInput:
+        sizing = sizing_input_of(self.lead.facts, self.peaks, self.replayed, self.config.headroom)
+        sizing.no_replay, sizing.key_change = self.no_replay, insights_change(self.episode)
+        sizing.in_doubt = bool(self.lead.doubt) or not self.seen_whole or sizing.open_ended
+        return sizing
 
 
 def judge_table(

@@ -58,7 +58,7 @@ class _JudgedTable:
         self._planned, self._rules, self._config = planned, rules, config
         episodes = judge_table(snapshot, planned.observed, planned.table, rules, config)
         harmful = [judged for judged in episodes if judged.severity != "info"]
-        self._throttled = {judged.shortfall.setup.lane for judged in harmful if judged.shortfall.peak}
+        self._throttled = {judged.sizing.setup.lane for judged in harmful if judged.sizing.peak}
         self._most_wanted = {lane: expect * most for lane, most in most_wanted(harmful).items()}
         window = Window(snapshot.start, snapshot.end)
         self._demands = {

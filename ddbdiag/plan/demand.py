@@ -47,11 +47,11 @@ def demand_on(lane: PlannedLane, episodes: list[JudgedEpisode], window: Window, 
 def most_wanted(episodes: list[JudgedEpisode]) -> dict[Lane, float]:
     """The top of each held-back lane's range of demand. It is infinite where the metrics give no bound."""
     most: dict[Lane, float] = {}
-    for shortfall in (judged.shortfall for judged in episodes):
-        peak, high = shortfall.peak or 1, math.inf
-        if shortfall.peak_range and not shortfall.open_ended:
-            high = shortfall.peak_range[1]
-        likely = {lane: rate for lane, (_, rate) in shortfall.companions.items() if rate} | {shortfall.setup.lane: peak}
+    for sizing in (judged.sizing for judged in episodes):
+        peak, high = sizing.peak or 1, math.inf
+        if sizing.peak_range and not sizing.open_ended:
+            high = sizing.peak_range[1]
+        likely = {lane: rate for lane, (_, rate) in sizing.companions.items() if rate} | {sizing.setup.lane: peak}
         most |= {lane: max(most.get(lane, 0), high * rate / peak) for lane, rate in likely.items()}
     return most
 
@@ -59,8 +59,8 @@ def most_wanted(episodes: list[JudgedEpisode]) -> dict[Lane, float]:
 def _held_back(lane: Lane, episodes: list[JudgedEpisode]) -> Iterator[tuple[int, Values]]:
     """A refused write is missing from the table and from every index, whichever of them refused it."""
     for judged in episodes:
-        shortfall, episode = judged.shortfall, judged.episode
-        peak = shortfall.peak if shortfall.setup.lane == lane else shortfall.companions.get(lane, (0, 0))[1]
-        if peak and shortfall.peak and (wanted := zeroed(judged.demand.curve[episode.span])).any():
+        sizing, episode = judged.sizing, judged.episode
+        peak = sizing.peak if sizing.setup.lane == lane else sizing.companions.get(lane, (0, 0))[1]
+        if peak and sizing.peak and (wanted := zeroed(judged.demand.curve[episode.span])).any():
             # The peak that the diagnosis sizes for can lie above the curve, where the demand has no known bound.
-            yield episode.lane.minutes.time(episode.span.start), wanted * peak / min(shortfall.peak, wanted.max())
+            yield episode.lane.minutes.time(episode.span.start), wanted * peak / min(sizing.peak, wanted.max())

@@ -19,7 +19,7 @@ def switch_to_on_demand(inputs: RemedyInput) -> Proposal | None:
     full = inputs.need > inputs.today.provisioned + inputs.setup.account_room
     return Proposal(
         "Switch the table to on-demand",
-        "lasting" if inputs.shortfall.peak else "now",
+        "lasting" if inputs.sizing.peak else "now",
         "The table and its indexes then take sudden traffic, "
         f"up to {number(changes[inputs.setup.lane].warm)} {inputs.setup.lane.operation} units a second at once."
         + f" Provisioned, {ACCOUNT_FULL}"
@@ -42,33 +42,31 @@ def uncapped(headroom: float, setup: LaneSetup, units: int) -> Limits:
 
 
 def raise_maximum(inputs: RemedyInput) -> Proposal | None:
-    old, changes = inputs.today.maximum, inputs.lift(partial(uncapped, inputs.shortfall.headroom))
+    old, changes = inputs.today.maximum, inputs.lift(partial(uncapped, inputs.sizing.headroom))
     if not old or not changes or (new := changes[inputs.setup.lane].maximum or old) <= old:
         return None
     title = f"Raise {inputs.the('maximum')} from {number(old)} to {number(new)}"
-    return Proposal(title, "now", f"It stays a bound on spending. {inputs.sizing(new)}", changes)
+    return Proposal(title, "now", f"It stays a bound on spending. {inputs.amounts_to(new)}", changes)
 
 
 def remove_maximum(inputs: RemedyInput) -> Proposal | None:
     # On one replica, -1 is stored as it is and removes nothing.
     if not inputs.today.maximum or (inputs.setup.has_overrides and inputs.setup.lane.operation == "read"):
         return None
-    own = inputs.only(maximum=None, warm=uncapped(inputs.shortfall.headroom, inputs.setup, inputs.need).warm)
+    own = inputs.only(maximum=None, warm=uncapped(inputs.sizing.headroom, inputs.setup, inputs.need).warm)
     return Proposal(
         f"Remove {inputs.the('maximum')}",
         "lasting",
         "Only the quota then limits it.",
-        own | inputs.lift_companions(partial(uncapped, inputs.shortfall.headroom)),
+        own | inputs.lift_companions(partial(uncapped, inputs.sizing.headroom)),
         ["Nothing then stops a runaway job from spending. Set a billing alarm first."],
     )
 
 
 def make_room_nearby(inputs: RemedyInput) -> Proposal | None:
-    """For a lane that has been mended, in either mode, while its table or another index has not."""
-    changes = inputs.lift_companions(
-        ready if inputs.today.provisioned else partial(uncapped, inputs.shortfall.headroom)
-    )
-    if not changes or inputs.today.at_most < (inputs.shortfall.peak or 0):
+    """For a lane that has been fixed, in either mode, while its table or another index has not."""
+    changes = inputs.lift_companions(ready if inputs.today.provisioned else partial(uncapped, inputs.sizing.headroom))
+    if not changes or inputs.today.at_most < (inputs.sizing.peak or 0):
         return None
     names = listed([inputs.setup.siblings[lane].name for lane in changes])
     detail = f"The writes that {inputs.setup.name} held back would now throttle there."
@@ -85,7 +83,7 @@ def pre_warm(inputs: RemedyInput) -> Proposal | None:
     return Proposal(
         title,
         "now",
-        f"DynamoDB splits the partitions ahead of the traffic. {inputs.sizing(changes[inputs.setup.lane].warm)}",
+        f"DynamoDB splits the partitions ahead of the traffic. {inputs.amounts_to(changes[inputs.setup.lane].warm)}",
         changes,
     )
 

@@ -40,9 +40,9 @@ def raise_capacity(inputs: RemedyInput) -> Proposal | None:
     if new.scaling:
         title = f"Put {capacity} under auto scaling, with a minimum of {number(new.at_once)}"
         why = "Setting a global table's write capacity by hand would overwrite its replicas' read capacity."
-        return Proposal(title, "now", f"{why} {inputs.sizing(new.at_once)}", changes)
+        return Proposal(title, "now", f"{why} {inputs.amounts_to(new.at_once)}", changes)
     title = f"Raise {capacity} from {number(inputs.today.provisioned)} to {number(new.at_once)}"
-    return Proposal(title, "now", inputs.sizing(new.at_once), changes)
+    return Proposal(title, "now", inputs.amounts_to(new.at_once), changes)
 
 
 def raise_scaling_minimum(inputs: RemedyInput) -> Proposal | None:
@@ -53,7 +53,7 @@ def raise_scaling_minimum(inputs: RemedyInput) -> Proposal | None:
     title += f", and its maximum to {number(new.maximum)}" * (new.maximum > old.maximum)
     detail = (
         "The capacity is then there before the traffic, "
-        f"and auto scaling cannot take it back. {inputs.sizing(new.minimum)}"
+        f"and auto scaling cannot take it back. {inputs.amounts_to(new.minimum)}"
     )
     return Proposal(title, "now", detail, changes)
 
@@ -68,7 +68,7 @@ def raise_scaling_maximum(inputs: RemedyInput) -> Proposal | None:
     )
     most = changes[inputs.setup.lane].at_most
     detail = f"Auto scaling can then follow the demand, and keep its target of {number(scaler.target or 100)}%."
-    return Proposal(title, "now", f"{detail} {inputs.sizing(most)}", changes)
+    return Proposal(title, "now", f"{detail} {inputs.amounts_to(most)}", changes)
 
 
 def _scaling_up_to_need(inputs: RemedyInput, scaler: Autoscaler) -> dict[Lane, Limits]:
@@ -90,7 +90,7 @@ def resume_scaling(inputs: RemedyInput) -> Proposal | None:
 
 def repair_scaling(inputs: RemedyInput) -> Proposal | None:
     scaler = inputs.today.scaling
-    if not inputs.shortfall.scaling_stood_still or not scaler or not scaler.active:
+    if not inputs.sizing.scaling_stood_still or not scaler or not scaler.active:
         return None
     return Proposal(
         f"Put {inputs.the('scaling policy')} again",
@@ -135,7 +135,7 @@ def lower_scaling_target(inputs: RemedyInput) -> Proposal | None:
 
 
 def schedule_raise(inputs: RemedyInput) -> Proposal | None:
-    today, job, scaling = inputs.today, inputs.shortfall.job, inputs.setup.scaling
+    today, job, scaling = inputs.today, inputs.sizing.job, inputs.setup.scaling
     if not today.provisioned or not job or inputs.need <= today.at_once or inputs.setup.table.scaling is None:
         return None
     span = job.minutes + 2 * SCHEDULE_MARGIN_MINUTES
@@ -157,7 +157,7 @@ def schedule_raise(inputs: RemedyInput) -> Proposal | None:
         f"Raise {inputs.the('capacity')} to {number(schedule.units)} on a schedule",
         "lasting",
         f"It rises {SCHEDULE_MARGIN_MINUTES} minutes before the job, which comes every {duration(job.period)}, "
-        f"and returns {duration(span)} later. {inputs.sizing(schedule.units)}",
+        f"and returns {duration(span)} later. {inputs.amounts_to(schedule.units)}",
         inputs.lift(scheduled),
         [
             "The schedule is in UTC, so move it if the job follows daylight saving. "
@@ -167,7 +167,7 @@ def schedule_raise(inputs: RemedyInput) -> Proposal | None:
 
 
 def move_schedule(inputs: RemedyInput) -> Proposal | None:
-    setup, wrong = inputs.setup, inputs.shortfall.mistimed
+    setup, wrong = inputs.setup, inputs.sizing.mistimed
     actions = (
         [it for it in setup.scaling.actions if wrong.bound in (it.minimum, it.maximum)]
         if setup.scaling and wrong
@@ -183,7 +183,7 @@ def move_schedule(inputs: RemedyInput) -> Proposal | None:
     if days and set(cron[3].split()) - {"*", "?"}:
         return None  # it would have to move to other days of the week or month
     moved = replace_fields(action, schedule=f"cron({minute % 60} {minute // 60} {cron[3]})")
-    missed = f"{'at least ' * inputs.shortfall.ongoing}{duration(abs(wrong.minutes))}"
+    missed = f"{'at least ' * inputs.sizing.ongoing}{duration(abs(wrong.minutes))}"
     effect = NEW_SCHEDULE._replace(settings=(("schedule", moved),))
     return Proposal(
         f"Move the scheduled action {action.name} {duration(shift)} {'later' if is_later else 'earlier'}",
@@ -193,7 +193,7 @@ def move_schedule(inputs: RemedyInput) -> Proposal | None:
         else f"The traffic began {missed} before it raised the capacity.",
         inputs.only(schedule=Schedule(wrong.units, action.schedule, moved.schedule, shift / 1440)),
         own=OwnSteps([schedule_command(setup, moved)], [schedule_command(setup, action)], effect),
-        no_replay=END_UNKNOWN * (is_later and inputs.shortfall.ongoing),
+        no_replay=END_UNKNOWN * (is_later and inputs.sizing.ongoing),
     )
 
 

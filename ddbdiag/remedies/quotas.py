@@ -14,8 +14,8 @@ URGENT = "If it is urgent, open a support case too."
 
 def request_quota(inputs: RemedyInput) -> Proposal | None:
     today, setup, operation = inputs.today, inputs.setup, inputs.setup.lane.operation
-    need = max(inputs.need, inputs.shortfall.refused_raise)
-    others = {lane: inputs.needs.get(lane, 0) for lane in inputs.shortfall.short_companions()}
+    need = max(inputs.need, inputs.sizing.refused_raise)
+    others = {lane: inputs.needs.get(lane, 0) for lane in inputs.sizing.short_companions()}
     beyond_account = added_capacity(setup, {setup.lane: need} | others) - setup.account_room if today.provisioned else 0
     if need <= today.quota and beyond_account <= 0:
         return None
@@ -24,7 +24,7 @@ def request_quota(inputs: RemedyInput) -> Proposal | None:
         ("per-table", today.quota, need) if need > today.quota else ("account's", setup.account_quota, account_quota)
     )
     title = f"Ask AWS to raise the {which} {operation} quota from {number(old)} to {number(new)}"
-    when: Literal["now", "lasting"] = "now" if inputs.shortfall.ongoing else "lasting"
+    when: Literal["now", "lasting"] = "now" if inputs.sizing.ongoing else "lasting"
     if not today.provisioned:
         first = "This also pre-warms it as far as today's quota allows. " * (today.warm < today.quota)
         detail = f"{first}Once it is granted, pre-warm to the new figure. {URGENT}"

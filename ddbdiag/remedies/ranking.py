@@ -48,16 +48,16 @@ class _Option(NamedTuple):
         return bool(self.remedy.replay and self.remedy.replay.works is False)
 
 
-def _ranked(advice: list[_Option], changes: list[_Option], shortfall: SizingInput, replayer: Replayer) -> list[_Option]:
+def _ranked(advice: list[_Option], changes: list[_Option], sizing: SizingInput, replayer: Replayer) -> list[_Option]:
     """The changes share out their places in the rule's list by merit, and those that fail come last."""
 
     def merit(option: _Option) -> tuple[float, ...]:
         remedy, change = option.remedy, option.change
         assert change
-        if shortfall.best_is == "fastest":
+        if sizing.best_is == "fastest":
             return not remedy.undo, change.minutes, option.rank
         # The cheapest would often be one that only just works, and the demand is an estimate.
-        if shortfall.best_is == "cheapest" and replayer.carries(change.limits, min(SURE_MARGIN, shortfall.headroom)):
+        if sizing.best_is == "cheapest" and replayer.carries(change.limits, min(SURE_MARGIN, sizing.headroom)):
             cost = remedy.cost or Cost("")
             return 0, (cost.usd_a_month or 0) + (cost.usd_once or 0) / 12, option.rank
         return 1, option.rank
@@ -71,14 +71,14 @@ def _ranked(advice: list[_Option], changes: list[_Option], shortfall: SizingInpu
 
 
 def rank_remedies(
-    shortfall: SizingInput,
+    sizing: SizingInput,
     evaluations: list[RuleEvaluation],
     needs: Needs,
     prices: PriceOverrides,
     harmless: bool = False,
 ) -> RankedRemedies:
     """`evaluations` are the cause and then its factors. A `harmless` finding gets no change of settings."""
-    setup, today = shortfall.setup, shortfall.setup.today
+    setup, today = sizing.setup, sizing.setup.today
     if setup.gone:
         return RankedRemedies([_note("deleted", "Nothing to do", f"Since then {setup.name} has been deleted.")])
     # The cause's remedies keep their order. Its factors' come after, and tie with one another.
@@ -87,7 +87,7 @@ def rank_remedies(
     options = [
         _Option(-2 if _leads(name, evaluation) else rank, said)
         for rank, name, evaluation in named
-        if (said := _advice(name, evaluation, shortfall))
+        if (said := _advice(name, evaluation, sizing))
     ]
     lasting = [option.remedy for option in options if option.remedy.when == "lasting"]
     if harmless:
@@ -101,12 +101,12 @@ def rank_remedies(
             [*(option.remedy for option in options), _note("unread", "Read the settings first", detail)]
         )
 
-    inputs, replayer = RemedyInput(shortfall, today, needs), Replayer(shortfall, today)
+    inputs, replayer = RemedyInput(sizing, today, needs), Replayer(sizing, today)
     as_it_is = replayer.outcome(today)
-    mended = replayer.mended and shortfall.recovery != "not-enough"
-    if shortfall.recovery == "confirmed":
+    already_fixed = replayer.already_fixed and sizing.recovery != "not-enough"
+    if sizing.recovery == "confirmed":
         return RankedRemedies([fix_worked(inputs, prices), *lasting], as_it_is)
-    if mended and shortfall.recovery != "waiting" and not shortfall.in_doubt and not shortfall.short_companions():
+    if already_fixed and sizing.recovery != "waiting" and not sizing.in_doubt and not sizing.short_companions():
         return RankedRemedies(
             [already_changed(inputs, "Today's settings are enough", as_it_is.text), *lasting], as_it_is
         )
@@ -117,48 +117,48 @@ def rank_remedies(
         return [_Option(rank, written.remedy, written)] if written else []
 
     ranks = {name: rank for rank, name, _ in reversed(named) if name in PROPOSALS}
-    if mended:
+    if already_fixed:
         changes = propose(-1, "make-room-nearby")
     else:
         changes = [option for name, rank in ranks.items() for option in propose(rank, name)]
         if ranks and all(option.fails for option in changes):
             spare = [name for name in FALLBACKS if name not in ranks]
             changes += [option for name in spare for option in propose(min(ranks.values()), name)]
-    options = _ranked(options, changes, shortfall, replayer)
+    options = _ranked(options, changes, sizing, replayer)
     remedies = [option.remedy for option in options]
-    too_slow = shortfall.ongoing and options and options[0].change and options[0].change.minutes > LONGEST_WAIT_MINUTES
+    too_slow = sizing.ongoing and options and options[0].change and options[0].change.minutes > LONGEST_WAIT_MINUTES
     may_do = replayer.changed and not (
-        mended
-        or shortfall.ongoing
-        or shortfall.recovery == "not-enough"
-        or replayer.outcome(today, shortfall.low_share).works is False
+        already_fixed
+        or sizing.ongoing
+        or sizing.recovery == "not-enough"
+        or replayer.outcome(today, sizing.low_share).works is False
     )
     if today.provisioned and setup.table.scaling is None and inputs.need > today.provisioned:
         remedies.insert(0, _look_at_scaling(inputs))
-    elif shortfall.recovery == "waiting":
+    elif sizing.recovery == "waiting":
         remedies.insert(0, wait_for_proof(inputs))
     elif may_do or (replayer.changed and not changes):
         detail = "That may be enough, but the metrics cannot prove it."
         remedies.insert(0, already_changed(inputs, "Watch before changing more", detail))
-    elif shortfall.peak and ranks and (not options or options[0].fails or too_slow):
+    elif sizing.peak and ranks and (not options or options[0].fails or too_slow):
         detail = "No setting that can be changed now carries this demand, so the traffic has to come down."
         remedies.insert(0, _note("shed-load", "Slow or pause the heaviest caller", detail))
     best = next((it.change for it in options if it.change and replayer.carries(it.change.limits)), None)
     return RankedRemedies(remedies, as_it_is, replayer.run(best.limits).limit if best else None)
 
 
-def is_already_fixed(shortfall: SizingInput) -> bool:
+def is_already_fixed(sizing: SizingInput) -> bool:
     """Whether today's settings would have stopped it."""
-    if shortfall.recovery in ("confirmed", "not-enough"):
-        return shortfall.recovery == "confirmed"
-    return bool(shortfall.setup.today and Replayer(shortfall, shortfall.setup.today).mended)
+    if sizing.recovery in ("confirmed", "not-enough"):
+        return sizing.recovery == "confirmed"
+    return bool(sizing.setup.today and Replayer(sizing, sizing.setup.today).already_fixed)
 
 
 def _note(remedy_id: str, title: str, detail: str) -> Remedy:
     return Remedy(id=remedy_id, title=title, when="now", detail=detail)
 
 
-def _advice(name: str, evaluation: RuleEvaluation, shortfall: SizingInput) -> Remedy | None:
+def _advice(name: str, evaluation: RuleEvaluation, sizing: SizingInput) -> Remedy | None:
     if advice := evaluation.rule.advice.get(name):
         title, detail = evaluation.say(advice.title), evaluation.say(advice.detail)
         if title and detail and evaluation.all_hold(advice.only_if):
@@ -168,10 +168,10 @@ def _advice(name: str, evaluation: RuleEvaluation, shortfall: SizingInput) -> Re
                 when=advice.when,
                 detail=detail,
                 is_question=advice.is_question,
-                verify=verify_text(shortfall),
+                verify=verify_text(sizing),
             )
-    elif name == FIND_KEYS and shortfall.key_change:
-        return find_keys(shortfall.setup, shortfall.key_change, shortfall.ongoing)
+    elif name == FIND_KEYS and sizing.key_change:
+        return find_keys(sizing.setup, sizing.key_change, sizing.ongoing)
     return None
 
 
@@ -188,10 +188,10 @@ def _look_at_scaling(inputs: RemedyInput) -> Remedy:
         title=f"See whether auto scaling governs it, then raise it to {number(inputs.need)}",
         when="now",
         detail="Auto scaling could not be read, and it would undo a change made by hand. If this lists a target, "
-        f"raise that target's minimum; if not, raise the capacity. {inputs.sizing(inputs.need)}",
+        f"raise that target's minimum; if not, raise the capacity. {inputs.amounts_to(inputs.need)}",
         commands=[
             in_account(inputs.setup.observed.place, "application-autoscaling", "describe-scalable-targets", **target)
         ],
         undo_note="It only reads.",
-        verify=verify_text(inputs.shortfall),
+        verify=verify_text(inputs.sizing),
     )

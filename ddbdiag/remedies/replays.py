@@ -14,35 +14,33 @@ ROOMIER = 1.1
 
 
 class Replayer:
-    def __init__(self, shortfall: SizingInput, today: Limits) -> None:
-        self._shortfall, self._today, self._burst_seconds = shortfall, today, BURST_SECONDS
+    def __init__(self, sizing: SizingInput, today: Limits) -> None:
+        self._sizing, self._today, self._burst_seconds = sizing, today, BURST_SECONDS
         self._runs: dict[tuple[Limits, float, int], Replayed] = {}
         self.changed = self._has_more_room()
-        self._refused = shortfall.refused_then
-        self._why_not = shortfall.no_replay or (
-            "" if shortfall.curve else "Not replayed: the metrics do not show the peak."
-        )
+        self._refused = sizing.refused_then
+        self._why_not = sizing.no_replay or ("" if sizing.curve else "Not replayed: the metrics do not show the peak.")
         if not self._why_not and not self.changed:
-            least = MAX_REMAINING * shortfall.refused_then
+            least = MAX_REMAINING * sizing.refused_then
             if self.run(today).refused <= least:
                 self._burst_seconds = 0  # AWS does not guarantee the credit, and here there was evidently less
             self._refused = self.run(today).refused
             if self._refused <= least:
-                self._why_not = f"Not replayed: in the model, {shortfall.curve_name} does not throttle even today."
+                self._why_not = f"Not replayed: in the model, {sizing.curve_name} does not throttle even today."
 
     @property
-    def mended(self) -> bool:
+    def already_fixed(self) -> bool:
         """Whether the settings have changed since, and by enough."""
-        has_room = self._shortfall.room(self._today) >= (self._shortfall.peak or 0)
+        has_room = self._sizing.room(self._today) >= (self._sizing.peak or 0)
         return self.changed and has_room and self.carries(self._today)
 
     def run(self, limits: Limits, scale: float = 1) -> Replayed:
         if limits.scaling and limits.scaling.target:
             # By the next surge, auto scaling will have given back what it added during this one.
-            settled = math.ceil(100 * (self._shortfall.opening_rate or 0) / limits.scaling.target)
-            limits = replace(limits, provisioned=self._shortfall.capacity_then or settled or limits.provisioned)
+            settled = math.ceil(100 * (self._sizing.opening_rate or 0) / limits.scaling.target)
+            limits = replace(limits, provisioned=self._sizing.capacity_then or settled or limits.provisioned)
         if (key := (limits, scale, self._burst_seconds)) not in self._runs:
-            self._runs[key] = replay([scale * wanted for wanted in self._shortfall.curve], limits, self._burst_seconds)
+            self._runs[key] = replay([scale * wanted for wanted in self._sizing.curve], limits, self._burst_seconds)
         return self._runs[key]
 
     def carries(self, limits: Limits, scale: float = 1) -> bool:
@@ -54,19 +52,19 @@ class Replayer:
         remaining = self._remaining(limits, scale)
         left = f"{percent(remaining)} of the throttling remains" if remaining else "no throttling remains"
         if remaining > MAX_REMAINING:
-            return Replay(f"Not enough: on {self._shortfall.curve_name}, {left}.", False, round(remaining, 3))
-        if self._shortfall.open_ended:
+            return Replay(f"Not enough: on {self._sizing.curve_name}, {left}.", False, round(remaining, 3))
+        if self._sizing.open_ended:
             return Replay("It carries all the demand that could be seen, but there may be more.")
-        return Replay(f"On {self._shortfall.curve_name}, {left}.", True, round(remaining, 3))
+        return Replay(f"On {self._sizing.curve_name}, {left}.", True, round(remaining, 3))
 
     def _remaining(self, limits: Limits, scale: float) -> float:
         return min(1.0, self.run(limits, scale).refused / max(self._refused, 1))
 
     def _has_more_room(self) -> bool:
         """Whether today's settings allow clearly more than those that throttled."""
-        shortfall, today = self._shortfall, self._today
-        if shortfall.capacity_then and not today.provisioned:
+        sizing, today = self._sizing, self._today
+        if sizing.capacity_then and not today.provisioned:
             return True
-        if not shortfall.held_at:
+        if not sizing.held_at:
             return False
-        return shortfall.room(today) > ROOMIER * shortfall.held_at
+        return sizing.room(today) > ROOMIER * sizing.held_at

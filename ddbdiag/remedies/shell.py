@@ -19,9 +19,15 @@ def aws(place: Place, service: str, action: str, *, region: str | None = None, *
 
 
 def in_account(place: Place, service: str, action: str, **options: Any) -> str:
-    """For a call that takes no ARN, and so would act in whichever account the reader is signed in to."""
+    """For a call that takes no ARN, and so would act in whichever account the reader is signed in to.
+
+    In another account it says so and fails, without closing the reader's shell.
+    """
     who = aws(place, "sts", "get-caller-identity", query="Account", output="text")
-    return f'test "$({who})" = {shlex.quote(place.account)} && {aws(place, service, action, **options)}'
+    warning = f"NOT RUN: {action} is for account {place.account}. Sign in to that account and run it again."
+    is_signed_in = f'test "$({who})" = {shlex.quote(place.account)}'
+    call = aws(place, service, action, **options)
+    return f"if {is_signed_in}; then {call}; else echo {shlex.quote(warning)} >&2; false; fi"
 
 
 def once_idle(place: Place, table: str, command: str) -> str:

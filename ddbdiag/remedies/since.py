@@ -14,16 +14,16 @@ KEEP = "Keep the new setting"
 
 
 def already_changed(inputs: RemedyInput, title: str, more: str) -> Remedy:
-    today, shortfall = inputs.today, inputs.shortfall
-    how = "switched to on-demand" if shortfall.capacity_then and not today.provisioned else "been given more room"
+    today, sizing = inputs.today, inputs.sizing
+    how = "switched to on-demand" if sizing.capacity_then and not today.provisioned else "been given more room"
     units = f"{inputs.setup.lane.operation} units a second"
-    allows = f"now allows {number(shortfall.room(today))} {units}"
+    allows = f"now allows {number(sizing.room(today))} {units}"
     if (scaler := today.scaling) and scaler.active:
         allows = f"auto scaling now keeps it between {number(scaler.minimum)} and {number(scaler.maximum)} {units}"
     detail = (
-        f"Since then {inputs.setup.name} has {'grown' if shortfall.limit == 'key-range' else how}, and {allows}. {more}"
+        f"Since then {inputs.setup.name} has {'grown' if sizing.limit == 'key-range' else how}, and {allows}. {more}"
     )
-    return Remedy(id=ALREADY_CHANGED, title=title, when="now", detail=detail, verify=verify_text(shortfall))
+    return Remedy(id=ALREADY_CHANGED, title=title, when="now", detail=detail, verify=verify_text(sizing))
 
 
 def wait_for_proof(inputs: RemedyInput) -> Remedy:
@@ -45,7 +45,7 @@ def fix_worked(inputs: RemedyInput, prices: PriceOverrides) -> Remedy:
     return already_changed(
         inputs,
         KEEP,
-        f"The fix worked. If a full day shows no peak above this one of {number(inputs.shortfall.peak or 0)}, the "
+        f"The fix worked. If a full day shows no peak above this one of {number(inputs.sizing.peak or 0)}, the "
         f"{'scaling minimum' if today.scaling else 'capacity'} could come down to {number(need)}, which would save "
         f"about {dollars(saving)} a month. Lower nothing before then.",
     )

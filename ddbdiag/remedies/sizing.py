@@ -39,27 +39,27 @@ class Proposal:
 class RemedyInput:
     """What a proposal works from. `need` is the sized demand with its headroom, or 0 where it is not known."""
 
-    shortfall: SizingInput
+    sizing: SizingInput
     today: Limits
     needs: Needs
 
     @property
     def setup(self) -> LaneSetup:
-        return self.shortfall.setup
+        return self.sizing.setup
 
     @property
     def need(self) -> int:
-        return self.needs.get(self.setup.lane, 0) if self.shortfall.peak else 0
+        return self.needs.get(self.setup.lane, 0) if self.sizing.peak else 0
 
     def the(self, setting: str) -> str:
         """As in "the table's write capacity"."""
         index, operation = self.setup.lane
         return f"the {operation} {setting} of index {index}" if index else f"the table's {operation} {setting}"
 
-    def sizing(self, units: int) -> str:
+    def amounts_to(self, units: int) -> str:
         """What a setting of `units` amounts to."""
-        peak, (low, _) = self.shortfall.peak or 1, self.shortfall.peak_range or (0, 0)
-        if units >= self.need and self.shortfall.open_ended:
+        peak, (low, _) = self.sizing.peak or 1, self.sizing.peak_range or (0, 0)
+        if units >= self.need and self.sizing.open_ended:
             return (
                 f"The demand is at least {number(low)} units a second, and nothing shows how much more. This step "
                 "finds out: once throttling stops, consumption is the true demand."
@@ -77,7 +77,7 @@ class RemedyInput:
 
     def lift_companions(self, change: Callable[[LaneSetup, int], Limits]) -> dict[Lane, Limits]:
         siblings = self.setup.siblings
-        changed = {lane: change(siblings[lane], self.needs.get(lane, 0)) for lane in self.shortfall.short_companions()}
+        changed = {lane: change(siblings[lane], self.needs.get(lane, 0)) for lane in self.sizing.short_companions()}
         return {lane: limits for lane, limits in changed.items() if limits != siblings[lane].today}
 
     def only(self, **settings: object) -> dict[Lane, Limits]:

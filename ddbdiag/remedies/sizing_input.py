@@ -110,11 +110,11 @@ def rounded_up(units: float) -> int:
     return max(1, int(math.ceil(units / unit - 1e-9) * unit))
 
 
-def needs_of(shortfalls: Iterable[SizingInput]) -> Needs:
+def needs_of(sizings: Iterable[SizingInput]) -> Needs:
     """One size for each lane of a table, so that no command in a report takes back what another gave."""
     needs: Needs = {}
-    for shortfall in shortfalls:
-        if shortfall.peak:
-            for lane, peak in {shortfall.setup.lane: shortfall.peak, **shortfall.short_companions()}.items():
-                needs[lane] = max(needs.get(lane, 0), rounded_up(peak * shortfall.headroom))
+    for sizing in sizings:
+        if sizing.peak:
+            for lane, peak in {sizing.setup.lane: sizing.peak, **sizing.short_companions()}.items():
+                needs[lane] = max(needs.get(lane, 0), rounded_up(peak * sizing.headroom))
     return needs

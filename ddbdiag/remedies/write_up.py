@@ -23,9 +23,9 @@ from ddbdiag.words import listed, number
 _FEW_VALUES = {"status", "state", "type", "kind", "category", "priority", "date", "day", "month", "flag", "country"}
 
 
-def verify_text(shortfall: SizingInput) -> str:
-    metric = throttle_metric(shortfall.setup.lane.operation, shortfall.limit)
-    return f"{metric} on {shortfall.setup.name} should be zero. CloudWatch runs about three minutes behind."
+def verify_text(sizing: SizingInput) -> str:
+    metric = throttle_metric(sizing.setup.lane.operation, sizing.limit)
+    return f"{metric} on {sizing.setup.name} should be zero. CloudWatch runs about three minutes behind."
 
 
 class WrittenUp(NamedTuple):
@@ -73,7 +73,7 @@ def write_up(
         reverted_by=" ".join(distinct("reverted_by")).replace(ANY_DEPLOYMENT, _deployment(setup)),
         terraform=_code("terraform", settings),
         cloudformation=_code("cloudformation", settings),
-        verify=verify_text(inputs.shortfall),
+        verify=verify_text(inputs.sizing),
         cost=Cost("Asking is free. The capacity is paid for once it is used.")
         if asks_aws
         else cost(setup, changes, prices),
@@ -121,7 +121,7 @@ def _cautions(inputs: RemedyInput, changes: dict[Lane, Limits], makes_room_nearb
                 f"{number(other.today.provisioned or 0)}. "
                 f"If {mover} has raised that since it was read, put in the new value."
             )
-    for lane, (_, likely) in inputs.shortfall.companions.items():
+    for lane, (_, likely) in inputs.sizing.companions.items():
         other = setup.siblings[lane]
         if (limits := changes.get(lane, other.today)) and limits.at_most < likely:
             cautions.append(f"Watch {other.name} afterwards: its limit of {number(limits.at_most)} may be the next.")
@@ -143,9 +143,9 @@ def _cautions(inputs: RemedyInput, changes: dict[Lane, Limits], makes_room_nearb
             f"Its partition key, {' + '.join(key)}, may have few values, and one partition serves {number(partition)} "
             "units a second at most. If one value takes most of the traffic, throttling will go on there."
         )
-    if own.warm > inputs.today.warm and not switching and (estimate := inputs.shortfall.peak_range):
+    if own.warm > inputs.today.warm and not switching and (estimate := inputs.sizing.peak_range):
         low, high = map(number, estimate)
-        spread = f"at least {low}" if inputs.shortfall.open_ended else f"between {low} and {high}"
+        spread = f"at least {low}" if inputs.sizing.open_ended else f"between {low} and {high}"
         cautions.append(f"Pre-warming cannot be undone, and the peak is only known to be {spread} units a second.")
     return cautions
 
