@@ -13,7 +13,7 @@ from bench.harness import bench_on, quiet, troubled
 from bench.on_lambda import on_lambda
 from bench.plan import plans
 from ddbdiag.report import html
-from ddbdiag.simulator import TrailNoiseSpec
+from tests.simulator import TrailNoiseSpec
 from tests.support import diagnosis_of
 
 SIZES = (1, 200, 2_500, 10_000)

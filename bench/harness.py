@@ -11,9 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ddbdiag.simulator import Cloud, IndexSpec, LaneSpec, TableSpec
 from tests.loopback import serve
 from tests.scenarios import SCENARIOS
+from tests.simulator import Cloud, IndexSpec, LaneSpec, TableSpec
 
 PROGRAM = str(Path(sys.executable).with_name("ddbdiag"))
 BASELINE = [sys.executable, str(Path(__file__).with_name("baseline.py"))]

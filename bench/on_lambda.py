@@ -4,7 +4,7 @@ import sys
 
 from bench.harness import Bench, Figures, bench_on, quiet
 from ddbdiag.dynamodb.prices import CLOUDWATCH_METRIC_USD
-from ddbdiag.simulator.s3 import SimulatedObject
+from tests.simulator import SimulatedObject
 
 SIZES = (10, 200, 2_500)
 REPEATS = WARM_PASSES = 5

@@ -6,7 +6,7 @@ import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from ddbdiag.simulator import AwsError
+from tests.simulator import AwsError
 
 RECENT_SLOTS_A_SECOND = 180_000
 OLDER_SLOTS_A_SECOND = 396_000

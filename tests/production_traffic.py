@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from ddbdiag.dynamodb.limits import NEW_TABLE_WARM_UNITS, OPERATIONS, PARTITION_UNITS
-from ddbdiag.simulator import (
+from tests.scenarios import INDEX, size, somewhere, span, troubled
+from tests.simulator import (
     AdaptiveSpec,
     CallerSpec,
     ChangeSpec,
@@ -23,7 +24,6 @@ from ddbdiag.simulator import (
     WorkersSpec,
     simulate,
 )
-from tests.scenarios import INDEX, size, somewhere, span, troubled
 
 PRODUCTION_SCENARIOS = {}
 SETUPS = {}

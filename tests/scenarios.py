@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ddbdiag.dynamodb.limits import BURST_SECONDS, NEW_TABLE_WARM_UNITS, OPERATIONS, PARTITION_UNITS
-from ddbdiag.simulator import (
+from ddbdiag.simulator.spec import DAY, FOREVER
+from tests.simulator import (
     ChangeSpec,
     IndexSpec,
     LaneSpec,
@@ -17,7 +18,6 @@ from ddbdiag.simulator import (
     simulate,
     with_writes,
 )
-from ddbdiag.simulator.spec import DAY, FOREVER
 
 SCENARIOS = {}
 INDEX = "by-status"

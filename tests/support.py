@@ -16,10 +16,10 @@ import boto3
 from click.testing import CliRunner
 
 from ddbdiag import api, cli
-from ddbdiag.simulator import AwsError, Cloud, session
 from ddbdiag.simulator.cloud import HOME_ACCOUNT
 from tests.loopback import serve
 from tests.scenarios import SCENARIOS
+from tests.simulator import AwsError, Cloud, session
 
 NOW = 1_799_064_020  # 2027-01-04 12:00:20 UTC
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import ddbdiag
-from ddbdiag.simulator import Cloud, LaneSpec, Surge, TableSpec
 from tests.loopback import serve
+from tests.simulator import Cloud, LaneSpec, Surge, TableSpec
 from tests.support import NOW, diagnosis_of, signed_in
 
 DATA = Path(__file__).with_name("data")

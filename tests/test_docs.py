@@ -9,8 +9,8 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from ddbdiag.simulator import Cloud, TableSpec
 from tests.loopback import serve
+from tests.simulator import Cloud, TableSpec
 from tests.support import drawn, invoke
 from tools import reference
 

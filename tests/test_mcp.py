@@ -9,8 +9,8 @@ from pathlib import Path
 
 from mcp import Client, StdioServerParameters
 
-from ddbdiag.simulator import Cloud, LaneSpec, TableSpec, showcase
 from tests.loopback import serve
+from tests.simulator import Cloud, LaneSpec, TableSpec, showcase
 from tests.support import diagnosis_of
 
 

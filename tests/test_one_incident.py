@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from ddbdiag.simulator import AwsError, ChangeSpec, Cloud, LaneSpec, TableSpec
 from ddbdiag.simulator.spec import USER_AGENTS
+from tests.simulator import AwsError, ChangeSpec, Cloud, LaneSpec, TableSpec
 from tests.support import NOW, aws_cli, invoke
 
 CUT = ChangeSpec(-40, capacity=150, role="deploy", user_agent=USER_AGENTS["terraform"])

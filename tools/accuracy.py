@@ -4,9 +4,9 @@ import os
 from collections import defaultdict
 from statistics import fmean
 
-from ddbdiag.simulator import Cloud
 from tests.diagnose.test_production_traffic import holds_the_peak, is_close, judged, needs_a_fix, share_left
 from tests.production_traffic import CALLER_KINDS
+from tests.simulator import Cloud
 from tests.support import NOW, aws_cli
 
 SEEDS = range(100, 120)

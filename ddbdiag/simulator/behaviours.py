@@ -2,13 +2,12 @@
 
 import math
 from collections import deque
+from dataclasses import dataclass
+from typing import Protocol
 
-from ddbdiag.simulator.spec import AdaptiveSpec, CallerSpec, InstantRetrySpec, QueueSpec, UsersSpec, WorkersSpec
-
-# botocore's figures for its standard and adaptive retry modes.
+# botocore's figures for its standard retry mode.
 LONGEST_WAIT_SECONDS = 20
 BUDGET_TOKENS, TOKENS_A_RETRY = 500, 5
-RATE_KEPT, RATE_REGAINED, LEAST_CALLS_A_SECOND = 0.7, 0.4, 0.5
 
 
 class SimulatedBehaviour:
@@ -36,6 +35,51 @@ class SimulatedBehaviour:
 
     def hear(self, offered: float, served: float) -> None:
         raise NotImplementedError
+
+
+class BehaviourSpec(Protocol):
+    """A kind of caller. One of its calls has `batch` items, of `call_units` in all."""
+
+    def start(self, call_units: float, batch: int) -> SimulatedBehaviour: ...
+
+
+@dataclass(frozen=True)
+class InstantRetrySpec:
+    """Refused work is counted `attempts` times and dropped, so it never comes back as load."""
+
+    attempts: int
+
+    def start(self, call_units: float, batch: int) -> SimulatedBehaviour:
+        return _InstantRetries(self, batch)
+
+
+@dataclass(frozen=True)
+class UsersSpec:
+    """Independent users, who give up after `attempts`. They wait `first_wait` seconds, then twice that, and so on.
+
+    With `budgets`, the requests come from that many SDK clients, each of which stops retrying when its tokens run out.
+    """
+
+    attempts: int = 4
+    first_wait: float = 0.5
+    budgets: int | None = None
+
+    def start(self, call_units: float, batch: int) -> SimulatedBehaviour:
+        return _Users(self, call_units)
+
+
+@dataclass(frozen=True)
+class WorkersSpec:
+    """A pool that sends one request after another, and whose workers `sleep` for some seconds after a refusal.
+
+    The caller's traffic is the speed at which the pool goes when nothing is refused.
+    """
+
+    count: int = 16
+    sleep: float = 0.5
+
+    def start(self, call_units: float, batch: int) -> SimulatedBehaviour:
+        return _Workers(self, call_units, batch)
 
 
 class _InstantRetries(SimulatedBehaviour):
@@ -118,81 +162,3 @@ class _Workers(SimulatedBehaviour):
             chance = refused / (refused + served)
             self._sleeps_a_refusal = (1 - (1 - chance) ** self._batch) / chance
         self._asleep = asleep * self._sleep_on if asleep > 1e-4 else 0
-
-
-class _AdaptiveClients(SimulatedBehaviour):
-    """Refused work is sent again first. Work that the rate limit holds back blocks its thread, and is left undone."""
-
-    def __init__(self, spec: AdaptiveSpec, call_units: float) -> None:
-        super().__init__()
-        self._one_call_each = spec.clients * call_units
-        self._limit = math.inf
-        self._to_resend = self._ready = self._refused_since_cut = self._rate_at_cut = 0.0
-        # Seconds since it was due to be back at that rate; negative until then.
-        self._past_recovery = 0.0
-
-    @property
-    def waiting(self) -> float:
-        return self._to_resend
-
-    def sends_all(self, rate: float) -> bool:
-        return self._limit == math.inf and not self._to_resend
-
-    def offer(self, new: float) -> float:
-        self._ready = new + self._to_resend
-        return min(self._ready, self._limit)
-
-    def hear(self, offered: float, served: float) -> None:
-        self.late += min(self._to_resend, served)
-        self.undone += self._ready - offered
-        self._to_resend = refused = offered - served
-        self.refused += refused
-        self._refused_since_cut += refused
-        regained = RATE_REGAINED * self._one_call_each
-        if self._refused_since_cut >= self._one_call_each:
-            self._refused_since_cut, self._rate_at_cut = 0, offered
-            self._past_recovery = -math.cbrt(offered * (1 - RATE_KEPT) / regained)
-            self._limit = max(RATE_KEPT * offered, LEAST_CALLS_A_SECOND * self._one_call_each)
-        elif self._limit > 2 * self._ready:
-            self._limit = math.inf
-        else:
-            self._past_recovery += 1
-            self._limit = max(self._limit, self._rate_at_cut + regained * self._past_recovery**3)
-
-
-class _QueueConsumer(SimulatedBehaviour):
-    def __init__(self, spec: QueueSpec) -> None:
-        super().__init__()
-        self._speed = spec.speed
-        self._backlog = self._ready = 0.0
-
-    @property
-    def waiting(self) -> float:
-        return self._backlog
-
-    def sends_all(self, rate: float) -> bool:
-        return not self._backlog and rate <= self._speed
-
-    def offer(self, new: float) -> float:
-        self._ready = self._backlog + new
-        return min(self._ready, self._speed)
-
-    def hear(self, offered: float, served: float) -> None:
-        self.late += min(self._backlog, served)
-        self.refused += offered - served
-        self._backlog = self._ready - served
-
-
-def behaviour_of(caller: CallerSpec) -> SimulatedBehaviour:
-    call_units = caller.units * caller.batch
-    match spec := caller.behaviour:
-        case InstantRetrySpec():
-            return _InstantRetries(spec, caller.batch)
-        case UsersSpec():
-            return _Users(spec, call_units)
-        case WorkersSpec():
-            return _Workers(spec, call_units, caller.batch)
-        case AdaptiveSpec():
-            return _AdaptiveClients(spec, call_units)
-        case QueueSpec():
-            return _QueueConsumer(spec)

@@ -8,7 +8,6 @@ import numpy as np
 
 from ddbdiag.dynamodb.limits import PARTITION_UNITS, Operation
 from ddbdiag.simulator.arrivals import Floats, MinuteNumbers, SimulatedArrivals
-from ddbdiag.simulator.behaviours import behaviour_of
 from ddbdiag.simulator.spec import CallerSpec, TableSpec
 
 
@@ -30,7 +29,8 @@ class SimulatedCaller:
     """`ceiling` is what its keys' partitions can take in a second."""
 
     def __init__(self, spec: CallerSpec, api: str, arrivals: SimulatedArrivals, partition: int) -> None:
-        self.spec, self.api, self.arrivals, self.behaviour = spec, api, arrivals, behaviour_of(spec)
+        self.spec, self.api, self.arrivals = spec, api, arrivals
+        self.behaviour = spec.behaviour.start(spec.units * spec.batch, spec.batch)
         self._unsplit = math.inf if spec.kind == "even" else 0 if spec.kind == "stray" else spec.keys * partition
         self.ceiling, self._hot_minutes = self._unsplit, 0
         # The fields of SimulatedWork, for each minute in which more happened than the usual work being served.

@@ -1,8 +1,9 @@
 """CloudTrail's LookupEvents."""
 
+import math
 import uuid
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,8 +11,8 @@ import msgspec
 
 from ddbdiag.simulator.region import Region, partition_of
 from ddbdiag.simulator.spec import DAY, USER_AGENTS
-from ddbdiag.simulator.trail_calls import AUTO_SCALING, DYNAMODB, SimulatedActor, SimulatedTrailCall, calls_about
-from ddbdiag.simulator.wire import AwsError, Json, page
+from ddbdiag.simulator.trail_calls import AUTO_SCALING, SimulatedTrailCall, calls_about
+from ddbdiag.simulator.wire import Json, page
 
 PAGE_SIZE = 50
 KEPT_MINUTES = 90 * DAY
@@ -19,29 +20,6 @@ TABLE_TYPE = "AWS::DynamoDB::Table"
 READ_VERBS = ("Describe", "List", "Get", "Lookup")
 # Every record holds these, and no report should.
 SOURCE_ADDRESS, ACCESS_KEY_ID = "192.0.2.7", "ASIASIMULATEDTRAIL01"
-
-
-@dataclass(frozen=True)
-class TrailNoiseSpec:
-    """`count` calls that change nothing, spread evenly between two minutes in each account and Region.
-
-    With `table`, they are filed under that name but not under its ARN, as reads are.
-    """
-
-    count: int
-    start: int
-    end: int
-    name: str = "DescribeTable"
-    source: str = DYNAMODB
-    table: str | None = None
-
-
-def _noise_calls(region: Region, noise: TrailNoiseSpec) -> Iterator[SimulatedTrailCall]:
-    actor = SimulatedActor("monitoring", "poller", USER_AGENTS["sdk"])
-    request, filed_under = ({"TableName": noise.table}, (noise.table,)) if noise.table else ({}, ())
-    for number in range(noise.count):
-        time = region.epoch(noise.start) + 60 * (noise.end - noise.start) * number // noise.count
-        yield SimulatedTrailCall(time, noise.source, noise.name, actor, request, None, filed_under)
 
 
 def _lowered(value: Any) -> Any:
@@ -94,9 +72,7 @@ def _record(region: Region, call: SimulatedTrailCall, event_id: str) -> Json:
     }
 
 
-def _event(region: Region, call: SimulatedTrailCall, repeat: int) -> Json:
-    # The id must stay the same as the clock moves on, and differ between like calls in one second.
-    event_id = str(uuid.uuid5(uuid.NAMESPACE_URL, repr((region.account, region.name, call[:5], repeat))))
+def _event(region: Region, call: SimulatedTrailCall, event_id: str) -> Json:
     return {
         "EventId": event_id,
         "EventName": call.name,
@@ -110,36 +86,34 @@ def _event(region: Region, call: SimulatedTrailCall, repeat: int) -> Json:
     }
 
 
-def _history(region: Region, noise: list[TrailNoiseSpec]) -> list[Json]:
+def history(region: Region, other_calls: Iterable[SimulatedTrailCall] = ()) -> list[Json]:
     """Every event that can be found now, newest first."""
-    key = f"trail {noise}"
-    if key not in region.listings:
-        calls = [call for table in region.tables.values() for call in calls_about(region, table)]
-        numbered = [(call, 0) for call in calls]
-        numbered += [(call, number) for each in noise for number, call in enumerate(_noise_calls(region, each))]
-        oldest, newest = region.epoch(region.until - KEPT_MINUTES), region.epoch(region.until - region.lags.trail)
-        numbered.sort(key=lambda pair: pair[0].time)
-        region.listings[key] = [
-            _event(region, *pair) for pair in reversed(numbered) if oldest <= pair[0].time <= newest
-        ]
-    return region.listings[key]
+    calls = [*other_calls, *(call for table in region.tables.values() for call in calls_about(region, table))]
+    oldest, newest = region.epoch(region.until - KEPT_MINUTES), region.epoch(region.until - region.lags.trail)
+    events, repeats = [], Counter[str]()
+    for call in sorted(calls, key=lambda call: call.time):
+        # The id must stay the same as the clock moves on, and differ between like calls in one second.
+        name = repr((region.account, region.name, call[:5]))
+        repeats[name] += 1
+        if oldest <= call.time <= newest:
+            events.append(_event(region, call, str(uuid.uuid5(uuid.NAMESPACE_URL, f"{name} {repeats[name]}"))))
+    return events[::-1]
 
 
 def _matches(event: Json, key: str, value: str) -> bool:
     return any(holder.get(key) == value for holder in (event, *event["Resources"]))
 
 
-def lookup_events(region: Region, params: Json, noise: list[TrailNoiseSpec]) -> Json:
+def matching(events: list[Json], params: Json) -> Json:
     attributes = params.get("LookupAttributes", ())
-    if len(attributes) > 1:
-        raise AwsError("InvalidLookupAttributesException", "A lookup takes only one attribute.")
-    start, end = params.get("StartTime", 0), params.get("EndTime", region.epoch(region.until + 1))
-    if start > end:
-        raise AwsError("InvalidTimeRangeException", "The start time is after the end time.")
-    events = [
+    found = [
         event
-        for event in _history(region, noise)
-        if start <= event["EventTime"] <= end
+        for event in events
+        if params.get("StartTime", 0) <= event["EventTime"] <= params.get("EndTime", math.inf)
         and all(_matches(event, each["AttributeKey"], each["AttributeValue"]) for each in attributes)
     ]
-    return page("Events", events, params, PAGE_SIZE)
+    return page("Events", found, params, PAGE_SIZE)
+
+
+def lookup_events(region: Region, params: Json) -> Json:
+    return matching(history(region), params)

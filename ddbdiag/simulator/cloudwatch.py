@@ -1,12 +1,7 @@
-"""CloudWatch's read APIs, with their paging, retention and lagging indexes."""
+"""CloudWatch's read APIs, with their retention and lagging indexes."""
 
 import math
-import re
-import zlib
 from collections import Counter
-from typing import NamedTuple
-
-import msgspec
 
 from ddbdiag.simulator.control import insight_rules
 from ddbdiag.simulator.gate import Gate
@@ -16,127 +11,56 @@ from ddbdiag.simulator.spec import DAY
 from ddbdiag.simulator.wire import AwsError, Json, page
 
 NAMESPACE = "AWS/DynamoDB"
-MAX_QUERIES = MAX_SERIES = 500
-MAX_ANALYSED = 10_000
-PAGE_SLOTS = 100_800
+MAX_SERIES = 500
 INDEXED_MINUTES = 14 * DAY
 # The age, in minutes, up to which each resolution is kept.
 RETENTION = {15 * DAY: 1, 63 * DAY: 5, 455 * DAY: 60}
-QUERY_ID = re.compile(r"[a-z]\w{0,254}", re.ASCII)
-SQL = re.compile(
-    r'SELECT SUM\("?(?P<metric>\w+)"?\) FROM SCHEMA\("AWS/DynamoDB", ?(?P<schema>[\w, ]+)\)'
-    r" GROUP BY (?P<groups>\w+(, ?\w+)*)(?P<ranked> ORDER BY SUM\(\) DESC)?( LIMIT (?P<limit>\d+))?"
-)
 
 
-class Metered(NamedTuple):
-    reply: Json
-    metrics: int
-    slots: int
-
-
-def _result(identifier: str, label: str, points: tuple[list[int], list[float]], params: Json) -> Json:
+def result_of(identifier: str, label: str, points: tuple[list[int], list[float]], params: Json) -> Json:
     order = 1 if params.get("ScanBy") == "TimestampAscending" else -1
     times, values = points[0][::order], points[1][::order]
     return {"Id": identifier, "Label": label, "Timestamps": times, "Values": values, "StatusCode": "Complete"}
 
 
-def _read(
+def read_series(
     region: Region, series: SimulatedSeries, start: int, end: int, period: int, statistic: str
 ) -> tuple[list[int], list[float]]:
     minutes, values = series.read(start, min(end, region.published), period, statistic)
     return (region.origin + 60 * minutes).tolist(), values.tolist()
 
 
-def _period(holder: Json) -> int:
+def period_of(holder: Json) -> int:
     seconds = holder.get("Period", 0)
     if seconds <= 0 or seconds % 60:
         raise AwsError("ValidationError", "The parameter Period must be a multiple of 60.")
     return int(seconds // 60)
 
 
-def get_metric_data(region: Region, params: Json) -> Metered:
-    queries = params["MetricDataQueries"]
-    if len(queries) > MAX_QUERIES:
-        raise AwsError("ValidationError", "The collection MetricDataQueries must not have a size greater than 500.")
-    if len({query["Id"] for query in queries if QUERY_ID.fullmatch(query["Id"])}) < len(queries):
-        raise AwsError("ValidationError", "Each Id must be unique and match ^[a-z][a-zA-Z0-9_]*$.")
-    if params["StartTime"] >= params["EndTime"]:
-        raise AwsError("ValidationError", "The parameter StartTime must be less than parameter EndTime.")
-    expressions = [query for query in queries if "MetricStat" not in query]
-    if len(expressions) > 1:
-        raise AwsError("ValidationError", "Only one Metrics Insights query is allowed in a request.")
-    signature = str(zlib.crc32(msgspec.json.encode([queries, params["StartTime"], params["EndTime"]])))
-    signed, _, offset = params.get("NextToken", f"{signature}:0").partition(":")
-    if signed != signature:
-        raise AwsError("InvalidNextToken", "The token belongs to another request.")
-
+def requested_minutes(region: Region, params: Json) -> tuple[int, int, int]:
+    """The start and end of a request, and the resolution that is still kept for its start."""
     age = region.until - region.minute(params["StartTime"])
     resolution = next((minutes for kept, minutes in RETENTION.items() if age <= kept), 60)
     start = region.minute(params["StartTime"] // (60 * resolution) * 60 * resolution)
-    end = region.minute(params["EndTime"] + 59)
-    oldest = region.until - max(RETENTION)
-    # A page has a budget of slots, empty or not, which the unfinished queries share equally.
-    plain = [(query, _period(query["MetricStat"])) for query in queries if "MetricStat" in query]
-    done = int(offset)
-    plain = [(query, period) for query, period in plain if done * period < end - start]
-    share = max(1, min(params.get("MaxDatapoints", PAGE_SLOTS), PAGE_SLOTS) // max(1, len(plain)))
-    reply: Json = {"MetricDataResults": [], "Messages": []}
-    metrics, slots = set(), 0
-    for query, period in plain:
-        total = math.ceil((end - start) / period)
-        first, last = done, min(total, done + share)
-        slots += last - first
-        if params.get("ScanBy") != "TimestampAscending":
-            first, last = total - last, total - first
-        metric, statistic = query["MetricStat"]["Metric"], query["MetricStat"]["Stat"]
-        dimensions = {each["Name"]: each["Value"] for each in metric.get("Dimensions", ())}
-        metrics.add((metric["MetricName"], *dimensions.values()))
-        series = region.find(metric["MetricName"], dimensions) if metric["Namespace"] == NAMESPACE else None
-        points: tuple[list[int], list[float]] = [], []
-        if series and not period % resolution:
-            low = start + max(first, math.ceil((oldest - start) / period)) * period
-            points = _read(region, series, low, min(end, start + last * period), period, statistic)
-        result = _result(query["Id"], query.get("Label", metric["MetricName"]), points, params)
-        if done + share < total:
-            result["StatusCode"], reply["NextToken"] = "PartialData", f"{signature}:{done + share}"
-        if query.get("ReturnData", True):
-            reply["MetricDataResults"].append(result)
-    analysed = _select(region, expressions[0], params, start, end, reply) if expressions and not done else 0
-    return Metered(reply, len(metrics) + analysed, slots)
+    return start, region.minute(params["EndTime"] + 59), resolution
 
 
-def _select(region: Region, query: Json, params: Json, start: int, end: int, reply: Json) -> int:
-    """Add a Metrics Insights query's results to the reply, and return how many series it analysed."""
-    sql = SQL.fullmatch(" ".join(query.get("Expression", "").split()))
-    if not sql:
-        raise AwsError("ValidationError", "The simulated account does not understand this expression.")
-    period, oldest = _period(query), region.until - INDEXED_MINUTES
-    schema, groups = (re.findall(r"\w+", sql[part]) for part in ("schema", "groups"))
-    known = region.indexed(sql["metric"], oldest, region.lags.insights)
-    matching = [(dict(where), series) for _, where, series in known if dict(where).keys() == set(schema)]
-    sums: dict[str, Counter[int]] = {}
-    for dimensions, series in matching[:MAX_ANALYSED]:
-        times, values = _read(region, series, max(start, oldest), end, period, "Sum")
-        if times:
-            label = " ".join(dimensions.get(group, "Other") for group in groups)
-            sums.setdefault(label, Counter()).update(dict(zip(times, values, strict=True)))
-    labels = sorted(sums, key=lambda label: -sums[label].total() if sql["ranked"] else 0)
-    limit = int(sql["limit"] or len(labels))
-    for rank, label in enumerate(labels[: min(limit, MAX_SERIES)], 1):
-        times = sorted(sums[label])
-        points = times, [float(sums[label][time]) for time in times]
-        name = f"{rank} - {label}" if sql["ranked"] else label
-        reply["MetricDataResults"].append(_result(query["Id"], name, points, params))
-    if not labels:
-        reply["MetricDataResults"].append(_result(query["Id"], query["Id"], ([], []), params))
-    exceeded = {
-        "MaxQueryTimeRangeExceeded": start < oldest,
-        "MaxMatchingResultsExceeded": len(matching) > MAX_ANALYSED,
-        "MaxQueryResultsExceeded": min(limit, len(labels)) > MAX_SERIES,
-    }
-    reply["Messages"] = [{"Code": code, "Value": "The results were cut short."} for code in exceeded if exceeded[code]]
-    return min(len(matching), MAX_ANALYSED)
+def answer_query(region: Region, query: Json, params: Json, start: int, end: int, resolution: int) -> Json:
+    stat = query["MetricStat"]
+    metric, period = stat["Metric"], period_of(stat)
+    dimensions = {each["Name"]: each["Value"] for each in metric.get("Dimensions", ())}
+    series = region.find(metric["MetricName"], dimensions) if metric["Namespace"] == NAMESPACE else None
+    points: tuple[list[int], list[float]] = [], []
+    if series and not period % resolution:
+        expired_slots = max(0, math.ceil((region.until - max(RETENTION) - start) / period))
+        points = read_series(region, series, start + expired_slots * period, end, period, stat["Stat"])
+    return result_of(query["Id"], query.get("Label", metric["MetricName"]), points, params)
+
+
+def get_metric_data(region: Region, params: Json) -> Json:
+    minutes = requested_minutes(region, params)
+    results = [answer_query(region, query, params, *minutes) for query in params["MetricDataQueries"]]
+    return {"MetricDataResults": results, "Messages": []}
 
 
 def list_metrics(region: Region, params: Json) -> Json:
@@ -192,7 +116,7 @@ def get_insight_rule_report(region: Region, params: Json) -> Json:
     table, index = next(rules, (None, None))
     if not table:
         raise AwsError("ResourceNotFoundException", "The rule does not exist.", 404)
-    count, period = params.get("MaxContributorCount", 10), _period(params)
+    count, period = params.get("MaxContributorCount", 10), period_of(params)
     start, end = region.minute(params["StartTime"]), region.minute(params["EndTime"])
     if count > 25 or end - start > DAY:
         raise AwsError("InvalidParameterValue", "A report has at most 25 contributors and spans at most 24 hours.")

@@ -4,9 +4,10 @@ import math
 from collections import defaultdict
 
 from ddbdiag.dynamodb.limits import Limit
+from ddbdiag.simulator.behaviours import WorkersSpec
 from ddbdiag.simulator.callers import SimulatedCaller
 from ddbdiag.simulator.gate import Gate
-from ddbdiag.simulator.spec import TableSpec, WorkersSpec
+from ddbdiag.simulator.spec import TableSpec
 
 ByGateAndLimit = defaultdict[tuple[Gate, Limit | None], float]
 

@@ -2,11 +2,11 @@
 
 from bisect import bisect_left
 from collections import defaultdict
+from dataclasses import dataclass
 
-from ddbdiag.dynamodb.limits import OPERATIONS, SCALE_IN_MINUTES
+from ddbdiag.dynamodb.limits import OPERATIONS, SCALE_IN_MINUTES, Operation
 from ddbdiag.simulator.contention import run_minute
 from ddbdiag.simulator.gate import Gate
-from ddbdiag.simulator.simulation import Simulation
 from ddbdiag.simulator.spec import DAY, ScheduleSpec, TableSpec
 
 # How far back a lane is run whose usual traffic alone throttles it or moves its capacity.
@@ -14,7 +14,16 @@ RESTLESS_MINUTES = 6 * 60
 RESTLESS_DAILY_MINUTES = 8 * DAY
 
 
-def simulate(table: TableSpec, until: int = 0) -> Simulation:
+@dataclass
+class Run:
+    """What happened to a table before the minute `until`. `table` has its settings at the end."""
+
+    table: TableSpec
+    gates: dict[tuple[str | None, Operation], Gate]
+    until: int
+
+
+def run_table(table: TableSpec, until: int = 0) -> Run:
     """Everything before the minute `until`. A longer run repeats a shorter one exactly, and goes on."""
     until = min(until, table.deleted)
     indexes = [index for index in table.indexes if not index.backfill or index.backfill[0] < until]
@@ -27,7 +36,7 @@ def simulate(table: TableSpec, until: int = 0) -> Simulation:
     for gate in gates.values():
         if gate.operation == "read":
             _run(table, gate, [], until)
-    return Simulation(table.as_of(until), gates, until)
+    return Run(table.as_of(until), gates, until)
 
 
 def _run(table: TableSpec, front: Gate, behind: list[Gate], until: int) -> None:

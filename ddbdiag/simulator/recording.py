@@ -5,20 +5,20 @@ from functools import cached_property, partial
 import numpy as np
 
 from ddbdiag.dynamodb.limits import throttle_metric
-from ddbdiag.simulator import troubles
 from ddbdiag.simulator.arrivals import Floats
 from ddbdiag.simulator.callers import SimulatedCaller
 from ddbdiag.simulator.gate import ByMinute, Gate
-from ddbdiag.simulator.model import simulate
+from ddbdiag.simulator.model import Run, run_table
 from ddbdiag.simulator.series import Dimensions, Points, SeriesByName, SimulatedSeries, gauge, sparse
-from ddbdiag.simulator.simulation import Simulation
-from ddbdiag.simulator.spec import TableSpec
+from ddbdiag.simulator.spec import FOREVER, TableSpec
 
 CallersAndGates = list[tuple[SimulatedCaller, Gate]]
 
 INDEX = "GlobalSecondaryIndexName"
 # Items of 1 KB, read with eventual consistency.
 ITEMS_A_READ_UNIT = 8
+USUAL_LATENCY_MS = 4.0
+USUAL_REPLICATION_MS = 700.0
 
 
 def _sample_units(caller: SimulatedCaller) -> float:
@@ -48,9 +48,10 @@ def _successes(callers: CallersAndGates, low: int, high: int) -> Points:
     return minutes[busy], calls[:, busy]
 
 
-def _returned_items(callers: CallersAndGates, items: tuple[float, ...], low: int, high: int) -> Points:
+def _per_call(callers: CallersAndGates, amounts: tuple[float, ...], low: int, high: int) -> Points:
+    """The sum of an amount that each caller's successful calls have, such as their latency."""
     minutes, calls = _successes(callers, low, high)
-    return minutes, calls * np.array(items)[:, None]
+    return minutes, calls * np.array(amounts)[:, None]
 
 
 class Recording:
@@ -60,8 +61,8 @@ class Recording:
         self.spec, self.region, self.origin, self.until = spec, region, origin, until
 
     @cached_property
-    def run(self) -> Simulation:
-        return simulate(self.spec, self.until)
+    def run(self) -> Run:
+        return run_table(self.spec, self.until)
 
     @property
     def exists(self) -> bool:
@@ -101,11 +102,9 @@ class Recording:
                 by_api.setdefault(caller.api, []).append((caller, gate))
         for api, callers in by_api.items():
             found |= self._calls(api, callers)
-        for metric, dimensions, series in troubles.counts(self.spec, list(by_api), self.until):
-            found[metric, self._dimensions(None, **dimensions)] = series
         for replica in self.spec.replicas:
             if replica != self.region:
-                lag = troubles.replication_latency(self.spec, self.origin)
+                lag = gauge([(-FOREVER, USUAL_REPLICATION_MS)], self.origin, self.spec.created, self.spec.deleted)
                 found["ReplicationLatency", self._dimensions(ReceivingRegion=replica)] = lag
         return found
 
@@ -138,8 +137,13 @@ class Recording:
 
     def _calls(self, api: str, callers: CallersAndGates) -> SeriesByName:
         where, life = self._dimensions(Operation=api), (self.spec.created, self.spec.deleted)
-        found = {("SuccessfulRequestLatency", where): troubles.latency(self.spec, api, partial(_successes, callers))}
+        latencies = (USUAL_LATENCY_MS,) * len(callers)
+        found = {
+            ("SuccessfulRequestLatency", where): SimulatedSeries(
+                partial(_per_call, callers, latencies), *life, latencies
+            )
+        }
         if api in ("Query", "Scan"):
             items = tuple(caller.spec.items or ITEMS_A_READ_UNIT * caller.spec.units for caller, _ in callers)
-            found["ReturnedItemCount", where] = SimulatedSeries(partial(_returned_items, callers, items), *life, items)
+            found["ReturnedItemCount", where] = SimulatedSeries(partial(_per_call, callers, items), *life, items)
         return found

@@ -41,13 +41,14 @@ class Region:
     specs: Iterable[TableSpec]
     origin: int
     until: int
-    lags: Lags
+    lags: Lags = field(default_factory=Lags)
     silent_from: int = FOREVER
+    recording: type[Recording] = Recording
     listings: dict[str, list[Json]] = field(default_factory=dict)
 
     @cached_property
     def tables(self) -> dict[str, Recording]:
-        return {spec.name: Recording(spec, self.name, self.origin, self.until) for spec in self.specs}
+        return {spec.name: self.recording(spec, self.name, self.origin, self.until) for spec in self.specs}
 
     @cached_property
     def table_names(self) -> list[str]:

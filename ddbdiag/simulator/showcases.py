@@ -1,6 +1,7 @@
 """The accounts that `ddbdiag demo` shows: an online shop having a very bad day, and the same shop on a quiet week."""
 
-from ddbdiag.simulator.cloud import Cloud
+from ddbdiag.simulator.behaviours import UsersSpec, WorkersSpec
+from ddbdiag.simulator.cloud import DemoCloud
 from ddbdiag.simulator.spec import (
     CallerSpec,
     ChangeSpec,
@@ -9,8 +10,6 @@ from ddbdiag.simulator.spec import (
     ScalingSpec,
     Surge,
     TableSpec,
-    UsersSpec,
-    WorkersSpec,
 )
 
 HEALTHY = (
@@ -156,11 +155,11 @@ AT_RISK = (
 )
 
 
-def showcase(now: float) -> Cloud:
+def showcase(now: float) -> DemoCloud:
     """Every cause and every factor, within the three hours before `now`."""
-    return Cloud(now, TROUBLED + PRODUCTION + HEALTHY)
+    return DemoCloud(now, TROUBLED + PRODUCTION + HEALTHY)
 
 
-def showcase_audit(now: float) -> Cloud:
+def showcase_audit(now: float) -> DemoCloud:
     """A week without throttling, and one table for each risk."""
-    return Cloud(now, AT_RISK + HEALTHY)
+    return DemoCloud(now, AT_RISK + HEALTHY)

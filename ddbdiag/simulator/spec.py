@@ -3,11 +3,11 @@
 Rates are capacity units a second. Every spec is frozen: derive another with `dataclasses.replace` or `changed`.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from ddbdiag.dynamodb.limits import DEFAULT_TABLE_QUOTA, USUAL_SCALING_TARGET, Operation
+from ddbdiag.simulator.behaviours import BehaviourSpec, InstantRetrySpec, UsersSpec
 
 DAY = 1440
 FOREVER = 10**7
@@ -44,50 +44,6 @@ class Surge:
 
 
 @dataclass(frozen=True)
-class UsersSpec:
-    """Independent users, who give up after `attempts`. They wait `first_wait` seconds, then twice that, and so on.
-
-    With `budgets`, the requests come from that many SDK clients, each of which stops retrying when its tokens run out.
-    """
-
-    attempts: int = 4
-    first_wait: float = 0.5
-    budgets: int | None = None
-
-
-@dataclass(frozen=True)
-class WorkersSpec:
-    """A pool that sends one request after another, and whose workers `sleep` for some seconds after a refusal.
-
-    The caller's traffic is the speed at which the pool goes when nothing is refused.
-    """
-
-    count: int = 16
-    sleep: float = 0.5
-
-
-@dataclass(frozen=True)
-class AdaptiveSpec:
-    """SDK clients in adaptive mode, which cut their own sending rate when refused and then probe for more."""
-
-    clients: int = 4
-
-
-@dataclass(frozen=True)
-class QueueSpec:
-    """A consumer that loses nothing. While it is behind, it sends at its top `speed`, resent work included."""
-
-    speed: float
-
-
-@dataclass(frozen=True)
-class InstantRetrySpec:
-    """Refused work is counted `attempts` times and dropped, so it never comes back as load."""
-
-    attempts: int
-
-
-@dataclass(frozen=True)
 class SplitSpec:
     """After each `minutes` of throttling, at most `times` in all, a hot key's partitions double or gain one."""
 
@@ -106,7 +62,7 @@ class CallerSpec:
     """
 
     name: str
-    behaviour: UsersSpec | WorkersSpec | AdaptiveSpec | QueueSpec | InstantRetrySpec = UsersSpec()
+    behaviour: BehaviourSpec = field(default_factory=UsersSpec)
     rate: float = 0
     surges: tuple[Surge, ...] = ()
     api: str | None = None
@@ -244,20 +200,6 @@ class ChangeSpec:
 
 
 @dataclass(frozen=True)
-class TroubleSpec:
-    """A trouble other than throttling, which shows in its own metric and leaves the traffic alone.
-
-    `level` is a count a minute, or milliseconds. Errors and latency affect `api`, or else each API that is in use.
-    """
-
-    kind: Literal["system-errors", "latency", "transaction-conflicts", "replication-lag"]
-    level: float
-    start: int
-    end: int = FOREVER
-    api: str | None = None
-
-
-@dataclass(frozen=True)
 class TableSpec:
     """A table as it was before its `changes`.
 
@@ -282,8 +224,6 @@ class TableSpec:
     replicas: tuple[str, ...] = ()
     key: str = "pk"
     insights: bool = False
-    tags: Mapping[str, str] = field(default_factory=dict, hash=False)
-    troubles: tuple[TroubleSpec, ...] = ()
 
     def resource(self, index: str | None) -> "TableSpec | IndexSpec":
         return self if index is None else {each.name: each for each in self.indexes}[index]

@@ -1,7 +1,6 @@
 """The management calls that lie behind a simulated table's history, as CloudTrail would record them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ from ddbdiag.dynamodb.limits import OPERATIONS
 from ddbdiag.simulator import control
 from ddbdiag.simulator.recording import Recording
 from ddbdiag.simulator.region import Region
-from ddbdiag.simulator.spec import ChangeSpec, ScalingSpec
+from ddbdiag.simulator.spec import ChangeSpec
 from ddbdiag.simulator.wire import Json
 
 DYNAMODB = "dynamodb.amazonaws.com"
@@ -44,21 +43,14 @@ SCALER = SimulatedActor(
 )
 
 
-def _actor(change: ChangeSpec) -> SimulatedActor:
+def actor_of(change: ChangeSpec) -> SimulatedActor:
     return SimulatedActor(change.role, change.session, change.user_agent)
 
 
 def calls_about(region: Region, table: Recording) -> Iterator[SimulatedTrailCall]:
     changes = sorted((c for c in table.spec.changes if c.at < table.run.until), key=lambda change: change.at)
-    spec = table.spec
-    for change in changes:
-        old = spec.lane(change.index, change.operation).scaling
-        for name, request in _scaling_requests(region, old, change):
-            target = control.scaling_target(spec.name, change.index, change.operation)
-            yield SimulatedTrailCall(region.epoch(change.at), AUTO_SCALING, name, _actor(change), target | request)
-        spec = spec.changed(change)
     # One call can set both directions, and the mode with them.
-    for (at, index, actor), together in groupby(changes, lambda change: (change.at, change.index, _actor(change))):
+    for (at, index, actor), together in groupby(changes, lambda change: (change.at, change.index, actor_of(change))):
         if request := _table_request(table, at, index, list(together)):
             yield _update(region, table, at, actor, request)
     for each in table.spec.indexes:
@@ -69,7 +61,7 @@ def calls_about(region: Region, table: Recording) -> Iterator[SimulatedTrailCall
                 {"ProvisionedThroughput": throughput} if any(throughput.values()) else {}
             )
             request = {"GlobalSecondaryIndexUpdates": [{"Create": created}]}
-            yield _update(region, table, born, _actor(ChangeSpec(born)), request)
+            yield _update(region, table, born, actor_of(ChangeSpec(born)), request)
     yield from _scaling_steps(region, table)
 
 
@@ -139,22 +131,3 @@ def _scaling_steps(region: Region, table: Recording) -> Iterator[SimulatedTrailC
             if step.outcome == "failed":
                 call = call._replace(response=None, filed_under=(table.spec.name,), error="LimitExceededException")
             yield call
-
-
-def _scaling_requests(region: Region, old: ScalingSpec | None, change: ChangeSpec) -> Iterator[tuple[str, Json]]:
-    if change.removes_scaling:
-        yield "DeregisterScalableTarget", {}
-    if not (new := change.scaling):
-        return
-    old = old or replace(new, minimum=0, target=None, schedules=())
-    if (new.minimum, new.maximum, new.suspended) != (old.minimum, old.maximum, old.suspended):
-        yield "RegisterScalableTarget", control.target_settings(new)
-    if new.target and (new.target, new.scale_in) != (old.target, old.scale_in):
-        yield "PutScalingPolicy", control.policy_settings(change.operation, new)
-    elif old.target and not new.target:
-        yield "DeleteScalingPolicy", {"PolicyName": control.policy_name(change.operation)}
-    for schedule in new.schedules:
-        if schedule not in old.schedules:
-            yield "PutScheduledAction", control.scheduled_action(region, schedule)
-    for name in sorted({each.name for each in old.schedules} - {each.name for each in new.schedules}):
-        yield "DeleteScheduledAction", {"ScheduledActionName": name}

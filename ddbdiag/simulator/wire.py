@@ -12,10 +12,8 @@ import msgspec
 Json = dict[str, Any]
 
 SCOPE = re.compile(r"Credential=([^/]+)/\d+/([^/]+)/([^/]+)/")
-ROLE_KEY = re.compile(r"ASIA(\d{12})ROLE")
 SERVICE_NAMES = {"monitoring": "cloudwatch", "servicequotas": "service-quotas", "tagging": "resourcegroupstaggingapi"}
 QUERY_SERVICES = ("sts", "sns")
-XML_SERVICES = (*QUERY_SERVICES, "ec2", "s3")
 
 
 class AwsError(Exception):
@@ -41,19 +39,13 @@ class Response(NamedTuple):
     body: bytes
 
 
-def role_key(account: str) -> str:
-    """The access key of an assumed role, which tells later calls their account."""
-    return f"ASIA{account}ROLE"
-
-
-def signer(headers: Mapping[str, str], path: str, home_account: str) -> tuple[str, str, str]:
-    """The service, account and Region that a request is signed for. `headers` have lower-case names."""
+def signer(headers: Mapping[str, str], path: str) -> tuple[str, str, str]:
+    """The service, access key and Region that a request is signed with. `headers` have lower-case names."""
     scope = SCOPE.search(headers.get("authorization") or unquote(path))
     if not scope:
         raise AwsError("MissingAuthenticationToken", "The request is not signed.", 403)
     key, region, service = scope.groups()
-    role = ROLE_KEY.fullmatch(key)
-    return SERVICE_NAMES.get(service, service), role[1] if role else home_account, region
+    return SERVICE_NAMES.get(service, service), key, region
 
 
 def parse(headers: Mapping[str, str], body: bytes) -> tuple[str, Json]:
@@ -72,29 +64,25 @@ def _xml(value: Any) -> str:
     return "".join(f"<{tag}>{_xml(item)}</{tag}>" for tag, item in pairs)
 
 
-def _response(service: str, status: int, content: Json, **headers: str) -> Response:
-    if service in XML_SERVICES:
-        return Response(status, {"Content-Type": "text/xml"}, _xml(content).encode())
+def xml_response(status: int, content: Json) -> Response:
+    return Response(status, {"Content-Type": "text/xml"}, _xml(content).encode())
+
+
+def _json_response(status: int, content: Json, **headers: str) -> Response:
     return Response(status, {"Content-Type": "application/x-amz-json-1.0", **headers}, msgspec.json.encode(content))
 
 
 def success(call: Call, reply: Json) -> Response:
     if call.service in QUERY_SERVICES:
-        reply = {f"{call.name}Result": reply}
-    elif call.service == "ec2":
-        reply = {name: {"item": value} if isinstance(value, list) else value for name, value in reply.items()}
-    if call.service in XML_SERVICES:
-        reply = {"ListBucketResult" if call.service == "s3" else f"{call.name}Response": reply}
-    return _response(call.service, 200, reply)
+        return xml_response(200, {f"{call.name}Response": {f"{call.name}Result": reply}})
+    return _json_response(200, reply)
 
 
 def failure(service: str, error: AwsError) -> Response:
-    detail = {"Error": {"Code": error.code, "Message": error.message}}
-    shapes: dict[str, Json] = {"ec2": {"Response": {"Errors": detail}}, "s3": detail}
-    shapes |= {name: {"ErrorResponse": detail} for name in QUERY_SERVICES}
+    if service in QUERY_SERVICES:
+        return xml_response(error.status, {"ErrorResponse": {"Error": {"Code": error.code, "Message": error.message}}})
     headers = {"x-amzn-query-error": f"{error.code};Sender"} if service == "cloudwatch" else {}
-    content = shapes.get(service, {"__type": error.code, "message": error.message})
-    return _response(service, error.status, content, **headers)
+    return _json_response(error.status, {"__type": error.code, "message": error.message}, **headers)
 
 
 def page(key: str, items: Sequence[Any], params: Json, size: int, token: str = "NextToken") -> Json:

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from ddbdiag import api
-from ddbdiag.simulator import Cloud, LaneSpec, ScalingSpec, Surge, TableSpec, showcase_audit, simulate, with_writes
 from ddbdiag.simulator.showcases import AT_RISK, HEALTHY
+from tests.simulator import Cloud, LaneSpec, ScalingSpec, Surge, TableSpec, showcase_audit, simulate, with_writes
 from tests.support import NOW, audit_of, aws_cli
 
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from ddbdiag.simulator import (
+from ddbdiag.simulator.showcases import AT_RISK, HEALTHY
+from tests.simulator import (
     Cloud,
     IndexSpec,
     LaneSpec,
@@ -15,7 +16,6 @@ from ddbdiag.simulator import (
     simulate,
     with_writes,
 )
-from ddbdiag.simulator.showcases import AT_RISK, HEALTHY
 from tests.support import NOW, audit_of, aws_cli
 
 HOT = TableSpec("hot", write=LaneSpec(50, (Surge(1800, -150, -120, kind="hot"),)), on_demand=True)

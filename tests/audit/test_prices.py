@@ -8,7 +8,7 @@ import pytest
 import ddbdiag
 from ddbdiag.collect import price_list
 from ddbdiag.dynamodb.prices import Prices
-from ddbdiag.simulator import AwsError, Cloud, LaneSpec, ScalingSpec, ScheduleSpec, Surge, TableSpec
+from tests.simulator import AwsError, Cloud, LaneSpec, ScalingSpec, ScheduleSpec, Surge, TableSpec
 from tests.support import NOW, audit_of, diagnosis_of, refusing
 
 SHORT = TableSpec("orders", write=LaneSpec(50, (Surge(200, -50),), capacity=100))

@@ -14,8 +14,8 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 from ddbdiag.model import snapshot, snapshot_file
-from ddbdiag.simulator import Cloud, LaneSpec, Surge, TableSpec
 from tests.loopback import serve
+from tests.simulator import Cloud, LaneSpec, Surge, TableSpec
 from tests.support import ddbdiag, drawn, invoke, refusing
 
 DATA = Path(__file__).parents[1] / "data"

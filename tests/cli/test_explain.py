@@ -8,9 +8,9 @@ from click.testing import CliRunner
 
 from ddbdiag import api
 from ddbdiag.cli import ddbdiag
-from ddbdiag.simulator import Cloud, IndexSpec, LaneSpec, Surge, TableSpec
 from tests.explain.texts import CODE, HOT, SMALL_INDEX, arn, body
 from tests.loopback import serve
+from tests.simulator import Cloud, IndexSpec, LaneSpec, Surge, TableSpec
 from tests.support import NOW, signed_in
 from tests.support import ddbdiag as run_installed
 

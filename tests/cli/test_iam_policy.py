@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 import ddbdiag
 from ddbdiag.cli import ddbdiag as main
-from ddbdiag.simulator import Cloud
+from tests.simulator import Cloud
 from tests.support import NOW, diagnosis_of, drawn
 
 TOPIC = "arn:aws:sns:us-east-1:111122223333:on-call"

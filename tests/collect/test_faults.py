@@ -11,7 +11,7 @@ from botocore.exceptions import ReadTimeoutError
 
 from ddbdiag.aws import client
 from ddbdiag.errors import CannotRun
-from ddbdiag.simulator import AwsError, Cloud, IndexSpec, LaneSpec, Surge, TableSpec
+from tests.simulator import AwsError, Cloud, IndexSpec, LaneSpec, Surge, TableSpec
 from tests.support import NOW, diagnosis_of, drawn, refusing
 
 TABLES = [drawn(name).table for name in ("scaling_comes_late", "index_hot_key", "own_maximum", "ordinary_day")]

@@ -7,7 +7,7 @@ from botocore.validate import validate_parameters
 
 import ddbdiag
 from ddbdiag.errors import BadUsage, CannotRun
-from ddbdiag.simulator import AwsError, Cloud, TableSpec
+from tests.simulator import AwsError, Cloud, TableSpec
 from tests.support import NOW, diagnosis_of, drawn, signed_in
 
 HOME, SHOP, LAB = "111122223333", "222233334444", "333344445555"

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from ddbdiag.aws import credentials
-from ddbdiag.simulator import AwsError, Cloud, TableSpec
 from tests.loopback import serve
+from tests.simulator import AwsError, Cloud, TableSpec
 from tests.support import NOW, diagnosis_of, invoke
 
 SECRET = "FAKE-s3cr3t-value"

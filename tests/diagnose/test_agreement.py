@@ -6,8 +6,8 @@ from datetime import timedelta
 
 import pytest
 
-from ddbdiag.simulator import showcase
 from tests.scenarios import SCENARIOS
+from tests.simulator import showcase
 from tests.support import NOW, diagnosis_of, drawn
 
 

@@ -8,7 +8,8 @@ import pytest
 from ddbdiag import Request
 from ddbdiag.config import SeverityLevels
 from ddbdiag.dynamodb.limits import REASONS
-from ddbdiag.simulator import (
+from tests.scenarios import SCENARIOS
+from tests.simulator import (
     ChangeSpec,
     Cloud,
     IndexSpec,
@@ -19,7 +20,6 @@ from ddbdiag.simulator import (
     TableSpec,
     showcase,
 )
-from tests.scenarios import SCENARIOS
 from tests.support import NOW, diagnosis_of, drawn, only_incident
 
 PLAIN_FACTORS = {"gsi-backpressure", "gsi-backfill", "partial-batches", "replicated-writes", "lsi"}

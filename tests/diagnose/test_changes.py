@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from ddbdiag.collect import trail
-from ddbdiag.simulator import (
+from ddbdiag.simulator.region import Lags
+from tests.simulator import (
     USER_AGENTS,
     ChangeSpec,
     Cloud,
@@ -22,7 +23,6 @@ from ddbdiag.simulator import (
     TrailNoiseSpec,
     TroubleSpec,
 )
-from ddbdiag.simulator.region import Lags
 from tests.support import NOW, diagnosis_of, only_incident, refusing
 
 LOOKUPS = "cloudtrail", "LookupEvents"

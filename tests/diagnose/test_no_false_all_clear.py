@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ddbdiag
-from ddbdiag.simulator import AwsError, Cloud, IndexSpec, LaneSpec, ScalingSpec, Surge, TableSpec
+from tests.simulator import AwsError, Cloud, IndexSpec, LaneSpec, ScalingSpec, Surge, TableSpec
 from tests.support import NOW, audit_of, diagnosis_of, signed_in
 
 HONEST = {"throttling", "at-risk", "incomplete", "unconfirmed"}

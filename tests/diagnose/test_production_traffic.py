@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ddbdiag.simulator import Cloud, LaneSpec, Surge, TableSpec, simulate, with_writes
 from tests.by_hand import gauge, incidents_of, resource, series
 from tests.production_traffic import PRODUCTION_SCENARIOS
+from tests.simulator import Cloud, LaneSpec, Surge, TableSpec, simulate, with_writes
 from tests.support import NOW, aws_cli, diagnosis_of, only_incident
 
 

@@ -3,7 +3,7 @@
 import json
 
 from ddbdiag import api
-from ddbdiag.simulator import IndexSpec, LaneSpec, ScalingSpec, TableSpec
+from tests.simulator import IndexSpec, LaneSpec, ScalingSpec, TableSpec
 from tests.support import signed_in
 
 ACCOUNT, REGION = "111122223333", "us-east-1"

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from ddbdiag.simulator import LaneSpec, ScalingSpec, ScheduleSpec, Surge
 from tests.plan.plans import (
     POLICY,
     REPLACE,
@@ -21,6 +20,7 @@ from tests.plan.plans import (
     updated,
     writing,
 )
+from tests.simulator import LaneSpec, ScalingSpec, ScheduleSpec, Surge
 from tests.support import NOW
 
 # The clock stands at 12:00 UTC, so the job runs from 02:00 to 03:00 each night.

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from ddbdiag.simulator import ChangeSpec, IndexSpec, LaneSpec, Surge, TableSpec
 from tests.plan.plans import (
     INDEX,
     ON_DEMAND,
@@ -24,6 +23,7 @@ from tests.plan.plans import (
     updated,
     writing,
 )
+from tests.simulator import ChangeSpec, IndexSpec, LaneSpec, Surge, TableSpec
 
 PROVISIONED = {"billing_mode": "PROVISIONED"}
 PAST_THROTTLING = (Surge(300, -900, -870),)

@@ -16,7 +16,6 @@ from ddbdiag.dynamodb.schedules import ScheduledAction, epoch_of
 from ddbdiag.iac.terraform import document
 from ddbdiag.iac.terraform.reading import read_plan
 from ddbdiag.report import markdown
-from ddbdiag.simulator import Cloud
 from ddbdiag.window import DAY, Window
 from tests.loopback import serve
 from tests.plan.plans import (
@@ -33,6 +32,7 @@ from tests.plan.plans import (
     updated,
     writing,
 )
+from tests.simulator import Cloud
 from tests.support import NOW, invoke
 
 SECRET = "hunter2"

@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ddbdiag.simulator import ScalingSpec, Surge, simulate
 from tests.plan.plans import (
     ON_DEMAND,
     REPLACE,
@@ -28,6 +27,7 @@ from tests.plan.plans import (
 )
 from tests.plan.scaling_cases import SCALING_CASES, night_job
 from tests.plan.table_cases import TABLE_CASES
+from tests.simulator import ScalingSpec, Surge, simulate
 from tests.support import audit_of
 
 CASES = TABLE_CASES + SCALING_CASES

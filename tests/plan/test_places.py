@@ -7,7 +7,6 @@ from dataclasses import replace
 import pytest
 
 from ddbdiag import api
-from ddbdiag.simulator import AwsError, ChangeSpec, Cloud, Surge
 from tests.plan.plans import (
     ACCOUNT,
     INDEX,
@@ -31,6 +30,7 @@ from tests.plan.plans import (
     writing,
 )
 from tests.plan.scaling_cases import night_job
+from tests.simulator import AwsError, ChangeSpec, Cloud, Surge
 from tests.support import NOW, audit_of, diagnosis_of
 
 OTHER, WEST = "444455556666", "us-west-2"

@@ -6,7 +6,7 @@ import pytest
 import yaml
 from cfnlint.api import lint
 
-from ddbdiag.simulator import IndexSpec, LaneSpec, ScalingSpec, Surge, TableSpec
+from tests.simulator import IndexSpec, LaneSpec, ScalingSpec, Surge, TableSpec
 from tests.support import diagnosis_of, drawn
 
 SHORT = LaneSpec(50, (Surge(200, -50),), capacity=100)

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from ddbdiag.simulator import Cloud, IndexSpec, LaneSpec, ScalingSpec, ScheduleSpec, Surge, TableSpec, showcase
 from tests.remedies.test_remedies import all_commands, ids, overloaded, remedy
 from tests.scenarios import replay
+from tests.simulator import Cloud, IndexSpec, LaneSpec, ScalingSpec, ScheduleSpec, Surge, TableSpec, showcase
 from tests.support import NOW, aws_calls, aws_cli, diagnosis_of, only_incident
 
 

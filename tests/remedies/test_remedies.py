@@ -7,7 +7,8 @@ from dataclasses import replace
 import pytest
 
 from ddbdiag.dynamodb.prices import Prices
-from ddbdiag.simulator import (
+from tests.scenarios import SCENARIOS, replay
+from tests.simulator import (
     ChangeSpec,
     Cloud,
     IndexSpec,
@@ -19,7 +20,6 @@ from ddbdiag.simulator import (
     simulate,
     with_writes,
 )
-from tests.scenarios import SCENARIOS, replay
 from tests.support import NOW, aws_cli, diagnosis_of, drawn, only_incident, refusing
 
 BEYOND_SETTINGS = {"hot-partition", "unexplained"}

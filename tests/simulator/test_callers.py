@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ddbdiag.simulator import (
+from tests.simulator import (
     AdaptiveSpec,
     CallerSpec,
     ChangeSpec,

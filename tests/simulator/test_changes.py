@@ -5,7 +5,7 @@ import json
 import pytest
 from botocore.exceptions import ClientError
 
-from ddbdiag.simulator import (
+from tests.simulator import (
     USER_AGENTS,
     CallerSpec,
     ChangeSpec,

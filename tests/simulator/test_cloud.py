@@ -6,7 +6,9 @@ import sys
 import pytest
 from botocore.exceptions import ClientError
 
-from ddbdiag.simulator import (
+from ddbdiag.simulator.spec import DAY
+from tests.loopback import serve
+from tests.simulator import (
     AwsError,
     Call,
     ChangeSpec,
@@ -19,8 +21,6 @@ from ddbdiag.simulator import (
     session,
     showcase,
 )
-from ddbdiag.simulator.spec import DAY
-from tests.loopback import serve
 
 NOW = 1_800_000_000
 BUSY = TableSpec(

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ddbdiag.simulator import (
+from tests.scenarios import SCENARIOS, replay
+from tests.simulator import (
     Call,
     ChangeSpec,
     IndexSpec,
@@ -17,7 +18,6 @@ from ddbdiag.simulator import (
     showcase_audit,
     simulate,
 )
-from tests.scenarios import SCENARIOS, replay
 
 NOW = 1_800_000_000
 LIMITS = {

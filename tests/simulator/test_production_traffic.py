@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from ddbdiag.simulator import simulate
 from ddbdiag.simulator.showcases import PRODUCTION
 from tests.production_traffic import PRODUCTION_SCENARIOS
+from tests.simulator import simulate
 from tests.simulator.test_model import LIMITS
 
 SEEDS = range(2)

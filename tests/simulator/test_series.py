@@ -1,6 +1,6 @@
 import pytest
 
-from ddbdiag.simulator import CallerSpec, Cloud, LaneSpec, QueueSpec, Surge, TableSpec, TroubleSpec, session, simulate
+from tests.simulator import CallerSpec, Cloud, LaneSpec, QueueSpec, Surge, TableSpec, TroubleSpec, session, simulate
 from tests.simulator.test_cloud import BUSY, NOW, SQL, query, reader, values
 
 

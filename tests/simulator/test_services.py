@@ -6,7 +6,7 @@ import pytest
 from botocore.config import Config
 from botocore.exceptions import ClientError
 
-from ddbdiag.simulator import AwsError, Cloud, TableSpec, session
+from tests.simulator import AwsError, Cloud, TableSpec, session
 
 NOW = 1_800_000_000
 ARN = "arn:aws:dynamodb:us-east-1:111122223333:table/"

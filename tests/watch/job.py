@@ -8,9 +8,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from ddbdiag import cron_pass
-from ddbdiag.simulator import Cloud, LaneSpec, Surge, TableSpec
 from ddbdiag.simulator.spec import FOREVER
 from ddbdiag.watch.run import PassOptions
+from tests.simulator import Cloud, LaneSpec, Surge, TableSpec
 from tests.support import NOW, signed_in
 
 SECRET = "s3cr3t-T0KEN"

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from unittest import mock
 
-from ddbdiag.simulator import AwsError
+from tests.simulator import AwsError
 from tests.support import refusing
 
 READS = ("GetMetricData", "DescribeTable", "ListTables", "ListMetrics", "GetResources", "GetCallerIdentity")

@@ -12,7 +12,7 @@ from datetime import datetime
 
 import pytest
 
-from ddbdiag.simulator import IndexSpec, LaneSpec, Surge, TableSpec
+from tests.simulator import IndexSpec, LaneSpec, Surge, TableSpec
 from tests.watch.job import IN_S3, PAGERDUTY, Job, new_container, open_alerts
 from tests.watch.mishaps import MISHAPS, killed, over_another_table, store_fails
 

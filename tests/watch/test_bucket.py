@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from ddbdiag.simulator import AwsError
 from ddbdiag.watch.run import PassOptions
+from tests.simulator import AwsError
 from tests.support import refusing
 from tests.watch.job import IN_S3, PAGERDUTY, Job, actions, capped, new_container, open_alerts
 from tests.watch.mishaps import Killed

@@ -12,8 +12,8 @@ from click.testing import CliRunner
 from filelock import FileLock
 
 from ddbdiag.cli import ddbdiag
-from ddbdiag.simulator import Cloud
 from tests.loopback import serve
+from tests.simulator import Cloud
 from tests.support import refusing
 from tests.watch.job import PAGERDUTY_KEY, SECRET, Job, capped
 

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from ddbdiag.simulator import LaneSpec, Surge, TableSpec
 from ddbdiag.watch.run import PassOptions
+from tests.simulator import LaneSpec, Surge, TableSpec
 from tests.support import refusing
 from tests.watch.job import PAGERDUTY, TOPIC, Job, actions, capped
 

@@ -16,8 +16,8 @@ import yaml
 from cfnlint import api as cfn_lint
 from cfnlint.decode import cfn_yaml
 
-from ddbdiag.simulator import Cloud
 from tests.loopback import serve
+from tests.simulator import Cloud
 from tests.support import NOW, invoke
 from tests.watch.job import PAGERDUTY, TOPIC, actions, capped
 from tools import lambda_role, lambda_zip

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from ddbdiag.simulator import AwsError, ChangeSpec, IndexSpec, LaneSpec, Surge, TableSpec
+from tests.simulator import AwsError, ChangeSpec, IndexSpec, LaneSpec, Surge, TableSpec
 from tests.support import refusing
 from tests.watch.job import PAGERDUTY, Job, actions, capped, quiet
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from ddbdiag.errors import BadUsage
-from ddbdiag.simulator import AwsError, IndexSpec, LaneSpec, Surge, TableSpec
+from tests.simulator import AwsError, IndexSpec, LaneSpec, Surge, TableSpec
 from tests.support import diagnosis_of, refusing
 from tests.watch.job import Job, capped
 

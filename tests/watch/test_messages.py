@@ -5,7 +5,7 @@ from datetime import date
 
 import pytest
 
-from ddbdiag.simulator import LaneSpec, Surge, TableSpec
+from tests.simulator import LaneSpec, Surge, TableSpec
 from tests.support import invoke, refusing
 from tests.watch.job import PAGERDUTY, PAGERDUTY_KEY, SECRET, Job, actions, capped
 

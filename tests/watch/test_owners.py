@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from ddbdiag.simulator import AwsError
+from tests.simulator import AwsError
 from tests.support import refusing
 from tests.watch.job import PAGERDUTY, SECRET, Job, actions, capped
 

@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from ddbdiag.simulator import Cloud
 from ddbdiag.watch.notify import post
+from tests.simulator import Cloud
 from tests.support import NOW
 from tests.watch.job import PAGERDUTY, Job, actions, capped
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ddbdiag.simulator.s3 import SimulatedObject
+from tests.simulator import SimulatedObject
 from tests.watch.job import IN_S3, PAGERDUTY, TOPIC, Job, actions, capped
 
 OPEN, FINISHED = "975f4164344d", "1329c44ad18a"

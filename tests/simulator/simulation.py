@@ -1,25 +1,16 @@
 """A finished run, and the truth about it that no metric gives."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ddbdiag.dynamodb.limits import Operation
 from ddbdiag.simulator.callers import SimulatedWork
-from ddbdiag.simulator.gate import Gate
+from ddbdiag.simulator.model import Run, run_table
 from ddbdiag.simulator.spec import TableSpec
 
 LAST_THREE_HOURS = -180, 0
 
 
-@dataclass
-class Simulation:
-    """What happened to a table before the minute `until`. `table` has its settings at the end."""
-
-    table: TableSpec
-    gates: dict[tuple[str | None, Operation], Gate]
-    until: int
-
+class Simulation(Run):
     @property
     def throttle_events(self) -> int:
         """On the table and its indexes together, echoes included."""
@@ -64,3 +55,7 @@ class Simulation:
         work = self.work(index, operation, span, caller)
         missed = work.wanted - work.served + work.late if or_late else work.undone
         return float(np.clip(missed.sum() / (work.wanted.sum() or 1), 0, 1))
+
+
+def simulate(table: TableSpec, until: int = 0) -> Simulation:
+    return Simulation(**vars(run_table(table, until)))

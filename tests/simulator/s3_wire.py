@@ -53,7 +53,7 @@ def parse(headers: Mapping[str, str], body: bytes, method: str, path: str) -> tu
 
 def success(call: Call, reply: Json) -> wire.Response:
     if call.name == "ListObjectsV2":
-        return wire.success(call, reply)
+        return wire.xml_response(200, {"ListBucketResult": reply})
     if call.name == "DeleteObject":
         return wire.Response(204, {}, b"")
     headers = {"ETag": reply["ETag"]}
