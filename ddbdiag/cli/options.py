@@ -55,10 +55,19 @@ cost_option = click.option(
 snapshot_option = click.option(
     "--from-snapshot", type=FILE, metavar="FILE", help="Judge a saved snapshot, and ask AWS nothing."
 )
+verbose_option = click.option(
+    "--verbose",
+    "-v",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda context, _, value: context.meta.update(verbose=value),
+    help="Also print the figures, the undo and the notes.",
+)
 report_options = bundle(
     click.option("--timezone", metavar="ZONE", help="For times typed and shown, as in Europe/Paris. Default: UTC."),
     click.option("--out", metavar="DIR", help="Where files go. Default: reports."),
     format_option,
+    verbose_option,
     click.option("--show-keys", is_flag=True, help="Name hot keys in the output and local files."),
     rules_option,
     config_option,

@@ -32,7 +32,9 @@ def show(
     else:
         from ddbdiag.report import text
 
-        click.echo(text.render(outcome, request.zone, width=terminal_width(), colour=sys.stdout.isatty()).rstrip())
+        verbose = click.get_current_context().meta.get("verbose", False)
+        said = text.render(outcome, request.zone, width=terminal_width(), colour=sys.stdout.isatty(), verbose=verbose)
+        click.echo(said.rstrip())
     if outcome.report:
         click.echo(f"Report: {outcome.report}", err=output_format != "text")
 

@@ -18,7 +18,7 @@ Brief = dict[str, Any]
 
 
 def brief_outcome(outcome: Diagnosis | Audit, clock: Clock) -> Brief:
-    said, findings = verdict_text(outcome, clock), outcome.findings
+    said, findings = verdict_text(outcome, clock), [group[0] for group in phrases.grouped(outcome)]
     launch, troubles = (outcome.launch, []) if isinstance(outcome, Audit) else (None, outcome.other_troubles)
     always = {
         "verdict": outcome.verdict,

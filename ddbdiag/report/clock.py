@@ -58,9 +58,9 @@ class Clock:
         return separator.join(filter(None, parts))
 
     def _written(self, value: object) -> object:
-        return (
-            self.at(value) if isinstance(value, datetime) else self.span(*value) if isinstance(value, Span) else value
-        )
+        if isinstance(value, Span):
+            return self.span(*value)
+        return self.at(value) if isinstance(value, datetime) else value
 
     def name(self, start: datetime, end: datetime) -> str:
         """Both of the zone's names where the clocks change in between."""

@@ -33,8 +33,8 @@ class Contents:
     @cached_property
     def groups(self) -> list[Group]:
         return [
-            [FindingView(self.outcome, finding, self.clock, len(group), self.unwatched) for finding in group]
-            for group in phrases.grouped(self.outcome.findings)
+            [FindingView(self.outcome, finding, self.clock, self.unwatched) for finding in group]
+            for group in phrases.grouped(self.outcome)
         ]
 
     @property

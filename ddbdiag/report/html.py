@@ -15,7 +15,7 @@ from ddbdiag import words
 from ddbdiag.model.diagnosis import Audit, Diagnosis
 from ddbdiag.report import chart, phrases
 from ddbdiag.report.checks import conditions_of, tally
-from ddbdiag.report.contents import Contents
+from ddbdiag.report.contents import Contents, Group
 from ddbdiag.report.links import console_links
 from ddbdiag.report.page_clock import PageClock
 from ddbdiag.report.plan_facts import plan_facts
@@ -25,6 +25,7 @@ from ddbdiag.version import __version__
 
 # Findings get full detail, most urgent first, until this much is written. The rest get a compact entry.
 DETAIL_CHARACTERS = 2_000_000
+MAX_CARDS_A_PROBLEM = 4  # its other incidents get a line each
 AUDIT_IS_CURRENT_FOR = timedelta(days=1)
 _TEMPLATES = Path(__file__).with_name("templates")
 
@@ -69,11 +70,25 @@ def page(template_name: str, clock: PageClock, **context: object) -> str:
 def _cards(contents: Contents, context: dict[str, object]) -> dict[FindingView, Markup]:
     macros: Any = _environment().get_template("launch.html" if contents.launch else "finding.html").make_module(context)
     cards, written, groups = {}, 0, contents.groups
-    # The first of every group comes before any repeat, so that one noisy table cannot use up the detail.
-    for view in [group[0] for group in groups] + [repeat for group in groups for repeat in group[1:]]:
+    # Every problem's lead comes before any other incident, so that one noisy table cannot use up the detail.
+    for view in (group[0] for group in groups):
         cards[view] = macros.card(view, full=written < DETAIL_CHARACTERS)
         written += len(cards[view])
+    for view in (view for group in groups for view in _worth_a_card(group)):
+        if written < DETAIL_CHARACTERS:
+            cards[view] = macros.card(view, full=True)
+            written += len(cards[view])
     return cards
+
+
+def _worth_a_card(group: Group) -> list[FindingView]:
+    """The newest incident of each other cause. Where a problem has few incidents, all of them."""
+    if len(group) <= MAX_CARDS_A_PROBLEM:
+        return list(group[1:])
+    by_cause: dict[str, FindingView] = {}
+    for view in group:
+        by_cause.setdefault(view.finding.cause, view)
+    return list(by_cause.values())[1:MAX_CARDS_A_PROBLEM]
 
 
 @cache

@@ -56,12 +56,12 @@ def _findings(outcome: Diagnosis | Audit, clock: Clock) -> Iterator[str]:
     elif isinstance(outcome, Audit) and outcome.plan:
         yield from _comment(outcome, clock)
     else:
-        yield from _summary(outcome, phrases.grouped(outcome.findings), clock)
+        yield from _summary(outcome, phrases.grouped(outcome), clock)
 
 
 def _summary(outcome: Outcome, groups: list[list[Finding]], clock: Clock) -> Iterator[str]:
     for group in groups[:IN_FULL]:
-        yield from _finding(FindingView(outcome, group[0], clock, len(group)))
+        yield from _finding(FindingView(outcome, group[0], clock))
     if rest := groups[IN_FULL:]:
         yield from (f"### Other {phrases.noun(outcome)}s", _bullets([_row(outcome, group, clock) for group in rest]))
 
@@ -150,11 +150,10 @@ def _row(outcome: Outcome, group: list[Finding], clock: Clock) -> str:
     parts = (
         view.resource,
         phrases.whereabouts(outcome, group),
-        view.span,
-        f"{len(group):,} related incidents" if group[1:] else "",
+        "" if view.history else view.span,
     )
     where = ", ".join(filter(None, parts))
-    return f"**{_text(group[0].title)}** ({view.state}). {_text(f'{where}. {group[0].headline}')}"
+    return f"**{_text(group[0].title)}** ({view.state}). {_text(f'{where}. {group[0].headline} {view.history}')}"
 
 
 def _labelled(lines: list[Labelled]) -> str:

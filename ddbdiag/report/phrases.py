@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from ddbdiag.model.coverage import Coverage
-from ddbdiag.model.diagnosis import Audit, Outcome
+from ddbdiag.model.diagnosis import Audit, Diagnosis, Outcome
 from ddbdiag.model.finding import Finding, Incident, Risk
 from ddbdiag.model.place import Place
-from ddbdiag.words import counted, dollars, listed, number, percent, sentence
+from ddbdiag.words import counted, dollars, duration, listed, number, percent, sentence
 
 EVENTS_INCLUDE_RETRIES = "The counts of events and of throttled requests include retries."
 RETRIES = f"{EVENTS_INCLUDE_RETRIES} CloudWatch cannot see how many requests failed in the end."
@@ -33,14 +33,18 @@ def may_be_unseen(outcome: Outcome, finding: Finding) -> bool:
 
 
 def noun(outcome: Outcome) -> str:
-    return "finding" if isinstance(outcome, Audit) else "incident"
+    return "finding" if isinstance(outcome, Audit) else "problem"
 
 
-def grouped(ranked: Sequence[Finding]) -> list[list[Finding]]:
-    """Each group stands where its most urgent member ranks."""
-    groups: dict[str | int, list[Finding]] = {}
-    for rank, finding in enumerate(ranked):
-        groups.setdefault(finding.group if isinstance(finding, Incident) else rank, []).append(finding)
+def grouped(outcome: Diagnosis | Audit) -> list[list[Finding]]:
+    """Each problem's incidents, with the one that leads it first. A risk stands alone."""
+    if isinstance(outcome, Audit):
+        return [[risk] for risk in outcome.risks]
+    ranked = (incident_id for problem in outcome.problems for incident_id in problem.incidents)
+    ranks = {incident_id: rank for rank, incident_id in enumerate(ranked)}
+    groups: dict[str, list[Finding]] = {}
+    for incident in sorted(outcome.incidents, key=lambda incident: ranks.get(incident.id, len(ranks))):
+        groups.setdefault(incident.problem, []).append(incident)
     return list(groups.values())
 
 
@@ -81,7 +85,7 @@ def resource(finding: Finding) -> str:
 
 def size_heading(outcome: Outcome) -> str:
     if not isinstance(outcome, Audit):
-        return "Events"
+        return "Throttled for"
     return "Throttles at" if outcome.launch else "Peak use or saving" if outcome.saving_usd_a_month else "Peak use"
 
 
@@ -94,7 +98,7 @@ def size(group: Sequence[Finding]) -> str:
         return f"{first.throttles_at:g}×"
     if isinstance(first, Risk):
         return "" if first.expected_utilization is None else percent(first.expected_utilization)
-    return f"{sum(finding.throttle_events for finding in group if isinstance(finding, Incident)):,}"
+    return duration(sum(finding.throttled_minutes for finding in group if isinstance(finding, Incident)))
 
 
 def some_of(names: Sequence[str], most: int = _MAX_NAMED) -> str:

@@ -13,6 +13,7 @@ from ddbdiag.report import phrases
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.verdict import Tone, verdict_text
 from ddbdiag.report.view import FindingView, StepView, launch_row, launch_terms, trouble_text
+from ddbdiag.words import counted
 
 MAX_ROWS = 15
 MAX_REMARKS = 5
@@ -63,8 +64,8 @@ class _Screen:
         self.console.line()
 
 
-def render(outcome: Diagnosis | Audit, zone: tzinfo, *, width: int, colour: bool) -> str:
-    """The text ends with a newline."""
+def render(outcome: Diagnosis | Audit, zone: tzinfo, *, width: int, colour: bool, verbose: bool = False) -> str:
+    """The text ends with a newline. Unless `verbose`, one problem fits a screen."""
     screen, clock = _Screen(width, colour), Clock(zone)
     said = verdict_text(outcome, clock)
     screen.say(said.title, f"bold {_STATE_STYLES[said.tone]}")
@@ -75,25 +76,35 @@ def render(outcome: Diagnosis | Audit, zone: tzinfo, *, width: int, colour: bool
         screen.say(warning, "bold magenta")
     for trouble in outcome.other_troubles if isinstance(outcome, Diagnosis) else ():
         screen.say(trouble_text(trouble, clock), label="Trouble", label_style="bold yellow")
-    groups = phrases.grouped(outcome.findings)
     if isinstance(outcome, Audit) and outcome.launch:
-        groups = []
         _launch(screen, outcome, outcome.launch, clock)
-    if groups:
-        screen.blank()
-        _finding(screen, FindingView(outcome, groups[0][0], clock, len(groups[0])))
-    if groups[1:]:
-        screen.blank()
-        screen.console.print(_table(outcome, groups[1 : MAX_ROWS + 1], clock))
-        screen.say(_more(sum(map(len, groups[MAX_ROWS + 1 :]))), "dim")
+    elif outcome.findings:
+        _findings(screen, outcome, clock, verbose)
     if said.warning:
         screen.blank()
         screen.say(said.warning, "bold magenta")
     _some(screen, "Gap", phrases.gaps(outcome))
     screen.blank()
-    _some(screen, "Note", outcome.notes)
-    screen.say(phrases.usage(outcome), "dim")
+    # Notes say what an answer leaves out, which matters most where it reassures.
+    shows_notes = verbose or outcome.verdict != "throttling"
+    if shows_notes:
+        _some(screen, "Note", outcome.notes)
+    if verbose or not outcome.findings:
+        screen.say(phrases.usage(outcome), "dim")
+    else:
+        notes = f", and {counted(len(outcome.notes), 'note')}" if outcome.notes and not shows_notes else ""
+        screen.say(f"The report and --verbose have the figures and the undo{notes}.", "dim")
     return "".join(f"{line.rstrip()}\n" for line in screen.written.getvalue().splitlines())
+
+
+def _findings(screen: _Screen, outcome: Diagnosis | Audit, clock: Clock, verbose: bool) -> None:
+    first, *others = phrases.grouped(outcome)
+    screen.blank()
+    _finding(screen, FindingView(outcome, first[0], clock), verbose)
+    if others:
+        screen.blank()
+        screen.console.print(_table(outcome, others[:MAX_ROWS], clock))
+        screen.say(_more(len(others[MAX_ROWS:])), "dim")
 
 
 def _launch(screen: _Screen, audit: Audit, launch: Launch, clock: Clock) -> None:
@@ -110,19 +121,31 @@ def _launch(screen: _Screen, audit: Audit, launch: Launch, clock: Clock) -> None
             screen.commands(commands)
 
 
-def _finding(screen: _Screen, view: FindingView) -> None:
+def _finding(screen: _Screen, view: FindingView, verbose: bool) -> None:
     finding = view.finding
     screen.say(finding.title, "bold", finding.severity, _SEVERITY_STYLES[finding.severity])
     screen.say(finding.headline, label=" ")
-    for label, text in view.key_facts + view.cause_facts:
+    for label, text in view.key_facts + view.cause_facts if verbose else view.first_facts:
         screen.say(text, label=label)
+    screen.say(view.named_keys, label="Hot keys")
+    screen.blank()
     for step in view.steps:
-        screen.blank()
-        _step(screen, step, view)
+        (_step_in_full if verbose else _step)(screen, step, view)
     screen.say(finding.avoid, label="Beware", label_style="bold red")
 
 
 def _step(screen: _Screen, step: StepView, view: FindingView) -> None:
+    remedy = step.remedy
+    code = remedy.commands or (remedy.terraform if view.plan_address else [])
+    screen.say(remedy.title, "bold", step.label, "bold green")
+    if not remedy.commands:
+        screen.say(remedy.detail, label=" ")
+    screen.commands(code)
+    for label, text in step.first_terms:
+        screen.say(text, label=label)
+
+
+def _step_in_full(screen: _Screen, step: StepView, view: FindingView) -> None:
     remedy = step.remedy
     screen.say(remedy.title, "bold", step.label, "bold green")
     screen.say(remedy.detail, label=" ")

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Literal, NamedTuple
 
 from ddbdiag.model.diagnosis import Audit, Diagnosis, Outcome, Verdict
+from ddbdiag.model.finding import Incident
 from ddbdiag.model.plan_summary import PlanSummary
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.phrases import looks_back, may_be_unseen, places, some_of
@@ -133,15 +134,23 @@ def _closer_title(diagnosis: Diagnosis, past: bool) -> str | None:
 def _of_incidents(diagnosis: Diagnosis, clock: Clock, past: bool) -> str:
     if not (incidents := diagnosis.incidents):
         return ""
-    total = counted(len(incidents), "incident")
+    problems = {incident.problem for incident in incidents}
+    total = counted(len(problems), "problem")
+    if len(incidents) > len(problems):
+        total += f" in {len(incidents):,} incidents"
     ongoing = [incident for incident in incidents if incident.ongoing and (past or not incident.awaits_proof)]
     if not ongoing:
         which = "throttle seen" if diagnosis.gaps else "throttle in the window" if past else "throttle"
         return clock.format("{}. The last {} was at {}.", total, which, max(incident.end for incident in incidents))
-    how_many = "" if len(ongoing) == len(incidents) else f"{len(ongoing):,} "
+    return f"{total}, {_still_going(diagnosis, ongoing, len(problems), past)}."
+
+
+def _still_going(diagnosis: Diagnosis, ongoing: list[Incident], problems: int, past: bool) -> str:
+    count = len({incident.problem for incident in ongoing})
+    going = "still going" if count == problems else f"{count:,} still going"
     if all(may_be_unseen(diagnosis, incident) for incident in ongoing):
-        return f"{total}, {how_many}still going when last seen."
-    return f"{total}, {how_many}still going{' when the window ended' if past else ''}."
+        return f"{going} when last seen"
+    return f"{going} when the window ended" if past else going
 
 
 def _of_risks(audit: Audit) -> str:

@@ -5,8 +5,9 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from ddbdiag.model.diagnosis import Launch, OtherTrouble, Outcome
+from ddbdiag.model.diagnosis import Diagnosis, Launch, OtherTrouble, Outcome
 from ddbdiag.model.finding import Demand, Finding, Incident, Remedy, Risk
+from ddbdiag.model.problem import Problem
 from ddbdiag.report import phrases
 from ddbdiag.report.checks import CheckView, check_views
 from ddbdiag.report.clock import Clock, Span
@@ -15,6 +16,7 @@ from ddbdiag.words import counted, dollars, duration, number, percent
 
 WIDE_RANGE = 1.3  # a range of demand whose ends are closer than this is within any remedy's headroom
 NOTABLE_UNDONE_SHARE = 0.005
+MAX_NAMED_KEYS = 3
 # What people call a cause, beside its title.
 _ALSO_KNOWN_AS = {"hot-partition": "hot key"}
 
@@ -30,6 +32,16 @@ class StepView(NamedTuple):
     label: str
     remedy: Remedy
     terms: list[Labelled]
+
+    @property
+    def first_terms(self) -> list[Labelled]:
+        """Its cost, its cautions and a replay that does not vouch for it."""
+        cost, replay = self.remedy.cost, self.remedy.replay
+        return _labelled(
+            ("Cost", cost and cost.text),
+            *(("Caution", caution) for caution in self.remedy.cautions),
+            ("Replay", replay.text if replay and not replay.works else None),
+        )
 
 
 def _labelled(*lines: tuple[str, str | None]) -> list[Labelled]:
@@ -49,17 +61,27 @@ def terms_of(remedy: Remedy) -> list[Labelled]:
 
 @dataclass(eq=False)
 class FindingView:
-    """`related` counts the findings of its group, itself included. An `unwatched` one is no longer read."""
+    """An `unwatched` one is no longer read."""
 
     outcome: Outcome
     finding: Finding
     clock: Clock
-    related: int = 1
     unwatched: bool = False
 
     @property
     def incident(self) -> Incident | None:
         return self.finding if isinstance(self.finding, Incident) else None
+
+    @cached_property
+    def problem(self) -> Problem | None:
+        """The problem that this incident leads."""
+        problems = self.outcome.problems if isinstance(self.outcome, Diagnosis) else []
+        return next((problem for problem in problems if problem.incidents[0] == self.finding.id), None)
+
+    @property
+    def history(self) -> str:
+        """How often its problem comes. Empty for one that has come only once."""
+        return self.problem.summary if self.problem and self.problem.rhythm else ""
 
     @property
     def is_of_plan(self) -> bool:
@@ -187,19 +209,15 @@ class FindingView:
     def facts_before_acting(self) -> list[Labelled]:
         """What could change the reader's mind about the remedy. A narrow range of demand would not."""
         in_doubt = (wanted := self.finding.demand) and (wanted.open_ended or _is_wide(wanted))
-        return _labelled(
-            ("Changed", self.change), ("Since", self.recovery), ("Demand", self.demand if in_doubt else "")
-        )
+        changes = ("Changed", self.change), ("Since", self.recovery)
+        return _labelled(("How often", self.history), *changes, ("Demand", self.demand if in_doubt else ""))
 
     @property
     def key_facts(self) -> list[Labelled]:
         """Where, when and how bad, for a layout without room for a chart."""
         figures = "; ".join(map(" ".join, self.figures))
         retries = "Both counts include retries." if self.incident else ""
-        return _labelled(
-            ("Where", f"{self.resource}, {self.account} {self.finding.region}"),
-            ("Owner", self.finding.owner),
-            ("When", self.span and f"{self.span} ({self.length}), {self.status}."),
+        return self._where_and_when + _labelled(
             ("How bad", figures and f"{figures}. {retries}"),
             ("Changed", self.change),
             ("Since", self.recovery),
@@ -209,14 +227,36 @@ class FindingView:
         )
 
     @property
+    def first_facts(self) -> list[Labelled]:
+        """The few that fit one screen beside the remedy."""
+        changes = _labelled(("Changed", self.change), ("Since", self.recovery), *plan_facts(self.finding, self.clock))
+        doubt = self.incident and (self.incident.doubt or (self.incident.confidence != "confirmed" and self.certainty))
+        return self._where_and_when + changes + _labelled(("Check", doubt or None))
+
+    @property
+    def _where_and_when(self) -> list[Labelled]:
+        which = "This incident: " if self.history else ""
+        return _labelled(
+            ("Where", f"{self.resource}, {self.account} {self.finding.region}"),
+            ("Owner", self.finding.owner),
+            ("How often", self.history),
+            ("When", self.span and f"{which}{self.span} ({self.length}), {self.status}."),
+        )
+
+    @property
     def cause_facts(self) -> list[Labelled]:
         if not (incident := self.incident):
             return []
-        related = (
-            f"One of {counted(self.related, 'related incident')}. {incident.story or ''}" if self.related > 1 else ""
-        )
         factors = (("Also", f"{factor.title}. {factor.text}") for factor in incident.factor_details)
-        return _labelled(("Cause", f"{self.certainty} {incident.doubt or ''}"), *factors, ("Related", related))
+        return _labelled(("Cause", f"{self.certainty} {incident.doubt or ''}"), *factors, ("Related", incident.story))
+
+    @property
+    def named_keys(self) -> str:
+        """Empty unless key values were asked for."""
+        keys = self.incident.hot_keys.keys if self.incident and self.incident.hot_keys else []
+        return ", ".join(
+            f"{key.value} ({percent(key.share)})" for key in keys[:MAX_NAMED_KEYS] if key.value is not None
+        )
 
     @property
     def checks(self) -> list[CheckView]:
@@ -227,12 +267,10 @@ class FindingView:
         """What someone may type to find it, beyond its names and its title."""
         finding, incident = self.finding, self.incident
         words = [finding.cause, _ALSO_KNOWN_AS.get(finding.cause), self.account, finding.region, finding.owner]
-        return " ".join(
-            filter(
-                None,
-                (*words, finding.index and "index GSI", *((incident.reason, incident.driven_by) if incident else ())),
-            )
-        )
+        words += [finding.mode, finding.index and "index GSI"]
+        if incident:
+            words += [incident.reason, incident.driven_by]
+        return " ".join(filter(None, words))
 
     @cached_property
     def steps(self) -> list[StepView]:

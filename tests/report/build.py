@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from random import Random
 
+from ddbdiag.diagnose.problems import problems_of
 from ddbdiag.model.coverage import Gap, for_readers
 from ddbdiag.model.diagnosis import Audit, Diagnosis, ResourceUse
 from ddbdiag.model.finding import (
@@ -28,6 +29,7 @@ from ddbdiag.model.finding import (
 from ddbdiag.model.place import Place
 from ddbdiag.model.snapshot import Usage
 from ddbdiag.outcome.verdict import with_verdict
+from ddbdiag.window import Window
 
 NOW = datetime(2026, 3, 10, 3, 15, tzinfo=UTC)
 PLACE = Place(account="111122223333", region="eu-west-1", account_name="shop-prod", table_count=12)
@@ -119,6 +121,7 @@ def incident(**changes):
         "inferred": False,
         "api_calls": [ApiCalls("PutItem", 204_000, 41_000)],
         "group": changes.get("id", "orders-1"),
+        "problem": changes.get("group") or changes.get("id", "orders-1"),
     }
     return Incident(**fields | changes)
 
@@ -141,7 +144,9 @@ def _outcome(changes):
 
 
 def diagnosis(*incidents, **changes):
-    return with_verdict(Diagnosis(incidents=list(incidents), **_outcome(changes)))
+    problems = problems_of(incidents, Window(int(ago(180).timestamp()), int(NOW.timestamp())))
+    problems.sort(key=lambda problem: [found.problem for found in incidents].index(problem.id))
+    return with_verdict(Diagnosis(incidents=list(incidents), problems=problems, **_outcome(changes)))
 
 
 def use(table="orders", share=0.93):

@@ -160,6 +160,16 @@ def test_the_filter_finds_a_nickname_or_an_arn_and_yields_to_a_link(visit):
         expect(page.get_by_label("Filter")).to_have_value("")
 
 
+def test_the_filter_takes_names_as_the_product_prints_them_and_hides_the_first_card_too(visit):
+    page = visit(diagnosis(incident(), incident(id="users-1", table="users", index=None, mode="on-demand")))
+    cases = {"orders/by-status": "orders", "table/orders": "orders", "'users'": "users", "on-demand": "users"}
+    for typed, table in cases.items():
+        page.get_by_label("Filter").fill(typed)
+        expect(page.locator("a.row:visible b")).to_have_text([table])
+    expect(page.locator("#orders-1")).to_be_hidden()
+    expect(page.get_by_label("Filter")).to_be_in_viewport()
+
+
 def test_the_shortcuts_do_not_mix_ongoing_and_ended_tables(visit):
     ended = incident(id="users-1", table="users", ongoing=False)
     expect(visit(diagnosis(*TWO.incidents, ended)).locator(".next")).to_have_text("Also ongoing: carts")

@@ -35,12 +35,13 @@ def test_a_thousand_incidents_each_keep_a_link_and_their_command():
     assert len(page.encode()) < 5_000_000
 
 
-def test_a_group_is_shown_together_and_its_repeats_do_not_use_up_the_detail():
-    repeats = [incident(id=f"a{rank}", group="a") for rank in range(400)]
-    page = html.render(diagnosis(repeats[0], incident(id="b"), *repeats[1:]), UTC)
-    assert articles(page) == [*(repeat.id for repeat in repeats), "b"]
-    assert '<article id="a399" class="card compact">' in page
-    assert '<article id="b" class="card">' in page
+def test_a_problem_has_one_card_for_each_cause_and_a_line_for_every_other_incident():
+    repeats = [incident(id=f"a{rank}", group="a", ongoing=False) for rank in range(400)]
+    other = incident(id="other", group="a", cause="micro-burst", ongoing=False)
+    page = html.render(diagnosis(*repeats, other, incident(id="b")), UTC)
+    assert articles(page) == ["a0", "other", "b"]
+    assert all(f' id="{repeat.id}"' in page for repeat in repeats)
+    assert "2 problems in 402 incidents" in page and "It throttled 401 times" in page
 
 
 @pytest.mark.parametrize(

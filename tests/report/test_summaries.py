@@ -3,21 +3,39 @@ from datetime import UTC
 
 import pytest
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 
+from ddbdiag.model.finding import HotKey, HotKeys
 from ddbdiag.report import markdown, text
 from tests.report.build import COMMAND, audit, diagnosis, incident, remedy, risk, saturated
 
 QUESTION = remedy(title="Ask who set the maximum", commands=[], undo=[])
 
 
-def terminal(outcome, width=80, colour=False):
-    return text.render(outcome, UTC, width=width, colour=colour)
+def terminal(outcome, width=80, colour=False, verbose=True):
+    return text.render(outcome, UTC, width=width, colour=colour, verbose=verbose)
 
 
 @pytest.mark.parametrize("width", [40, 80, 200])
 def test_only_commands_outrun_the_terminal_and_they_stay_whole(width):
     lines = terminal(diagnosis(incident(), incident(id="2", table="t" * 255)), width).splitlines()
     assert [line.strip() for line in lines if len(line) > width] == [COMMAND, *incident().remedies[0].undo]
+
+
+def test_every_problem_of_the_demo_fits_one_screen_with_its_cause_command_and_cost(demo):
+    for problem in demo.problems:
+        own = [found for found in demo.incidents if found.problem == problem.id]
+        written = terminal(replace(demo, problems=[problem], incidents=own), width=100, verbose=False)
+        assert len(written.splitlines()) < 28, written  # the report's path follows
+        assert problem.title in written
+    assert COMMAND in (written := terminal(diagnosis(incident()), verbose=False))
+    assert remedy().cost.text in written and remedy().cautions[0] in written and remedy().undo[0] not in written
+
+
+@pytest.mark.parametrize(("value", "shown"), [("sku#tv", True), (None, False)])
+def test_the_terminal_names_a_hot_key_that_was_asked_for(value, shown):
+    hot = incident(hot_keys=HotKeys("One key stays hot.", [HotKey("key 1", value, 0.9)]))
+    assert ("sku#tv (90%)" in terminal(diagnosis(hot), verbose=False)) == shown
 
 
 def test_colour_is_only_there_when_asked_for():

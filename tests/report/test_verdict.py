@@ -3,6 +3,7 @@ from datetime import UTC
 import pytest
 
 from ddbdiag.model.coverage import Gap
+from ddbdiag.model.finding import Recovery
 from ddbdiag.model.place import Place
 from ddbdiag.report import html, markdown, text
 from ddbdiag.report.clock import Clock
@@ -60,6 +61,20 @@ def test_a_past_window_does_not_speak_of_now():
         assert "Throttling now" not in written
         assert "still going when the window ended" in written
         assert "10 hours before this report" in written
+
+
+@pytest.mark.parametrize(
+    ("state", "ongoing", "tone", "title"),
+    [
+        ("waiting", True, "throttling", "A fix is in, but not yet proved"),
+        ("confirmed", False, "ended", "The fix worked"),
+    ],
+)
+def test_a_fix_keeps_the_verdict_s_tone_and_is_not_claimed_for_a_past_window(state, ongoing, tone, title):
+    fixed = incident(ongoing=ongoing, recovery=Recovery(state, ago(6), 3, "Someone raised it."))
+    assert verdict_text(diagnosis(fixed), Clock(UTC))[:2] == (tone, title)
+    for written in every_format(diagnosis(fixed, generated_at=ago(-600))):
+        assert title not in written and "not yet proved" not in written and ", fixed" not in written
 
 
 def test_only_a_simulation_says_that_it_is_one():

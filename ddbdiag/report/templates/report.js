@@ -24,22 +24,35 @@ for (const block of all(".code")) {
   block[count > 1 ? "append" : "prepend"](button);
 }
 
-const MOST_ROWS_TO_UNFOLD = 300;
-const TABLE_ARN = /\S*arn:[^\s/]*:table\/([\w.-]+)(?:\/index\/([\w.-]+))?\S*/g;
+const MAX_ROWS_TO_UNFOLD = 300;
+// A name may come as an ARN, as auto scaling's table/orders/index/by-day, or as this page's own orders/by-day.
+const RESOURCE = /(?:\S*arn:[^\s/]*:|(?<!\S))table\/([\w.-]+)(?:\/index\/([\w.-]+))?\S*/g;
+const DATE = /(?<!\S)0?(\d\d?)\s+(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*(?!\S)/g;
+
+// A date is one term, with the space before it, or "4 Jan" would match 14 Jan and any row of January with a 4 in it.
+function termsOf(query) {
+  const text = query.toLowerCase().replace(/["'`‘’“”,]/g, " ").replace(RESOURCE, "$1 $2");
+  const dates = [...text.matchAll(DATE)].map(([, day, month]) => ` ${day} ${month}`);
+  return [...dates, ...text.replace(DATE, " ").split(/[\s/]+/)];
+}
 
 function narrow(sheet, query) {
-  const wanted = query.toLowerCase().replace(TABLE_ARN, "$1 $2").split(/\s+/);
+  const wanted = termsOf(query);
+  const top = sheet.getBoundingClientRect().top;
   const rows = all("[data-words]", sheet);
   for (const row of rows) {
-    row.words ??= `${(row.querySelector("summary") ?? row).textContent} ${row.dataset.words}`.toLowerCase();
-    row.hidden = !wanted.every((word) => row.words.includes(word));
+    const times = all("time", row).map((time) => time.textContent);
+    row.words ??= `${(row.querySelector("summary") ?? row).textContent} ${row.dataset.words}`;
+    const text = [row.words, ...times].join(" ").toLowerCase();
+    row.hidden = !wanted.every((term) => text.includes(term));
     // A card is shown when its row is, because its own text names every cause that was ruled out.
-    const group = row.firstChild.hash && byId(decodeURIComponent(row.firstChild.hash.slice(1))).closest(".group");
-    // The first card stays, since hiding it would move the filter from under the reader's hands.
-    if (group && group.compareDocumentPosition(sheet) === Node.DOCUMENT_POSITION_PRECEDING) group.hidden = row.hidden;
+    const group = row.firstChild.hash && byId(decodeURIComponent(row.firstChild.hash.slice(1)))?.closest(".group");
+    if (group) group.hidden = row.hidden;
   }
+  // The first card stands above the filter, which should stay under the reader's hands.
+  scrollBy(0, sheet.getBoundingClientRect().top - top);
   const found = rows.filter((row) => !row.hidden).length;
-  for (const fold of all(".reference", sheet)) fold.open = Boolean(query) && found <= MOST_ROWS_TO_UNFOLD;
+  for (const fold of all(".reference", sheet)) fold.open = Boolean(query) && found <= MAX_ROWS_TO_UNFOLD;
   sheet.querySelector("output").value = query && `${found.toLocaleString("en")} of ${rows.length.toLocaleString("en")}`;
 }
 
@@ -48,6 +61,9 @@ for (const filter of filters) {
   filter.hidden = false;
   filter.oninput = () => narrow(filter.closest(".sheet"), filter.value);
 }
+
+// Going back restores a filter's text, but fires no input event.
+addEventListener("pageshow", () => setTimeout(() => filters.forEach((filter) => filter.value && filter.oninput())));
 
 // A link outranks a filter that was left on.
 function revealTarget() {
