@@ -9,6 +9,7 @@ from msgspec import Meta, Struct, ValidationError, field
 from msgspec.structs import asdict, replace
 
 from ddbdiag import toml_file
+from ddbdiag.dynamodb import arn
 from ddbdiag.dynamodb.prices import Prices, TableClass
 from ddbdiag.errors import BadUsage
 from ddbdiag.files import user_path
@@ -20,9 +21,20 @@ Count = Annotated[int, Meta(ge=0)]
 
 REGION = re.compile(r"[a-z]{2,4}(-[a-z]+)+-\d{1,2}")
 ROLE_ARN = re.compile(r"arn:[a-z-]+:iam::\d{12}:role/[!-~]+")
+ACCOUNT_ID = re.compile(r"[0-9]{12}")
 ROLE_NAME = re.compile(r"[\w+=,.@/-]+", re.ASCII)
 
-SCOPE_KEYS = {"regions", "all_regions", "profile", "role_arns", "organization_role", "tables", "exclude", "since"}
+SCOPE_KEYS = {
+    "accounts",
+    "regions",
+    "all_regions",
+    "profile",
+    "role_arns",
+    "organization_role",
+    "tables",
+    "exclude",
+    "since",
+}
 
 _FOLDER = re.compile(r"[/~]|\.\.?(/|$)")
 _UTF_8 = re.compile("[^\0\ud800-\udfff]*")  # Python holds the other bytes of a name as surrogates
@@ -83,6 +95,7 @@ class Config(Struct, kw_only=True):
     role_arns: list[str] = []
     external_id: str | None = None
     organization_role: str | None = None
+    accounts: list[str] = []
     tables: list[str] = []
     exclude: list[str] = []
     since: str | None = None
@@ -105,6 +118,10 @@ class Config(Struct, kw_only=True):
     def __post_init__(self) -> None:
         self.regions = [region.lower() for region in _split(self.regions)]
         self.tables, self.exclude = _split(self.tables), _split(self.exclude)
+        self.accounts = [account.replace("-", "") for account in _split(self.accounts)]
+        _require(self.accounts, ACCOUNT_ID, "an account id of 12 digits")
+        if part := next(filter(arn.is_part_of_table, self.exclude), None):
+            raise ValueError(f"--exclude takes whole tables, and {shortened(part)!r} is an index, a stream or a backup")
         self.prices = {region.lower(): prices for region, prices in self.prices.items()}
         _require([*self.regions, *self.prices], REGION, "a Region such as us-east-1")
         if (self.out or "").lower().startswith("s3:"):

@@ -1,17 +1,14 @@
 """Which accounts and Regions to read, and the credentials for each."""
 
-import copy
 import re
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
-import boto3
-import botocore.session
-from botocore.credentials import CredentialProvider, CredentialResolver, Credentials, RefreshableCredentials
+from botocore.credentials import AssumeRoleCredentialFetcher, RefreshableCredentials
 
-from ddbdiag.aws.client import WORKERS, Client, Clients
+from ddbdiag.aws.client import WORKERS, Client, Clients, Reply
 from ddbdiag.aws.context import RunContext
 from ddbdiag.aws.failures import Unreadable, clock_error
 from ddbdiag.aws.meter import Meter
@@ -30,7 +27,7 @@ class Account:
     id: str
     partition: str
     clients: Clients
-    home_region: str
+    home_region: str  # where a table's bare name is looked for, unless Regions are given
     name: str | None = None
     profile: str | None = None
     clock_error: float = 0  # the seconds by which this machine is ahead of AWS
@@ -52,19 +49,20 @@ class Account:
         )
 
 
+class _Entry(NamedTuple):
+    """How to enter an account: through a role, or with none as the caller."""
+
+    role: str | None = None
+    name: str | None = None
+
+
 def sign_in(config: Config, context: RunContext) -> Account:
     """The caller's own account, found as any boto3 program finds it."""
     try:
         session = context.credentials.session()
         session.secrets.add(config.external_id or "")
-        own_region = session.boto.region_name
-        region = next(iter(config.regions or Selection(config).regions), None) or own_region
-        if not region and not config.all_regions:
-            raise CannotRun("No Region is set. Give --region, or set AWS_DEFAULT_REGION.")
-        # Prefer the SDK's own Region: the first one named may not be enabled, and STS would refuse it there.
-        if len(config.regions) > 1 and own_region in config.regions:
-            region = own_region
-        account = Account("", "", context.clients(), region or "us-east-1", profile=context.credentials.profile)
+        region = _home_region(config, session.boto.region_name)
+        account = Account("", "", context.clients(), region, profile=context.credentials.profile)
         identity = account.client("sts").call("GetCallerIdentity")
         if not (named := _CALLER_ARN.match(identity.get("Arn") or "")):
             raise Unreadable("sts:GetCallerIdentity named no account")
@@ -74,76 +72,76 @@ def sign_in(config: Config, context: RunContext) -> Account:
     return account
 
 
+def _home_region(config: Config, sdk_region: str | None) -> str:
+    """The SDK's own Region if it is to be read: another may not be enabled, and STS would refuse it there."""
+    default = config.regions or ([sdk_region] if sdk_region else [])
+    regions = Selection(config).regions(default) or default
+    if not regions and not config.all_regions:
+        raise CannotRun("No Region is set. Give --region, or set AWS_DEFAULT_REGION.")
+    return sdk_region if sdk_region and sdk_region in regions else next(iter(regions), "us-east-1")
+
+
 def find_places(caller: Account, config: Config) -> tuple[list[tuple[Account, str]], list[Gap]]:
     """Every account and Region to read, and a gap for each account that cannot be entered."""
-    selection, gaps = Selection(config), []
-    roles: dict[str, tuple[str | None, str | None]] = {role.split(":")[4]: (role, None) for role in config.role_arns}
-    if config.organization_role:
-        try:
-            roles = dict(_organization(caller, config.organization_role)) | roles
-        except Unreadable as error:
-            gaps.append(Gap("accounts", str(error)))
-    if not config.role_arns:
-        roles.setdefault(caller.id, (None, None))
+    selection = Selection(config)
+    entries, gaps = _known_accounts(caller, config)
+    chosen = _chosen_accounts(entries, config, all_known=not gaps)
+    entries.setdefault(caller.id, _Entry())
+    wanted = {account for account in chosen if selection.may_be_in(account)} | (selection.accounts & entries.keys())
+    # If every ARN is of an account out of reach, one listing leads to the usual answer that no table matches.
+    wanted = wanted or set(chosen[:1])
 
     def enter(account_id: str) -> list[tuple[Account, str]]:
-        role, name = roles[account_id]
+        role, name = entries[account_id]
         try:
             account = _assume(caller, account_id, role, config.external_id) if role else caller
             account.name = name
-            regions = account.enabled_regions if config.all_regions else config.regions or selection.regions
+            default = account.enabled_regions if config.all_regions else config.regions or [caller.home_region]
         except Unreadable as error:
-            gaps.append(Gap("account", f"{error}{f' for {role}' if role else ''}", account_id))
+            gaps.append(Gap("account", f"{error} for {role}" if role else str(error), account_id))
             return []
-        return [(account, region) for region in regions or [caller.home_region] if not selection.skips(region)]
+        regions = selection.regions(default if account_id in chosen else [], account_id) or default
+        return [(account, region) for region in regions if not selection.skips(region)]
 
-    wanted = [account_id for account_id, (_, name) in sorted(roles.items()) if not selection.skips(account_id, name)]
+    kept = [account for account in sorted(wanted) if not selection.skips(account, entries[account].name)]
     with ThreadPoolExecutor(WORKERS) as pool:
-        places = [place for found in pool.map(enter, wanted) for place in found]
+        places = [place for found in pool.map(enter, kept) for place in found]
     if not places and not gaps:
         raise BadUsage("--exclude leaves no account or Region to read.")
     return places, gaps
 
 
-def _organization(caller: Account, role_name: str) -> Iterator[tuple[str, tuple[str | None, str | None]]]:
-    """The role and name of each active account. The caller's own account needs no role."""
-    for row in caller.client("organizations").rows("ListAccounts", "Accounts"):
-        if row.get("State", row.get("Status", "ACTIVE")) == "ACTIVE":
-            role = f"arn:{caller.partition}:iam::{row['Id']}:role/{role_name}"
-            yield row["Id"], (None if row["Id"] == caller.id else role, row.get("Name"))
+def _known_accounts(caller: Account, config: Config) -> tuple[dict[str, _Entry], list[Gap]]:
+    entries, gaps = ({} if config.role_arns else {caller.id: _Entry()}), []
+    if config.organization_role:
+        try:
+            for row in caller.client("organizations").rows("ListAccounts", "Accounts"):
+                if row.get("State", row.get("Status", "ACTIVE")) == "ACTIVE":
+                    role = f"arn:{caller.partition}:iam::{row['Id']}:role/{config.organization_role}"
+                    entries[row["Id"]] = _Entry(None if row["Id"] == caller.id else role, row.get("Name"))
+        except Unreadable as error:
+            gaps.append(Gap("accounts", str(error)))
+    return entries | {role.split(":")[4]: _Entry(role) for role in config.role_arns}, gaps
 
 
-class _Provider(CredentialProvider):
-    def __init__(self, credentials: Credentials) -> None:
-        self._credentials = credentials
-
-    def load(self) -> Credentials:
-        return self._credentials
+def _chosen_accounts(entries: dict[str, _Entry], config: Config, all_known: bool) -> list[str]:
+    if all_known and (unknown := [account for account in config.accounts if account not in entries]):
+        raise BadUsage(
+            f"Account {unknown[0]} cannot be reached with these options. Check the id, and give --profile, --role-arn "
+            "or --organization-role."
+        )
+    return [account for account in sorted(entries) if not config.accounts or account in config.accounts]
 
 
 def _assume(caller: Account, account_id: str, role: str, external_id: str | None) -> Account:
-    def fetch() -> dict[str, str]:
-        extra = {"ExternalId": external_id} if external_id else {}
-        keys = caller.client("sts").field("AssumeRole", "Credentials", RoleArn=role, RoleSessionName="ddbdiag", **extra)
-        caller.clients.session().secrets.update(
-            keys[name] for name in ("AccessKeyId", "SecretAccessKey", "SessionToken")
-        )
-        return {
-            "access_key": keys["AccessKeyId"],
-            "secret_key": keys["SecretAccessKey"],
-            "token": keys["SessionToken"],
-            "expiry_time": keys["Expiration"].isoformat(),
-            "account_id": account_id,
-        }
+    session, sts = caller.clients.session(), caller.client("sts")
+    arguments = {"RoleSessionName": "ddbdiag"} | ({"ExternalId": external_id} if external_id else {})
+    fetcher = AssumeRoleCredentialFetcher(lambda *_, **__: sts.boto, session.boto.get_credentials(), role, arguments)
 
-    credentials = RefreshableCredentials.create_from_metadata(fetch(), fetch, "assume-role")
-    # Sharing the caller's parts keeps its settings, and saves loading each service's model again.
-    base = caller.clients.session().boto._session
-    core = botocore.session.Session(
-        event_hooks=copy.copy(base.get_component("event_emitter")), include_builtin_handlers=False, profile=base.profile
-    )
-    for part in ("data_loader", "config_store"):
-        core.register_component(part, base.get_component(part))
-    core.register_component("credential_provider", CredentialResolver([_Provider(credentials)]))
-    session = caller.clients.session()._replace(boto=boto3.Session(botocore_session=core))
-    return Account(account_id, caller.partition, Clients(lambda: session, caller.meter), caller.home_region)
+    def fetch() -> Reply:
+        keys = sts.run("AssumeRole", fetcher.fetch_credentials)
+        session.secrets.update(keys[name] for name in ("access_key", "secret_key", "token"))
+        return keys
+
+    entered = session._replace(credentials=RefreshableCredentials.create_from_metadata(fetch(), fetch, "assume-role"))
+    return Account(account_id, caller.partition, Clients(lambda: entered, caller.meter), caller.home_region)

@@ -1,14 +1,16 @@
 """Finding the caller's credentials as any boto3 program does, within a time limit."""
 
 import os
+import shlex
 import subprocess
 import threading
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import boto3
 import botocore.session
-from botocore.credentials import RefreshableCredentials
-from botocore.exceptions import ProfileNotFound
+from botocore.credentials import Credentials, ProcessProvider, RefreshableCredentials
+from botocore.exceptions import ProfileNotFound, SSOError, TokenRetrievalError
 
 from ddbdiag.aws.failures import Unreadable, unreadable
 from ddbdiag.errors import suggestion
@@ -18,10 +20,11 @@ UNATTENDED_SECONDS, ATTENDED_SECONDS = 20, 120  # at a terminal, a person may be
 
 
 class SignedSession(NamedTuple):
-    """`secrets` are the values to keep out of error text. Entering a role adds to them."""
+    """`secrets` are the values to keep out of error text. `credentials`, such as a role's, replace those of `boto`."""
 
     boto: boto3.Session
     secrets: set[str]
+    credentials: Credentials | None = None
 
 
 class OwnCredentials:
@@ -29,14 +32,19 @@ class OwnCredentials:
 
     def __init__(self, profile: str | None, given: boto3.Session | None = None) -> None:
         self._profile, self._given = profile, given
-        self._core = given._session if given else botocore.session.Session()
         self._found: SignedSession | Unreadable | None = None
         self._helpers: list[subprocess.Popen[bytes]] = []
         self._looking = threading.Lock()
 
     @property
     def profile(self) -> str | None:
+        if self._given:
+            return self._profile or (None if self._given.profile_name == "default" else self._given.profile_name)
         return self._profile or self._core.profile
+
+    @cached_property
+    def _core(self) -> botocore.session.Session:
+        return botocore.session.Session()
 
     def session(self) -> SignedSession:
         with self._looking:
@@ -53,6 +61,11 @@ class OwnCredentials:
         except ProfileNotFound as error:
             hint = suggestion(error.kwargs["profile"], self._core.available_profiles)
             return Unreadable(f"{error}.{hint or ' `aws configure list-profiles` shows those there are'}")
+        except (SSOError, TokenRetrievalError):
+            login = shlex.join(["aws", "sso", "login", *(["--profile", self.profile] if self.profile else [])])
+            return Unreadable(f"the SSO token is missing or has expired. Run `{login}`")
+        except MemoryError:
+            raise
         except Exception as error:  # providers raise what they like: RuntimeError, ValueError, OSError and more
             for helper in self._helpers:  # or under cron, each pass would leave one behind
                 helper.kill()
@@ -62,19 +75,26 @@ class OwnCredentials:
         self._helpers.append(subprocess.Popen(*words, **options))
         return self._helpers[-1]
 
+    def _new_session(self) -> boto3.Session:
+        """With a credential_process that can be ended if it hangs."""
+        core = self._core
+        session = boto3.Session(botocore_session=core, profile_name=self._profile)
+        providers = core.get_component("credential_provider")
+        providers.remove(ProcessProvider.METHOD)
+        process = ProcessProvider(session.profile_name, lambda: core.full_config, self._start_helper)
+        providers.insert_before("config-file", process)
+        return session
+
     def _open(self) -> SignedSession:
-        session = self._given or boto3.Session(botocore_session=self._core, profile_name=self._profile)
-        if not self._given:
-            self._core.get_component("credential_provider").get_provider("custom-process")._popen = self._start_helper
+        session = self._given or self._new_session()
         if (credentials := session.get_credentials()) is None:
             raise Unreadable("No AWS credentials were found. Sign in, or give --profile. `ddbdiag demo` needs none")
         found = credentials.get_frozen_credentials()
         given = [value or "" for value in (found.access_key, found.secret_key, found.token)]
         # A file of variables with Windows line ends leaves a carriage return on each.
-        key, secret, token = (value.strip() for value in given)
-        replaceable = not isinstance(credentials, RefreshableCredentials)
-        if not all(it.isascii() and it.isprintable() for it in ((key, secret, token) if replaceable else given)):
+        keys = given if isinstance(credentials, RefreshableCredentials) else [value.strip() for value in given]
+        if not all(value.isascii() and value.isprintable() for value in keys):
             raise Unreadable("the access key, secret key or session token holds a line break or a stray character")
-        if replaceable and [key, secret, token] != given:
-            self._core.set_credentials(key, secret, token or None)
-        return SignedSession(session, {key, secret, token})
+        return SignedSession(
+            session, set(keys), None if keys == given else Credentials(keys[0], keys[1], keys[2] or None)
+        )

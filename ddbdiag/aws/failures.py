@@ -96,6 +96,8 @@ def _library_failure(error: Exception, secrets: Collection[str]) -> str:
         address = str(error.kwargs.get("endpoint_url") or "").rpartition("@")[2]
         host = address.rpartition("://")[2].partition("/")[0] or "the endpoint or proxy"
         return f"no answer from {host} ({type(error).__name__})"
+    if isinstance(error, errors.PaginationError):
+        return "it kept giving the same page"
     if isinstance(error, ResponseParserError | msgspec.DecodeError | KeyError):  # botocore's XML parser raises KeyError
         return "the reply is not AWS's; check the endpoint and any proxy"
     return f"the credentials are expired or malformed, or a setting of the AWS SDK is wrong ({type(error).__name__})"
@@ -106,12 +108,7 @@ def _refusal(action: str, reply: dict[str, Any], secrets: Collection[str]) -> Un
         without_secrets(str(reply.get("Error", {}).get(key) or ""), secrets) for key in ("Code", "Message")
     )
     if code in DENIED:
-        named = _DENYING_POLICY.search(str(reply["Error"].get("Message")))
-        if not named or named[2] == "identity-based policy":
-            return Unreadable(f"the permission {action} is missing ({code})", code)
-        policy = without_secrets(named[1] or named[2], secrets)
-        kind = DeniedByOrganization if policy == "service control policy" else Unreadable
-        return kind(f"{action} is denied by {'an' if policy[0] in 'aeiou' else 'a'} {policy} ({code})", code)
+        return _denial(action, code, str(reply["Error"].get("Message")), secrets)
     if code in BADLY_SIGNED | EXPIRED and abs(ahead := clock_error(reply)) > SIGNING_TOLERANCE_SECONDS:
         return Unreadable(f"AWS refused the request ({code}), and {describe_clock_error(ahead)}; set the clock", code)
     if code in EXPIRED:
@@ -121,4 +118,14 @@ def _refusal(action: str, reply: dict[str, Any], secrets: Collection[str]) -> Un
     if code in UNRECOGNISED:
         why = f"AWS does not recognise the credentials ({code}); check them, and that the Region is enabled"
         return Unreadable(why, code)
-    return Unreadable(f"{action} failed with {code or 'an unknown error'}" + f": {message}" * bool(message), code)
+    failed = f"{action} failed with {code or 'an unknown error'}"
+    return Unreadable(f"{failed}: {message}" if message else failed, code)
+
+
+def _denial(action: str, code: str, message: str, secrets: Collection[str]) -> Unreadable:
+    named = _DENYING_POLICY.search(message)
+    if not named or named[2] == "identity-based policy":
+        return Unreadable(f"the permission {action} is missing ({code})", code)
+    policy = without_secrets(named[1] or named[2], secrets)
+    kind = DeniedByOrganization if policy == "service control policy" else Unreadable
+    return kind(f"{action} is denied by {'an' if policy[0] in 'aeiou' else 'a'} {policy} ({code})", code)

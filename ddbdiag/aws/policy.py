@@ -16,27 +16,39 @@ _SCALING = ("ScalableTargets", "ScalingActivities", "ScalingPolicies", "Schedule
 
 def reader_policy(config: Config, partition: str) -> Document:
     """For whoever reads an account: the caller in its own, or the role in another."""
-    regions = ["*"] if config.all_regions else config.regions or Selection(config).regions or ["*"]
+    selection = Selection(config)
+    default = ["*"] if config.all_regions else config.regions or ["*"]
+    regions = [named.region for named in selection.arns]
+    if not selection.only_arns:
+        regions = default if default == ["*"] else default + regions
+    regions = list(dict.fromkeys(regions))
     tables = sorted({one for pattern in config.tables or ["*"] for one in _table_arns(pattern, partition, regions)})
     indexes = [f"{table}/index/*" for table in tables if not table.endswith("*")]
     rules = [f"arn:{partition}:cloudwatch:{region}:*:insight-rule/DynamoDBContributorInsights-*" for region in regions]
-    # AWS cannot limit these to a resource.
-    listing = ["cloudwatch:GetMetricData", "cloudwatch:ListMetrics", "dynamodb:ListTables", "pricing:GetProducts"]
-    listing.append("dynamodb:ListContributorInsights")
-    listing += [f"application-autoscaling:Describe{kind}" for kind in _SCALING]
-    # Among several places, a Region that refuses is checked against those that the account has enabled.
-    if config.all_regions or len(regions) > 1 or config.role_arns or config.organization_role:
-        listing.append("ec2:DescribeRegions")
-    if config.cloudtrail:
-        listing.append("cloudtrail:LookupEvents")
-    if config.tag_keys:
-        listing.append("tag:GetResources")
+    several_regions = len({*regions, *(named.region for named in selection.arns)}) > 1
     return _policy(
-        allow("ReadMetricsAndLists", sorted(listing), ["*"]),
+        allow("ReadMetricsAndLists", _unscoped_actions(config, several_regions), ["*"]),
         allow("ReadSettings", ["dynamodb:DescribeTable"], tables),
         allow("FindHotKeyRules", ["dynamodb:DescribeContributorInsights"], tables + indexes),
         allow("ReadHotKeys", ["cloudwatch:GetInsightRuleReport"], rules),
     )
+
+
+def _unscoped_actions(config: Config, several_regions: bool) -> list[str]:
+    """The calls that AWS cannot limit to a resource."""
+    several_places = several_regions or config.all_regions or config.role_arns or config.organization_role
+    needed = {
+        "cloudwatch:GetMetricData": True,
+        "cloudwatch:ListMetrics": True,
+        "dynamodb:ListTables": True,
+        "dynamodb:ListContributorInsights": True,
+        "pricing:GetProducts": True,
+        **{f"application-autoscaling:Describe{kind}": True for kind in _SCALING},
+        "ec2:DescribeRegions": several_places,  # a Region that refuses is checked against those that are enabled
+        "cloudtrail:LookupEvents": config.cloudtrail,
+        "tag:GetResources": config.tag_keys,
+    }
+    return sorted(action for action, is_needed in needed.items() if is_needed)
 
 
 def caller_policy(config: Config, partition: str, more: Sequence[Document] = ()) -> Document:

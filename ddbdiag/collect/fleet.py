@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatchcase
 from typing import TypeVar
 
 from ddbdiag.aws.accounts import find_places, sign_in
@@ -12,6 +13,7 @@ from ddbdiag.aws.selection import Selection, matches
 from ddbdiag.collect.inventory import Inventory, take_inventory
 from ddbdiag.collect.reader import Reader
 from ddbdiag.config import Config
+from ddbdiag.dynamodb import arn
 from ddbdiag.dynamodb.prices import CLOUDWATCH_METRIC_USD
 from ddbdiag.errors import BadUsage, CannotRun, NoSuchTable, TooCostly, suggestion
 from ddbdiag.model.coverage import Coverage, Gap
@@ -62,21 +64,24 @@ class Fleet:
     def drop_unusable(self, inventories: dict[Reader, Inventory]) -> None:
         """Leave out Regions that are not enabled and, unless they were named, those that the organisation forbids."""
         unusable = {reader for reader, inventory in inventories.items() if inventory.region_disabled}
-        # A Region in which a named table could be described is in use, and its denial stays a gap.
-        denied = {
-            reader
-            for reader, it in inventories.items()
-            if it.denied_by_organization and not any(table.settings for table in it.living)
-        }
         if self.config.all_regions:
-            # A policy that denies all of an account's Regions is aimed at the caller, and hides every table.
-            usable = {reader.place.account for reader in self.readers if reader not in unusable | denied}
-            skipped = [reader for reader in self.readers if reader in denied and reader.place.account in usable]
-            self.skipped_places = [reader.place for reader in skipped]
-            unusable.update(skipped)
+            unusable.update(self._skip_denied(inventories, unusable))
         self.readers = [reader for reader in self.readers if reader not in unusable]
         if not self.readers and not self.gaps:
             raise CannotRun("None of the Regions asked for is enabled in the account.")
+
+    def _skip_denied(self, inventories: dict[Reader, Inventory], unusable: set[Reader]) -> list[Reader]:
+        # A Region in which a named table could be described is in use, and its denial stays a gap.
+        denied = {
+            reader
+            for reader, inventory in inventories.items()
+            if inventory.denied_by_organization and not any(table.settings for table in inventory.living)
+        }
+        # A policy that denies all of an account's Regions is aimed at the caller, and hides every table.
+        usable = {reader.place.account for reader in self.readers if reader not in unusable | denied}
+        skipped = [reader for reader in self.readers if reader in denied and reader.place.account in usable]
+        self.skipped_places = [reader.place for reader in skipped]
+        return skipped
 
     def unmatched_tables(self, inventories: dict[Reader, Inventory], with_deleted: bool = False) -> dict[str, str]:
         """A sentence for each --table that names no table, if every place could be listed."""
@@ -88,15 +93,22 @@ class Fleet:
             for name in inventories[reader].names
             if with_deleted or not inventories[reader].is_deleted(name)
         ]
-        where = self.readers[0].place.key if len(self.readers) == 1 else "any account or Region that was read"
-        if skipped := sorted({place.region for place in self.skipped_places}):
-            where += f" (a service control policy denies DynamoDB in {listed(skipped)})"
-        names = [name for _, name in known]
         return {
-            pattern: f"No table matches {pattern!r} in {where}.{suggestion(pattern.split('/')[-1], names)}"
+            pattern: self._no_match(pattern, [name for _, name in known])
             for pattern in self.config.tables
             if not any(matches(pattern, place, name) for place, name in known)
         }
+
+    def _no_match(self, pattern: str, names: list[str]) -> str:
+        where = self.readers[0].place.key if len(self.readers) == 1 else "any account or Region that was read"
+        if skipped := sorted({place.region for place in self.skipped_places}):
+            where += f" (a service control policy denies DynamoDB in {listed(skipped)})"
+        named = arn.parse(pattern)
+        if named and not any(fnmatchcase(reader.place.account, named.account) for reader in self.readers):
+            hint = f" Account {named.account} was not read: check --profile, --role-arn or --organization-role."
+        else:
+            hint = suggestion(named.table if named else pattern, names)
+        return f"No table matches {pattern!r} in {where}.{hint}"
 
     def snapshot(self, window: Window, observed: list[Observed]) -> Snapshot:
         gaps = sorted(self.gaps, key=str) + [gap for reader in self.readers for gap in sorted(reader.gaps, key=str)]
@@ -133,20 +145,25 @@ class Fleet:
         if unmatched and (len(unmatched) == len(config.tables) or unmatched.keys() - if_missing.keys()):
             raise NoSuchTable(unmatched)
         self.gaps += [if_missing[pattern] for pattern in unmatched]
-        count = sum(len(inventory.tables) for inventory in inventories.values())
-        if config.exclude and not count and any(inventory.names for inventory in inventories.values()):
-            raise BadUsage("--exclude leaves no table to read.")
-        lanes = sum(len(lanes) for inventory in inventories.values() for lanes in inventory.lanes().values())
-        if not self.meter.affords(series := series_a_lane * lanes):
-            raise TooCostly(
-                f"Reading {counted(count, 'table')} would cost at least {dollars(series * CLOUDWATCH_METRIC_USD)} in "
-                f"CloudWatch charges, above the limit of {dollars(config.max_cost)}. Raise --max-cost, or choose fewer "
-                "with --table."
-            )
+        count = self._check_size(list(inventories.values()), series_a_lane)
         progress(f"Reading the metrics of {counted(count, 'table')}")
         observed = self.each(lambda reader: observer(reader, inventories[reader], window, config))
         snapshot, deleted = self.snapshot(window, list(observed.values())), self.unmatched_tables(inventories)
         snapshot.warnings += [
-            f"Every table that matches {it!r} has been deleted." for it in deleted if it not in unmatched
+            f"Every table that matches {pattern!r} has been deleted." for pattern in deleted if pattern not in unmatched
         ]
         return snapshot
+
+    def _check_size(self, inventories: list[Inventory], series_a_lane: int) -> int:
+        """The number of tables to read, unless --exclude leaves none or they would cost too much."""
+        count = sum(len(inventory.tables) for inventory in inventories)
+        if self.config.exclude and not count and any(inventory.names for inventory in inventories):
+            raise BadUsage("--exclude leaves no table to read.")
+        series = series_a_lane * sum(len(lanes) for inventory in inventories for lanes in inventory.lanes().values())
+        if not self.meter.affords(series):
+            raise TooCostly(
+                f"Reading {counted(count, 'table')} would cost at least {dollars(series * CLOUDWATCH_METRIC_USD)} in "
+                f"CloudWatch charges, above the limit of {dollars(self.config.max_cost)}. Raise --max-cost, or choose "
+                "fewer with --table."
+            )
+        return count

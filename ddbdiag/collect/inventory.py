@@ -68,8 +68,7 @@ def take_inventory(reader: Reader, selection: Selection) -> Inventory:
         try:
             # Tables that were named exactly, and are all there, spare a listing of thousands.
             all_there = bool(described) and all(table.result().settings for table in described.values())
-            tokens = ("LastEvaluatedTableName", "ExclusiveStartTableName")
-            for name in described if all_there else reader.client("dynamodb").rows("ListTables", "TableNames", tokens):
+            for name in described if all_there else reader.client("dynamodb").rows("ListTables", "TableNames", str):
                 meet(name)
             reader.place.table_count, inventory.listed = len(described.keys() & inventory.names), not all_there
         except Unreadable as error:
@@ -107,7 +106,7 @@ def _indexed_lanes(reader: Reader, operation: Operation) -> list[tuple[str, Lane
     with reader.gap_on_failure("deleted-tables"):
         reader.account.meter.charge(1)
         wanted = {"Namespace": NAMESPACE, "MetricName": throttle_metric(operation)}
-        for metric in reader.client("cloudwatch").rows("ListMetrics", "Metrics", **wanted):  # type: ignore[arg-type]
+        for metric in reader.client("cloudwatch").rows("ListMetrics", "Metrics", **wanted):
             named = {dimension.get("Name"): dimension.get("Value") for dimension in metric.get("Dimensions", ())}
             if named.get("TableName"):
                 found.append((named["TableName"], Lane(named.get("GlobalSecondaryIndexName"), operation)))
@@ -119,7 +118,9 @@ def _settings(table: Reply, place: Place) -> TableSettings:
     on_demand = billing.get("BillingMode") == "PAY_PER_REQUEST"
     infrequent = table.get("TableClassSummary", {}).get("TableClass") == "STANDARD_INFREQUENT_ACCESS"
     replicas = [replica.get("RegionName") for replica in table.get("Replicas", ())]
-    owners = {named.account for it in table.get("Replicas", ()) if (named := arn.parse(it.get("ReplicaArn") or ""))}
+    owners = {
+        named.account for replica in table.get("Replicas", ()) if (named := arn.parse(replica.get("ReplicaArn") or ""))
+    }
     indexes = [index for index in table.get("GlobalSecondaryIndexes", ()) if index.get("IndexName")]
     return TableSettings(
         on_demand=on_demand,

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from ddbdiag.aws.client import Reply
@@ -89,9 +90,8 @@ def _read_batch(reader: Reader, batch: list[Query], attempts: int) -> list[Query
     try:
         statuses = _follow_pages(reader, batch, points)
     except Unreadable as error:
-        return [
-            QueryResult(it, _series(it, found, unread=True), error) for it, found in zip(batch, points, strict=True)
-        ]
+        partial = zip(batch, points, strict=True)
+        return [QueryResult(query, _series(query, found, unread=True), error) for query, found in partial]
     answers, again = [], []
     for query, found, status in zip(batch, points, statuses, strict=True):
         if status not in ("Complete", "Forbidden") and attempts > 1:
@@ -109,33 +109,42 @@ def _read_batch(reader: Reader, batch: list[Query], attempts: int) -> list[Query
 
 def _follow_pages(reader: Reader, batch: list[Query], points: list[dict[float, float]]) -> list[str]:
     """Fill `points`, and give each query's status, or the code of a message that puts it in doubt."""
-    start, end = batch[0].window
     numbers = {f"m{number}": number for number in range(len(batch))}
-    request: Reply = {"StartTime": start, "EndTime": end, "MetricDataQueries": list(map(_wire, numbers, batch))}
+    statuses, doubts = dict[int, str](), dict[int, str]()
+    for page in _pages(reader, batch, list(map(_wire, numbers, batch))):
+        for message in page.get("Messages") or ():
+            doubts |= dict.fromkeys(numbers.values(), message.get("Code", "a warning"))
+        for result in page.get("MetricDataResults") or ():
+            if (number := numbers.get(result.get("Id"))) is not None:
+                statuses[number] = _take_result(result, points[number])
+                if statuses[number] not in ("Complete", "PartialData"):
+                    doubts[number] = statuses[number]
+    return [doubts.get(number) or statuses.get(number, "no result") for number in numbers.values()]
+
+
+def _take_result(result: Reply, points: dict[float, float]) -> str:
+    times, values = result.get("Timestamps") or (), result.get("Values") or ()
+    points.update(zip(times, values, strict=False))
+    status: str = result.get("StatusCode", "no status") if len(times) == len(values) else "a damaged result"
+    if status in ("Complete", "PartialData") and result.get("Messages"):
+        status = result["Messages"][0].get("Code", "a warning")
+    return status
+
+
+def _pages(reader: Reader, batch: list[Query], queries: list[Reply]) -> Iterator[Reply]:
+    """Each page is paid for before it is asked for."""
+    start, end = batch[0].window
     metrics = len({(query.table, query.metric, query.index_name, query.api) for query in batch})
-    statuses, troubles = ["no result"] * len(batch), dict[int, str]()
     quota = RECENT_SLOTS_A_SECOND if reader.now - start <= RECENT_SECONDS else OLDER_SLOTS_A_SECOND
     reader.pacer.wait(sum(query.slots for query in batch) / quota)
-    for _ in range(MAX_PAGES):
+    reader.account.meter.charge(len(batch), metrics)
+    client = reader.client("cloudwatch")
+    pages = client.pages("GetMetricData", len(batch), StartTime=start, EndTime=end, MetricDataQueries=queries)
+    for page in islice(pages, MAX_PAGES):
+        yield page
+        if not page.get("NextToken"):
+            return
         reader.account.meter.charge(len(batch), metrics)
-        reply = reader.client("cloudwatch").call("GetMetricData", len(batch), **request)
-        for message in reply.get("Messages") or ():
-            troubles |= dict.fromkeys(range(len(batch)), message.get("Code", "a warning"))
-        for result in reply.get("MetricDataResults") or ():
-            if (number := numbers.get(result.get("Id"))) is None:
-                continue
-            times, values = result.get("Timestamps") or (), result.get("Values") or ()
-            points[number].update(zip(times, values, strict=False))
-            statuses[number] = (
-                result.get("StatusCode", "no status") if len(times) == len(values) else "a damaged result"
-            )
-            if statuses[number] not in ("Complete", "PartialData"):
-                troubles[number] = statuses[number]
-            for message in result.get("Messages") or ():
-                troubles.setdefault(number, message.get("Code", "a warning"))
-        if not reply.get("NextToken"):
-            return [troubles.get(number, status) for number, status in enumerate(statuses)]
-        request["NextToken"] = reply["NextToken"]
     raise Unreadable("cloudwatch:GetMetricData never reached its last page")
 
 

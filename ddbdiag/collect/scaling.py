@@ -39,9 +39,7 @@ def read_scaling(reader: Reader, tables: list[Table], since: int | None) -> None
 
     def rows(call: str, key: str, ids: list[str], **parameters: object) -> list[Reply]:
         try:
-            found = reader.client("application-autoscaling").rows(
-                call, key, ("NextToken", "NextToken"), ServiceNamespace="dynamodb", **parameters
-            )
+            found = reader.client("application-autoscaling").rows(call, key, ServiceNamespace="dynamodb", **parameters)
             # Activities come newest first, and go back six weeks.
             oldest = since if key == "ScalingActivities" and since else 0
             recent = list(takewhile(lambda row: row.get("StartTime", oldest) >= oldest, found))

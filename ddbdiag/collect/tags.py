@@ -1,11 +1,23 @@
 """The tags that say who owns a table. They are read in bulk, and only those that the settings name are kept."""
 
+from msgspec import Struct
+
 from ddbdiag.aws.failures import Unreadable
 from ddbdiag.collect.reader import Reader
 from ddbdiag.dynamodb import arn
 from ddbdiag.model.snapshot import Observed, Table
 
 MAX_ARNS = 100
+
+
+class _Tag(Struct, rename="pascal"):
+    key: str = ""
+    value: str = ""
+
+
+class _Tagged(Struct, rename={"arn": "ResourceARN", "tags": "Tags"}):
+    arn: str = ""
+    tags: list[_Tag] = []
 
 
 def read_tags(reader: Reader, observed: Observed, tables: list[Table], keys: set[str]) -> None:
@@ -18,15 +30,11 @@ def read_tags(reader: Reader, observed: Observed, tables: list[Table], keys: set
         {"ResourceARNList": list(by_arn)} if len(by_arn) <= MAX_ARNS else {"ResourceTypeFilters": ["dynamodb:table"]}
     )
     try:
-        client, tokens = reader.client("resourcegroupstaggingapi"), ("PaginationToken", "PaginationToken")
-        rows = {
-            row.get("ResourceARN"): row
-            for row in client.rows("GetResources", "ResourceTagMappingList", tokens, **chosen)
-        }
+        client = reader.client("resourcegroupstaggingapi")
+        tagged = {row.arn: row.tags for row in client.rows("GetResources", "ResourceTagMappingList", _Tagged, **chosen)}
     except Unreadable as error:
         observed.tags_failure = str(error)
         reader.note(f"The tables' tags were not read, so their owners are not known: {error}.")
         return
     for name, table in by_arn.items():
-        tags = {tag.get("Key", "").casefold(): tag.get("Value", "") for tag in rows.get(name, {}).get("Tags", ())}
-        table.tags = {key: value for key, value in tags.items() if key in keys}
+        table.tags = {tag.key.casefold(): tag.value for tag in tagged.get(name, ()) if tag.key.casefold() in keys}

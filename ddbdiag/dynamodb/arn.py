@@ -19,6 +19,11 @@ def parse(text: str) -> TableArn | None:
     return TableArn(*found.groups()) if found else None
 
 
+def is_part_of_table(text: str) -> bool:
+    """Whether it is the ARN of something below a table, such as an index or a stream."""
+    return bool(parse(text)) and text.rstrip("/").count("/") > 1
+
+
 def resource_id(table: str, index: str | None) -> str:
     return f"table/{table}" + (f"/index/{index}" if index else "")
 

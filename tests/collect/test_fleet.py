@@ -24,7 +24,7 @@ def cloud():
 
 
 def where(diagnosis):
-    return {(it.account, it.region) for it in diagnosis.incidents}
+    return {(incident.account, incident.region) for incident in diagnosis.incidents}
 
 
 def test_reads_an_organisation_with_the_callers_own_credentials_at_home(cloud):
@@ -69,6 +69,49 @@ def test_a_table_is_a_name_a_glob_or_an_arn(cloud):
     assert where(diagnosis_of(cloud, tables=[arn])) == {(HOME, "eu-west-1")}
     with pytest.raises(BadUsage, match="Did you mean orders"):
         diagnosis_of(cloud, tables=["Ordrs"])
+
+
+def arn_of(account, region, resource="orders"):
+    return f"arn:aws:dynamodb:{region}:{account}:table/{resource}"
+
+
+@pytest.mark.parametrize("name", ["orders", "ord*"])
+@pytest.mark.parametrize("scope", [{}, {"regions": ["us-east-1"]}])
+def test_an_arn_adds_its_region_and_narrows_nothing(cloud, name, scope):
+    cloud.add([replace(ORDERS, name="carts")], region="eu-west-1")
+    diagnosis = diagnosis_of(cloud, tables=[name, arn_of(HOME, "eu-west-1", "carts")], **scope)
+    assert diagnosis.complete and where(diagnosis) == {(HOME, "us-east-1"), (HOME, "eu-west-1")}
+
+
+def test_an_arn_adds_its_account(cloud):
+    role = f"arn:aws:iam::{SHOP}:role/ddbdiag"
+    diagnosis = diagnosis_of(cloud, tables=["orders", arn_of(HOME, "us-east-1")], role_arns=[role])
+    assert where(diagnosis) == {(HOME, "us-east-1"), (SHOP, "us-east-1")}
+    tables = ["orders", arn_of(LAB, "eu-west-1")]
+    diagnosis = diagnosis_of(cloud, tables=tables, organization_role="ddbdiag", accounts=[SHOP])
+    assert where(diagnosis) == {(SHOP, "us-east-1"), (LAB, "eu-west-1")}
+
+
+def test_one_arn_enters_only_its_account(cloud):
+    diagnosis = diagnosis_of(cloud, tables=[arn_of(LAB, "eu-west-1")], organization_role="ddbdiag")
+    assert [place.key for place in diagnosis.places] == [f"{LAB} eu-west-1"] and cloud.calls["sts", "AssumeRole"] == 1
+
+
+@pytest.mark.parametrize("beside", [[], ["users"]])
+def test_another_accounts_arn_never_selects_its_namesake(cloud, beside):
+    with pytest.raises(BadUsage, match=f"Account {SHOP} was not read"):
+        diagnosis_of(cloud, tables=[arn_of(SHOP, "us-east-1"), *beside])
+
+
+def test_an_account_out_of_reach_is_refused(cloud):
+    with pytest.raises(BadUsage, match=f"Account {SHOP} cannot be reached"):
+        diagnosis_of(cloud, accounts=["2222-3333-4444"])
+
+
+@pytest.mark.parametrize("part", ["orders/index/by-day", "orders/index/*", "orders/stream/2027-01-01T00:00:00.000"])
+def test_excluding_part_of_a_table_is_refused(cloud, part):
+    with pytest.raises(BadUsage, match="takes whole tables"):
+        diagnosis_of(cloud, exclude=[arn_of(HOME, "us-east-1", part)])
 
 
 def test_role_credentials_are_renewed_before_they_expire(cloud):
