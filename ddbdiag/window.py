@@ -11,6 +11,7 @@ MINUTE, HOUR, DAY = 60, 3600, 86400
 RETENTION_DAYS = 455
 DIAGNOSIS_SINCE, AUDIT_SINCE = "3h", "7d"
 SHORTEST_RECENT_SECONDS = 10 * MINUTE  # a shorter window could lie wholly in what CloudWatch has not published
+PRESENT_SECONDS = 15 * MINUTE  # a window that ends longer ago than this is about the past
 
 _UNIT_SECONDS = {
     name: seconds
@@ -32,6 +33,9 @@ class Window(NamedTuple):
 
     def overlaps(self, other: "Window") -> bool:
         return self.start < other.end and other.start < self.end
+
+    def is_past(self, now: float) -> bool:
+        return now - self.end > PRESENT_SECONDS
 
 
 def floor(second: float, period: int) -> int:

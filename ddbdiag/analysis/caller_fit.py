@@ -11,7 +11,7 @@ import numpy as np
 
 from ddbdiag.analysis.arrays import Mask, Values, median
 
-LONGEST_SEAM_MINUTES = 4
+LONGEST_BOUNDARY_MINUTES = 4
 MODEL_ERROR = 0.06  # no caller follows its formula more closely than this
 FALL_ERROR = 0.06  # a surge may begin to fade at once
 CONTINUED_RISE = 0.25  # of the last minute's rise, for each minute that is skipped
@@ -22,10 +22,10 @@ LEAST_CREDIT_SHARE = 0.25  # of a minute
 LIMIT_MOVED = 1.15
 SIZED_LIMIT = 100
 QUEUE_SPEED_SPREAD = 0.25
-MAX_SEAMS = 4  # further ones repeat the same error of the model, and add no certainty
+MAX_BOUNDARIES = 4  # further ones repeat the same error of the model, and add no certainty
 
 
-class Seam(NamedTuple):
+class Boundary(NamedTuple):
     """Demand in the minute `inside` should be near `level`, or if that is None, near that in the minute `beside`.
 
     Where credit ran out within seconds, the level is only a floor, and the demand may be any amount above it.
@@ -53,17 +53,17 @@ class CallerEvidence:
         self.calm_roughness = _roughness(served[None], self._calm)[0]
         # A limit of a few units is a default that nobody sized, and so says little about the demand.
         self._vagueness = max(1, np.log(SIZED_LIMIT / (median(served[held]) or SIZED_LIMIT)))
-        self.seams = list(self._seams())
+        self.boundaries = list(self._boundaries())
 
     def level_score(self, wanted: Values, held: Mask) -> Values:
         """Demand is seldom dozens of times the limit."""
         overload = np.log(wanted[:, held].mean(axis=1) / self._served[held].mean())
         return np.log(_bell(overload - USUAL_OVERLOAD, self._vagueness * OVERLOAD_SPREAD, 4))
 
-    def seam_scores(self, wanted: Values) -> Values:
-        """One column for each seam."""
-        scores = np.zeros((len(wanted), len(self.seams)))
-        for column, (inside, beside, level, rise, is_floor) in enumerate(self.seams):
+    def boundary_scores(self, wanted: Values) -> Values:
+        """One column for each boundary."""
+        scores = np.zeros((len(wanted), len(self.boundaries)))
+        for column, (inside, beside, level, rise, is_floor) in enumerate(self.boundaries):
             jump, minutes = np.log(wanted[:, inside] / (level or wanted[:, beside])), abs(inside - beside)
             jump = np.minimum(jump, 0) if is_floor else jump
             noise = np.hypot(MODEL_ERROR, np.nan_to_num(self.calm_roughness) * np.sqrt(minutes))
@@ -71,12 +71,12 @@ class CallerEvidence:
             near = _bell(jump / np.where(jump > 0, up, down), 1, 6) * 2 / (up + down)
             stepped = _bell(jump, self._vagueness * STEP_SIZE, 4) * np.where(jump > 0, 1.8, 0.2)
             scores[:, column] = np.log((1 - STEP_CHANCE) * near + STEP_CHANCE * stepped)
-        return scores * min(1, MAX_SEAMS / max(1, len(self.seams)))
+        return scores * min(1, MAX_BOUNDARIES / max(1, len(self.boundaries)))
 
     def roughness_score(self, wanted: Values, expected: float | None = None) -> Values:
         """Zero for a reading that is just as rough as expected, and wherever too few minutes show it."""
         expected = self.calm_roughness if expected is None else expected
-        seen, usual = (np.hypot(it, LEAST_ROUGHNESS) for it in (_roughness(wanted, self.steady), expected))
+        seen, usual = (np.hypot(rough, LEAST_ROUGHNESS) for rough in (_roughness(wanted, self.steady), expected))
         spread = np.sqrt(
             ROUGHNESS_SPREAD**2 + sum(1.5 / max(1, minutes.sum()) for minutes in (self.steady, self._calm))
         )
@@ -89,17 +89,17 @@ class CallerEvidence:
         spread = np.diff(np.log(np.quantile(tried[self.steady], [0.1, 0.9])))
         return float(np.log(_bell(spread, QUEUE_SPEED_SPREAD, 4) / _bell(np.zeros(1), QUEUE_SPEED_SPREAD, 4))[0])
 
-    def _seams(self) -> Iterator[Seam]:
+    def _boundaries(self) -> Iterator[Boundary]:
         served, clean = self._served, np.flatnonzero(self._calm | self.steady)
         starts, ends = clean[:-1], clean[1:]
-        near = (ends - starts <= LONGEST_SEAM_MINUTES) & ~(self._calm[starts] & self._calm[ends])
+        near = (ends - starts <= LONGEST_BOUNDARY_MINUTES) & ~(self._calm[starts] & self._calm[ends])
         for earlier, later in zip(starts[near].tolist(), ends[near].tolist(), strict=True):
             if self._calm[earlier] or self._calm[later]:
                 yield self._edge(*((later, earlier) if self._calm[earlier] else (earlier, later)))
             elif later - earlier > 1 and not 1 / LIMIT_MOVED < served[later] / served[earlier] < LIMIT_MOVED:
-                yield Seam(later, earlier, None, 0)
+                yield Boundary(later, earlier, None, 0)
 
-    def _edge(self, inside: int, beside: int) -> Seam:
+    def _edge(self, inside: int, beside: int) -> Boundary:
         served, inward = self._served, 1 if inside > beside else -1
         further = beside - inward
         levels = [served[further if 0 <= further < len(served) and self._calm[further] else beside], served[beside]]
@@ -111,7 +111,9 @@ class CallerEvidence:
             levels.append(served[inside] + (served[partial] - served[inside]) / share)
             beside = partial
         rise = float(np.clip(np.log(levels[-1] / levels[-2]), 0, 1.5))
-        return Seam(inside, beside, float(levels[-1]), rise, beside == partial and on_credit < LEAST_CREDIT_SHARE / 2)
+        return Boundary(
+            inside, beside, float(levels[-1]), rise, beside == partial and on_credit < LEAST_CREDIT_SHARE / 2
+        )
 
 
 def _bell(deviation: Values, spread: float, tail: int) -> Values:

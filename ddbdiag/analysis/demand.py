@@ -4,6 +4,7 @@ Every way in which callers behave gives one reading of the same minutes. Those t
 """
 
 from bisect import bisect_left
+from dataclasses import replace
 from functools import cached_property
 from math import isnan
 from typing import NamedTuple, get_args
@@ -51,7 +52,8 @@ class DemandEstimate:
     """
 
     def __init__(self, episode: Episode, mix: RequestMix, sdk_attempts: int | None, background: float = 0) -> None:
-        self._episode, self._admitted, self._background = episode, episode.entrance.consumed, background
+        self.episode, self.mix = episode, mix
+        self._admitted, self._background = episode.entrance.consumed, background
         self._throttled, span = episode.events > 0, episode.span
         self._around = around = slice(max(0, span.start - AROUND_MINUTES), span.stop + AROUND_MINUTES)
         self._span = slice(span.start - around.start, span.stop - around.start)
@@ -59,7 +61,7 @@ class DemandEstimate:
         if background:
             least = np.minimum(served, PARTITION_UNITS[episode.lane.operation])
             served = np.where(self._throttled[around], np.maximum(served - background, least), np.nan)
-        self._served, self._held = served, episode.holding.surely[around] & (served > 0)
+        self._served, self._held = served, episode.at_limit.surely[around] & (served > 0)
         kinds, wanted, priors = zip(*readings(served, self._refused, self._held, sdk_attempts), strict=True)
         self._kinds = np.repeat(kinds, list(map(len, priors)))
         self._wanted, self._priors = np.concatenate(wanted), np.concatenate(priors)
@@ -77,14 +79,14 @@ class DemandEstimate:
         if self._held.any():
             evidence, tried = self._evidence, (self._served + self._refused)[None]
             queue, adaptive = self._kinds == "queue", self._kinds == "adaptive"
-            seams = evidence.seam_scores(self._wanted)
-            # Once it has a backlog, a queue sends as fast as it can, so later seams show its speed and not its demand.
-            later = np.array([seam.beside > self._span.start for seam in evidence.seams], dtype=bool)
-            seams[np.ix_(queue, later)] = np.maximum(evidence.seam_scores(tried)[0, later], -1)
+            boundaries = evidence.boundary_scores(self._wanted)
+            # Once it has a backlog, a queue sends as fast as it can, so later boundaries show only its speed.
+            later = np.array([boundary.beside > self._span.start for boundary in evidence.boundaries], dtype=bool)
+            boundaries[np.ix_(queue, later)] = np.maximum(evidence.boundary_scores(tried)[0, later], -1)
             rough = evidence.roughness_score(self._wanted)
             rough[queue], rough[adaptive] = evidence.roughness_score(tried, expected=0)[0], CHANCE_ROUGHNESS
             rough[queue] += evidence.flatness_score(tried[0])
-            scores += evidence.level_score(self._wanted, self._held) + seams.sum(axis=1) + rough
+            scores += evidence.level_score(self._wanted, self._held) + boundaries.sum(axis=1) + rough
         weights: Values = np.exp(scores - scores.max())
         weights /= weights.sum()
         return weights
@@ -125,7 +127,7 @@ class DemandEstimate:
     def _curve(self, reading: int) -> Values:
         at_entrance = self._admitted.copy()
         at_entrance[self._around] += zeroed(self._wanted[reading] - self._served)
-        return np.fmax(self.own_fanout * at_entrance, self._episode.lane.consumed)
+        return np.fmax(self.own_fanout * at_entrance, self.episode.lane.consumed)
 
     @cached_property
     def curve(self) -> Values:
@@ -150,7 +152,7 @@ class DemandEstimate:
     @cached_property
     def peaks(self) -> Peaks | None:
         """None where consumption is not known."""
-        span, lane = self._episode.span, self._episode.lane
+        span, lane = self.episode.span, self.episode.lane
         if peak(self._admitted[span]) is None:
             return None
         low, likely, high = (float(self._peaks[self._reading_at(share)]) for share in (LOW, 0.5, HIGH))
@@ -158,8 +160,8 @@ class DemandEstimate:
         if open_ended:
             # "At least" is a claim, so it rests on what was served and on no reading.
             low, high = min(low, self._seen), max(low, self._most_tried, min(likely, self._swing * self._seen))
-        figures = (self.own_fanout * (it + self._background) for it in (low, min(likely, high), high))
-        low, likely, high = (significant(max(it, peak(lane.consumed[span][:1]) or 0)) for it in figures)
+        figures = (self.own_fanout * (figure + self._background) for figure in (low, min(likely, high), high))
+        low, likely, high = (significant(max(figure, peak(lane.consumed[span][:1]) or 0)) for figure in figures)
         if open_ended:  # a measurement, which rounding would put below the limit that it passed
             low = round(max(self.own_fanout * (self._seen + self._background), peak(lane.consumed[span][:1]) or 0))
         # No reading may fall short of what the chart shows to have been served on credit.
@@ -172,13 +174,13 @@ class DemandEstimate:
     @property
     def served_afterwards(self) -> float:
         """The most in the half hour after. Far above the demand, it is a backlog or new traffic."""
-        return peak(self._episode.lane.consumed[self._episode.span.stop :][:CLOSING_MINUTES]) or 0
+        return peak(self.episode.lane.consumed[self.episode.span.stop :][:CLOSING_MINUTES]) or 0
 
     @property
     def _credit_from(self) -> int:
         """The first minute of the overload that ended in the throttling."""
-        start = self._episode.span.start
-        runs_before = runs(self._episode.lane.overloaded[: start + 1], 3)
+        start = self.episode.span.start
+        runs_before = runs(self.episode.lane.overloaded[: start + 1], 3)
         return runs_before[-1].start if runs_before and runs_before[-1].stop >= start else start
 
     @cached_property
@@ -187,9 +189,9 @@ class DemandEstimate:
 
     def _is_open_ended(self) -> bool:
         """Adaptive clients hide any rise. Sleeping workers do too, unless a minute shows what a refusal costs them."""
-        if self._episode.easing and self._episode.easing.state == "confirmed":
+        if self.episode.is_fixed:
             return False
-        if self._episode.resolution > 5:
+        if self.episode.is_coarse:
             return True
         weights, workers = self._weights, self._kinds == "workers"
         if weights[self._kinds == "adaptive"].sum() > UNBOUNDED_WEIGHT:
@@ -199,18 +201,18 @@ class DemandEstimate:
 
     def fanout(self, consumed: Values) -> float:
         """A lane's units for each unit at the entrance: before the trouble or during it, whichever is more."""
-        ratios, span = ratio(consumed, self._admitted), self._episode.span
+        ratios, span = ratio(consumed, self._admitted), self.episode.span
         return max(median(ratios[max(0, span.start - 30) : span.start]) or 0, median(ratios[self._throttled]) or 0)
 
     @cached_property
     def own_fanout(self) -> float:
-        lane = self._episode.lane
-        return 1.0 if lane is self._episode.entrance else self.fanout(lane.consumed) or 1.0
+        lane = self.episode.lane
+        return 1.0 if lane is self.episode.entrance else self.fanout(lane.consumed) or 1.0
 
     @cached_property
     def harms(self) -> list[Harm]:
         """For every ten minutes that touch the episode. Retries outlast a blip, so it gets the lowest reading."""
-        return self._harms(LOW if self._episode.is_past_blip else 0.5)
+        return self._harms(LOW if self.episode.is_past_blip else 0.5)
 
     @cached_property
     def undone_share(self) -> float | None:
@@ -221,24 +223,39 @@ class DemandEstimate:
     @property
     def undone_units(self) -> tuple[float, float]:
         """The low and the high estimate, over the whole episode and at the entrance."""
-        low, high = (60 * float(zeroed(self._wanted[self._reading_at(it)] - self._served).sum()) for it in (LOW, HIGH))
+        low, high = (60 * float(self._undone(share).sum()) for share in (LOW, HIGH))
         return min(low, high), max(low, high)
 
+    def _undone(self, share: float) -> Values:
+        return zeroed(self._wanted[self._reading_at(share)] - self._served)
+
     def _harms(self, share: float) -> list[Harm]:
-        undone = zeroed(self._wanted[self._reading_at(share)] - self._served)
-        undone = np.where(np.isfinite(self._served), undone, self._refused / USUAL_ATTEMPTS)
+        undone = np.where(np.isfinite(self._served), self._undone(share), self._refused / USUAL_ATTEMPTS)
         return [Harm(None if isnan(part) else part, events) for part, events in self._shares(undone, HARM_MINUTES)]
 
     @cached_property
     def refused_attempts(self) -> tuple[float | None, float]:
         """Their share and their number, in the worst five minutes."""
-        share, events = max(self._shares(self._refused, 5), key=lambda it: (0 if isnan(it[0]) else it[0], it[1]))
+        share, events = max(
+            self._shares(self._refused, 5), key=lambda pair: (0 if isnan(pair[0]) else pair[0], pair[1])
+        )
         return None if isnan(share) else share, events
 
     def _shares(self, missed: Values, minutes: int) -> list[tuple[float, float]]:
         near = slice(max(0, self._span.start - minutes + 1), self._span.stop + minutes - 1)
-        admitted, events = self._admitted[self._around][near], self._episode.events[self._around][near]
+        admitted, events = self._admitted[self._around][near], self.episode.events[self._around][near]
         # The newest consumption may not be in yet; the minutes before it stand in.
         admitted = np.where(np.isfinite(admitted), admitted, median(admitted[-2 * minutes :]) or np.nan)
-        lost, served, counts = (np.convolve(it, np.ones(minutes), "valid") for it in (missed[near], admitted, events))
+        lost, served, counts = (np.convolve(row, np.ones(minutes), "valid") for row in (missed[near], admitted, events))
         return list(zip(ratio(lost, lost + served).tolist(), counts.tolist(), strict=True))
+
+
+def estimate_demand(episode: Episode, sdk_attempts: int | None) -> DemandEstimate:
+    """The estimate's own `episode` has its fix held against the demand, which may show that the fix is untested."""
+    demand = DemandEstimate(episode, RequestMix(episode), sdk_attempts)
+    if not (episode.fix_outcome and episode.is_fixed):
+        return demand
+    fix = episode.fix_outcome.against_demand(demand.least_peak, episode.lane)
+    if fix is episode.fix_outcome:
+        return demand
+    return DemandEstimate(replace(episode, fix_outcome=fix), demand.mix, sdk_attempts)

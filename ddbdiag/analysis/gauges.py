@@ -37,7 +37,7 @@ class _Reading(NamedTuple):
 
 
 def capacity_history(setup: LaneSetup, minutes: Minutes) -> GaugeHistory:
-    (index, operation), settings, today = setup.lane, setup.table.settings, setup.today
+    (index, operation), settings = setup.lane, setup.table.settings
     switched = settings.switched_to_on_demand if settings else None
     on_demand_since = (switched or 0) + SWITCH_SECONDS if settings and settings.on_demand else None
     samples = minutes.samples(names.provisioned(operation), "Minimum", index)
@@ -49,16 +49,33 @@ def capacity_history(setup: LaneSetup, minutes: Minutes) -> GaugeHistory:
     readings = _sampled(samples, minutes, silence_unsets=_was_on_demand_when_silent(samples, consumed, bool(switched)))
     if not (samples > 0).any():
         readings = [_Reading(minutes.start, recorded[0].old or 0)]
-    activities = [it for it in (setup.scaling.activities if setup.scaling else ()) if it.outcome == "done"]
-    dated = [_Reading(it.end, it.capacity, it.trigger) for it in activities if it.capacity and it.end <= minutes.end]
-    readings = _with_dated(readings, dated + [_Reading(it.at, it.new, "person") for it in recorded])
-    if on_demand_since is not None and minutes.start < on_demand_since <= minutes.end:
-        readings = [it for it in readings if it.at < on_demand_since and it.value]
-        readings.append(_Reading(on_demand_since, 0, "person"))
-    elif today and today.provisioned and setup.taken_at <= minutes.end:
-        readings.append(_Reading(setup.taken_at, today.provisioned))
-    readings.sort(key=lambda reading: reading.at)
+    readings = _with_dated(readings, [*_scaled(setup, minutes), *_dated(recorded)])
+    readings = sorted(_with_today(readings, setup, minutes, on_demand_since), key=lambda reading: reading.at)
     return _history("capacity", _with_unsampled_cut(readings, setup, minutes, consumed), setup)
+
+
+def _scaled(setup: LaneSetup, minutes: Minutes) -> list[_Reading]:
+    return [
+        _Reading(activity.end, activity.capacity, activity.trigger)
+        for activity in (setup.scaling.activities if setup.scaling else ())
+        if activity.outcome == "done" and activity.capacity and activity.end <= minutes.end
+    ]
+
+
+def _dated(records: list[RecordedChange]) -> list[_Reading]:
+    return [_Reading(record.at, record.new, "person") for record in records]
+
+
+def _with_today(
+    readings: list[_Reading], setup: LaneSetup, minutes: Minutes, on_demand_since: int | None
+) -> list[_Reading]:
+    """DescribeTable is newer than any sample."""
+    if on_demand_since is not None and minutes.start < on_demand_since <= minutes.end:
+        provisioned = [reading for reading in readings if reading.at < on_demand_since and reading.value]
+        return [*provisioned, _Reading(on_demand_since, 0, "person")]
+    if setup.today and setup.today.provisioned and setup.taken_at <= minutes.end:
+        return [*readings, _Reading(setup.taken_at, setup.today.provisioned)]
+    return readings
 
 
 def maximum_history(setup: LaneSetup, minutes: Minutes) -> GaugeHistory:
@@ -67,14 +84,15 @@ def maximum_history(setup: LaneSetup, minutes: Minutes) -> GaugeHistory:
     maximum = (setup.today.maximum if setup.today else None) or 0
     if not (samples > 0).any():
         return GaugeHistory(maximum, [], assumed=bool(maximum))
-    dated = [_Reading(it.at, it.new, "person") for it in _recorded(setup, "maximum", minutes)]
+    dated = _dated(_recorded(setup, "maximum", minutes))
     readings = _with_dated(_sampled(samples, minutes, silence_unsets=True), dated)
     if setup.today and setup.taken_at <= minutes.end and not setup.today.provisioned:
         readings.append(_Reading(setup.taken_at, maximum))
     history = _history("maximum", sorted(readings, key=lambda reading: reading.at), None)
     exact = {reading.at for reading in dated}
     changes = [
-        it if it.at in exact or it.tightens else _when_it_took_effect(it, setup, minutes) for it in history.changes
+        change if change.at in exact or change.tightens else _when_it_took_effect(change, setup, minutes)
+        for change in history.changes
     ]
     return history._replace(changes=changes)
 
@@ -94,17 +112,18 @@ def _when_it_took_effect(eased: SettingChange, setup: LaneSetup, minutes: Minute
 def _recorded(setup: LaneSetup, setting: Setting, minutes: Minutes) -> list[RecordedChange]:
     """The calls that changed it. Auto scaling's are better dated by its activities."""
     return [
-        it
-        for it in setup.recorded_changes
-        if it.setting == setting and not it.failed and it.old != it.new and it.actor.via != "auto-scaling"
-        if minutes.start < it.at <= minutes.end
+        record
+        for record in setup.recorded_changes
+        if record.setting == setting and not record.failed and record.old != record.new
+        if record.actor.via != "auto-scaling" and minutes.start < record.at <= minutes.end
     ]
 
 
 def _with_dated(readings: list[_Reading], dated: list[_Reading]) -> list[_Reading]:
     """Changes whose time is known replace the samples after them, which may be stale."""
     for change in (change for change in dated if readings[0].at < change.at):
-        readings = [it for it in readings if it.by or not change.at <= it.at <= change.at + STALE_SECONDS] + [change]
+        stale = range(change.at, change.at + STALE_SECONDS + 1)
+        readings = [reading for reading in readings if reading.by or reading.at not in stale] + [change]
     return readings
 
 
@@ -149,7 +168,11 @@ def _sampled(samples: Values, minutes: Minutes, silence_unsets: bool) -> list[_R
     readings = [_Reading(minutes.time(m), max(0.0, samples[m])) for m in np.flatnonzero(np.isfinite(samples)).tolist()]
     if silence_unsets:
         # Where CloudWatch has published nothing at all, a gauge's silence says nothing.
-        times = [minutes.start - GAUGE_SECONDS, *(it.at for it in readings), min(minutes.end, minutes.newest_data)]
+        times = [
+            minutes.start - GAUGE_SECONDS,
+            *(reading.at for reading in readings),
+            min(minutes.end, minutes.newest_data),
+        ]
         for before, after in pairwise(times):
             if after - before > SILENT_SECONDS:
                 readings += [_Reading(before + GAUGE_SECONDS, 0), _Reading(after - GAUGE_SECONDS, 0)]
@@ -177,9 +200,13 @@ def _date_change(before: _Reading, after: _Reading, setup: LaneSetup | None) -> 
     if setup.resource:
         stamp = setup.resource.last_decrease if tighter else setup.resource.last_increase
         at = stamp if stamp and earliest < stamp <= after.at else at
+    return at, _author(setup, after, earliest, at)
+
+
+def _author(setup: LaneSetup, after: _Reading, earliest: int, at: int) -> Author:
     for activity in setup.scaling.activities if setup.scaling else ():
         fits = activity.outcome in ("done", "pending") and activity.capacity in (None, after.value)
         if fits and earliest < activity.end <= after.at + 60:
-            return at, activity.trigger
+            return activity.trigger
     forgotten = setup.scaling and at < setup.taken_at - ACTIVITIES_KEPT_SECONDS
-    return at, "unknown" if setup.table.scaling is None or forgotten else "person"
+    return "unknown" if setup.table.scaling is None or forgotten else "person"

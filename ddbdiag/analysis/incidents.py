@@ -6,11 +6,12 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ddbdiag.analysis.arrays import Span, Values, median, nearby_peak, runs, zeroed
 from ddbdiag.analysis.at_limit import AtLimit, find_at_limit
 from ddbdiag.analysis.lanes import AT_LIMIT, LaneMinutes
-from ddbdiag.analysis.minutes import Minutes
+from ddbdiag.analysis.minutes import COARSE_MINUTES, Minutes
 from ddbdiag.analysis.recovery import FixOutcome, find_fix_outcome
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, OPERATIONS, PARTITION_UNITS, Limit, throttle_metric
@@ -19,6 +20,7 @@ from ddbdiag.model.finding import CLOSING_MINUTES, ECHO_REACH_MINUTES, ONGOING_S
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 from ddbdiag.model.snapshot import Observed, Snapshot, Table
+from ddbdiag.window import Window
 
 WELL_BEYOND = 2
 NAMED_SHARE = 0.2  # per-cause events below this share of a minute's total do not speak for that minute
@@ -30,35 +32,44 @@ Blame = dict[Limit | None, Values]  # events by the limit that AWS named; under 
 
 @dataclass(eq=False)
 class Episode:
-    """A run of throttled minutes on one lane. `peers` are the table's lanes in the same direction, by index."""
+    """A run of throttled minutes on one lane. `peers` are the table's lanes in the same direction, by index.
+
+    `in_past_window` means that the window ended well before it was read, so that nothing is known of now.
+    """
 
     lane: LaneMinutes
     peers: dict[str | None, LaneMinutes]
     span: Span
     blame: Blame
     throttled_lately: bool
+    in_past_window: bool
+    fix_outcome: FixOutcome | None
 
     @property
     def resolution(self) -> float:
         """The minutes that its coarsest datapoint covers."""
         return float(self.lane.resolution[self.span].max())
 
-    @cached_property
-    def easing(self) -> FixOutcome | None:
-        lane, unnamed = self.lane, self.within(self.blame[None]) > 0
-        limits = {limit for limit, events in self.blame.items() if limit and events[self.span].any()}
-        limits |= {limit for limit, fits in lane.inferred_limit.items() if fits[unnamed].any()}
-        return find_fix_outcome(lane, self.passed, self.span, limits)
+    @property
+    def is_coarse(self) -> bool:
+        return self.resolution > COARSE_MINUTES
+
+    @property
+    def is_fixed(self) -> bool:
+        return bool(self.fix_outcome and self.fix_outcome.state == "confirmed")
 
     @property
     def ongoing(self) -> bool:
-        is_fixed = self.easing and self.easing.state == "confirmed"
-        return self.throttled_lately and not is_fixed and not self.lane.setup.gone
+        """At the window's end."""
+        return self.throttled_lately and not self.is_fixed and not self.lane.setup.gone
+
+    @property
+    def ongoing_now(self) -> bool:
+        return self.ongoing and not self.in_past_window
 
     @property
     def passed(self) -> list[LaneMinutes]:
-        """The lanes that can refuse its callers: a write has to reach every index."""
-        return list(self.peers.values()) if self.lane.operation == "write" else [self.lane]
+        return _lanes_passed(self.lane, self.peers)
 
     @property
     def start(self) -> int:
@@ -79,7 +90,7 @@ class Episode:
         return self.peers[None] if self.lane.operation == "write" else self.lane
 
     @cached_property
-    def holding(self) -> AtLimit:
+    def at_limit(self) -> AtLimit:
         return find_at_limit(self.lane, self.span, self.events, self.blame["key-range"] + self.blame[None])
 
     @property
@@ -145,6 +156,10 @@ class Phase:
         """The minutes that its coarsest datapoint covers."""
         return float(self.episode.lane.resolution[self.span].max())
 
+    @property
+    def is_coarse(self) -> bool:
+        return self.resolution > COARSE_MINUTES
+
     def typical(self, values: Values) -> float | None:
         """The value at the median throttle event, leaving out the newest minutes if there are others."""
         settled = median(values, self.events * self.episode.lane.minutes.settled)
@@ -152,6 +167,7 @@ class Phase:
 
 
 def find_episodes(snapshot: Snapshot, observed: Observed, table: Table) -> Iterator[Episode]:
+    is_past = Window(snapshot.start, snapshot.end).is_past(snapshot.taken_at)
     for stretch in table.stretches:
         minutes = Minutes(stretch, snapshot.taken_at)
         # Silence is quiet only as far as CloudWatch has published, which the table's own series can show too.
@@ -165,22 +181,40 @@ def find_episodes(snapshot: Snapshot, observed: Observed, table: Table) -> Itera
             for index, blame in _apportion(peers).items():
                 for span in _spans(peers[index], blame):
                     if (end := minutes.time(span.stop)) > snapshot.start:
-                        yield Episode(peers[index], peers, span, blame, end > seen_until - ONGOING_SECONDS)
+                        lane, lately = peers[index], end > seen_until - ONGOING_SECONDS
+                        # What came of a later change lies outside a past window.
+                        until = snapshot.end if is_past else np.inf
+                        fix = find_fix_outcome(
+                            lane, _lanes_passed(lane, peers), span, _limits_hit(lane, blame, span), until
+                        )
+                        yield Episode(lane, peers, span, blame, lately, is_past, fix)
+
+
+def _lanes_passed(lane: LaneMinutes, peers: dict[str | None, LaneMinutes]) -> list[LaneMinutes]:
+    """The lanes that can refuse a lane's callers: a write has to reach every index."""
+    return list(peers.values()) if lane.operation == "write" else [lane]
+
+
+def _limits_hit(lane: LaneMinutes, blame: Blame, span: Span) -> set[Limit]:
+    limits = {limit for limit, events in blame.items() if limit and events[span].any()}
+    if (unnamed := blame[None][span] > 0).any():
+        limits |= {limit for limit, fits in lane.inferred_limit.items() if fits[span][unnamed].any()}
+    return limits
 
 
 def _spans(lane: LaneMinutes, blame: Blame) -> Iterator[Span]:
     """The runs of throttling. Strays that go on long before or after the real trouble form a run of their own."""
     events = sum(blame.values(), np.zeros(lane.minutes.count))
     for run in runs(events > 0, CLOSING_MINUTES):
-        holding = find_at_limit(lane, run, events, blame["key-range"] + blame[None])
-        real = (events[run] >= MINOR_SHARE * events[run].max()) | holding.surely[run]
+        at_limit = find_at_limit(lane, run, events, blame["key-range"] + blame[None])
+        real = (events[run] >= MINOR_SHARE * events[run].max()) | at_limit.surely[run]
         cuts = [run.start, run.stop]
         for strays in runs(~real, 1):
             if strays.stop - strays.start >= CLOSING_MINUTES:
                 cuts += [run.start + strays.start, run.start + strays.stop]
         for start, stop in pairwise(sorted(set(cuts))):
             yield from (
-                slice(start + it.start, start + it.stop) for it in runs(events[start:stop] > 0, CLOSING_MINUTES)
+                slice(start + part.start, start + part.stop) for part in runs(events[start:stop] > 0, CLOSING_MINUTES)
             )
 
 
@@ -230,25 +264,36 @@ def _as_published(lane: LaneMinutes) -> Blame:
 
 def split_into_phases(episode: Episode) -> list[Phase]:
     """The phases that matter. The first is the current one while it goes on, and the costliest once it has ended."""
-    lane, total = episode.lane, episode.events.sum()
+    phases, regime = [], _regimes(episode.lane)
+    for limit, named, events in _events_by_limit(episode):
+        regimes = regime if limit in ("provisioned", "maximum") else np.zeros_like(regime)
+        for number in set(regimes[events > 0].tolist()):
+            phases.append(Phase(episode, limit, named, np.where(regimes == number, events, 0)))
+    # The last throttles before a fix takes hold say little about what it had to fix.
+    goes_on = episode.ongoing and (not episode.fix_outcome or episode.fix_outcome.state == "not-enough")
+    latest = np.flatnonzero(episode.events)[-ECHO_REACH_MINUTES:] if goes_on else episode.span
+    phases.sort(key=lambda phase: (-phase.events[latest].sum(), -phase.span.stop))
+    least = MINOR_SHARE * episode.events.sum()
+    return [phases[0], *(phase for phase in phases[1:] if phase.events.sum() >= least)]
+
+
+def _events_by_limit(episode: Episode) -> list[tuple[Limit | None, bool, Values]]:
+    """Each limit, whether AWS named it, and its events."""
+    parts: list[tuple[Limit | None, bool, Values]]
     parts = [(limit, True, episode.within(events)) for limit, events in episode.blame.items() if limit]
     unnamed = episode.within(episode.blame[None])
     # Per-cause metrics can arrive after the total, so a few minutes without them are no new cause.
-    if unnamed.sum() > total / 2 or np.count_nonzero(unnamed) > ECHO_REACH_MINUTES:
-        parts += [(limit, False, unnamed * fits) for limit, fits in lane.inferred_limit.items()]
-        unexplained = unnamed * ~np.any(list(lane.inferred_limit.values()), axis=0)
-    else:
-        unexplained = unnamed * 0
-    changes = [change.at for change in lane.timeline.of("capacity", "maximum") if change.by == "person"]
-    changes += [it.at for it in lane.timeline.changes if it.setting == "scaling-maximum" and it.actor and not it.failed]
-    regime = 4 * np.searchsorted(sorted(map(lane.minutes.minute, changes)), np.arange(len(unnamed)), side="right")
-    regime += lane.timeline.at_scaling_maximum + 2 * lane.timeline.index_building
-    phases = [Phase(episode, None, False, unexplained)] if unexplained.any() else []
-    for limit, named, events in parts:
-        regimes = regime if limit in ("provisioned", "maximum") else regime * 0
-        phases += [Phase(episode, limit, named, events * (regimes == one)) for one in set(regimes[events > 0].tolist())]
-    # The last throttles before a fix takes hold say little about what it had to fix.
-    goes_on = episode.ongoing and (not episode.easing or episode.easing.state == "not-enough")
-    latest = np.flatnonzero(episode.events)[-ECHO_REACH_MINUTES:] if goes_on else episode.span
-    phases.sort(key=lambda phase: (-phase.events[latest].sum(), -phase.span.stop))
-    return [phases[0], *(phase for phase in phases[1:] if phase.events.sum() >= MINOR_SHARE * total)]
+    if unnamed.sum() <= episode.events.sum() / 2 and np.count_nonzero(unnamed) <= ECHO_REACH_MINUTES:
+        return parts
+    inferred = episode.lane.inferred_limit
+    parts += [(limit, False, np.where(fits, unnamed, 0)) for limit, fits in inferred.items()]
+    return [(None, False, np.where(np.any(list(inferred.values()), axis=0), 0, unnamed)), *parts]
+
+
+def _regimes(lane: LaneMinutes) -> NDArray[np.int_]:
+    """A number for each minute, which is the same for minutes under the same settings."""
+    timeline = lane.timeline
+    times = [change.at for change in timeline.of("capacity", "maximum") if change.by == "person"]
+    times += [change.at for change in timeline.by_hand if change.setting == "scaling-maximum" and change.actor]
+    changes_so_far = np.searchsorted(sorted(map(lane.minutes.minute, times)), np.arange(lane.minutes.count), "right")
+    return 4 * changes_so_far + 2 * timeline.index_building + timeline.at_scaling_maximum

@@ -39,22 +39,21 @@ def top_key_load(episode: Episode) -> float:
 
 
 def _heats(episode: Episode) -> dict[str, KeyHeat]:
-    insights, heats = insights_for(episode), dict[str, KeyHeat]()
-    for ranking in insights.rankings if insights else ():
-        during = [
-            {
-                at: value
-                for at, value in contributor.points
-                if value and episode.start - ranking.period < at < episode.end
-            }
-            for contributor in ranking.contributors
-        ]
-        totals = Counter({key: sum(points.values()) for key, points in enumerate(during) if points})
-        if not totals:
-            continue
-        top, periods = totals.most_common(1)[0][0], {at for points in during for at in points}
-        led = sum(during[top].get(at, 0) >= max(points.get(at, 0) for points in during) for at in periods)
-        shares = [(ranking.contributors[key].value, n / totals.total()) for key, n in totals.most_common(SHOWN_KEYS)]
-        rate = max(value for points in during for value in points.values()) / ranking.period
-        heats[ranking.ranks] = KeyHeat(ranking, shares, led / len(periods), rate)
-    return heats
+    insights = insights_for(episode)
+    heats = (_heat(ranking, episode) for ranking in (insights.rankings if insights else ()))
+    return {heat.ranking.ranks: heat for heat in heats if heat}
+
+
+def _heat(ranking: KeyRanking, episode: Episode) -> KeyHeat | None:
+    times = range(episode.start - ranking.period + 1, episode.end)
+    during = [{at: value for at, value in key.points if value and at in times} for key in ranking.contributors]
+    totals = Counter({key: sum(points.values()) for key, points in enumerate(during) if points})
+    if not totals:
+        return None
+    highest = Counter[int]()
+    for points in during:
+        highest |= Counter(points)
+    top = during[totals.most_common(1)[0][0]]
+    led = sum(top.get(at, 0) >= value for at, value in highest.items())
+    shares = [(ranking.contributors[key].value, n / totals.total()) for key, n in totals.most_common(SHOWN_KEYS)]
+    return KeyHeat(ranking, shares, led / len(highest), max(highest.values()) / ranking.period)

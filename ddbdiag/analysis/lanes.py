@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from ddbdiag.analysis.arrays import Mask, Values, nearby_peak, ratio, zeroed
-from ddbdiag.analysis.minutes import Minutes
+from ddbdiag.analysis.minutes import COARSE_MINUTES, Minutes
 from ddbdiag.analysis.timeline import SettingsTimeline
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import AWS_LIMIT_NAMES, BURST_SECONDS, PARTITION_UNITS, Limit, throttle_metric
@@ -77,7 +77,7 @@ class LaneMinutes:
     def overloaded(self) -> Mask:
         """Demand was above the provisioned capacity: it ran on credit, or was refused for more than a partition."""
         capacity = self.timeline.capacity
-        mostly_idle = self.utilization < np.where(self.resolution > 5, AT_LIMIT, 0.5)
+        mostly_idle = self.utilization < np.where(self.resolution > COARSE_MINUTES, AT_LIMIT, 0.5)
         by_partition = np.where(
             self.named_events > 0,
             self.by_limit["key-range"] > 0.9 * self.named_events,

@@ -9,6 +9,7 @@ from ddbdiag.analysis.series import lay_out
 from ddbdiag.model.snapshot import Series, Stretch
 
 UNSETTLED_SECONDS = 180  # CloudWatch is still filling in the newest minutes
+COARSE_MINUTES = 5  # sums over longer than this hide how hard and how long a limit was hit
 
 _SeriesKey = tuple[str, str, str | None, str | None]  # metric, statistic, index, API
 

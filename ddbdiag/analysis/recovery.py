@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ddbdiag.analysis.arrays import Span, median, peak
+from ddbdiag.analysis.arrays import Mask, Span, median, peak
 from ddbdiag.analysis.lanes import LaneMinutes
 from ddbdiag.analysis.setting_change import SettingChange
 from ddbdiag.dynamodb.limits import Limit
@@ -52,55 +52,63 @@ class FixOutcome(NamedTuple):
         return self
 
 
-def find_fix_outcome(lane: LaneMinutes, passed: list[LaneMinutes], span: Span, limits: set[Limit]) -> FixOutcome | None:
-    """The last change by a person that eased one of `limits`. `passed` are the lanes that its callers go through."""
+def find_fix_outcome(
+    lane: LaneMinutes, passed: list[LaneMinutes], span: Span, limits: set[Limit], until: float
+) -> FixOutcome | None:
+    """Of the last change before `until` that eased one of `limits`. `passed` are the lanes that callers go through."""
     minutes, waits = lane.minutes, {name: wait for limit in limits for name, wait in _EASED_BY.get(limit, {}).items()}
-    since = [
-        it for it in lane.timeline.changes if it.by == "person" and not it.failed and it.at > minutes.time(span.start)
-    ]
-    eased = [change for change in since if change.setting in waits and _eases(change, lane)]
-    if not eased:
+    if not (change := _last_fix(lane, waits, minutes.time(span.start), until)):
         return None
-    # One call can set several things at once, and then the quickest of them counts.
-    change = min((it for it in eased if it.at >= eased[-1].at - 60), key=lambda it: waits[it.setting])
     first = minutes.minute(change.at)
     throttled = np.flatnonzero(lane.events[span.start : max(span.start + 1, min(first, span.stop))]) + span.start
     old_limit = median(lane.consumed[throttled[-3:]]) or np.inf
-    published = np.flatnonzero(np.isfinite(lane.consumed[first:])) + first
-    if not published.size:
+    if not np.isfinite(lane.consumed[first:]).any():
         return FixOutcome(change, "untested" if change.at >= minutes.end else "waiting", 0, old_limit, 0)
-    if undone := _undone(lane, change, old_limit):
-        return undone
-    refusing = np.sum([it.events for it in passed], axis=0) > STRAY_SHARE * (median(lane.events[throttled]) or 0)
+    refusing = np.sum([other.events for other in passed], axis=0) > STRAY_SHARE * (median(lane.events[throttled]) or 0)
+    return _undone(lane, change, old_limit) or _tried(lane, change, old_limit, refusing, waits[change.setting])
+
+
+def _last_fix(lane: LaneMinutes, waits: dict[Setting, int], since: int, until: float) -> SettingChange | None:
+    made = [change for change in lane.timeline.by_hand if since < change.at <= until and change.setting in waits]
+    eased = [change for change in made if _eases(change, lane)]
+    # One call can set several things at once, and then the quickest of them counts.
+    last_call = [change for change in eased if change.at >= eased[-1].at - 60]
+    return min(last_call, key=lambda change: waits[change.setting], default=None)
+
+
+def _tried(lane: LaneMinutes, change: SettingChange, old_limit: float, refusing: Mask, wait: int) -> FixOutcome:
+    """What the minutes since the change show. It may take `wait` minutes to act."""
+    first = lane.minutes.minute(change.at)
+    published = np.flatnonzero(np.isfinite(lane.consumed[first:])) + first
     refused = np.flatnonzero(refusing[first:]) + first
-    clean = published[published > (refused[-1] if refused.size else -1)]
+    clean = published[published > refused.max(initial=-1)]
     consumed, capacity = lane.consumed[clean], lane.timeline.capacity[clean]
     on_credit = (capacity > 0) & (consumed > capacity)
     proving = (consumed > ABOVE_OLD_LIMIT * old_limit) & ~on_credit
-    late = refused[(refused >= first + waits[change.setting]) & (lane.events[refused] > 0)]
-    easing = FixOutcome(change, "waiting", len(clean), old_limit, peak(consumed) or 0)
+    late = refused[(refused >= first + wait) & (lane.events[refused] > 0)]
+    waiting = FixOutcome(change, "waiting", len(clean), old_limit, peak(consumed) or 0)
     if on_credit.sum() >= PROVING_MINUTES and np.nanmean(consumed[-PROVING_MINUTES:] - capacity[-PROVING_MINUTES:]) > 0:
-        return easing._replace(state="not-enough", reason="on-credit")
+        return waiting._replace(state="not-enough", reason="on-credit")
     if proving.sum() >= PROVING_MINUTES:
-        return easing._replace(state="confirmed")
+        return waiting._replace(state="confirmed")
     if len(late) >= STILL_THROTTLED_MINUTES:
-        return easing._replace(state="not-enough", reason="throttled")
+        return waiting._replace(state="not-enough", reason="throttled")
     if len(clean) >= PROVING_MINUTES and not (proving | on_credit)[-PROVING_MINUTES:].any():
-        return easing._replace(state="untested", reason="traffic-left")
-    return easing
+        return waiting._replace(state="untested", reason="traffic-left")
+    return waiting
 
 
-def _undone(lane: LaneMinutes, change: SettingChange, old_limit: float) -> FixOutcome | None:
+def _undone(lane: LaneMinutes, fix: SettingChange, old_limit: float) -> FixOutcome | None:
     """Where a limit has been lowered again since, to less than the traffic that the fix let through."""
-    today, first = lane.setup.today, lane.minutes.minute(change.at)
+    today, first = lane.setup.today, lane.minutes.minute(fix.at)
     if not today:
         return None
-    later = (it for it in lane.timeline.changes if it.at > change.at and it.by == "person" and not it.failed)
-    cut = next((it for it in later if it.setting in _CEILINGS and 0 < it.new == today.at_most != it.old), None)
+    later = (change for change in lane.timeline.by_hand if change.at > fix.at and change.setting in _CEILINGS)
+    cut = next((change for change in later if 0 < change.new == today.at_most != change.old), None)
     traffic = peak(lane.consumed[first : lane.minutes.minute(cut.at) if cut else None]) or 0
-    is_lower = cut or (change.setting in _CEILINGS and today.at_most < change.new)
+    is_lower = cut or (fix.setting in _CEILINGS and today.at_most < fix.new)
     if is_lower and today.at_most < max(traffic, ABOVE_OLD_LIMIT * old_limit):
-        return FixOutcome(change, "not-enough", 0, old_limit, traffic, "undone", cut)
+        return FixOutcome(fix, "not-enough", 0, old_limit, traffic, "undone", cut)
     return None
 
 

@@ -52,7 +52,7 @@ class RequestMix:
     def _handed_back(self) -> Values:
         """The events that no throttled call accounts for, while batches were being sent."""
         singles = sum(refused for api, (_, refused) in self._calls.items() if not is_batch(api))
-        return np.maximum(0, self._events - singles) * bool(self._batches)
+        return np.maximum(0, self._events - singles) if self._batches else np.zeros(len(self._events))
 
     @cached_property
     def batch_share(self) -> float:
@@ -65,7 +65,7 @@ class RequestMix:
     @cached_property
     def _sent(self) -> dict[str, Values]:
         """The calls that count towards consumption. A batch's refused items are taken off again."""
-        return {api: made + refused * (api in self._batches) for api, (made, refused) in self._calls.items()}
+        return {api: made + refused if api in self._batches else made for api, (made, refused) in self._calls.items()}
 
     @cached_property
     def _costs(self) -> tuple[dict[str, float], float]:
@@ -84,11 +84,7 @@ class RequestMix:
         # APIs that rise and fall together cannot be told apart, and then keep the guess that they cost alike.
         lengths = np.maximum(1, np.linalg.norm(counts, axis=0))
         *fitted, item = guess + np.linalg.lstsq(counts / lengths, units - counts @ guess, rcond=0.02)[0] / lengths
-        # Calls are counted for the whole table, which understates the cost of reads where it has indexes.
-        if lane.operation == "read" and len(lane.setup.siblings) > 2 and not self._batches:
-            averages = lane.minutes.samples(names.consumed("read"), "Average", lane.index)
-            cheapest = average if len(self._calls) == 1 else min(average, median(averages[~self._throttled]) or least)
-            least = max(least, min(cheapest, MAX_UNITS))
+        least = self._least_cost(average)
         by_api = {
             api: float(max(least, cost if is_batch(api) else min(cost, costliest, MAX_UNITS)))
             for api, cost in zip(self._sent, fitted, strict=True)
@@ -98,6 +94,15 @@ class RequestMix:
         if len(self._calls) == 1 and 0 < average < whole / 2:
             item = average
         return by_api, float(max(least, min(max(item, whole / most_items), costliest, MAX_UNITS)))
+
+    def _least_cost(self, average: float) -> float:
+        """Calls are counted for the whole table, which understates the cost of reads where it has indexes."""
+        lane, least = self._entrance, LEAST_UNITS[self._entrance.operation]
+        if lane.operation == "write" or len(lane.setup.siblings) <= 2 or self._batches:
+            return least
+        averages = lane.minutes.samples(names.consumed("read"), "Average", lane.index)
+        cheapest = average if len(self._calls) == 1 else min(average, median(averages[~self._throttled]) or least)
+        return max(least, min(cheapest, MAX_UNITS))
 
     @cached_property
     def refused(self) -> Values:
@@ -117,12 +122,18 @@ class RequestMix:
         """What one throttle event stands for: a request, or one item of a batch."""
         return float(60 * self.refused.sum() / self._events.sum())
 
-    def driver(self, before: Span, during: Span) -> Driver | None:
-        """The API whose served traffic grew. A victim's attempts grow too, as it retries, but it is served no more."""
+    @cached_property
+    def _served(self) -> dict[str, Values]:
+        """Each API's units a second."""
         by_api, item = self._costs
         served = {api: by_api[api] * sent / 60 for api, sent in self._sent.items()}
         for api in self._batches:
             served[api] = np.maximum(0, served[api] - self._handed_back * item / 60 / len(self._batches))
+        return served
+
+    def driver(self, before: Span, during: Span) -> Driver | None:
+        """The API whose served traffic grew. A victim's attempts grow too, as it retries, but it is served no more."""
+        (by_api, item), served = self._costs, self._served
         if not served:
             return None
         # Where the minutes before were not read, only a scan is taken to be the newcomer.
@@ -130,15 +141,16 @@ class RequestMix:
         rates = {api: (median(units[before]) or 0, median(units[during]) or 0) for api, units in served.items()}
         growth = {api: max(0, later - earlier) for api, (earlier, later) in rates.items()}
         api, total = max(growth, key=growth.__getitem__), median(consumed[during]) or np.inf
-        if growth[api] <= max(DRIVING_SHARE * sum(growth.values()), MATERIAL_GROWTH * total) or not (
-            is_seen or api == "Scan"
-        ):
+        stands_out = growth[api] > max(DRIVING_SHARE * sum(growth.values()), MATERIAL_GROWTH * total)
+        if not stands_out or not (is_seen or api == "Scan"):
             return None
-        others = [other for other in served if other != api]
         return Driver(
             api,
             *rates[api],
             others_before=max(0, (median(consumed[before]) or 0) - rates[api][0] if is_seen else total - rates[api][1]),
             unit_cost=item if is_batch(api) else by_api[api],
-            others_refused=any(self._calls[other][1][self._throttled].any() for other in others),
+            others_refused=self._were_others_refused(api),
         )
+
+    def _were_others_refused(self, api: str) -> bool:
+        return any(refused[self._throttled].any() for other, (_, refused) in self._calls.items() if other != api)

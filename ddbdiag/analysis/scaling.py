@@ -48,20 +48,21 @@ class ScalingResponse:
             return set_up
         if self.phase.typical(timeline.at_scaling_maximum.astype(float)):
             return "at its maximum"
-        if known := self._state_by_trail():
-            return known
+        return self._state_by_trail() or self._state_by_conduct(set_up)
+
+    def _state_by_conduct(self, set_up: ScalingState) -> ScalingState:
         stalled = self.stalled_since is not None
         if self.failed_raises and (stalled or len(self.failed_raises) > len(self.scale_outs)):
             return "failing"
         # Suspension has no history, but a scaler that added capacity and kept up was not suspended yet.
-        if set_up == "suspended" and (not self.scale_outs or stalled or self.phase.episode.ongoing):
+        if set_up == "suspended" and (not self.scale_outs or stalled or self.phase.episode.ongoing_now):
             return "suspended"
         return "stalled" if stalled else "active"
 
     @cached_property
     def activities(self) -> list[Activity]:
         earliest, latest = self._lane.minutes.time(self.lead_up.stop) - NEARBY_SECONDS, self.phase.end + NEARBY_SECONDS
-        return [it for it in (self.target.activities if self.target else ()) if earliest <= it.end <= latest]
+        return [step for step in (self.target.activities if self.target else ()) if earliest <= step.end <= latest]
 
     @cached_property
     def failed_raises(self) -> list[Activity]:
@@ -77,7 +78,7 @@ class ScalingResponse:
     @cached_property
     def scale_outs(self) -> list[SettingChange]:
         earliest, latest = self._lane.minutes.time(self.target_crossed), self.phase.episode.end + 60
-        changes = [it for it in self._lane.timeline.of("capacity") if earliest <= it.at <= latest]
+        changes = [change for change in self._lane.timeline.of("capacity") if earliest <= change.at <= latest]
         return [change for change in changes if change.new > change.old and change.by != "person"]
 
     @cached_property
@@ -94,15 +95,17 @@ class ScalingResponse:
         if still_since is None:
             return None
         began, capacity = self._lane.minutes.time(still_since), self._lane.timeline.capacity[still_since]
-        calls = [
-            it
-            for it in self._lane.timeline.changes
-            if it.actor and not it.failed and it.setting in _CAUSES_OF_STILLNESS
-        ]
-        before = {it.setting: it.new for it in calls if it.at <= began}
-        if before.get("scaling-suspended") or before.get("scaling-target") == 0:
-            return "suspended" if before.get("scaling-suspended") else "without a policy"
-        since = {it.setting: it for it in reversed(calls) if it.at > began and it.setting not in before}
+        recorded = (change for change in self._lane.timeline.changes if change.actor and not change.failed)
+        calls = [change for change in recorded if change.setting in _CAUSES_OF_STILLNESS]
+        before = {call.setting: call.new for call in calls if call.at <= began}
+        if before.get("scaling-suspended"):
+            return "suspended"
+        if before.get("scaling-target") == 0:
+            return "without a policy"
+        return self._state_by_cure([call for call in calls if call.setting not in before], began, capacity)
+
+    def _state_by_cure(self, later_calls: list[SettingChange], began: int, capacity: float) -> ScalingState | None:
+        since = {call.setting: call for call in reversed(later_calls)}
         # A call may repeat settings that it does not change, so two in it that could be the cure prove neither.
         resumed = "scaling-suspended" in since and not since["scaling-suspended"].new
         raised = "scaling-maximum" in since and since["scaling-maximum"].new > capacity
@@ -120,7 +123,7 @@ class ScalingResponse:
 
     def _stood_still(self, least_minutes: int) -> int | None:
         lane, events = self._lane, self.phase.events
-        if self.phase.resolution > 5:
+        if self.phase.is_coarse:
             return None
         stuck = lane.overloaded & ~lane.timeline.at_scaling_maximum
         for change in lane.timeline.of("capacity"):

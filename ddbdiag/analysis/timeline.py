@@ -14,7 +14,7 @@ from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import throttle_metric
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.settings import Setting
-from ddbdiag.model.trail import RecordedChange
+from ddbdiag.model.trail import Actor, RecordedChange
 from ddbdiag.window import MINUTE, ceil, floor
 
 SAME_CHANGE_SECONDS = 420
@@ -41,6 +41,11 @@ class SettingsTimeline:
         return [change for change in self.changes if change.setting in settings and self._is_effective(change)]
 
     @cached_property
+    def by_hand(self) -> list[SettingChange]:
+        """The changes that a person or a deployment made, in the stretch or since."""
+        return [change for change in self.changes if change.by == "person" and not change.failed]
+
+    @cached_property
     def at_scaling_maximum(self) -> Mask:
         if not (scaling := self._setup.scaling):
             return np.zeros(self._minutes.count, dtype=bool)
@@ -65,9 +70,9 @@ class SettingsTimeline:
 
     def _in_force(self, setting: Setting, first: float) -> Values:
         values = {0: first}
-        for change in (
-            it for it in self.changes if it.setting == setting and not it.failed and it.at <= self._minutes.end
-        ):
+        for change in self.changes:
+            if change.setting != setting or change.failed or change.at > self._minutes.end:
+                continue
             # The minute of a change is judged by the tighter of its two values.
             values[max(*values, (floor if change.tightens else ceil)(change.at, MINUTE))] = change.new
         return in_force(values, self._minutes.grid)
@@ -79,35 +84,28 @@ class SettingsTimeline:
         """The changes with their actors, and those that only CloudTrail shows."""
         records, used = self._setup.recorded_changes, set[RecordedChange]()
         for change in changes:
-            near = [it for it in records if not it.failed and abs(it.at - change.at) <= SAME_CHANGE_SECONDS]
-            own = [it for it in near if (it.setting, it.new) == (change.setting, change.new) and it.old != it.new]
-            if own and change.setting in _DATED_ROUGHLY:
-                continue
-            used.update(own)
-            # New bounds, or a switch of mode, move the capacity without a call of their own.
-            behind = [
-                it
-                for it in near
-                if change.setting == "capacity" and change.by == "person" and it.setting in _MOVE_CAPACITY
-            ]
-            by_hand = [it for it in own + behind if it.actor.via != "auto-scaling"]
-            yield change._replace(actor=next((it.actor for it in by_hand + own), None))
+            near = [record for record in records if abs(record.at - change.at) <= SAME_CHANGE_SECONDS]
+            own = [record for record in near if _is_record_of(record, change)]
+            if not (own and change.setting in _DATED_ROUGHLY):
+                used.update(own)
+                yield change._replace(actor=_actor_of(change, own, near))
         latest: dict[Setting, float] = {}
         for record in records:
             old = latest.get(record.setting, np.nan) if record.old is None else record.old
-            # A gauge speaks for the stretch, and Terraform repeats an unchanged mode.
-            is_gauged = (
-                record.setting in ("capacity", "maximum") and record.at <= self._minutes.end and not record.failed
-            )
-            is_news = record.setting != "on-demand" and record.actor.via != "auto-scaling" and not is_gauged
-            if is_news and record not in used and old != record.new:
+            if record not in used and old != record.new and self._is_news(record):
                 yield SettingChange(record.at, record.setting, old, record.new, "person", record.actor, record.failed)
-            latest |= {} if record.failed or record.setting == "schedule" else {record.setting: record.new}
+            if not record.failed and record.setting != "schedule":
+                latest[record.setting] = record.new
+
+    def _is_news(self, record: RecordedChange) -> bool:
+        """A gauge speaks for the stretch, and Terraform repeats an unchanged mode."""
+        is_gauged = record.setting in ("capacity", "maximum") and record.at <= self._minutes.end and not record.failed
+        return record.setting != "on-demand" and record.actor.via != "auto-scaling" and not is_gauged
 
     def _of_scaling(self) -> Iterator[SettingChange]:
         for activity in self._setup.scaling.activities if self._setup.scaling else ():
             if activity.maximum:
-                at = activity.start - REPORTED_LATE_SECONDS * (activity.outcome == "at-maximum")
+                at = activity.start - REPORTED_LATE_SECONDS if activity.outcome == "at-maximum" else activity.start
                 yield SettingChange(floor(at, MINUTE), "scaling-maximum", np.nan, activity.maximum, activity.trigger)
 
     def _of_table(self) -> Iterator[SettingChange]:
@@ -118,3 +116,19 @@ class SettingsTimeline:
             yield SettingChange(settings.switched_to_on_demand or 0, "on-demand", 0, 1, "person")
         if building.any() and not building[0]:
             yield SettingChange(self._minutes.time(int(building.argmax())), "index-build", 0, 1, "person")
+
+
+def _is_record_of(record: RecordedChange, change: SettingChange) -> bool:
+    return (
+        not record.failed and (record.setting, record.new) == (change.setting, change.new) and record.old != record.new
+    )
+
+
+def _actor_of(change: SettingChange, own: list[RecordedChange], near: list[RecordedChange]) -> Actor | None:
+    """`own` are the records of the change itself, and `near` all those from about its time."""
+    calls = list(own)
+    if change.setting == "capacity" and change.by == "person":
+        # New bounds, or a switch of mode, move the capacity without a call of their own.
+        calls += [record for record in near if record.setting in _MOVE_CAPACITY and not record.failed]
+    by_hand = [record for record in calls if record.actor.via != "auto-scaling"]
+    return next((record.actor for record in by_hand + own), None)

@@ -28,15 +28,29 @@ def diagnose(snapshot: Snapshot, config: Config) -> Diagnosis:
 
 
 def diagnose_in_detail(snapshot: Snapshot, config: Config) -> DetailedDiagnosis:
-    troubles = other_troubles(snapshot)
+    incidents, events_by_minute, rule_faults = _judge(snapshot, config)
+    incidents.sort(key=urgency)
+    window = Window(snapshot.start, snapshot.end)
+    is_past = window.is_past(snapshot.taken_at)
+    diagnosis = Diagnosis(
+        **outcome_fields(snapshot, rule_faults),
+        problems=problems_of(incidents, window, is_past),
+        incidents=incidents,
+        other_troubles=other_troubles(snapshot),
+    )
+    in_order = sorted(incidents, key=lambda incident: incident.end)
+    latest = {incident.lane_key: incident for incident in in_order}
+    diagnosis.warnings += filter(None, (_relapse_warning(incident, is_past) for incident in latest.values()))
+    return DetailedDiagnosis(with_verdict(diagnosis), events_by_minute)
+
+
+def _judge(snapshot: Snapshot, config: Config) -> tuple[list[Incident], dict[str, dict[int, float]], set[str]]:
+    """The incidents, their events by the minute, and what went wrong in the rules."""
     if not any(table.stretches for table in snapshot.tables):
-        return DetailedDiagnosis(
-            with_verdict(Diagnosis(**outcome_fields(snapshot), incidents=[], other_troubles=troubles)), {}
-        )
+        return [], {}, set()
     # These load numpy and the rules, which a quiet account does without.
     from ddbdiag.diagnose.incident import incident_of
     from ddbdiag.diagnose.judgement import judge_table, rule_runner
-    from ddbdiag.diagnose.recovery import relapse_warning
     from ddbdiag.remedies.sizing_input import needs_of
 
     rules, events_by_minute = rule_runner(config), {}
@@ -52,19 +66,14 @@ def diagnose_in_detail(snapshot: Snapshot, config: Config) -> DetailedDiagnosis:
                 events_by_minute[incident.id] = judged.episode.events_by_minute()
     for related in replicas.values():
         _join_replicas(related)
-        for region in {incident.region for incident in related}:
-            join_unnamed([incident for incident in related if incident.region == region])
-    incidents = sorted((incident for related in replicas.values() for incident in related), key=urgency)
-    diagnosis = Diagnosis(**outcome_fields(snapshot, rules.faults), incidents=incidents, other_troubles=troubles)
-    diagnosis.problems = problems_of(incidents, Window(snapshot.start, snapshot.end))
-    latest = {(it.place_key, it.table, it.lane): it for it in sorted(incidents, key=lambda it: it.end)}
-    diagnosis.warnings += filter(None, map(relapse_warning, latest.values()))
-    return DetailedDiagnosis(with_verdict(diagnosis), events_by_minute)
+    incidents = [incident for related in replicas.values() for incident in related]
+    join_unnamed(incidents)
+    return incidents, events_by_minute, rules.faults
 
 
 def _join_replicas(related: list[Incident]) -> None:
     """Make one story of a global table that throttled in several Regions."""
-    regions = list(dict.fromkeys(incident.region for incident in sorted(related, key=lambda it: it.start)))
+    regions = list(dict.fromkeys(incident.region for incident in sorted(related, key=lambda incident: incident.start)))
     if len(regions) < 2:
         return
     first = related[0]
@@ -76,3 +85,13 @@ def _join_replicas(related: list[Incident]) -> None:
     for incident in related:
         incident.group = stable_id(first.account, sorted(regions), first.table, first.index, first.operation)
         incident.story = f"This global table throttled in {listed(regions)}, in that order. {shared}"
+
+
+def _relapse_warning(incident: Incident, in_past_window: bool) -> str | None:
+    """Quiet minutes are no all-clear while the fix is known to fall short."""
+    if incident.ongoing or incident.severity == "info" or not incident.recovery:
+        return None
+    if incident.recovery.state != "not-enough":
+        return None
+    state = "may have throttled again since this window" if in_past_window else "is quiet, but can throttle again"
+    return f"{incident.table} {state}. {incident.recovery.text}"

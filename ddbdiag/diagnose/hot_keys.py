@@ -17,7 +17,9 @@ def insights_change(episode: Episode) -> InsightsChange | None:
     insights = insights_for(episode)
     if not insights:
         return None
-    too_narrow = episode.lane is not episode.entrance and all(it.ranks == "throttled" for it in insights.rankings)
+    too_narrow = episode.lane is not episode.entrance and all(
+        ranking.ranks == "throttled" for ranking in insights.rankings
+    )
     return InsightsChange(insights.enabled, insights.failure) if not insights.enabled or too_narrow else None
 
 
@@ -38,9 +40,9 @@ def hot_keys(episode: Episode) -> HotKeys | None:
         f"{'throttles' if heat.ranking.ranks == 'throttled' else 'traffic'} of the busiest keys"
     )
     if heat.stays >= STAYS_HOT:
-        summary = f"One key stays hot, and has {share}."
+        summary = f"One key stayed hot, and had {share}."
     else:
-        summary = f"The heat moves from key to key, as with ordered writes or a scan. The top one has {share}."
+        summary = f"The heat moved from key to key, as with ordered writes or a scan. The top one had {share}."
     command = aws(
         episode.lane.setup.observed.place,
         "cloudwatch",

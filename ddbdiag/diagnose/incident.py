@@ -47,7 +47,7 @@ def incident_of(judged: JudgedEpisode, needs: Needs) -> Incident:
     avoids = [evaluation.say(evaluation.rule.avoid) for evaluation in (*factors, lead.cause)]
     calls, repeats, share = episode.throttled_calls, len(repetition.starts), judged.demand.refused_attempts[0]
     undone = judged.loss.undone_share
-    upcoming = moment(repetition.next_start) if repetition.next_start else None
+    upcoming = moment(repetition.next_start) if repetition.next_start and not episode.in_past_window else None
     return Incident(
         **finding_fields(setup, lead.cause, judged.config),
         id=stable_id(place.account, place.region, setup.table.name, *setup.lane, repetition.anchor(episode)),
@@ -131,6 +131,8 @@ def _provenance(judged: JudgedEpisode) -> Iterator[str]:
         yield "Auto scaling's bounds, target and suspension have no full history, so today's are assumed."
     if episode.resolution > 1:
         yield f"Only sums over {duration(episode.resolution)} could be had, which hide shorter peaks."
+    if episode.ongoing and episode.in_past_window:
+        yield "It was still throttling when the window ended, so its length and counts are of the window only."
     if episode.span.start < LEAD_UP_MINUTES / 2:
         yield "It was already throttling in the earliest minutes that were read. Use a longer window to see its start."
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ddbdiag.analysis.arrays import zeroed
-from ddbdiag.analysis.demand import DemandEstimate
+from ddbdiag.analysis.demand import estimate_demand
 from ddbdiag.analysis.incidents import Episode, find_episodes, split_into_phases
 from ddbdiag.analysis.phase_facts import LEAD_UP_MINUTES, PhaseFacts
 from ddbdiag.analysis.recurrence import Repetition, find_repetition
-from ddbdiag.analysis.request_mix import RequestMix
 from ddbdiag.config import Config
 from ddbdiag.diagnose.charts import AFTER_MINUTES
 from ddbdiag.diagnose.hot_keys import insights_change
@@ -111,20 +110,19 @@ class JudgedEpisode:
     def __init__(
         self, episode: Episode, repetition: Repetition, rules: RuleRunner, config: Config, seen_whole: bool
     ) -> None:
-        self.episode, self.repetition, self.config, self.seen_whole = episode, repetition, config, seen_whole
-        self.mix = RequestMix(episode)
-        self.demand = DemandEstimate(episode, self.mix, config.sdk_attempts)
-        episode.easing = episode.easing and episode.easing.against_demand(self.demand.least_peak, episode.lane)
+        self.repetition, self.config, self.seen_whole = repetition, config, seen_whole
+        self.demand = estimate_demand(episode, config.sdk_attempts)
+        self.episode, self.mix = self.demand.episode, self.demand.mix
         self.phases = [
-            PhaseJudgement(PhaseFacts(it, self.mix, self.demand, repetition, config.sdk_attempts), rules)
-            for it in split_into_phases(episode)
+            PhaseJudgement(PhaseFacts(phase, self.mix, self.demand, repetition, config.sdk_attempts), rules)
+            for phase in split_into_phases(self.episode)
         ]
         self.lead = self.phases[0]
         in_one_partition = self.lead.facts.phase.limit == "key-range" and self.lead.cause.rule.no_replay
         self.loss = self.lead.facts.partition_demand if in_one_partition else self.demand
-        self.severity = incident_severity(episode, self.loss.harms, config.severity)
+        self.severity = incident_severity(self.episode, self.loss.harms, config.severity)
         too_coarse = episode.resolution > COARSEST_SIZED_MINUTES
-        self.no_replay = self.lead.cause.rule.no_replay or TOO_COARSE * bool(too_coarse)
+        self.no_replay = self.lead.cause.rule.no_replay or (TOO_COARSE if too_coarse else "")
         self.peaks = None if self.no_replay else self.lead.facts.peaks
 
     @property

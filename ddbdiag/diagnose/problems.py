@@ -3,8 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from ddbdiag.analysis.rhythm import keeps_daily_hours, next_start, period_of
-from ddbdiag.model.finding import SEVERITIES, Incident, Recurrence, moment
+from ddbdiag.model.finding import SEVERITIES, Incident, LaneKey, Recurrence, moment
 from ddbdiag.model.problem import Problem, Trend
 from ddbdiag.window import DAY, MINUTE, Window, floor
 from ddbdiag.words import counted, duration
@@ -13,46 +15,40 @@ MIN_TREND_INCIDENTS = 4
 TREND_RATIO = 1.5
 TREND_MINUTES = 10  # a smaller difference between the halves of a window is chance
 
-_TRENDS: dict[Trend, str] = {
-    "worse": "It is getting worse.",
-    "steady": "It is getting neither better nor worse.",
-    "better": "It is getting better.",
-}
+_TRENDS: dict[Trend, str] = {"worse": "worse", "steady": "neither better nor worse", "better": "better"}
 
 
 def join_unnamed(incidents: list[Incident]) -> None:
-    """Put one lane's incidents whose limit is not known into the problem that throttled that lane longest."""
-    minutes: Counter[str] = Counter()
+    """Put each incident whose limit is not known into the problem that throttled its lane longest."""
+    minutes: dict[LaneKey, Counter[str]] = defaultdict(Counter)
     for incident in incidents:
         if incident.limit:
-            minutes[incident.problem] += incident.throttled_minutes
+            minutes[incident.lane_key][incident.problem] += incident.throttled_minutes
     for incident in incidents:
-        if minutes and not incident.limit:
-            incident.problem = minutes.most_common(1)[0][0]
+        if not incident.limit and incident.lane_key in minutes:
+            incident.problem = minutes[incident.lane_key].most_common(1)[0][0]
 
 
-def problems_of(incidents: Iterable[Incident], window: Window) -> list[Problem]:
-    """Ranked like incidents: ongoing first, then by severity, then by time throttled."""
+def problems_of(incidents: Iterable[Incident], window: Window, is_past: bool = False) -> list[Problem]:
+    """Ongoing first, then by severity, then by time throttled. Those of a past window claim nothing about now."""
     by_problem: dict[str, list[Incident]] = defaultdict(list)
     for incident in incidents:
         by_problem[incident.problem].append(incident)
-    lanes = Counter(_lane_key(alike[0]) for alike in by_problem.values())
-    problems = [_problem(alike, window, lanes[_lane_key(alike[0])] == 1) for alike in by_problem.values()]
+    lanes = Counter(alike[0].lane_key for alike in by_problem.values())
+    problems = [_problem(alike, window, is_past, lanes[alike[0].lane_key] == 1) for alike in by_problem.values()]
     return sorted(problems, key=_urgency)
-
-
-def _lane_key(incident: Incident) -> tuple[object, ...]:
-    return incident.place_key, incident.table, incident.lane
 
 
 def _urgency(problem: Problem) -> tuple[bool, int, int, str]:
     return not problem.ongoing, -SEVERITIES.index(problem.severity), -problem.throttled_minutes, problem.id
 
 
-def _problem(incidents: list[Incident], window: Window, is_alone_on_lane: bool) -> Problem:
+def _problem(incidents: list[Incident], window: Window, is_past: bool, is_alone_on_lane: bool) -> Problem:
     ranked = _lead_first(incidents)
     lead = ranked[0]
     rhythm = _rhythm(incidents, window.end, lead.recurrence if is_alone_on_lane else None)
+    if rhythm and is_past:
+        rhythm = replace(rhythm, next_expected=None)
     trend = _trend(incidents, window, rhythm)
     return Problem(
         id=lead.problem,
@@ -66,7 +62,7 @@ def _problem(incidents: list[Incident], window: Window, is_alone_on_lane: bool) 
         cause=lead.cause,
         title=lead.title,
         severity=max((incident.severity for incident in incidents), key=SEVERITIES.index),
-        summary=_summary(incidents, rhythm, trend),
+        summary=_summary(incidents, rhythm, trend, is_past),
         incidents=[incident.id for incident in ranked],
         start=min(incident.start for incident in incidents),
         end=max(incident.end for incident in incidents),
@@ -131,10 +127,10 @@ def _minutes_within(incidents: list[Incident], window: Window) -> float:
     return total
 
 
-def _summary(incidents: list[Incident], rhythm: Recurrence | None, trend: Trend | None) -> str:
+def _summary(incidents: list[Incident], rhythm: Recurrence | None, trend: Trend | None, is_past: bool) -> str:
     minutes = [incident.throttled_minutes for incident in incidents]
     if len(incidents) == 1:
-        sentences = [f"It throttled once, for {duration(minutes[0])}."]
+        sentences = [f"It throttled once in this window, for {duration(minutes[0])}."]
     else:
         sentences = [
             f"It throttled {len(incidents):,} times, for {duration(sum(minutes))} in all "
@@ -143,11 +139,11 @@ def _summary(incidents: list[Incident], rhythm: Recurrence | None, trend: Trend 
     if rhythm and rhythm.count > len(incidents):
         sentences.append(f"It also throttled at least {counted(rhythm.count - len(incidents), 'time')} before that.")
     if rhythm and rhythm.period_minutes:
-        sentences.append(f"It comes {_how_often(rhythm.period_minutes)}.")
+        sentences.append(f"It {'came' if is_past else 'comes'} {_how_often(rhythm.period_minutes)}.")
     elif len(incidents) >= MIN_TREND_INCIDENTS:
-        sentences.append("It keeps no rhythm.")
+        sentences.append("It kept no rhythm.")
     if trend:
-        sentences.append(_TRENDS[trend])
+        sentences.append(f"It {'was' if is_past else 'is'} getting {_TRENDS[trend]}.")
     return " ".join(sentences)
 
 

@@ -27,12 +27,12 @@ def sizing_input_of(facts: PhaseFacts, peaks: Peaks | None, replayed: slice, hea
     peak = peaks and peaks.likely
     if peaks and peaks.open_ended and (still_building or not facts.index_building):
         peak = max(peaks.likely, ABOVE_THE_LEAST * peaks.low, TRIAL_MULTIPLE * (consumed or 0) / headroom)
-    if (easing := episode.easing) and peak and easing.state in ("confirmed", "not-enough"):
-        peak = max(peak, significant(easing.traffic))
-    if easing and easing.state == "not-enough" and easing.reason != "undone" and (today := facts.setup.today):
+    if (fix := episode.fix_outcome) and peak and fix.state in ("confirmed", "not-enough"):
+        peak = max(peak, significant(fix.traffic))
+    if fix and fix.state == "not-enough" and fix.reason != "undone" and (today := facts.setup.today):
         held_at = max(held_at or 0, today.at_once)
         peak = peak and max(peak, today.at_once)
-    stuck = scaling.state == "at its maximum" or (scaling.state in ("stalled", "off") and not episode.ongoing)
+    stuck = scaling.state == "at its maximum" or (scaling.state in ("stalled", "off") and not episode.ongoing_now)
     onset, period = min(facts.overload.start, episode.span.start), facts.repetition.period_minutes
     return SizingInput(
         setup=facts.setup,
@@ -50,9 +50,10 @@ def sizing_input_of(facts: PhaseFacts, peaks: Peaks | None, replayed: slice, hea
         scaling_was_stuck=limit == "provisioned" and stuck,
         scaling_stood_still=scaling.state == "stalled",
         refused_raise=max((activity.capacity or 0 for activity in scaling.failed_raises), default=0),
-        ongoing=episode.ongoing,
-        recovery=easing and easing.state,
-        best_is="fastest" if episode.ongoing or (easing and easing.state == "not-enough") else "cheapest",
+        ongoing=episode.ongoing_now,
+        # That a fix worked in a past window says nothing of whether to keep it today.
+        recovery=fix.state if fix and (fix.state == "not-enough" or not episode.in_past_window) else None,
+        best_is="fastest" if episode.ongoing_now or (fix and fix.state == "not-enough") else "cheapest",
         companions=_companions(facts, peaks.low, peak) if peaks and peak else {},
         job=RecurringJob(lane.minutes.time(onset), episode.span.stop - onset, period) if period else None,
         mistimed=_mistimed_schedule(facts, peaks.low, lane.minutes.time(onset)) if peaks else None,

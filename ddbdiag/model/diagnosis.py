@@ -13,6 +13,7 @@ from ddbdiag.model.place import Place
 from ddbdiag.model.plan_summary import PlanSummary
 from ddbdiag.model.problem import Problem
 from ddbdiag.model.snapshot import Usage
+from ddbdiag.window import Window
 
 SCHEMA_VERSION = 1
 
@@ -87,7 +88,7 @@ class Outcome(Struct, kw_only=True):
     """
 
     schema_version: int = SCHEMA_VERSION
-    # Until `findings.verdict` has set these two, they claim nothing.
+    # Until `outcome.verdict` has set these two, they claim nothing.
     verdict: Verdict = "incomplete"
     complete: bool = False
     simulated: bool = False
@@ -102,6 +103,15 @@ class Outcome(Struct, kw_only=True):
     notes: list[str]
     usage: Usage
     report: str | None = None
+
+    @property
+    def window(self) -> Window:
+        return Window(int(self.start.timestamp()), int(self.end.timestamp()))
+
+    @property
+    def is_past(self) -> bool:
+        """Whether its window ended so long before it was made that it says nothing of now."""
+        return self.window.is_past(self.generated_at.timestamp())
 
 
 class Diagnosis(Outcome, kw_only=True):

@@ -18,6 +18,7 @@ from ddbdiag.window import Window
 Severity = Literal["info", "warning", "critical"]
 Confidence = Literal["confirmed", "likely", "possible"]
 RecoveryState = Literal["waiting", "confirmed", "not-enough", "untested"]
+LaneKey = tuple[str, str, Lane]  # a place's key, a table, and one of its lanes
 
 ALREADY_CHANGED = "already-changed"  # the id of the remedy for settings that have been changed since
 PROVING_MINUTES = 5  # this many clean minutes above the old limit confirm a fix
@@ -189,6 +190,10 @@ class Finding(Struct, kw_only=True):
     def place_key(self) -> str:
         return place_key(self.account, self.region)
 
+    @property
+    def lane_key(self) -> LaneKey:
+        return self.place_key, self.table, self.lane
+
 
 class CausePeriod(Struct):
     """One of the causes of an incident that had several."""
@@ -249,7 +254,7 @@ class UndoneRequests(Struct):
 
 
 class Recovery(Struct):
-    """What came of easing the limit. It is `untested` where the traffic left before the change could be judged."""
+    """What came of a fix. It is `untested` where the traffic left before the change could be judged."""
 
     state: RecoveryState
     changed_at: datetime

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ddbdiag.config import Config
+from ddbdiag.dynamodb.replay import Autoscaler
 from ddbdiag.engine.evaluation import RuleEvaluation
 from ddbdiag.model.finding import moment
 from ddbdiag.model.lane_setup import LaneSetup
@@ -46,11 +47,8 @@ def _settings(setup: LaneSetup) -> dict[str, str]:
     else:
         shown[f"{operation.title()} capacity"] = number(capacity.provisioned or 0)
         shown["Auto scaling"] = "could not be read" if setup.table.scaling is None else "off"
-    if today and (scaler := today.scaling):
-        target = f"target {number(scaler.target)}%" if scaler.target else "no policy"
-        shown["Auto scaling"] = (
-            f"{number(scaler.minimum)} to {number(scaler.maximum)}, {target}" + ", suspended" * scaler.suspended
-        )
+    if today and today.scaling:
+        shown["Auto scaling"] = _scaling_in_words(today.scaling)
     optional = {
         "Per-table quota": number(setup.quota()),
         "Partition key": " + ".join(resource.partition_key),
@@ -59,3 +57,9 @@ def _settings(setup: LaneSetup) -> dict[str, str]:
         "Other replicas": listed(table.other_regions),
     }
     return shown | {name: value for name, value in optional.items() if value}
+
+
+def _scaling_in_words(scaler: Autoscaler) -> str:
+    target = f"target {number(scaler.target)}%" if scaler.target else "no policy"
+    text = f"{number(scaler.minimum)} to {number(scaler.maximum)}, {target}"
+    return f"{text}, suspended" if scaler.suspended else text

@@ -54,12 +54,12 @@ def worst_severity(severities: Iterable[Severity]) -> Severity:
 
 def _least_harm(episode: Episode) -> Harm:
     """Callers that slow down hide their losses, so time at a limit counts as reaching the usual levels."""
-    usual, (surely, possibly) = SeverityLevels(), episode.holding
+    usual, (surely, possibly) = SeverityLevels(), episode.at_limit
     held = possibly if top_key_load(episode) >= FULL_KEY else surely
     if held.sum() >= SUSTAINED_MINUTES and episode.ongoing:
         return Harm(usual.critical_share, usual.critical_events)
     # Sums over an hour cannot show how hard the worst minutes were.
-    is_hidden = episode.resolution > 5 and episode.events.sum() >= usual.critical_events
+    is_hidden = episode.is_coarse and episode.events.sum() >= usual.critical_events
     if possibly.sum() >= HARM_MINUTES or is_hidden:
         return Harm(usual.warning_share, usual.warning_events)
     return Harm(0, 0)

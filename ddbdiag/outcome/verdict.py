@@ -15,20 +15,25 @@ def with_verdict(outcome: Judged) -> Judged:
 
 def _verdict(outcome: Diagnosis | Audit) -> Verdict:
     """Bad news needs only what was seen. Good news needs everything seen, and nothing that speaks against it."""
-    serious = [finding for finding in outcome.findings if finding.severity != "info"]
-    if isinstance(outcome, Audit) and serious:
-        return "at-risk"
-    if isinstance(outcome, Diagnosis) and any(it.ongoing and it.severity != "info" for it in outcome.incidents):
+    serious = any(finding.severity != "info" for finding in outcome.findings)
+    if isinstance(outcome, Audit):
+        if serious:
+            return "at-risk"
+        return _reservation(outcome) or ("no-urgent-risk" if outcome.risks else "no-risk")
+    ongoing = [incident for incident in outcome.incidents if incident.ongoing]
+    if any(incident.severity != "info" for incident in ongoing):
         return "throttling"
+    if serious:
+        return _reservation(outcome) or ("minor-remains" if ongoing else "ended")
+    return _reservation(outcome) or ("minor" if outcome.incidents else "clear")
+
+
+def _reservation(outcome: Diagnosis | Audit) -> Verdict | None:
+    """What stands in the way of good news."""
     if outcome.gaps:
         return "incomplete"
     plan = outcome.plan if isinstance(outcome, Audit) else None
-    if not outcome.findings and not (plan.tables if plan else any(place.table_count for place in outcome.places)):
+    has_tables = plan.tables if plan else any(place.table_count for place in outcome.places)
+    if not outcome.findings and not has_tables:
         return "no-tables"
-    if outcome.warnings:
-        return "unconfirmed"
-    if isinstance(outcome, Audit):
-        return "no-urgent-risk" if outcome.risks else "no-risk"
-    if not serious:
-        return "minor" if outcome.incidents else "clear"
-    return "minor-remains" if any(incident.ongoing for incident in outcome.incidents) else "ended"
+    return "unconfirmed" if outcome.warnings else None

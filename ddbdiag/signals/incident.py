@@ -61,9 +61,17 @@ def on_demand(facts: PhaseFacts) -> bool | None:
 
 @signal("yes/no")
 def ongoing(facts: PhaseFacts) -> bool:
-    """Whether it throttled in the window's last ten minutes, under a limit that is still in force."""
-    easing = facts.episode.easing
-    return facts.episode.ongoing and not (easing and facts.phase.start < easing.change.at - 60)
+    """Whether it throttled in the last ten minutes, under a limit that is still in force. In a past window it is
+    false.
+    """
+    fix = facts.episode.fix_outcome
+    return facts.episode.ongoing_now and not (fix and facts.phase.start < fix.change.at - 60)
+
+
+@signal("yes/no")
+def outlasted_window(facts: PhaseFacts) -> bool:
+    """Whether it was still throttling at the end of a past window."""
+    return facts.episode.ongoing and facts.episode.in_past_window
 
 
 @signal("count")
@@ -106,7 +114,7 @@ def least_demand(facts: PhaseFacts) -> float:
 def refused_in_newest_minute(facts: PhaseFacts) -> bool:
     """Whether it throttled in the newest minute that CloudWatch has, with no fix made since."""
     published = np.flatnonzero(np.isfinite(facts.lane.consumed))[-1:]
-    return facts.episode.ongoing and not facts.episode.easing and bool(facts.phase.events[published].any())
+    return facts.episode.ongoing_now and not facts.episode.fix_outcome and bool(facts.phase.events[published].any())
 
 
 @signal("text")
@@ -145,7 +153,7 @@ def quota(facts: PhaseFacts) -> float:
 @signal("minutes")
 def overload_minutes(facts: PhaseFacts) -> float | None:
     """How long demand stayed above capacity. Minutes on burst credit count."""
-    hidden = resolution(facts) > 5 and not facts.lane.overloaded[facts.overload].any()
+    hidden = facts.phase.is_coarse and not facts.lane.overloaded[facts.overload].any()
     return None if hidden else facts.overload.stop - facts.overload.start
 
 

@@ -88,7 +88,8 @@ def climbed_then_stalled(facts: PhaseFacts) -> bool:
     stalled = facts.scaling.stalled_since
     steps = facts.lane.timeline.of("capacity") if stalled is not None else []
     return any(
-        it.by == "policy" and it.new > it.old and facts.lane.minutes.minute(it.at) <= (stalled or 0) for it in steps
+        step.by == "policy" and step.new > step.old and facts.lane.minutes.minute(step.at) <= (stalled or 0)
+        for step in steps
     )
 
 
@@ -160,7 +161,7 @@ def changed_in_code(facts: PhaseFacts) -> str | None:
     change = facts.tightening
     if not change or not change.actor or change.actor.via not in ("terraform", "cloudformation"):
         return None
-    return next((it.in_words for it in assignments(change.actor.via, facts.setup, change.setting)), None)
+    return next((place.in_words for place in assignments(change.actor.via, facts.setup, change.setting)), None)
 
 
 @signal("yes/no")
