@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta, Struct, ValidationError, field
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict, fields, replace
 
 from ddbdiag import toml_file
 from ddbdiag.dynamodb import arn
@@ -36,6 +36,7 @@ SCOPE_KEYS = {
     "since",
 }
 
+_GROUPED_ID = re.compile(r"\d{4}(-\d{4}){2}")
 _FOLDER = re.compile(r"[/~]|\.\.?(/|$)")
 _UTF_8 = re.compile("[^\0\ud800-\udfff]*")  # Python holds the other bytes of a name as surrogates
 
@@ -56,17 +57,19 @@ class Route(Struct, kw_only=True):
     accounts: list[str] = []
     tables: list[str] = []
     notify: Annotated[list[str], Meta(min_length=1)]
+    wait: str = field(name="for", default="0")
 
     def __post_init__(self) -> None:
         self.tables = _split(self.tables)
         # The console shows an id as 1111-2222-3333.
-        self.accounts = [it.replace("-", "") if re.fullmatch(r"\d{4}(-\d{4}){2}", it) else it for it in self.accounts]
+        self.accounts = [name.replace("-", "") if _GROUPED_ID.fullmatch(name) else name for name in self.accounts]
 
 
 class Cron(Struct, kw_only=True):
     """The `[cron]` section. `mute` gives each table's name, glob or ARN a date or a time."""
 
     notify: list[str] = []
+    wait: str = field(name="for", default="0")
     routes: list[Route] = []
     state: str | None = None
     pagerduty_url: str = "https://events.pagerduty.com/v2/enqueue"
@@ -181,7 +184,7 @@ def load(path: Path) -> Config:
 def overlaid(saved: Config, settings: Mapping[str, object]) -> Config:
     """With each of `settings` in place of the key of that name, which may be one of the `[cron]` section's."""
     top = asdict(saved) | ({"all_regions": False} if settings.get("regions") else {})
-    cron = asdict(saved.cron)
+    cron = {entry.encode_name: getattr(saved.cron, entry.name) for entry in fields(Cron)}
     try:
         for typed, value in settings.items():
             name = toml_file.pick(typed, [*top, *cron], "setting")
