@@ -1,11 +1,15 @@
 """What one lane costs under given limits. A global table pays for its writes in every Region, at its own price."""
 
-from dataclasses import replace
+from collections import Counter
+from itertools import pairwise
 from statistics import fmean
 
 from ddbdiag.dynamodb.prices import HOURS_A_MONTH, PriceOverrides, prices_for
-from ddbdiag.dynamodb.replay import Limits
+from ddbdiag.dynamodb.replay import Autoscaler, Limits, scheduled_scaling
 from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.window import DAY, MINUTE, Window
+
+WEEK = 7 * DAY
 
 
 class LanePrice:
@@ -35,16 +39,20 @@ class LanePrice:
         rates = self._setup.hourly_rates
         if limits.provisioned is None:
             return None if rates is None else HOURS_A_MONTH * self.on_demand_hour(fmean(rates))
-        scaler, units = limits.scaling, float(limits.provisioned)
-        if scaler and limits == self._setup.today and (least := self._setup.least_scaling):
-            scaler = replace(scaler, minimum=least.minimum)  # a scheduled raise may be in force just now
-        if scaler and scaler.active and scaler.target:
-            units = fmean(scaler.within_bounds(100 * rate / scaler.target) for rate in rates or [0])
-        elif scaler:
-            units = scaler.within_bounds(units)
-        if limits.schedule:
-            units += limits.schedule.share * max(0, limits.schedule.units - units)
-        return HOURS_A_MONTH * self.provisioned_hour(units)
+        if not limits.scaling:
+            return HOURS_A_MONTH * self.provisioned_hour(limits.provisioned)
+        week = Window(self._setup.taken_at - WEEK, self._setup.taken_at)
+        scalers, minutes = scheduled_scaling(limits, week), Counter[Autoscaler]()
+        for begins, ends in pairwise([*scalers, WEEK // MINUTE]):
+            minutes[scalers[begins]] += ends - begins
+        units = [_scaled_units(scaler, limits.provisioned, rates or [0]) for scaler in minutes]
+        return HOURS_A_MONTH * self.provisioned_hour(fmean(units, list(minutes.values())))
+
+
+def _scaled_units(scaler: Autoscaler, provisioned: int, rates: list[float]) -> float:
+    if scaler.active and scaler.target:
+        return fmean(scaler.within_bounds(100 * rate / scaler.target) for rate in rates)
+    return scaler.within_bounds(provisioned)
 
 
 def total_cost(costs: list[float | None]) -> float | None:

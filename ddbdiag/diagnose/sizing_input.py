@@ -5,14 +5,16 @@ import numpy as np
 from ddbdiag.analysis.arrays import zeroed
 from ddbdiag.analysis.demand import Peaks
 from ddbdiag.analysis.phase_facts import PhaseFacts
+from ddbdiag.analysis.setting_change import SettingChange
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.model.place import Lane
-from ddbdiag.remedies.sizing_input import MistimedSchedule, RecurringJob, SizingInput
-from ddbdiag.window import HOUR
+from ddbdiag.remedies.sizing_input import MistimedAction, RecurringJob, SizingInput
+from ddbdiag.window import HOUR, MINUTE, Window
 from ddbdiag.words import significant
 
 TRIAL_MULTIPLE = 3  # of the limit, for a demand that nothing bounds: enough to find most out in one step
 ABOVE_THE_LEAST = 1.15
+ACTION_LAG_SECONDS = 10 * MINUTE  # from a scheduled action to the capacity that it brings
 
 
 def sizing_input_of(facts: PhaseFacts, peaks: Peaks | None, replayed: slice, headroom: float) -> SizingInput:
@@ -42,6 +44,7 @@ def sizing_input_of(facts: PhaseFacts, peaks: Peaks | None, replayed: slice, hea
         open_ended=bool(peaks and (peaks.open_ended or still_building)),
         headroom=headroom,
         curve=(zeroed(facts.demand.curve) + unseen * (episode.events > 0))[replayed].tolist() if peaks else [],
+        curve_start=lane.minutes.time(replayed.start),
         capacity_then=int(np.nan_to_num(lane.timeline.capacity[facts.phase.span.start])) or None
         if limit == "provisioned"
         else None,
@@ -56,18 +59,27 @@ def sizing_input_of(facts: PhaseFacts, peaks: Peaks | None, replayed: slice, hea
         best_is="fastest" if episode.ongoing_now or (fix and fix.state == "not-enough") else "cheapest",
         companions=_companions(facts, peaks.low, peak) if peaks and peak else {},
         job=RecurringJob(lane.minutes.time(onset), episode.span.stop - onset, period) if period else None,
-        mistimed=_mistimed_schedule(facts, peaks.low, lane.minutes.time(onset)) if peaks else None,
+        mistimed=_mistimed_action(facts, peaks.low, lane.minutes.time(onset)) if peaks else None,
     )
 
 
-def _mistimed_schedule(facts: PhaseFacts, least: float, began: int) -> MistimedSchedule | None:
-    """One that would have given enough capacity, had it ended later or begun sooner."""
+def _mistimed_action(facts: PhaseFacts, least: float, began: int) -> MistimedAction | None:
+    """That of a schedule which would have given enough capacity, had it ended later or begun sooner."""
     cut, end = facts.last_capacity_change, facts.episode.end
     if cut and cut.by == "schedule" and cut.tightens and least <= cut.old:
-        return MistimedSchedule(int(cut.old), int(cut.new), (end - cut.at) // 60)
-    late = (it for it in facts.lane.timeline.of("capacity") if it.by == "schedule" and began < it.at <= end + 120)
-    rise = next((change for change in late if change.new >= least and change.at - began <= HOUR), None)
-    return MistimedSchedule(int(rise.new), int(rise.new), (began - rise.at) // 60) if rise else None
+        return _action_behind(facts, cut, (end - cut.at) // MINUTE)
+    for rise in facts.lane.timeline.of("capacity"):
+        if rise.by == "schedule" and rise.new >= least and began < rise.at <= min(end + 2 * MINUTE, began + HOUR):
+            return _action_behind(facts, rise, (began - rise.at) // MINUTE)
+    return None
+
+
+def _action_behind(facts: PhaseFacts, change: SettingChange, minutes: int) -> MistimedAction | None:
+    just_before = Window(change.at - ACTION_LAG_SECONDS, change.at + MINUTE)
+    fired = (
+        [action for action in facts.setup.today.schedules if action.firings(just_before)] if facts.setup.today else []
+    )
+    return MistimedAction(fired[0], minutes) if len(fired) == 1 else None
 
 
 def _companions(facts: PhaseFacts, low: float, likely: float) -> dict[Lane, tuple[float, float]]:

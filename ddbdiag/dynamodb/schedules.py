@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ddbdiag.window import DAY, HOUR, MINUTE, Window
 
@@ -78,6 +78,18 @@ class ScheduledAction(Struct, frozen=True, omit_defaults=True):
         """The moments from which it starts or ceases to set the bounds."""
         ceases = [] if self.last_moment is None else [self.last_moment + 1]
         return [self.start, *ceases] if self.repeats else ceases
+
+    def moved(self, minutes: int) -> "ScheduledAction | None":
+        """Later by so many minutes. None unless it fires at one time of day, and can stay on the same days."""
+        if not self._expression or not self._expression.cron:
+            return None
+        minute, hour, *days = self._expression.cron.split()
+        if not (minute.isdigit() and hour.isdigit()):
+            return None
+        days_later, of_day = divmod(60 * int(hour) + int(minute) + minutes, DAY // MINUTE)
+        if days_later and set(days) - {"*", "?"}:
+            return None
+        return structs.replace(self, schedule=f"cron({of_day % 60} {of_day // 60} {' '.join(days)})")
 
     def firings(self, window: Window) -> list[int]:
         """When a repeating action would have fired, had it been in force throughout."""

@@ -1,6 +1,6 @@
 """One lane of one table, with its settings as they are today."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from ddbdiag.dynamodb import metric_names as names
@@ -106,23 +106,28 @@ class LaneSetup:
         if not self.resource or not self.table.settings:
             return None
         capacity, scaling = self.resource.capacity[self.lane.operation], self.scaling
-        if not self.table.settings.on_demand and not all(it.provisioned for it in self.resource.capacity.values()):
+        if not self.table.settings.on_demand and not all(side.provisioned for side in self.resource.capacity.values()):
             return None
         scaler = None
         if scaling and capacity.provisioned:
             target = scaling.policy.target if scaling.policy else None
             scaler = Autoscaler(scaling.minimum, scaling.maximum, target, scaling.out_suspended)
         warm = max(capacity.warm or 0, NEW_TABLE_WARM_UNITS[self.lane.operation])
-        return Limits(capacity.provisioned, warm, self.quota(), capacity.maximum, scaler)
+        actions = scaling.actions if scaler and scaling and not scaling.schedule_suspended else ()
+        schedules = tuple(action for action in actions if action.runs_at(self.taken_at))
+        return Limits(capacity.provisioned, warm, self.quota(), capacity.maximum, scaler, schedules)
 
     @cached_property
     def scheduled_bounds(self) -> list[Autoscaler]:
-        """Today's auto scaling, as it is now and as each scheduled action that is in force would leave it."""
+        """Today's auto scaling, as it is now and as each scheduled action that is in force would leave it.
+
+        An action that has ended or not begun is not in force. One that fires only once is, until it has fired.
+        """
         if not (self.today and (now := self.today.scaling) and self.scaling):
             return []
-        actions = [] if self.scaling.schedule_suspended else self.scaling.actions
-        bounds = ((it.minimum or now.minimum, it.maximum or now.maximum) for it in actions)
-        return [now, *(replace(now, minimum=min(least, most), maximum=most) for least, most in bounds)]
+        actions = () if self.scaling.schedule_suspended else self.scaling.actions
+        pending = [action for action in actions if not action.repeats and not action.is_over(self.taken_at)]
+        return [now, *map(now.after, (*self.today.schedules, *pending))]
 
     @property
     def least_scaling(self) -> Autoscaler | None:

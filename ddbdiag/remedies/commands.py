@@ -1,42 +1,50 @@
-"""The commands that take a table from one set of limits to another. An undo is the same, the other way round."""
+"""The commands that make a set of changes. An undo is the same, the other way round."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from ddbdiag.dynamodb.arn import scaling_target
 from ddbdiag.dynamodb.limits import OPERATIONS
-from ddbdiag.dynamodb.replay import Autoscaler, Limits
+from ddbdiag.dynamodb.replay import Limits
 from ddbdiag.dynamodb.schedules import ScheduledAction
+from ddbdiag.model.changes import Change
+from ddbdiag.model.finding import moment
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane, Place
+from ddbdiag.remedies.changes import LimitsByLane, changes_between, lane_of
 from ddbdiag.remedies.shell import arn_of, aws, in_account, once_idle
 
-LimitsByLane = dict[Lane, Limits]
-Parts = dict[str | None, dict[str, int]]  # the fields of one setting, for the table and for each index
+Parts = dict[str | None, dict[str, Any]]  # the fields of one setting, for the table and for each index
 
-SCHEDULE_NAME = "ddbdiag-raise"
 TABLE_QUOTA_CODES = {"read": "L-CF0CBE56", "write": "L-AB614373"}
 ACCOUNT_QUOTA_CODES = {"read": "L-34F6A552", "write": "L-34F8CCC8"}
+_SUSPENSIONS = {"scaling-suspended", "schedules-suspended"}
 
 
 def commands(setup: LaneSetup, old: LimitsByLane, new: LimitsByLane) -> list[str]:
     """Both hold every lane of the table. Warm throughput and quotas only rise, so their undo is nothing."""
-    place = setup.observed.place
-    is_updating = any(it.resource and it.resource.status == "UPDATING" for it in setup.siblings.values())
+    place, changes = setup.observed.place, changes_between(old, new)
+    # Auto scaling goes first, or it would take back the capacity that is set in its place. Its schedules go with it.
     lines = [
-        once_idle(place, setup.table.name, line) if earlier or is_updating else line
-        for earlier, line in enumerate(_table_commands(setup, old, new))
+        scaling_command(setup.siblings[lane_of(change)], "deregister-scalable-target")
+        for change in changes
+        if change.setting == "scaling-removed"
     ]
-    updates = len(lines)
-    for lane in new:
-        if old[lane].provisioned and new[lane].provisioned:
-            for line in _scaling_commands(setup.siblings[lane], old[lane], new[lane]):
-                lines.append(once_idle(place, setup.table.name, line) if len(lines) == updates > 0 else line)
-        if new[lane].quota > old[lane].quota:
-            lines.append(quota_command(place, TABLE_QUOTA_CODES[lane.operation], new[lane].quota))
+    is_updating = any(lane.resource and lane.resource.status == "UPDATING" for lane in setup.siblings.values())
+    for line in _table_commands(setup, changes, new):
+        lines.append(once_idle(place, setup.table.name, line) if is_updating else line)
+        is_updating = True
+    for lane, limits in new.items():
+        own = [change for change in changes if not change.is_table_wide and lane_of(change) == lane]
+        # Auto scaling outlives a switch to on-demand, so the undo of that switch finds it as it was.
+        is_dormant = not old[lane].provisioned and limits == setup.siblings[lane].today
+        for line in () if is_dormant else _scaling_commands(setup.siblings[lane], own, limits):
+            lines.append(once_idle(place, setup.table.name, line) if is_updating else line)
+            is_updating = False
+        if limits.quota > old[lane].quota:
+            lines.append(quota_command(place, TABLE_QUOTA_CODES[lane.operation], limits.quota))
     return lines
 
 
@@ -45,44 +53,50 @@ def quota_command(place: Place, code: str, units: int) -> str:
     return in_account(place, "service-quotas", "request-service-quota-increase", **wanted)
 
 
-def _table_commands(setup: LaneSetup, old: LimitsByLane, new: LimitsByLane) -> Iterator[str]:
-    was_on_demand, on_demand = (settings[setup.lane].provisioned is None for settings in (old, new))
-    if on_demand and not was_on_demand:
-        yield _update(setup, billing_mode="PAY_PER_REQUEST")
-        return
-    capacity: Parts = defaultdict(dict)
-    maximum: Parts = defaultdict(dict)
-    warm: Parts = defaultdict(dict)
-    for (index, operation), limits in new.items():
-        before = old[Lane(index, operation)]
-        if limits.provisioned != before.provisioned:
-            capacity[index] = {
-                f"{side.title()}CapacityUnits": new[Lane(index, side)].provisioned or 1 for side in OPERATIONS
-            }
-        if limits.maximum != before.maximum:
-            maximum[index][f"Max{operation.title()}RequestUnits"] = limits.maximum or -1
-        if on_demand and before.warm < min(limits.warm, before.quota):
-            warm[index][f"{operation.title()}UnitsPerSecond"] = min(limits.warm, before.quota)
-    if was_on_demand and not on_demand:
+def _table_commands(setup: LaneSetup, changes: list[Change], new: LimitsByLane) -> Iterator[str]:
+    capacity, maximum, warm = _fields(setup, changes, new)
+    on_demand = next((change.value for change in changes if change.setting == "on-demand"), None)
+    if on_demand is False:
         # On a global table this would give every replica this Region's read capacity.
         if not setup.has_overrides:
             yield _update(setup, billing_mode="PROVISIONED", **_options("ProvisionedThroughput", capacity))
         return
-    for setting, parts in (
-        ("ProvisionedThroughput", capacity),
-        ("OnDemandThroughput", maximum),
-        ("WarmThroughput", warm),
-    ):
-        if setup.has_overrides and parts is not warm:
-            # A global table's write capacity is never set by hand, so its capacity changes only for reads.
-            if reads := {index: fields for index, fields in parts.items() if any("Read" in name for name in fields)}:
-                yield _update_replica(setup, setting, reads)
-            writes = ((index, fields.get("MaxWriteRequestUnits")) for index, fields in parts.items())
-            parts = {index: {"MaxWriteRequestUnits": units} for index, units in writes if units}
-        # AWS refuses a table's maximum together with other changes, and only capacity is known to go with an index's.
-        of_indexes: Parts = {index: fields for index, fields in parts.items() if index}
-        groups: list[Parts] = [parts] if parts is capacity else [{it: parts[it] for it in parts if not it}, of_indexes]
-        yield from (_update(setup, **_options(setting, group)) for group in groups if group)
+    if on_demand:
+        yield _update(setup, billing_mode="PAY_PER_REQUEST")
+    if setup.has_overrides:
+        yield from _update_replica(setup, "ProvisionedThroughput", capacity)
+        yield from _update_replica(setup, "OnDemandThroughput", maximum)
+        capacity, maximum = {}, _of_direction(maximum, "Write")
+    if capacity:
+        yield _update(setup, **_options("ProvisionedThroughput", capacity))
+    # AWS refuses a table's maximum together with other changes, and only capacity is known to go with an index's.
+    for setting, parts in (("OnDemandThroughput", maximum), ("WarmThroughput", warm)):
+        of_table: Parts = {None: parts.pop(None)} if None in parts else {}
+        yield from (_update(setup, **_options(setting, group)) for group in (of_table, parts) if group)
+
+
+def _fields(setup: LaneSetup, changes: list[Change], new: LimitsByLane) -> tuple[Parts, Parts, Parts]:
+    """Of the capacity, the maximum and the warm throughput. UpdateTable needs a capacity in both directions."""
+    capacity: Parts = {}
+    maximum: Parts = defaultdict(dict)
+    warm: Parts = defaultdict(dict)
+    for change in changes:
+        index, direction = change.index_name, (change.operation or "").title()
+        # A global table's write capacity is never set by hand.
+        if change.setting == "capacity" and not (setup.has_overrides and change.operation == "write"):
+            capacity[index] = {
+                f"{side.title()}CapacityUnits": new[Lane(index, side)].provisioned for side in OPERATIONS
+            }
+        elif change.setting == "maximum":
+            maximum[index][f"Max{direction}RequestUnits"] = change.value or -1
+        elif change.setting == "warm":
+            warm[index][f"{direction}UnitsPerSecond"] = change.value
+    return capacity, maximum, warm
+
+
+def _of_direction(parts: Parts, direction: str) -> Parts:
+    kept = {index: {name: fields[name] for name in fields if direction in name} for index, fields in parts.items()}
+    return {index: fields for index, fields in kept.items() if fields}
 
 
 def _update(setup: LaneSetup, region: str | None = None, **options: object) -> str:
@@ -97,16 +111,14 @@ def _options(setting: str, parts: Parts) -> dict[str, Any]:
     return {flag: parts.get(None), "global_secondary_index_updates": indexes or None}
 
 
-def _update_replica(setup: LaneSetup, setting: str, parts: Parts) -> str:
+def _update_replica(setup: LaneSetup, setting: str, parts: Parts) -> Iterator[str]:
     """A plain update would overwrite the other replicas' reads. AWS takes this form only from another Region."""
-    overrides = {
-        index: {f"{setting}Override": {name: units for name, units in fields.items() if "Read" in name}}
-        for index, fields in parts.items()
-    }
+    overrides = {index: {f"{setting}Override": fields} for index, fields in _of_direction(parts, "Read").items()}
     update: dict[str, object] = {"RegionName": setup.observed.place.region, **overrides.get(None, {})}
     if indexes := [{"IndexName": index, **override} for index, override in overrides.items() if index]:
         update["GlobalSecondaryIndexes"] = indexes
-    return _update(setup, setup.other_regions[0], replica_updates=[{"Update": update}])
+    if overrides:
+        yield _update(setup, setup.other_regions[0], replica_updates=[{"Update": update}])
 
 
 def scaling_command(setup: LaneSetup, action: str, **options: Any) -> str:
@@ -124,7 +136,7 @@ def policy_command(setup: LaneSetup, target: float | None) -> str:
     )
 
 
-def schedule_command(setup: LaneSetup, action: ScheduledAction) -> str:
+def _schedule_command(setup: LaneSetup, action: ScheduledAction) -> str:
     bounds = {"MinCapacity": action.minimum, "MaxCapacity": action.maximum}
     return scaling_command(
         setup,
@@ -132,45 +144,35 @@ def schedule_command(setup: LaneSetup, action: ScheduledAction) -> str:
         scheduled_action_name=action.name,
         schedule=action.schedule,
         timezone=action.timezone,
+        # The call deletes a start or an end that it does not repeat.
+        start_time=moment(action.start).isoformat() if action.start else None,
+        end_time=moment(action.end).isoformat() if action.end else None,
         scalable_target_action={name: units for name, units in bounds.items() if units is not None},
     )
 
 
-def _scaling_commands(setup: LaneSetup, old: Limits, new: Limits) -> Iterator[str]:
-    scaling = partial(scaling_command, setup)
-    if not new.scaling:
-        if old.scaling:
-            yield scaling("deregister-scalable-target")  # its policy and schedules go with it
+def _scaling_commands(setup: LaneSetup, changes: list[Change], new: Limits) -> Iterator[str]:
+    if not (scaler := new.scaling):
         return
-    before, after = old.scaling or Autoscaler(0, 0), new.scaling
-    if old.schedule and not new.schedule:
-        for name in (SCHEDULE_NAME, f"{SCHEDULE_NAME}-ends"):
-            yield scaling("delete-scheduled-action", scheduled_action_name=name)
-    if replace(before, target=None) != replace(after, target=None) or old.schedule:
+    scaling, changed = partial(scaling_command, setup), {change.setting for change in changes}
+    removed = [change.name for change in changes if change.setting == "schedule" and not change.value]
+    yield from (scaling("delete-scheduled-action", scheduled_action_name=name) for name in removed)
+    # An action that is deleted may have left its own bounds in force.
+    if removed or changed & {"scaling-minimum", "scaling-maximum", *_SUSPENSIONS}:
         state = None
-        if setup.scaling and (before.suspended, before.pauses_schedules) != (after.suspended, after.pauses_schedules):
+        if setup.scaling and changed & _SUSPENSIONS:
             state = {
-                "DynamicScalingOutSuspended": after.suspended,
+                "DynamicScalingOutSuspended": scaler.suspended,
                 "DynamicScalingInSuspended": setup.scaling.in_suspended,
-                "ScheduledScalingSuspended": setup.scaling.schedule_suspended or after.pauses_schedules,
+                "ScheduledScalingSuspended": setup.scaling.schedule_suspended or scaler.pauses_schedules,
             }
-        yield scaling(
-            "register-scalable-target", min_capacity=after.minimum, max_capacity=after.maximum, suspended_state=state
-        )
-    if before.target != after.target:
-        yield policy_command(setup, after.target)
-    yield from (schedule_command(setup, action) for action in scheduled_actions(new))
-
-
-def scheduled_actions(limits: Limits) -> list[ScheduledAction]:
-    """The two that raise the capacity and return it."""
-    if not (limits.schedule and limits.scaling):
-        return []
-    schedule, scaler = limits.schedule, limits.scaling
-    return [
-        ScheduledAction(SCHEDULE_NAME, schedule.begins, "UTC", schedule.units, max(schedule.units, scaler.maximum)),
-        ScheduledAction(f"{SCHEDULE_NAME}-ends", schedule.ends, "UTC", scaler.minimum, scaler.maximum),
-    ]
+        bounds = {"min_capacity": scaler.minimum, "max_capacity": scaler.maximum}
+        yield scaling("register-scalable-target", **bounds, suspended_state=state)
+    if "scaling-target" in changed:
+        yield policy_command(setup, scaler.target)
+    yield from (
+        _schedule_command(setup, change.value) for change in changes if isinstance(change.value, ScheduledAction)
+    )
 
 
 def _tracking(setup: LaneSetup, target: float) -> dict[str, object]:

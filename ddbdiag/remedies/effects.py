@@ -1,75 +1,71 @@
-"""What follows from each kind of change: how long it takes, what reverts it, and which settings it gives a value."""
+"""What follows from each change: how long it takes, what its undo cannot do, and what reverts it."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from ddbdiag.dynamodb.replay import Limits
+from ddbdiag.model.changes import Change
 from ddbdiag.model.lane_setup import LaneSetup
-from ddbdiag.remedies.commands import scheduled_actions
-
-ANY_DEPLOYMENT = "The next Terraform run, or a CloudFormation update of this table, unless the code changes too."
-_CLIMBS = 10, "Auto scaling then climbs in steps of about five minutes."
-_STAYS = "Capacity that auto scaling has added by then stays."
-
-Settings = tuple[tuple[str, object], ...]
+from ddbdiag.model.trail import VIA_NAMES
+from ddbdiag.remedies.changes import LimitsByLane, lane_of
 
 
 class Effect(NamedTuple):
-    """`minutes` is roughly how long it takes, for ranking. `settings` are the new values, for infrastructure code."""
+    """`reverted_by` is None where it is the next deployment that reverts the change."""
 
     minutes: float
     takes: str
-    settings: Settings = ()
     undo_note: str = ""
-    reverted_by: str = ANY_DEPLOYMENT
+    reverted_by: str | None = None
 
 
-NEW_QUOTA = Effect(2000, "Usually 24 to 48 hours.", (), "A quota needs no undo.", "Nothing.")
-NEW_SCHEDULE = Effect(1000, "It first acts at the job's next run.")
-SAME_POLICY = Effect(*_CLIMBS, (), "It changes no setting.", "Nothing.")
+_CLIMBS = "Auto scaling then climbs in steps of about five minutes."
+NEW_QUOTA = Effect(2000, "Usually 24 to 48 hours.", "A quota needs no undo.", "Nothing.")
+SAME_POLICY = Effect(10, _CLIMBS, "It changes no setting.", "Nothing.")
+_OF_SETTING = {
+    "capacity": Effect(
+        1,
+        "Usually under a minute; longer if partitions must split.",
+        "It counts as one of the day's limited decreases.",
+    ),
+    "maximum": Effect(0, "At once."),
+    "warm": Effect(
+        8,
+        "Pre-warming takes about 5 to 10 minutes.",
+        "Pre-warming has no undo: warm throughput cannot be lowered.",
+        "Nothing lowers warm throughput. A lower value in Terraform may replace the table.",
+    ),
+    "schedule": Effect(1000, "The schedule first acts at its next run."),
+}
 
 
-def effects(setup: LaneSetup, old: Limits, new: Limits) -> Iterator[Effect]:
-    if old.provisioned and not new.provisioned:
-        no_undo = "There is no undo in one line: each replica needs its own read capacity back." * setup.has_overrides
-        yield Effect(8, "Several minutes, during which the old capacity applies.", (("on-demand", True),), no_undo)
-    else:
-        yield from _on_table(old, new)
-        yield from _on_scaling(old, new)
+def effects(setup: LaneSetup, changes: list[Change], new: LimitsByLane) -> list[Effect]:
+    today = setup.table_today
+    follow = [NEW_QUOTA for lane in new if new[lane].quota != today[lane].quota]
+    for change in changes:
+        if change.setting == "on-demand":
+            follow.append(_of_switch(setup, bool(change.value)))
+        else:
+            lane = lane_of(change)
+            follow.append(_OF_SETTING.get(change.setting) or _of_scaling(today[lane], new[lane]))
+    return follow
 
 
-def _on_table(old: Limits, new: Limits) -> Iterator[Effect]:
-    if old.provisioned != new.provisioned:
-        takes = "Usually under a minute; longer if partitions must split."
-        yield Effect(1, takes, (("capacity", new.provisioned),), "It counts as one of the day's limited decreases.")
-    if old.maximum != new.maximum:
-        yield Effect(0, "At once.", (("maximum", new.maximum or -1),))
-    if old.quota != new.quota:
-        yield NEW_QUOTA
-    if old.warm < min(new.warm, old.quota):
-        yield Effect(
-            8,
-            "Pre-warming takes about 5 to 10 minutes.",
-            (("warm", min(new.warm, old.quota)),),
-            "Pre-warming has no undo: warm throughput cannot be lowered.",
-            "Nothing lowers warm throughput. A lower value in Terraform may replace the table.",
-        )
+def deployment(setup: LaneSetup) -> str:
+    if not setup.managed_by:
+        return "The next Terraform run, or a CloudFormation update of this table, unless the code changes too."
+    return f"{VIA_NAMES[setup.managed_by]}, which manages this table, unless its code changes too."
 
 
-def _on_scaling(old: Limits, new: Limits) -> Iterator[Effect]:
-    before, after = old.scaling, new.scaling
-    if not after:
-        return
-    if new.schedule:
-        yield NEW_SCHEDULE._replace(settings=tuple(("schedule", action) for action in scheduled_actions(new)))
-    if not before or (before.minimum, before.maximum) != (after.minimum, after.maximum):
-        at_once = after.minimum > (before.minimum if before else old.provisioned or 0)
-        minutes, takes = (0, "") if new.schedule else (1, "About a minute.") if at_once else _CLIMBS
-        bounds = ("scaling-minimum", after.minimum), ("scaling-maximum", after.maximum)
-        yield Effect(minutes, takes, bounds, "" if before else _STAYS)
-    if before and before.suspended != after.suspended:
-        yield Effect(*_CLIMBS, (("scaling-suspended", after.suspended),), _STAYS)
-    if after.target != (before.target if before else None):
-        # A minimum that is raised with it brings the capacity at once.
-        is_ready = after.minimum > (old.provisioned or 0)
-        yield Effect(*((0, "") if is_ready else _CLIMBS), (("scaling-target", after.target),))
+def _of_switch(setup: LaneSetup, to_on_demand: bool) -> Effect:
+    if not to_on_demand:
+        return Effect(8, "Several minutes.", "It is one of the four switches to on-demand that 24 hours allow.")
+    no_undo = "There is no undo in one line: each replica needs its own read capacity back."
+    return Effect(8, "Several minutes, during which the old capacity applies.", no_undo if setup.has_overrides else "")
+
+
+def _of_scaling(old: Limits, new: Limits) -> Effect:
+    if new.scaling and new.scaling.minimum > (old.scaling.minimum if old.scaling else old.provisioned or 0):
+        return Effect(1, "About a minute.")
+    if new.at_most > old.at_most:
+        return Effect(10, _CLIMBS)
+    return Effect(30, "Auto scaling moves the capacity over the next half hour.")

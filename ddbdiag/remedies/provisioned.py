@@ -1,19 +1,17 @@
 """Changes to a provisioned lane. Each starts from today's settings, and is None where it does not apply."""
 
 import math
-import re
 from dataclasses import replace
 from datetime import datetime
 
-from msgspec.structs import replace as replace_fields
-
 from ddbdiag.dynamodb.limits import USUAL_SCALING_TARGET
-from ddbdiag.dynamodb.replay import Autoscaler, Limits, Schedule
+from ddbdiag.dynamodb.replay import Autoscaler, Limits
+from ddbdiag.dynamodb.schedules import ScheduledAction
 from ddbdiag.model.finding import moment
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
-from ddbdiag.remedies.commands import policy_command, schedule_command
-from ddbdiag.remedies.effects import NEW_SCHEDULE, SAME_POLICY
+from ddbdiag.remedies.commands import policy_command
+from ddbdiag.remedies.effects import SAME_POLICY
 from ddbdiag.remedies.sizing import (
     OwnSteps,
     Proposal,
@@ -30,7 +28,6 @@ KEEN_SCALING_TARGET = 50
 GROWTH_ROOM = 4
 SCHEDULE_MARGIN_MINUTES = 15
 END_UNKNOWN = "Not replayed: the traffic still goes on. This is enough only if it ends before the new time."
-_AT_A_TIME_OF_DAY = re.compile(r"cron\((\d{1,2}) (\d{1,2}) (.+)\)")
 
 
 def raise_capacity(inputs: RemedyInput) -> Proposal | None:
@@ -145,19 +142,24 @@ def schedule_raise(inputs: RemedyInput) -> Proposal | None:
     if scaling and (scaling.schedules or scaling.schedule_suspended):
         return None
     begins = job.onset - 60 * SCHEDULE_MARGIN_MINUTES
-    crons = (_cron(moment(at), job.period // 60) for at in (begins, begins + 60 * span))
-    schedule = Schedule(allowed(inputs.setup, inputs.need), next(crons), next(crons), span / job.period)
+    rises, returns = (_cron(moment(at), job.period // 60) for at in (begins, begins + 60 * span))
+    high = allowed(inputs.setup, inputs.need)
 
     def scheduled(setup: LaneSetup, units: int) -> Limits:
         assert setup.today and setup.today.provisioned
         scaler = setup.today.scaling or Autoscaler(setup.today.provisioned, setup.today.provisioned)
-        return replace(setup.today, schedule=replace(schedule, units=allowed(setup, units)), scaling=scaler)
+        units = allowed(setup, units)
+        schedules = (
+            ScheduledAction("ddbdiag-raise", rises, "UTC", units, max(units, scaler.maximum)),
+            ScheduledAction("ddbdiag-raise-ends", returns, "UTC", scaler.minimum, scaler.maximum),
+        )
+        return replace(setup.today, schedules=schedules, scaling=scaler)
 
     return Proposal(
-        f"Raise {inputs.the('capacity')} to {number(schedule.units)} on a schedule",
+        f"Raise {inputs.the('capacity')} to {number(high)} on a schedule",
         "lasting",
         f"It rises {SCHEDULE_MARGIN_MINUTES} minutes before the job, which comes every {duration(job.period)}, "
-        f"and returns {duration(span)} later. {inputs.amounts_to(schedule.units)}",
+        f"and returns {duration(span)} later. {inputs.amounts_to(high)}",
         inputs.lift(scheduled),
         [
             "The schedule is in UTC, so move it if the job follows daylight saving. "
@@ -167,33 +169,21 @@ def schedule_raise(inputs: RemedyInput) -> Proposal | None:
 
 
 def move_schedule(inputs: RemedyInput) -> Proposal | None:
-    setup, wrong = inputs.setup, inputs.sizing.mistimed
-    actions = (
-        [it for it in setup.scaling.actions if wrong.bound in (it.minimum, it.maximum)]
-        if setup.scaling and wrong
-        else []
-    )
-    # The action that ends a raise often keeps its maximum.
-    actions = [it for it in actions if wrong and it.minimum == wrong.bound] or actions
-    if not wrong or len(actions) != 1 or not (cron := _AT_A_TIME_OF_DAY.fullmatch(actions[0].schedule)):
+    if not (wrong := inputs.sizing.mistimed):
         return None
-    action, is_later = actions[0], wrong.minutes >= 0
+    is_later = wrong.minutes >= 0
     shift = 15 * math.ceil((abs(wrong.minutes) + SCHEDULE_MARGIN_MINUTES) / 15)
-    days, minute = divmod(60 * int(cron[2]) + int(cron[1]) + (shift if is_later else -shift), 1440)
-    if days and set(cron[3].split()) - {"*", "?"}:
-        return None  # it would have to move to other days of the week or month
-    moved = replace_fields(action, schedule=f"cron({minute % 60} {minute // 60} {cron[3]})")
-    missed = f"{'at least ' * inputs.sizing.ongoing}{duration(abs(wrong.minutes))}"
-    effect = NEW_SCHEDULE._replace(settings=(("schedule", moved),))
+    if not (moved := wrong.action.moved(shift if is_later else -shift)):
+        return None
+    missed = duration(abs(wrong.minutes))
     return Proposal(
-        f"Move the scheduled action {action.name} {duration(shift)} {'later' if is_later else 'earlier'}",
+        f"Move the scheduled action {moved.name} {duration(shift)} {'later' if is_later else 'earlier'}",
         "lasting",
-        f"The traffic went on for {missed} after it lowered the capacity."
+        f"The traffic went on for {'at least ' if inputs.sizing.ongoing else ''}{missed} after it lowered the capacity."
         if is_later
         else f"The traffic began {missed} before it raised the capacity.",
-        inputs.only(schedule=Schedule(wrong.units, action.schedule, moved.schedule, shift / 1440)),
-        own=OwnSteps([schedule_command(setup, moved)], [schedule_command(setup, action)], effect),
-        no_replay=END_UNKNOWN * (is_later and inputs.sizing.ongoing),
+        inputs.only(schedules=tuple(moved if action == wrong.action else action for action in inputs.today.schedules)),
+        no_replay=END_UNKNOWN if is_later and inputs.sizing.ongoing else "",
     )
 
 

@@ -39,8 +39,11 @@ class Replayer:
             # By the next surge, auto scaling will have given back what it added during this one.
             settled = math.ceil(100 * (self._sizing.opening_rate or 0) / limits.scaling.target)
             limits = replace(limits, provisioned=self._sizing.capacity_then or settled or limits.provisioned)
+        if limits.scaling != self._today.scaling and limits.schedules == self._today.schedules:
+            limits = replace(limits, schedules=())  # new bounds hold until the next action, as their caution says
         if (key := (limits, scale, self._burst_seconds)) not in self._runs:
-            self._runs[key] = replay([scale * wanted for wanted in self._sizing.curve], limits, self._burst_seconds)
+            curve = [scale * wanted for wanted in self._sizing.curve]
+            self._runs[key] = replay(curve, limits, self._burst_seconds, start=self._sizing.curve_start)
         return self._runs[key]
 
     def carries(self, limits: Limits, scale: float = 1) -> bool:

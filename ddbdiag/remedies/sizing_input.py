@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from ddbdiag.dynamodb.limits import Limit
 from ddbdiag.dynamodb.replay import Limits
+from ddbdiag.dynamodb.schedules import ScheduledAction
 from ddbdiag.model.finding import RecoveryState
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
@@ -23,11 +24,10 @@ class RecurringJob(NamedTuple):
     period: int
 
 
-class MistimedSchedule(NamedTuple):
-    """A schedule provides `units`. The action that sets `bound` should come `minutes` later, or if negative, sooner."""
+class MistimedAction(NamedTuple):
+    """One of today's scheduled actions should come `minutes` later, or if that is negative, sooner."""
 
-    units: int
-    bound: int
+    action: ScheduledAction
     minutes: int
 
 
@@ -57,6 +57,7 @@ class SizingInput:
     best_is: Literal["fastest", "cheapest", "listed first"] = "listed first"
     opening_rate: float | None = None
     curve: list[float] = field(default_factory=list)
+    curve_start: int | None = None
     curve_name: str = "the estimated demand"
     no_replay: str = ""
     capacity_then: int | None = None
@@ -70,7 +71,7 @@ class SizingInput:
     in_doubt: bool = False
     companions: dict[Lane, tuple[float, float]] = field(default_factory=dict)
     job: RecurringJob | None = None
-    mistimed: MistimedSchedule | None = None
+    mistimed: MistimedAction | None = None
     key_change: InsightsChange | None = None
 
     @property

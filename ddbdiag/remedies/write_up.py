@@ -7,14 +7,14 @@ from typing import NamedTuple
 from ddbdiag.dynamodb.limits import PARTITION_UNITS, throttle_metric
 from ddbdiag.dynamodb.prices import PriceOverrides
 from ddbdiag.dynamodb.replay import Limits
-from ddbdiag.iac.code import Tool, assignments, code_lines
+from ddbdiag.iac.code import code_for
 from ddbdiag.model.finding import Cost, Remedy, Replay
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
-from ddbdiag.model.trail import VIA_NAMES
+from ddbdiag.remedies.changes import changes_between
 from ddbdiag.remedies.commands import commands
 from ddbdiag.remedies.cost import cost
-from ddbdiag.remedies.effects import ANY_DEPLOYMENT, NEW_QUOTA, effects
+from ddbdiag.remedies.effects import NEW_QUOTA, deployment, effects
 from ddbdiag.remedies.replays import Replayer
 from ddbdiag.remedies.sizing import Proposal, RemedyInput, added_capacity, allowed, settable_by_hand
 from ddbdiag.remedies.sizing_input import SizingInput
@@ -42,10 +42,8 @@ def write_up(
     setup, own = inputs.setup, proposal.own
     old = setup.table_today
     changes = proposal.changes | ({} if own else _other_sides(inputs, proposal))
-    by_lane = {lane: list(effects(setup.siblings[lane], old[lane], new)) for lane, new in changes.items()}
-    by_lane = {setup.lane: [own.effect]} if own else by_lane
-    follow = [effect for of_lane in by_lane.values() for effect in of_lane]
-    settings = [(setup.siblings[lane], *it) for lane in by_lane for effect in by_lane[lane] for it in effect.settings]
+    edits = [] if own else changes_between(old, old | changes)
+    follow = [own.effect] if own else effects(setup, edits, changes)
 
     def distinct(field: str) -> list[str]:
         return list(dict.fromkeys(filter(None, (getattr(effect, field) for effect in follow))))
@@ -70,9 +68,8 @@ def write_up(
         undo_note=" ".join(distinct("undo_note")),
         cautions=[*proposal.cautions, *([] if own else _cautions(inputs, changes, proposal.makes_room_nearby))],
         takes=" ".join(distinct("takes")),
-        reverted_by=" ".join(distinct("reverted_by")).replace(ANY_DEPLOYMENT, _deployment(setup)),
-        terraform=_code("terraform", settings),
-        cloudformation=_code("cloudformation", settings),
+        reverted_by=" ".join(dict.fromkeys(effect.reverted_by or deployment(setup) for effect in follow)),
+        **code_for(setup, edits)._asdict(),
         verify=verify_text(inputs.sizing),
         cost=Cost("Asking is free. The capacity is paid for once it is used.")
         if asks_aws
@@ -80,10 +77,6 @@ def write_up(
         replay=replay,
     )
     return WrittenUp(remedy, (old | changes)[setup.lane], max((effect.minutes for effect in follow), default=0))
-
-
-def _code(tool: Tool, settings: list[tuple[LaneSetup, str, object]]) -> list[str]:
-    return code_lines(tool, (assignment for setting in settings for assignment in assignments(tool, *setting)))
 
 
 def _by_hand(inputs: RemedyInput, changes: dict[Lane, Limits]) -> list[LaneSetup]:
@@ -128,10 +121,9 @@ def _cautions(inputs: RemedyInput, changes: dict[Lane, Limits], makes_room_nearb
     if setup.shared_with or (switching and setup.other_regions):
         scaled = " Give auto scaling the same bounds there." if own.scaling else ""
         cautions.append(f"This setting is shared with the replicas in {listed(setup.other_regions)}.{scaled}")
-    if setup.scaling and setup.scaling.schedules and own.scaling and not own.scaling.pauses_schedules:
-        cautions.append(
-            f"A scheduled action will set the bounds again, so change {listed(setup.scaling.schedules)} too."
-        )
+    kept = [action.name for action in own.schedules if action in inputs.today.schedules]
+    if kept and own.scaling and own.scaling != inputs.today.scaling and not own.scaling.pauses_schedules:
+        cautions.append(f"A scheduled action will set the bounds again, so change {listed(kept)} too.")
     if own.provisioned and own.at_once > inputs.today.at_once and setup.observed.quota_use_unknown:
         cautions.append(
             "How much of the account's capacity quota the other tables take could not be read. If AWS refuses this, "
@@ -153,9 +145,3 @@ def _cautions(inputs: RemedyInput, changes: dict[Lane, Limits], makes_room_nearb
 def _may_have_few_values(attribute: str) -> bool:
     words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", attribute)] or [""]
     return words[-1] in _FEW_VALUES or words[0] in ("is", "has")
-
-
-def _deployment(setup: LaneSetup) -> str:
-    if not setup.managed_by:
-        return ANY_DEPLOYMENT
-    return f"{VIA_NAMES[setup.managed_by]}, which manages this table, unless its code changes too."
