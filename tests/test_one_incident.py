@@ -8,11 +8,12 @@ from pathlib import Path
 import pytest
 
 from ddbdiag.simulator.spec import USER_AGENTS
-from tests.simulator import AwsError, ChangeSpec, Cloud, LaneSpec, TableSpec
+from tests.simulator import AwsError, ChangeSpec, Cloud, LaneSpec, Surge, TableSpec
 from tests.support import NOW, aws_cli, invoke
 
 CUT = ChangeSpec(-40, capacity=150, role="deploy", user_agent=USER_AGENTS["terraform"])
 ORDERS = TableSpec("orders", write=LaneSpec(540, capacity=900), changes=(CUT,))
+CARTS = TableSpec("carts", write=LaneSpec(50, (Surge(900, 1, 6),), capacity=100))
 ALARM = {
     "AlarmName": "orders-throttles",
     "AlarmArn": "arn:aws:cloudwatch:us-east-1:111122223333:alarm:orders-throttles",
@@ -29,10 +30,11 @@ ALARM = {
 @pytest.fixture
 def account(monkeypatch):
     """The cloud, and a function that runs commands on it."""
-    cloud = Cloud(NOW, [ORDERS, TableSpec("users")])
+    cloud = Cloud(NOW, [ORDERS, CARTS, TableSpec("users")])
     cloud.apply_writes()
     monkeypatch.setattr("time.time", lambda: cloud.now)
     monkeypatch.setattr("ddbdiag.api.following.sleep", lambda seconds: cloud.advance(seconds / 60))
+    monkeypatch.setattr("time.sleep", lambda _: None)  # the waits between retries and CloudTrail lookups
     with aws_cli(cloud) as send:
         yield cloud, send
 
@@ -42,8 +44,8 @@ def set_capacity(units):
     return [f"aws dynamodb update-table --table-name orders --provisioned-throughput {throughput}"]
 
 
-def followed(*words):
-    result = invoke("diagnose", "orders", "--follow", "--format", "json", *words)
+def followed(*words, tables=("orders",)):
+    result = invoke("diagnose", *tables, "--follow", "--format", "json", *words)
     return json.loads(result.stdout), [line for line in result.stderr.splitlines() if " UTC  " in line]
 
 
@@ -57,7 +59,7 @@ def test_from_the_alarm_to_the_write_up(account):
     diagnosis, lines = followed()
     (after,) = diagnosis["incidents"]
     assert (diagnosis["verdict"], after["id"], after["recovery"]["state"]) == ("ended", incident["id"], "confirmed")
-    assert 5 < len(lines) < 12 and "not yet proved" in lines[-2] and "fixed" in lines[-1]
+    assert len(lines) <= 3 and "not yet proved" in lines[-2] and "fixed" in lines[-1]
 
     write_up = invoke("diagnose", "orders", "--format", "markdown").stdout
     for told in (
@@ -77,7 +79,7 @@ def test_following_a_fix_that_falls_short_gives_the_next_size(account):
 
 def test_all_looks_together_keep_to_the_spending_limit(account):
     diagnosis, lines = followed("--max-cost", "0.002")
-    assert len(lines) > 1 and account[0].billed_metrics <= 200
+    assert len(lines) == 1 < account[0].minute and account[0].billed_metrics <= 200
     assert diagnosis["verdict"] == "throttling" and "Following stopped" in diagnosis["warnings"][0]
 
 
@@ -130,3 +132,43 @@ def test_following_gives_up_when_no_look_succeeds(account):
     diagnosis, _ = followed()
     assert cloud.minute == 5 and diagnosis["verdict"] == "throttling"
     assert "Following stopped" in diagnosis["warnings"][-1]
+
+
+def test_following_takes_up_a_table_that_starts_to_throttle_meanwhile(account):
+    account[1](set_capacity(900))
+    diagnosis, lines = followed(tables=())
+    assert {incident["table"] for incident in diagnosis["incidents"]} == {"orders", "carts"}
+    assert diagnosis["verdict"] == "ended" and "carts" in lines[-1] and "ended" in lines[-1]
+
+
+def test_an_incident_that_a_look_no_longer_shows_has_not_ended(account, monkeypatch):
+    cloud, _ = account
+    monkeypatch.setattr("ddbdiag.api.following.MAX_LOOKS", 3)
+
+    def without_throttles(call, answer):
+        reply = answer()
+        hidden = [query["Id"] for query in call.params.get("MetricDataQueries", ()) if "Throttle" in str(query)]
+        for result in reply.get("MetricDataResults", ()) if cloud.minute else ():
+            if result["Id"] in hidden:
+                result.update(Timestamps=[], Values=[])
+        return reply
+
+    cloud.hook = without_throttles
+    diagnosis, lines = followed()
+    assert (diagnosis["verdict"], diagnosis["complete"], len(diagnosis["problems"])) == ("throttling", False, 1)
+    assert "when last seen" in lines[1] and "an earlier look" in lines[2]
+
+
+def test_an_interrupted_follow_leaves_one_report_of_its_newest_look(account, monkeypatch):
+    cloud, _ = account
+
+    def interrupt_the_third_wait(_):
+        if cloud.minute == 2:
+            raise KeyboardInterrupt
+        cloud.advance(1)
+
+    monkeypatch.setattr("ddbdiag.api.following.sleep", interrupt_the_third_wait)
+    printed = invoke("diagnose", "orders", "--follow").stdout
+    (page,) = Path("reports").glob("*.html")
+    saved = json.loads(page.with_suffix(".json").read_text())
+    assert str(page) in printed and datetime.fromisoformat(saved["generated_at"]).timestamp() == NOW + 120

@@ -54,7 +54,7 @@ def diagnose(request: Request | str | None = None, /, **keys: Any) -> Diagnosis:
 def follow(
     request: Request | str | None = None, /, *, say: Callable[[str], None] = lambda _: None, **keys: Any
 ) -> Diagnosis:
-    """Diagnose each minute until a fix can be judged. `say` is given a line about each look."""
+    """Diagnose each minute until a fix can be judged. `say` is given a line whenever something changes."""
     from ddbdiag.api.following import follow
 
     return follow(_request(request, keys), say)

@@ -23,16 +23,17 @@ def check_folder(folder: Path) -> None:
 
 
 def save(outcome: Diagnosis | Audit, snapshot: Snapshot | None, folder: Path, zone: tzinfo) -> None:
-    """Sets the outcome's `report`."""
+    """Sets the outcome's `report`. If it has one already, those files are replaced."""
     from ddbdiag.report import html
 
     kind = "demo" if outcome.simulated else "audit" if isinstance(outcome, Audit) else "diagnosis"
     content = html.render(outcome, zone).encode()
-    page = claim_name(folder / f"{kind}-{datetime.now(UTC):%Y%m%d-%H%M%S}.html")
+    page = Path(outcome.report or claim_name(folder / f"{kind}-{datetime.now(UTC):%Y%m%d-%H%M%S}.html"))
     try:
         write_whole(page, content)
     except CannotRun:
-        page.unlink(missing_ok=True)
+        if not outcome.report:
+            page.unlink(missing_ok=True)
         raise
     outcome.report = str(page)
     write_whole(page.with_suffix(".json"), msgspec.json.encode(outcome))

@@ -70,6 +70,17 @@ def diagnose(cloud, hide, _):
     return diagnosis_of(cloud).verdict
 
 
+def follow(cloud, hide, _):
+    """The first look sees everything."""
+
+    def wait(_):
+        cloud.advance(1)
+        hide()
+
+    with signed_in(cloud) as session, mock.patch.multiple("ddbdiag.api.following", sleep=wait, MAX_LOOKS=2):
+        return ddbdiag.follow(session=session).verdict
+
+
 def audit(cloud, hide, _):
     hide()
     return audit_of(cloud, since="1d").verdict
@@ -97,7 +108,7 @@ def later_pass(cloud, hide, out):
     return passed.diagnosis.verdict
 
 
-@pytest.mark.parametrize("command", [diagnose, audit, explain, first_pass, later_pass])
+@pytest.mark.parametrize("command", [diagnose, follow, audit, explain, first_pass, later_pass])
 @settings(max_examples=25)
 @given(table=st.sampled_from(THROTTLING), hidings=st.lists(HIDINGS, min_size=1, max_size=3))
 def test_hiding_data_never_reassures(command, tmp_path_factory, table, hidings):
@@ -113,7 +124,7 @@ def test_hiding_data_never_reassures(command, tmp_path_factory, table, hidings):
         assert command(cloud, lambda: setattr(cloud, "hook", hook), tmp_path_factory.mktemp("out")) in HONEST
 
 
-@pytest.mark.parametrize("command", [diagnose, audit, explain, first_pass, later_pass])
+@pytest.mark.parametrize("command", [diagnose, follow, audit, explain, first_pass, later_pass])
 def test_an_idle_account_with_current_gauges_is_clear(command, tmp_path):
     cloud = Cloud(NOW, [TableSpec("orders", on_demand=True)])
     assert command(cloud, lambda: None, tmp_path) in ("clear", "no-risk")
