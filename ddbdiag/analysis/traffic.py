@@ -6,7 +6,7 @@ from statistics import fmean, median_low
 from typing import Literal, NamedTuple
 
 from ddbdiag.analysis.pricing import LanePrice
-from ddbdiag.dynamodb.limits import USUAL_SCALING_TARGET
+from ddbdiag.dynamodb.limits import PARTITION_UNITS, USUAL_SCALING_TARGET
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 
@@ -69,6 +69,18 @@ class LaneTraffic:
     @cached_property
     def utilization(self) -> float | None:
         return self.share_of_limit(self.peak)
+
+    @cached_property
+    def key_utilization(self) -> float | None:
+        """The busiest key's peak as a share of one partition.
+
+        Contributor Insights adds reads and writes together, so it is put down to the direction that is busier.
+        """
+        index = self.setup.lane.index_name
+        key = next((key for key in self.setup.table.busiest_keys if key.index == index), None)
+        own = [peer for lane, peer in self.peers.items() if lane.index_name == index]
+        busier = max(own, key=lambda peer: (peer.peak or 0) / PARTITION_UNITS[peer.setup.lane.operation])
+        return key.peak / PARTITION_UNITS["read"] if key and busier is self else None
 
     @cached_property
     def ready_units(self) -> float | None:

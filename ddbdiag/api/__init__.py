@@ -78,9 +78,10 @@ def audit(
     if plan is not None:
         return _audit_plan(request, plan, multiple)
     if not (snapshot := context.saved(request, "audit")):
+        from ddbdiag.audit.thresholds import peak_thresholds
         from ddbdiag.collect.peaks import SERIES_A_LANE, observe_peaks
 
-        observer = partial(observe_peaks, expect=multiple)
+        observer = partial(observe_peaks, thresholds=peak_thresholds(request.config, multiple))
         snapshot = context.observe(request, partial(request.window, AUDIT_SINCE), observer, SERIES_A_LANE)
         snapshot.purpose = "audit"
     from ddbdiag.audit.audit import audit

@@ -25,7 +25,7 @@ def prepared_limits(lead: LaneSetup, needs: Needs, headroom: float) -> dict[Lane
         setup = lead.siblings[lane]
         if today := setup.today:
             new = ready(setup, units) if today.provisioned else uncapped(1, setup, units)
-            if new.scaling and any(it.minimum < new.scaling.minimum for it in setup.scheduled_bounds[1:]):
+            if new.scaling and any(bounds.minimum < new.scaling.minimum for bounds in setup.scheduled_bounds[1:]):
                 new = replace(new, scaling=replace(new.scaling, pauses_schedules=True))
             new = replace(new, quota=units) if units / headroom > today.quota else new
             changes |= {lane: new} if new != today else {}
@@ -37,7 +37,8 @@ def preparation(lead: LaneSetup, changes: dict[Lane, Limits], replay: Replay, pr
     steps = [step for lane, new in changes.items() for step in _steps(lead.siblings[lane], new)]
     sizing = SizingInput(setup=lead, limit=None, peak=None, headroom=1)
     paused = [lane for lane, new in changes.items() if new.scaling and new.scaling.pauses_schedules]
-    title = ", and ".join([f"raise {listed(steps)}"] * bool(steps) + ["pause its scaling schedules"] * bool(paused))
+    parts = f"raise {listed(steps)}" if steps else "", "pause its scaling schedules" if paused else ""
+    title = ", and ".join(filter(None, parts))
     proposal = Proposal(capitalised(title), "now", "", changes, makes_room_nearby=False)
     remedy = write_up(
         PREPARE, proposal, RemedyInput(sizing, lead.today, {}), Replayer(sizing, lead.today), prices
@@ -53,7 +54,8 @@ def preparation(lead: LaneSetup, changes: dict[Lane, Limits], replay: Replay, pr
 def _roomiest(setup: LaneSetup) -> Limits:
     """Right for any time of day, which the bounds now in force are not."""
     assert setup.today and setup.today.scaling
-    least, most = (max(getattr(it, bound) for it in setup.scheduled_bounds) for bound in ("minimum", "maximum"))
+    least = max(bounds.minimum for bounds in setup.scheduled_bounds)
+    most = max(bounds.maximum for bounds in setup.scheduled_bounds)
     return replace(setup.today, scaling=replace(setup.today.scaling, minimum=least, maximum=most))
 
 

@@ -22,7 +22,7 @@ from ddbdiag.words import number
 
 HEADROOM = 1.5  # brings the peak to two thirds of the limit, clear of the rules' 80%
 FLAT_MINUTES = 120
-WHOLE_TABLE_SAVING = "cheaper-mode"
+WHOLE_TABLE_SAVING, HOT_KEY_RISK = "cheaper-mode", "near-partition-limit"
 HELD_DOWN = "Not replayed: this table has throttled for a cause that hides its true demand, or that no setting cures."
 
 
@@ -53,8 +53,7 @@ class TableRisks:
         raised: list[tuple[LaneTraffic, RuleEvaluation, SizingInput]] = []
         for traffic in self.traffic.values():
             matched = [it for it in self._rules.evaluate("risk", self._rules.signals("risk", traffic)) if it.matched]
-            serious = [evaluation for evaluation in matched if evaluation.rule.severity != "info"]
-            raised += [(traffic, it, self._sizing(traffic, it)) for it in serious[:1] or matched]
+            raised += [(traffic, it, self._sizing(traffic, it)) for it in _leading(matched)]
         needs = needs_of(sizing for _, _, sizing in raised)
         found = [(self._risk(traffic, it, sizing, needs), traffic) for traffic, it, sizing in raised]
         kept = _best_savings([risk for risk, _ in found if risk.saving_usd_a_month])
@@ -82,7 +81,7 @@ class TableRisks:
 
     def _sizing(self, traffic: LaneTraffic, evaluation: RuleEvaluation) -> SizingInput:
         setup, headroom = traffic.setup, max(HEADROOM, self._config.headroom)
-        if evaluation.rule.severity == "info" or traffic.peak is None:
+        if evaluation.rule.severity == "info" or evaluation.id == HOT_KEY_RISK or traffic.peak is None:
             return SizingInput(setup=setup, limit=None, peak=None, headroom=headroom)
         unsized = any(
             not it.peaks and it.episode.lane.operation == setup.lane.operation
@@ -120,7 +119,8 @@ class TableRisks:
         setup, evidence, judged = traffic.setup, evidence_of(evaluation), self._incident_behind(traffic, evaluation)
         advisers = [*map(self._at_launch, judged.rules_in_play if judged else ()), evaluation]
         ranked = rank_remedies(sizing, advisers, needs, self._config.prices)
-        reached = self._expect * (traffic.utilization or 0) >= 1
+        utilization = traffic.key_utilization if evaluation.id == HOT_KEY_RISK else traffic.utilization
+        reached = self._expect * (utilization or 0) >= 1
         if judged:
             evidence.insert(0, f"{judged.lead.cause.rule.title}. {headline_of(judged.lead.cause)}")
             reached |= judged.severity == "critical"
@@ -140,9 +140,16 @@ class TableRisks:
             remedies=ranked.remedies,
             demand=demand_of(judged) if judged else None,
             replay_today=today if today and today.works is not None else None,
-            peak_utilization=rounded_share(traffic.utilization),
-            expected_utilization=rounded_share(traffic.utilization and self._expect * traffic.utilization),
+            peak_utilization=rounded_share(utilization),
+            expected_utilization=rounded_share(utilization and self._expect * utilization),
         )
+
+
+def _leading(matched: list[RuleEvaluation]) -> list[RuleEvaluation]:
+    """A hot key stands beside the first other risk, since no setting that cures the one cures the other."""
+    serious = [evaluation for evaluation in matched if evaluation.rule.severity != "info"]
+    of_settings = [evaluation for evaluation in serious if evaluation.id != HOT_KEY_RISK]
+    return [evaluation for evaluation in serious if evaluation not in of_settings[1:]] or matched
 
 
 def _best_savings(savings: list[Risk]) -> list[Risk]:

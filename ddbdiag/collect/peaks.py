@@ -5,6 +5,7 @@ from functools import partial
 from itertools import takewhile
 
 from ddbdiag.collect import metrics
+from ddbdiag.collect.hot_keys import read_busiest_keys
 from ddbdiag.collect.inventory import Inventory
 from ddbdiag.collect.metrics import Query, QueryResult
 from ddbdiag.collect.price_list import read_prices
@@ -15,7 +16,7 @@ from ddbdiag.collect.tags import read_tags
 from ddbdiag.collect.throttling import find_throttling, read_detail, read_hourly_use
 from ddbdiag.config import Config
 from ddbdiag.dynamodb import metric_names as names
-from ddbdiag.model.hidden_peaks import could_matter, highest_conceivable, possible_peaks, unforeseen_rise
+from ddbdiag.model.hidden_peaks import PeakThresholds, highest_conceivable, possible_peaks, unforeseen_rise
 from ddbdiag.model.lane_setup import LaneSetup, setups_of
 from ddbdiag.model.snapshot import LaneUse, Observed, Series
 from ddbdiag.window import HOUR, MINUTE, Window, floor
@@ -28,13 +29,16 @@ MAX_BLOCKS = 8  # each is billed, so for more the whole window is read at once
 KEPT_SECONDS = 2 * HOUR  # on each side of the peak
 
 
-def observe_peaks(reader: Reader, inventory: Inventory, window: Window, config: Config, expect: float = 1) -> Observed:
+def observe_peaks(
+    reader: Reader, inventory: Inventory, window: Window, config: Config, thresholds: PeakThresholds
+) -> Observed:
     observed = observe_hours(reader, inventory, window, config)
     setups = (setup for table in observed.tables for setup in setups_of(observed, table, reader.now).values())
-    searches = [_PeakSearch(setup, setup.use, window, expect) for setup in setups if setup.use]
+    searches = [_PeakSearch(setup, setup.use, window, thresholds) for setup in setups if setup.use]
     rounds = _PeakSearch.first_round, _PeakSearch.finer_sums, _PeakSearch.likeliest_block, _PeakSearch.remaining_blocks
     for next_round in rounds:
         _read(reader, {query: search.take for search in searches for query in next_round(search)})
+    read_busiest_keys(reader, observed.tables, window, thresholds)
     return observed
 
 
@@ -92,8 +96,8 @@ def _read(reader: Reader, takers: dict[Query, Callable[[Series], None]]) -> None
 class _PeakSearch:
     """One lane's way from hours through shorter sums to minutes. Each round gives the queries that it needs."""
 
-    def __init__(self, setup: LaneSetup, use: LaneUse, window: Window, expect: float) -> None:
-        self._setup, self._use, self._window, self._expect = setup, use, window, expect
+    def __init__(self, setup: LaneSetup, use: LaneUse, window: Window, thresholds: PeakThresholds) -> None:
+        self._setup, self._use, self._window, self._thresholds = setup, use, window, thresholds
         self._unread_blocks: dict[int, float] = {}  # the possible peak, by the block's start
         self._sums_period = 0  # of the sums behind those, until a sample of minutes has tested them
 
@@ -111,7 +115,8 @@ class _PeakSearch:
     def finer_sums(self) -> Iterator[Query]:
         """For traffic so rough that the coarse sums leave many blocks in doubt."""
         if len(self._doubtful_blocks()) > MAX_BLOCKS:
-            yield from _queries(self._setup, self._window, FINE_PERIOD)
+            start = max(self._window.start, min(self._unread_blocks))
+            yield from _queries(self._setup, Window(start, self._window.end), FINE_PERIOD)
 
     def likeliest_block(self) -> Iterator[Query]:
         """It is read whatever it may hold, as the sample that shows spikes which come every few minutes."""
@@ -123,10 +128,12 @@ class _PeakSearch:
 
     def take(self, fine: Series) -> None:
         _keep_peaks(self._use, fine)
-        if fine.period > MINUTE and self._has_minutes(fine.start):
+        if not self._has_minutes(fine.start):
+            self._use.possible_old_peak = max(self._use.possible_old_peak, *possible_peaks(fine))
+        elif fine.period > MINUTE:
             self._unread_blocks |= _highest_by_span(possible_peaks(fine), fine.first, fine.period, BLOCK_SECONDS)
             self._sums_period = fine.period
-        elif self._sums_period and fine.period == MINUTE:
+        elif self._sums_period:
             rise, self._sums_period = unforeseen_rise(fine, self._sums_period), 0
             self._unread_blocks = {start: possible + rise for start, possible in self._unread_blocks.items()}
 
@@ -138,7 +145,7 @@ class _PeakSearch:
         return next(metrics.finest_pieces(Window(since, since + MINUTE), self._setup.taken_at))[1] == MINUTE
 
     def _matters(self, possible_peak: float) -> bool:
-        return could_matter(possible_peak, self._use.peak, self._setup, self._expect)
+        return self._thresholds.could_matter(possible_peak, self._use.peak, self._setup)
 
     def _blocks(self, starts: list[int]) -> Iterator[Query]:
         first, last = self._window
@@ -155,7 +162,7 @@ class _PeakSearch:
 def _queries(setup: LaneSetup, span: Window, least_period: int = MINUTE) -> Iterator[Query]:
     index, operation = setup.lane
     for piece, finest in metrics.finest_pieces(span, setup.taken_at):
-        period = max(finest, least_period)
+        period = least_period if finest == MINUTE else finest
         aligned = Window(floor(piece.start, period), piece.end)
         yield Query(setup.table.name, names.consumed(operation), "Sum", aligned, period, index)
 

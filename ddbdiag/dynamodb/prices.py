@@ -33,7 +33,8 @@ BUILT_IN: dict[TableClass, Prices] = {
     "standard": Prices(0.00013, 0.00065, 0.125, 0.625),
     "infrequent_access": Prices(0.00016, 0.00081, 0.155, 0.78),
 }
-BUILT_IN_SOURCE = "us-east-1 list prices of October 2026"
+BUILT_IN_REGION = "us-east-1"
+BUILT_IN_SOURCE = f"{BUILT_IN_REGION} list prices of October 2026"
 
 
 def prices_for(

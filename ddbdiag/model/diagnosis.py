@@ -56,10 +56,15 @@ class OtherTrouble(Struct):
 
 
 class Launch(Struct):
-    """One script for every table of a launch. `not_fixed` names what it leaves, and `cautions` what to know first."""
+    """One script for every table of a launch. `not_fixed` names what it leaves, and `cautions` what to know first.
+
+    `script` and `undo_script` run `commands` and `undo`, and fail with the names of the tables that they left out.
+    """
 
     commands: list[str]
     undo: list[str]
+    script: list[str]
+    undo_script: list[str]
     cost: Cost
     cautions: list[str]
     not_fixed: list[str]
@@ -127,11 +132,15 @@ class Diagnosis(Outcome, kw_only=True):
 
 
 class Audit(Outcome, kw_only=True):
-    """Risks are ranked by urgency. `expect` is the multiple of the observed peak that was tested."""
+    """Risks are ranked by urgency. `expect` is the multiple of the observed peak that was tested.
+
+    `not_judged` has a phrase for each thing that the verdict does not speak for.
+    """
 
     expect: float = 1.0
     plan: PlanSummary | None = None
     launch: Launch | None = None
+    not_judged: list[str] = []
     saving_usd_a_month: float = 0
     risks: list[Risk]
     resources: list[ResourceUse]

@@ -1,13 +1,15 @@
 """How high a minute could be inside a longer sum, and whether that could change what an audit says."""
 
+from typing import NamedTuple
+
 from msgspec.structs import replace
 
+from ddbdiag.dynamodb.limits import PARTITION_UNITS
 from ddbdiag.model.lane_setup import LaneSetup
-from ddbdiag.model.snapshot import Series
+from ddbdiag.model.snapshot import Series, Table
 
-# As shares of a lane's limit: a rise that matters, and the lowest use at which a built-in rule speaks up.
-NOTABLE_RISE, NOTABLE_USE = 0.3, 0.7
-DECIDING_USES = (NOTABLE_USE, 0.8, 1, 1.05)  # where a built-in rule or a severity changes
+NOTABLE_RISE = 0.3  # as a share of a lane's limit
+NOTABLE_USE = 0.7
 CLOSE_ENOUGH = 1.1  # a peak this little above the known one is within any remedy's headroom
 
 
@@ -38,12 +40,38 @@ def unforeseen_rise(minutes: Series, period: int) -> float:
     return rise if rise > (CLOSE_ENOUGH - 1) * minutes.peak_rate else 0  # less is the jitter of any traffic
 
 
-def could_matter(possible_peak: float, known_peak: float, setup: LaneSetup, expect: float) -> bool:
-    if not setup.today:
-        return False
-    binding = (setup.today.at_most if setup.today.provisioned else setup.today.at_once) / expect
-    if any(known_peak < share * binding <= possible_peak for share in DECIDING_USES):
-        return True
-    limit = (setup.today.provisioned or setup.today.at_once) / expect
-    notable = min(NOTABLE_USE * limit, known_peak + NOTABLE_RISE * limit)
-    return possible_peak >= notable and possible_peak > CLOSE_ENOUGH * known_peak
+class PeakThresholds(NamedTuple):
+    """The shares of a lane's limit at which a finding changes, and the lowest such share of a partition's limit.
+
+    They are held against `expect` times each peak.
+    """
+
+    expect: float
+    utilizations: tuple[float, ...]
+    key_utilization: float = 1
+
+    def could_cross(self, possible_peak: float, known_peak: float, setup: LaneSetup) -> bool:
+        """Whether the two peaks would give different findings."""
+        if not setup.today:
+            return False
+        binding = setup.today.at_most if setup.today.provisioned else setup.today.at_once
+        return any(known_peak < share * binding / self.expect <= possible_peak for share in self.utilizations)
+
+    def could_matter(self, possible_peak: float, known_peak: float, setup: LaneSetup) -> bool:
+        """Whether they would give different findings, or remedies of different sizes."""
+        if not setup.today:
+            return False
+        limit = (setup.today.provisioned or setup.today.at_once) / self.expect
+        notable = min(min(self.utilizations) * limit, known_peak + NOTABLE_RISE * limit)
+        is_notable = possible_peak >= notable and possible_peak > CLOSE_ENOUGH * known_peak
+        return is_notable or self.could_cross(possible_peak, known_peak, setup)
+
+    def key_could_matter(self, table: Table, index: str | None) -> bool:
+        """Whether it would be a finding if all of this table's or index's traffic went to one key."""
+        return self.expect * partitions_filled(table, index) >= self.key_utilization
+
+
+def partitions_filled(table: Table, index: str | None) -> float:
+    """The most that its reads and writes together may have been, in partitions."""
+    uses = (use for use in table.use if use.lane.index_name == index)
+    return sum(max(use.peak, use.possible_peak) / PARTITION_UNITS[use.lane.operation] for use in uses)

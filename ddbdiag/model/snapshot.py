@@ -165,6 +165,13 @@ class ContributorInsights(Struct):
     failure: str | None = None
 
 
+class BusiestKey(Struct):
+    """The most that one key of a table or index took, in read units a second. A write unit counts as three."""
+
+    index: str | None
+    peak: Value
+
+
 class Stretch(Struct):
     """The finest detail that CloudWatch has around some throttling."""
 
@@ -176,7 +183,8 @@ class Stretch(Struct):
 class LaneUse(Struct, omit_defaults=True):
     """A lane's consumption by the hour. Where an audit read finer data, each hour's peak and the busiest part.
 
-    `possible_peak` is the highest rate that could lie in the minutes that an audit did not read.
+    `possible_peak` is the highest rate that could lie in the minutes that an audit did not read, and
+    `possible_old_peak` in those that CloudWatch no longer has.
 
     Where settings are to be chosen or tried, `minutes` holds the sums of consumption over the last two weeks, or over
     a plan's window. `throttles` holds the events in each of those minutes that had any, and `request_units` the units
@@ -189,6 +197,7 @@ class LaneUse(Struct, omit_defaults=True):
     hourly_peaks: list[Series] = []
     busiest: Series | None = None
     possible_peak: Value = 0
+    possible_old_peak: Value = 0
     minutes: list[Series] = []
     throttles: list[Series] = []
     request_units: list[Series] = []
@@ -214,6 +223,7 @@ class Table(Struct, omit_defaults=True):
     use: list[LaneUse] = []
     stretches: list[Stretch] = []
     contributor_insights: list[ContributorInsights] = []
+    busiest_keys: list[BusiestKey] = []
     trail: Trail | None = None
     health: list[Series] = []
 

@@ -70,9 +70,9 @@ def _launch(audit: Audit, launch: Launch, clock: Clock) -> Iterator[str]:
     yield _bullets([_text(launch_row(FindingView(audit, risk, clock))) for risk in audit.risks])
     yield _labelled(launch_terms(launch))
     if launch.commands:
-        yield from ("### Before the launch", _fenced(launch.commands))
+        yield from ("### Before the launch", _fenced(launch.script))
     if launch.undo:
-        yield from ("### Afterwards", _fenced(launch.undo))
+        yield from ("### Afterwards", _fenced(launch.undo_script))
 
 
 def _comment(audit: Audit, clock: Clock) -> Iterator[str]:

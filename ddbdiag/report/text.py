@@ -115,7 +115,10 @@ def _launch(screen: _Screen, audit: Audit, launch: Launch, clock: Clock) -> None
     screen.blank()
     for label, text in launch_terms(launch):
         screen.say(text, label=label)
-    for label, words, commands in (("Do", "Before the launch:", launch.commands), ("Undo", "Afterwards:", launch.undo)):
+    for label, words, commands in (
+        ("Do", "Before the launch:", launch.script),
+        ("Undo", "Afterwards:", launch.undo_script),
+    ):
         if commands:
             screen.say(words, "bold", label, "bold green")
             screen.commands(commands)

@@ -9,7 +9,7 @@ from ddbdiag.model.plan_summary import PlanSummary
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.phrases import looks_back, may_be_unseen, places, some_of
 from ddbdiag.report.plan_facts import cost_change
-from ddbdiag.words import counted, dollars, duration, listed
+from ddbdiag.words import counted, dollars, duration
 
 Tone = Literal["throttling", "ended", "at-risk", "minor", "clear", "unseen", "empty"]
 
@@ -61,6 +61,7 @@ def verdict_text(outcome: Diagnosis | Audit, clock: Clock, read_later: bool = Fa
         "This is not an all-clear." if heading.tone == "unseen" else "",
         _of_incidents(outcome, clock, past) if isinstance(outcome, Diagnosis) else _of_risks(outcome),
         _of_plan(plan) if plan else _of_tables(outcome),
+        _not_judged(outcome) if isinstance(outcome, Audit) else "",
         _of_skipped(outcome),
         _freshness(outcome, clock),
     )
@@ -78,7 +79,16 @@ def passing_line(audit: Audit) -> str:
     if not audit.plan or audit.verdict not in ("no-risk", "no-tables"):
         return ""
     days = duration((audit.end - audit.start).total_seconds() / 60)
-    return " ".join(filter(None, (f"{_plan_title(audit)}.", _of_plan(audit.plan, f" on {days} of traffic"))))
+    sentences = f"{_plan_title(audit)}.", _of_plan(audit.plan, f" on {days} of traffic"), _not_judged(audit)
+    return " ".join(filter(None, sentences))
+
+
+def _not_judged(audit: Audit) -> str:
+    tables = (
+        {"new table": len(audit.plan.new_tables), "excluded table": audit.plan.excluded_tables} if audit.plan else {}
+    )
+    parts = [*(counted(count, noun) for noun, count in tables.items() if count), *audit.not_judged]
+    return f"Not judged: {'; '.join(parts)}." if parts else ""
 
 
 def _plan_title(outcome: Diagnosis | Audit) -> str:
@@ -93,12 +103,9 @@ def _plan_title(outcome: Diagnosis | Audit) -> str:
 
 
 def _of_plan(plan: PlanSummary, basis: str = "") -> str:
-    unjudged = {"new table": len(plan.new_tables), "excluded table": plan.excluded_tables}
-    left = listed([counted(count, noun) for noun, count in unjudged.items() if count])
     sentences = (
         f"Judged {counted(plan.tables, 'changed table')}{basis}." if plan.tables else "",
         cost_change(plan.usd_a_month, "The plan"),
-        left and f"Not judged: {left}.",
     )
     return " ".join(filter(None, sentences))
 

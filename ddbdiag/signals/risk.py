@@ -58,6 +58,12 @@ def expected_utilization(traffic: LaneTraffic) -> float | None:
     return None if traffic.utilization is None else traffic.expect * traffic.utilization
 
 
+@signal("share")
+def expected_key_utilization(traffic: LaneTraffic) -> float | None:
+    """The busiest key's peak times --expect, as a share of one partition's limit. It needs Contributor Insights."""
+    return None if traffic.key_utilization is None else traffic.expect * traffic.key_utilization
+
+
 @signal("text")
 def peak_in_words(traffic: LaneTraffic) -> str:
     """The verb for the peak. It is "peaks", or with --expect "would peak"."""
