@@ -6,18 +6,20 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from ddbdiag.explain.alarms import Alarm, read_alarms, take_json_alarms
+from ddbdiag.explain.alarms import ALARM_KEY, Alarm, read_alarms, take_json_alarms
 from ddbdiag.explain.alerts import find_alerts
 from ddbdiag.explain.error_times import ErrorTimes
 from ddbdiag.explain.passage import to_ascii
 
 MAX_ALARMS = 10_000
+_MAIL_HEADING = "Alarm Details:"
+ALARM_CLUES = (ALARM_KEY.pattern, _MAIL_HEADING)
 
 _MAIL_OPENING = r"You\s+are\s+receiving\s+this\s+email\s+because\s+your\s+Amazon\s+CloudWatch"
 _MAIL_SUBJECT = r"""(?:ALARM|OK|INSUFFICIENT_DATA): ".{0,1000}?"""
-_NOT_NEXT_MAIL = rf"(?:(?!Alarm Details:|{_MAIL_OPENING}).)"
+_NOT_NEXT_MAIL = rf"(?:(?!{_MAIL_HEADING}|{_MAIL_OPENING}).)"
 _MAIL = re.compile(
-    rf"(?:(?:{_MAIL_SUBJECT})?{_MAIL_OPENING}{_NOT_NEXT_MAIL}{{0,3000}})?Alarm Details:"
+    rf"(?:(?:{_MAIL_SUBJECT})?{_MAIL_OPENING}{_NOT_NEXT_MAIL}{{0,3000}})?{_MAIL_HEADING}"
     rf"{_NOT_NEXT_MAIL}{{0,2500}}?State Change:\s+\w+\s+-\S+\s+(?P<state>[A-Z_]+)"
     rf"(?P<fields>{_NOT_NEXT_MAIL}{{0,6000}}(?:Alarm Arn|MetricName|MetricExpression|Dimensions):"
     r"(?:\s*\[[^\]]{0,300}\])*[^\n]*)",
@@ -54,7 +56,7 @@ class AlarmsSeen:
         """
         alarms: list[Alarm] = []
         text = to_ascii(take_json_alarms(chunk.decode(errors="replace"), alarms))
-        if "Alarm Details:" in text:
+        if _MAIL_HEADING in text:
             for mail in _MAIL.finditer(text):
                 alarms += read_alarms(_as_sns_message(mail))
             text = _MAIL.sub("", text)

@@ -37,7 +37,7 @@ _NO_DATA = re.compile(r"no datapoints were received|treated as \[Breaching\]", r
 _BELOW_THRESHOLD = re.compile(r"less ?than(?!LowerOr| the lower thresholds? \S+ or)", re.IGNORECASE)
 _LONGEST_EVALUATION = timedelta(days=7)
 
-_ALARM_KEY = re.compile(r"""[Aa]larm(?:Name|Arn)\\*["']""")
+ALARM_KEY = re.compile(r"""[Aa]larm(?:Name|Arn)\\*["']""")
 _JSON_START = re.compile(r"""\{\s*["']|"(?=\{\\)""")
 _MAX_CHARS_BEFORE_KEY = 2**14
 _MAX_DEPTH = 40
@@ -78,7 +78,7 @@ def take_json_alarms(text: str, alarms: list[Alarm], topic: object = None, depth
     """Add the alarms in any JSON of a text to `alarms`, and return the text without them."""
     pieces: list[str] = []
     copied = searched = 0
-    for key in _ALARM_KEY.finditer(text):
+    for key in ALARM_KEY.finditer(text):
         searched = max(searched, key.start() - _MAX_CHARS_BEFORE_KEY)
         while opening := _JSON_START.search(text, searched, key.start() + 1):
             value, searched = _decode(text, opening.start())

@@ -29,9 +29,9 @@ _OTHER_METRICS = (
 )
 _METRICS = {name.lower(): name for name in (*THROTTLE_METRICS, *_OTHER_METRICS)}
 # Vendors write WriteThrottleEvents as write_throttle_events, writeThrottleEvents or Write Throttle Events.
-_SPELLINGS = ("[_ ]?".join(re.findall("[A-Z][a-z]+", name)).lower() for name in _METRICS.values())
-_METRIC = re.compile(f"(?:{'|'.join(_SPELLINGS)})(?!exception)")
-_ALERT_WORDS = re.compile(r"alarm|alert|monitor|incident|firing|triggered|resolved|recovered")
+METRIC_PATTERN = "|".join("[_ ]?".join(re.findall("[A-Z][a-z]+", name)).lower() for name in _METRICS.values())
+_METRIC = re.compile(f"(?:{METRIC_PATTERN})(?!exception)")
+ALERT_WORDS = re.compile(r"alarm|alert|monitor|incident|firing|triggered|resolved|recovered")
 _OTHER_NAMESPACE = re.compile(r"aws[./_](?:cassandra|keyspaces|dax|kinesis|s3|events)|azure|cosmos")
 _DEFINITION = re.compile(
     r"""resource\s"|aws::cloudwatch::alarm|put.?metric.?alarm|^\s*expr:|alarm\(|metric_name\s*=\s""", re.M
@@ -111,7 +111,7 @@ def _alert_spans(text: str) -> list[tuple[int, int]]:
 
 def _read_alerts(text: str) -> Iterator[tuple[Alarm, datetime | None]]:
     lower = text.lower()
-    has_alert_words = _ALERT_WORDS.search(lower)
+    has_alert_words = ALERT_WORDS.search(lower)
     if not (has_alert_words or "table" in lower):
         return
     if _DEFINITION.search(lower) or (_OTHER_NAMESPACE.search(lower) and "dynamo" not in lower):

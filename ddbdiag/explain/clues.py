@@ -1,62 +1,88 @@
-"""Finds the few places of a large log that are worth reading. Every sign in meanings.py needs a clue here."""
+"""Finds the few places of a large log that are worth reading.
+
+The clues are made from the words and patterns that a close reading looks for, so a new sign needs nothing here.
+"""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache, cached_property
+from typing import Any
 
-# Each pattern costs one pass over the whole log, and is fast only because it begins with fixed letters. Words that
-# have some letters in common therefore share a pattern, and look behind for their beginning.
-_NOTHING_LEFT = rb"[a-z_ ]{0,6}+[\\\"' ]*+(?:=>|[:=]) ?(?:\{\}|\[\]|map\[\]|0\b|null|none)"
-_WORDS_WITH_RO = re.compile(
-    rb"ro(?:ughput(?<=throughput)|ttl(?<=throttl)|visioned(?:(?<=configured provisioned)|(?<=under-provisioned))"
-    rb"|cessed(?<=unprocessed)(?!%s))" % _NOTHING_LEFT
-)
-_CLUES = [
-    _WORDS_WITH_RO,
-    re.compile(rb"xceed"),
-    re.compile(rb"time(?:d[ _-]?out|out(?![a-z_]*+[\\\"' ]*+[:=][\\\"' ]*+\d))"),
-]
-_DYNAMO = re.compile(rb"ynamo")
-_RATE_LIMITED = re.compile(rb"limit(?:ed|ing)")
-_METRIC_AFTER_DYNAMODB = (
-    rb"(?<=aws/dynamodb)|(?<=aws[._]dynamodb)[._](?:consumed|provis|system|user|succ|cond|trans|repl)"
-)
-_DYNAMODB_METRIC = re.compile(rb"dynamodb(?:%s)" % _METRIC_AFTER_DYNAMODB)
-_DYNAMODB_SCALING_OR_METRIC = re.compile(rb"dynamodb(?: is automatically|%s)" % _METRIC_AFTER_DYNAMODB)
-# Errors that can fill a healthy log, and whose times do not matter, are looked for only until one is seen.
-_AFTER_CON_UNTIL_SEEN = {
-    "condition": rb"ditional(?:checkfailed| request failed)",
-    "conflict": rb"flict(?:(?<=transactionconflict)|(?<=writeconflict))",
-    "control-plane": rb"trol plane",
-    "backfill": rb"dary(?<=backfilling global secondary)",
-}
-_THROTTLE_METRIC = re.compile(rb"throttle(?:[_ ]?events|d[_ ]?requests)")
-_CLOUDWATCH_ALARM = re.compile(rb"larm(?:name|arn| details:)")
+import re2  # type: ignore[import-untyped]
+
+from ddbdiag.dynamodb.limits import REASONS
+from ddbdiag.explain.alarm_text import ALARM_CLUES
+from ddbdiag.explain.alerts import ALERT_WORDS, METRIC_PATTERN
+from ddbdiag.explain.hints import HINT_CLUES, TIMEOUT, UNPROCESSED
+from ddbdiag.explain.meanings import SIGNS
+from ddbdiag.explain.passage import letters
+from ddbdiag.explain.signs import CODES
+
+# RE2 cannot look ahead, which these two must do to pass over the settings and empty batches of a healthy log.
+_LOOKING_AHEAD = [re.compile(pattern.pattern.encode()) for pattern in (TIMEOUT, UNPROCESSED)]
+_BETWEEN_LETTERS = r"[^a-z\n]*"
+_INTERRUPTION = r"[ -]?(?:[\n\x1b%&#^]|\\+[a-z0])"  # a wrap, a colour or an escape
+_MIN_LETTERS = 6
 _SKIP_BYTES = 2048
+
+
+@cache
+def _any_of(*patterns: str) -> Any:
+    """RE2 looks for all of them in one pass, where `re` would need a pass for each."""
+    options = re2.Options()
+    options.encoding, options.case_sensitive, options.max_mem = re2.Options.Encoding.LATIN1, False, 2**25
+    return re2.compile("|".join(patterns).encode(), options)
+
+
+def _whole_or_interrupted(word: str) -> str:
+    pattern = word[-1]
+    for position in reversed(range(len(word) - 1)):
+        rest = _BETWEEN_LETTERS + pattern
+        pattern = word[position] + (f"(?:{_INTERRUPTION}|{rest})" if position + 1 >= _MIN_LETTERS else rest)
+    return pattern
+
+
+def _phrase_patterns(phrases: Iterable[str]) -> Iterator[str]:
+    """A phrase that is interrupted too early to be known by its start is known by what follows."""
+    for phrase in phrases:
+        word = letters(phrase.lower())
+        yield from map(_whole_or_interrupted, (word, word[_MIN_LETTERS - 1 :]))
+
+
+@cache
+def _pattern_without(signs: frozenset[str]) -> Any:
+    phrases = [phrase for name, sign in SIGNS.items() if name not in signs for phrase in sign.phrases]
+    return _any_of(*_phrase_patterns([*phrases, *CODES, *REASONS]), *HINT_CLUES, *ALARM_CLUES, METRIC_PATTERN)
 
 
 class Clues:
     """The clues in one piece of text."""
 
-    def __init__(self, text: bytes, signs_seen: Collection[str]) -> None:
-        self._lower = lower = text.lower()
-        patterns = _CLUES + ([_RATE_LIMITED, _DYNAMODB_SCALING_OR_METRIC] if _DYNAMO.search(lower) else [])
-        if unseen := [rest for sign, rest in _AFTER_CON_UNTIL_SEEN.items() if sign not in signs_seen]:
-            patterns.append(re.compile(b"con(?:%s)" % b"|".join(unseen)))
-        self._first_matches = {pattern: match for pattern in patterns if (match := pattern.search(lower))}
+    def __init__(self, text: bytes, signs_seen: Collection[str] = ()) -> None:
+        self.text = text
+        # Other errors than throttles can fill a healthy log, and their times do not matter, so one of each is enough.
+        self._settled = frozenset(name for name in signs_seen if SIGNS[name].throttle == "no")
+
+    @cached_property
+    def _lower(self) -> bytes:
+        return self.text.lower()
+
+    @cached_property
+    def _first_matches(self) -> list[re.Match[bytes]]:
+        patterns = [_pattern_without(self._settled), *_LOOKING_AHEAD] if self.text else []
+        return [match for pattern in patterns if (match := pattern.search(self._lower))]
 
     def may_be_alarm(self) -> bool:
-        if _WORDS_WITH_RO in self._first_matches and _THROTTLE_METRIC.search(self._lower):
-            return True
-        if _DYNAMODB_SCALING_OR_METRIC in self._first_matches and _DYNAMODB_METRIC.search(self._lower):
-            return True
-        return bool(_CLOUDWATCH_ALARM.search(self._lower))
+        if not self._first_matches or not _any_of(*ALARM_CLUES, METRIC_PATTERN).search(self.text):
+            return False
+        return bool(_any_of(*ALARM_CLUES, ALERT_WORDS.pattern, "throttl").search(self.text))
 
     def any_between(self, start: int, end: int) -> bool:
-        return any(pattern.search(self._lower, start, end) for pattern in self._first_matches)
+        return any(match.re.search(self._lower, max(0, start), end) for match in self._first_matches)
 
     def spans(self) -> Iterator[tuple[int, int]]:
         """Spans that together hold every clue, in order and apart."""
-        upcoming = list(self._first_matches.values())
+        upcoming = self._first_matches
         while upcoming:
             start = end = min(match.start() for match in upcoming)
             while near := [match.start() for match in upcoming if match.start() <= end + _SKIP_BYTES]:
@@ -64,4 +90,4 @@ class Clues:
                 end = max(end, *near) + _SKIP_BYTES + (end - start) // 2
                 again = (match.re.search(self._lower, end) if match.start() < end else match for match in upcoming)
                 upcoming = [match for match in again if match]
-            yield start, min(end, len(self._lower))
+            yield start, min(end, len(self.text))

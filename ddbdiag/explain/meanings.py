@@ -121,6 +121,12 @@ SIGNS: dict[str, Sign] = {
         "retries. The metrics say whether DynamoDB refused anything.",
         ("Throughput on the lease table", "ProvisionedThroughputException"),
     ),
+    "server-error": Sign(
+        "no",
+        "A server error in DynamoDB",
+        "DynamoDB answered with HTTP 500 or 503, which more capacity does not prevent. A few are normal: retry with "
+        "back-off, and allow for a write having succeeded. If they go on, look at SystemErrors and AWS Health.",
+    ),
     "timeout": Sign(
         "possible",
         "A call to DynamoDB timed out",
@@ -141,6 +147,21 @@ SIGNS: dict[str, Sign] = {
         "A stream's API",
         "Calls to DynamoDB Streams or Kinesis have limits of their own, apart from a table's capacity. Poll less "
         "often, and keep to two readers for each shard of a table's stream.",
+    ),
+    "stream-position": Sign(
+        "no",
+        "A stream's reader fell behind",
+        "Its shard iterator expired, or the records that it asked for are gone. In DynamoDB Streams an iterator lasts "
+        "15 minutes and a record 24 hours. Get a new iterator from the last sequence number that was processed, and "
+        "find what stalled the reader, which may be throttling of a table that it writes to.",
+        (
+            "ExpiredIterator",
+            "iterator expired",
+            "iterator has expired",
+            "iterator exceeds the maximum age",
+            "TrimmedDataAccess",
+            "past the oldest stream record",
+        ),
     ),
     "other-service": Sign("no", "Another AWS service", "The error comes from a call that is not DynamoDB's."),
     "control-plane": Sign(

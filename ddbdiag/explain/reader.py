@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, chain, compress
-from typing import NamedTuple
 
 from ddbdiag.explain.alarm_text import AlarmsSeen
 from ddbdiag.explain.clues import Clues
@@ -14,7 +13,7 @@ from ddbdiag.explain.entries import chunks, shapes_of, split_entries, whole_entr
 from ddbdiag.explain.error_times import ErrorTimes, TimeLocation
 from ddbdiag.explain.evidence import Evidence, Finding, findings_by_line
 from ddbdiag.explain.known_shapes import KnownShape, KnownShapes
-from ddbdiag.explain.passage import Passage
+from ddbdiag.explain.passage import Passage, to_ascii
 from ddbdiag.explain.reasons import CitedReason
 from ddbdiag.explain.signs import find_sdks
 
@@ -23,11 +22,6 @@ MAX_REASONS = 10_000
 
 _CONTEXT_BYTES = 1600  # on each side of an entry, for wrapped lines and for whose error it is
 _TRACE_BYTES = 2**14  # of the previous chunk, for the head of a stack trace
-
-
-class _Chunk(NamedTuple):
-    text: bytes
-    clues: Clues
 
 
 @dataclass
@@ -44,7 +38,7 @@ class Reading:
 
     def add(self, blocks: Iterable[bytes]) -> None:
         """Read one text, given in blocks of BLOCK_BYTES."""
-        shapes, nothing = KnownShapes(), _Chunk(b"", Clues(b"", ()))
+        shapes, nothing = KnownShapes(), Clues(b"")
         previous, current = nothing, nothing
         for following in chain(self._without_alarms(chunks(blocks)), [nothing]):
             if current.text:
@@ -54,30 +48,30 @@ class Reading:
             if len(self.reasons) > MAX_REASONS:
                 self.reasons, self.overflowed = Counter(dict(self.reasons.most_common(MAX_REASONS))), True
 
-    def _without_alarms(self, texts: Iterable[bytes]) -> Iterator[_Chunk]:
+    def _without_alarms(self, texts: Iterable[bytes]) -> Iterator[Clues]:
         for number, text in enumerate(texts):
             self.blank = self.blank and not text.strip()
             clues = Clues(text, self.signs)
-            # Any paste may be an alert. Further into a log, a search for one must be called for.
-            rest = self.alarms.take_from(text) if not number or clues.may_be_alarm() else text
-            yield _Chunk(rest, clues if rest == text else Clues(rest, self.signs))
+            # A short text is read whole, so its clues are never looked for.
+            if not number or clues.may_be_alarm():
+                text = self.alarms.take_from(text)
+            elif not text.isascii() and clues.any_between(0, len(text)):
+                text = to_ascii(text.decode(errors="replace")).encode()
+            yield clues if text == clues.text else Clues(text, self.signs)
 
 
 class _ChunkReader:
     """Adds one chunk to a reading. Positions are in `_text`, which is the chunk with some of its neighbours."""
 
-    def __init__(
-        self, reading: Reading, shapes: KnownShapes, previous: _Chunk, chunk: _Chunk, following: _Chunk
-    ) -> None:
+    def __init__(self, reading: Reading, shapes: KnownShapes, previous: Clues, chunk: Clues, following: Clues) -> None:
         self._reading, self._shapes, self._chunk = reading, shapes, chunk
         before = previous.text[-_TRACE_BYTES:]
         self._pieces = before, chunk.text, following.text[:_CONTEXT_BYTES]
         self._offset = len(before)
-        # In a short text every entry is read, since wrapping may have broken the only clue.
         self._is_whole_text = not (previous.text or following.text)
         # A wrapped error may begin in one chunk and have its clue in the other.
-        self._clue_before = previous.clues.any_between(len(previous.text) - _CONTEXT_BYTES, len(previous.text))
-        self._clue_after = following.clues.any_between(0, _CONTEXT_BYTES)
+        self._clue_before = previous.any_between(len(previous.text) - _CONTEXT_BYTES, len(previous.text))
+        self._clue_after = following.any_between(0, _CONTEXT_BYTES)
         # One item for each entry that has a clue or a known shape.
         self._starts: list[int] = []
         self._entries: list[bytes] = []
@@ -128,8 +122,11 @@ class _ChunkReader:
     def _spans(self) -> Iterator[tuple[int, int]]:
         """Runs of whole entries that together hold every clue, by their positions in the chunk alone."""
         text = self._chunk.text
-        spans = [(0, len(text))] if self._is_whole_text else list(self._chunk.clues.spans())
-        spans = [(0, 0)] * self._clue_before + spans + [(len(text) - 1, len(text))] * self._clue_after
+        spans = [(0, len(text))] if self._is_whole_text else list(self._chunk.spans())
+        if self._clue_before:
+            spans.insert(0, (0, 0))
+        if self._clue_after:
+            spans.append((len(text) - 1, len(text)))
         done = 0
         for span in spans:
             start, end = whole_entries(text, *span)
@@ -154,7 +151,7 @@ class _ChunkReader:
     def _has_clue(self, start: int, end: int) -> bool:
         start, end = start - self._offset, end - self._offset
         at_edge = (self._clue_before and not start) or (self._clue_after and end >= len(self._chunk.text))
-        return self._is_whole_text or at_edge or self._chunk.clues.any_between(start, end)
+        return self._is_whole_text or at_edge or self._chunk.any_between(start, end)
 
     def _read_closely(self) -> dict[int, dict[int, list[Finding]]]:
         """What is found, by the number of an entry and then by the position of a line."""

@@ -19,13 +19,20 @@ _MESSAGES = {letters(phrase): name for phrase, name in _PHRASES.items() if " " i
 _LONGEST_MESSAGE = max(map(len, _MESSAGES))
 _OWN_MESSAGES = [message for message, name in _MESSAGES.items() if SIGNS[name].throttle == "yes"]
 _SDK_PHRASES = {letters(phrase.lower()): name for name, sdk in SDKS.items() for phrase in sdk.phrases}
-# Codes that other services, or DynamoDB's other APIs, use too. With Read or Write in front it is a reason or a metric.
-_CODE = re.compile(
-    r"provisionedthroughputexceeded(?<!readprovisionedthroughputexceeded)(?<!writeprovisionedthroughputexceeded)"
-    r"(?:exception)?|throttling(?:exception|error)|requestlimitexceeded(?:exception)?"
-    r"|limitexceededexception(?<!sizelimitexceededexception)"
-    r"|rate ?exceeded|rate ?of ?requests ?exceeds|retry ?quota ?exceeded"
-)
+# Codes that other services, or DynamoDB's other APIs, use too, each with what must or may follow it.
+CODES = {
+    # With Read or Write in front it is a reason or a metric.
+    "provisionedthroughputexceeded": r"(?<!readprovisionedthroughputexceeded)(?<!writeprovisionedthroughputexceeded)"
+    r"(?:exception)?",
+    "throttlingexception": "",
+    "throttlingerror": "",
+    "requestlimitexceeded": "(?:exception)?",
+    "limitexceededexception": "(?<!sizelimitexceededexception)",
+    "rate exceeded": "",
+    "rate of requests exceeds": "",
+    "retry quota exceeded": "",
+}
+_CODE = re.compile("|".join(code.replace(" ", " ?") + rest for code, rest in CODES.items()))
 _CODES_THAT_ARE_MESSAGES = ("rate", "retry")
 _COUNTER = re.compile(r"""[\w.]{0,30}["']?\s?[:=]?\s?0(?![\w:.-])|[._]?(?:count|total|alarm|metric|rate\b)""")
 # Patterns that each begin with fixed letters are several times faster than one with alternatives.
@@ -48,6 +55,7 @@ _OPERATION = [
 ]
 _ITEM_CALL = re.compile(r"(?:get|put|update|delete|write)_?item|batchexecutestatement")
 _SHARED_CALLS = ("query", "scan", "executestatement", "executetransaction")
+_STREAM_CALLS = ("getrecords", "getsharditerator", "describestream", "liststreams")
 _CONTROL_CALL = re.compile(
     r"(?:describe|create|update|delete|list|restore)_?(?:global)?(?:table|backup|timetolive|continuous|limits|tags)"
     r"|tagresource|control ?plane"
@@ -97,7 +105,7 @@ def find_sdks(passage: Passage, already_found: set[str]) -> set[str]:
 
 def owner_of(line: str) -> Owner | None:
     """Whose error a lower-case line reports, if the line itself says."""
-    return _declared_owner(line) or _named_owner(line)
+    return declared_owner(line) or _named_owner(line)
 
 
 def _occurrences(signs: dict[str, str], text: str) -> Iterator[tuple[int, str]]:
@@ -123,10 +131,10 @@ def _sign_of(passage: Passage, match: re.Match[str], line: str) -> str | None:
             if _has_own_message(error):
                 # As it would be without that message, so that a busy log need not read such lines in context.
                 return "provisioned-code" if code.startswith("provisioned") else None
-            if owner := _declared_owner(error):
+            if owner := declared_owner(error):
                 break
     elif owner in ("dynamodb", "query") and not code.startswith("provisioned"):
-        owner = _declared_owner(_same_error(passage, match, _ERROR_DISTANCES[0], repeats=False)) or owner
+        owner = declared_owner(_same_error(passage, match, _ERROR_DISTANCES[0], repeats=False)) or owner
     generic = "rateexceeded" in lower[start : end + _MESSAGE_CHARS].replace(" ", "")
     return _sign_for_owner(code, owner, generic)
 
@@ -153,7 +161,7 @@ def _same_error(passage: Passage, match: re.Match[str], distance: int, repeats: 
     return passage.lower[first:last]
 
 
-def _declared_owner(text: str) -> Owner | None:
+def declared_owner(text: str) -> Owner | None:
     """Whose error this is, by the service, call or message that an SDK prints with it."""
     text = text.replace(" ", "")
     service, call = _first_name(_SERVICE, text), _first_name(_OPERATION, text)
@@ -163,15 +171,19 @@ def _declared_owner(text: str) -> Owner | None:
         return "kinesis"
     if (service and "dynamo" not in service) or _OTHER_MESSAGE.search(text):
         return "other-service"
-    if call in ("getrecords", "getsharditerator", "describestream", "liststreams"):
+    if call in _STREAM_CALLS:
         return "streams"
-    if _ITEM_CALL.search(call) or (service and call in _SHARED_CALLS) or _ITEM_ERROR.search(text):
-        return "items"
+    return "items" if _ITEM_ERROR.search(text) else _owner_of_call(call, is_dynamodb=bool(service))
+
+
+def _owner_of_call(call: str, is_dynamodb: bool) -> Owner | None:
+    if not call:
+        return None
     if call in _SHARED_CALLS:
-        return "query"
-    if call:
-        return "control-plane" if service or _CONTROL_CALL.match(call) else "other-service"
-    return None
+        return "items" if is_dynamodb else "query"
+    if _ITEM_CALL.search(call):
+        return "items"
+    return "control-plane" if is_dynamodb or _CONTROL_CALL.match(call) else "other-service"
 
 
 def _first_name(patterns: list[re.Pattern[str]], text: str) -> str:

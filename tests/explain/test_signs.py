@@ -2,8 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ddbdiag.dynamodb.limits import REASONS
+from ddbdiag.explain.clues import Clues
 from ddbdiag.explain.meanings import SIGNS
-from tests.explain.texts import CODE, HOT, PROVISIONED, buried, explain
+from ddbdiag.explain.signs import CODES
+from tests.explain.texts import CODE, HOT, NOISE, PROVISIONED, buried, explain
 
 
 def boto(code, call, message):
@@ -59,6 +62,11 @@ NEAR_MISSES = [
     (go("DynamoDB", "GetItem", "retry quota exceeded, 0 available"), "retry-budget"),
     ("{'UnprocessedItems': {'carts': [{'PutRequest': {}}]}}", "unprocessed"),
     ("ThrottlingException: Rate exceeded", "unattributed"),
+    (boto("InternalServerError", "GetItem", "Internal server error"), "server-error"),
+    ("InternalServerError: failed\n    at send (/app/node_modules/@aws-sdk/client-dynamodb/a.js:4:1)", "server-error"),
+    (boto("ExpiredIteratorException", "GetRecords", "Iterator expired."), "stream-position"),
+    ("The provided iterator exceeds the maximum age allowed.", "stream-position"),
+    ("TrimmedDataAccessException", "stream-position"),
 ]
 FRAMES = "".join(f"\n\tat software.amazon.awssdk.core.internal.http.Stage.run(Stage.java:{n})" for n in range(40))
 JAVA_TIMEOUT = (
@@ -103,6 +111,8 @@ NO_HINTS = [
     "ERROR Kinesis throttled the batch",
     "ERROR the DynamoDB item exceeds the schema",
     "ERROR redis timed out",
+    "GET /dynamodb/carts 500 Internal Server Error",
+    boto("InternalServerError", "PutObject", "We encountered an internal error."),
     "Task timed out after 3.00 seconds",
     JAVA_TIMEOUT.replace("dynamodb.DefaultDynamoDb", "s3.DefaultS3"),
     "IllegalStateException\n\tat a.DynamoDbClient.query(A.java:7)\nERROR redis timed out",
@@ -171,11 +181,44 @@ def test_a_message_is_found_where_repeated_lines_share_its_start():
     assert explain("02:14:07 ERROR Item size has exceeded the maximum allowed size\n" * 3).signs[0].id == "size"
 
 
-def test_a_large_log_gives_the_same_signs_as_a_small_one():
-    phrases = [phrase for sign in SIGNS.values() for phrase in sign.phrases if "automatically" not in phrase]
-    samples = [text for text, _ in THROTTLES + NEAR_MISSES + HINTS]
-    for text in [*samples, *phrases, "DynamoDB is automatically scaling your index"]:
-        assert explain(buried(text)).signs == explain(text).signs != [], text
+PHRASES = [*(phrase for sign in SIGNS.values() for phrase in sign.phrases), *CODES, *REASONS]
+
+
+@pytest.mark.parametrize(
+    "text", [*PHRASES, *(text for text, _ in THROTTLES + NEAR_MISSES + HINTS), *NO_HINTS, *MENTIONS]
+)
+def test_a_large_log_gives_the_same_answer_as_a_small_one(text):
+    assert explain(buried(text)) == explain(f"{NOISE * 3}{text}\n{NOISE * 3}")
+
+
+@pytest.mark.parametrize("phrase", PHRASES)
+def test_a_phrase_is_a_clue_wherever_it_is_interrupted(phrase):
+    for at in range(len(phrase)):
+        for interruption in ("\n", "\napi-1  | ", "\\n", "\x1b[0m", "%0A"):
+            text = f"{NOISE}{phrase[:at]}{interruption}{phrase[at:]} {NOISE}".encode()
+            assert list(Clues(text).spans()), text
+
+
+def test_a_wrapped_code_is_found_in_a_large_log():
+    text = "api-1  | An error occurred (Thro\napi-1  | ttlingException) when calling the PutItem operation"
+    assert explain(buried(text)).throttled
+
+
+def test_an_alert_is_found_in_a_large_log():
+    alert = "[FIRING:1] alert on DynamoDB ConsumedWriteCapacityUnits table_name=carts"
+    assert explain(buried(alert)).tables == explain(alert).tables != []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        boto("InternalServerError", "PutItem", "The request failed after a timeout"),
+        "DynamoDbException: Request timed out (Service: DynamoDb, Status Code: 500, Request ID: A)",
+        "ERROR DynamoDB returned 500 Internal Server Error: timeout",
+    ],
+)
+def test_a_server_error_that_mentions_a_timeout_is_both(text):
+    assert [sign.id for sign in explain(text).signs] == ["server-error", "timeout"]
 
 
 @pytest.mark.parametrize("text", MENTIONS)
