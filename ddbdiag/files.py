@@ -1,8 +1,10 @@
 """Writing files so that a crash or a full disk never leaves half of one, and two runs never share one."""
 
 import os
+from io import BufferedIOBase, BytesIO
 from itertools import count
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 
@@ -18,6 +20,14 @@ class _Versioned(msgspec.Struct):
 def format_version(content: bytes) -> int:
     """Of a stored JSON document. Raises ValueError if it has none."""
     return msgspec.json.decode(content, type=_Versioned).format_version
+
+
+def read_at_most(file: BinaryIO | BufferedIOBase, limit: int) -> bytes:
+    """`file.read(limit)` would take that much memory, however small the file."""
+    content = BytesIO()
+    while block := file.read(min(2**20, limit - content.tell())):
+        content.write(block)
+    return content.getvalue()
 
 
 def user_path(typed: str) -> Path:

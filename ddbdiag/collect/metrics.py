@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+import msgspec
+
 from ddbdiag.aws.client import Reply
 from ddbdiag.aws.failures import Unreadable
 from ddbdiag.collect.reader import Reader
 from ddbdiag.dynamodb.metric_names import NAMESPACE, api_dimensions
-from ddbdiag.model.snapshot import Series
+from ddbdiag.model.snapshot import Series, Value
 from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
 
 MAX_QUERIES, MAX_SLOTS, MAX_PAGES = 500, 100_800, 1_000
@@ -123,9 +125,12 @@ def _follow_pages(reader: Reader, batch: list[Query], points: list[dict[float, f
 
 
 def _take_result(result: Reply, points: dict[float, float]) -> str:
-    times, values = result.get("Timestamps") or (), result.get("Values") or ()
-    points.update(zip(times, values, strict=False))
-    status: str = result.get("StatusCode", "no status") if len(times) == len(values) else "a damaged result"
+    try:
+        times = msgspec.convert(result.get("Timestamps") or [], list[float])
+        points.update(zip(times, msgspec.convert(result.get("Values") or [], list[Value]), strict=True))
+    except ValueError:
+        return "a damaged result"
+    status: str = result.get("StatusCode", "no status")
     if status in ("Complete", "PartialData") and result.get("Messages"):
         status = result["Messages"][0].get("Code", "a warning")
     return status

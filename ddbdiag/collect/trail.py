@@ -10,7 +10,7 @@ from itertools import cycle
 from ddbdiag.aws.failures import Unreadable
 from ddbdiag.aws.pacer import Pacer
 from ddbdiag.collect.reader import Reader
-from ddbdiag.collect.trail_records import changes_in
+from ddbdiag.collect.trail_records import BadRecord, changes_in
 from ddbdiag.dynamodb.arn import table_arn
 from ddbdiag.model.snapshot import Table
 from ddbdiag.model.trail import RecordedChange, Trail
@@ -18,37 +18,57 @@ from ddbdiag.timeouts import within
 from ddbdiag.window import DAY, MINUTE
 
 MAX_LOOKUPS, MAX_PAGES, MAX_SECONDS = 7, 2, 4
+SCALING_CALLS = (
+    "RegisterScalableTarget",
+    "DeregisterScalableTarget",
+    "DeleteScalingPolicy",
+    "PutScheduledAction",
+    "PutScalingPolicy",
+)  # the most telling first
 DELIVERY_SECONDS = 15 * MINUTE  # a record may take this long to appear, so that time is asked for again
 KEPT_SECONDS = 90 * DAY
 
 
 def read_trail(reader: Reader, tables: list[Table], scaling_read: Future[None]) -> None:
     """Fill in or extend each table's `trail`. The first tables matter most."""
-    if not (tables := [it for it in tables if it.stretches and it.stretches[-1].end > reader.now - KEPT_SECONDS]):
+    tables = [table for table in tables if table.stretches and table.stretches[-1].end > reader.now - KEPT_SECONDS]
+    if not tables:
         return
     lookups = _Lookups(reader, tables)
     try:
         within(MAX_SECONDS, lambda: lookups.run(scaling_read.result), Unreadable("it was too slow"))
     except Unreadable as error:
         lookups.left = 0
-        reader.note(
-            f"CloudTrail was not read{' in full' * bool(lookups.done)}, so changes may have no author: {error}."
-        )
+        unread = "not read in full" if lookups.done else "not read"
+        reader.note(f"CloudTrail was {unread}, so changes may have no author: {error}.")
     else:
         if lookups.cut_short:
             reader.note(
                 "Only part of CloudTrail's history was read, so a change may have no author. --table reads more."
             )
-    for table in (table for table in tables if lookups.done):
-        found = {change for name, change in list(lookups.found) if name == table.name}
-        known = table.trail or Trail(0, [])
-        kept = (change for change in known.changes if change.at >= table.stretches[0].start)
-        changes = sorted(found.union(kept), key=lambda change: (change.at, change.setting, str(change)))
-        table.trail = Trail(reader.now if table.name in lookups.done else known.until, changes)
+    if lookups.skipped_a_record:
+        reader.note("A malformed CloudTrail record was skipped, so a change may have no author.")
+    if lookups.done:
+        for table in tables:
+            table.trail = lookups.trail_of(table)
 
 
 def _since(table: Table) -> int:
     return max(table.stretches[0].start, table.trail.until - DELIVERY_SECONDS if table.trail else 0)
+
+
+def _possible_scaling_calls(table: Table) -> Iterator[str]:
+    """Those that may have been made, by the table's settings today."""
+    if table.scaling == [] and table.settings and not table.settings.on_demand:
+        yield "DeregisterScalableTarget"
+    for target in table.scaling or ():
+        yield "RegisterScalableTarget"
+        if target.policy:
+            yield "PutScalingPolicy"
+        if target.schedules:
+            yield "PutScheduledAction"
+        if not target.policy and not target.schedules:
+            yield "DeleteScalingPolicy"
 
 
 class _Lookups:
@@ -60,7 +80,14 @@ class _Lookups:
         self._pacers = cycle([Pacer(0.95), Pacer(0.95)])
         self.found: list[tuple[str, RecordedChange]] = []
         self.done: set[str] = set()
-        self.left, self.cut_short = MAX_LOOKUPS, False
+        self.left, self.cut_short, self.skipped_a_record = MAX_LOOKUPS, False, False
+
+    def trail_of(self, table: Table) -> Trail:
+        found = {change for name, change in list(self.found) if name == table.name}
+        known = table.trail or Trail(0, [])
+        kept = (change for change in known.changes if change.at >= table.stretches[0].start)
+        changes = sorted(found.union(kept), key=lambda change: (change.at, change.setting, str(change)))
+        return Trail(self._reader.now if table.name in self.done else known.until, changes)
 
     def run(self, wait_for_scaling: Callable[[], None]) -> None:
         tables = self._tables
@@ -70,7 +97,11 @@ class _Lookups:
         own = [table for table in tables if table.name not in self.done]
         self._by_table(own[:2])
         wait_for_scaling()
-        calls = [(call, concerned) for call, concerned in self._scaling_calls() if concerned]
+        calls = [
+            (call, concerned)
+            for call in SCALING_CALLS
+            if (concerned := [table for table in tables if call in _possible_scaling_calls(table)])
+        ]
         # Where little has changed in any service, one page of all writes saves the wait for the other lookups.
         if len(calls) > 1 and self._look("ReadOnly", "false", tables, pages=1):
             self.done, self.cut_short = {table.name for table in tables}, False
@@ -91,32 +122,26 @@ class _Lookups:
             )
             self.done |= {table.name} if had_lookups else set()
 
-    def _scaling_calls(self) -> Iterator[tuple[str, list[Table]]]:
-        """Each kind of call, with the tables whose settings today show that it may have been made."""
-        targets = [(table, target) for table in self._tables for target in table.scaling or ()]
-        fixed = [it for it in self._tables if it.scaling == [] and it.settings and not it.settings.on_demand]
-        yield "RegisterScalableTarget", [table for table, _ in targets]
-        yield "DeregisterScalableTarget", fixed
-        yield "DeleteScalingPolicy", [table for table, it in targets if not it.policy and not it.schedules]
-        yield "PutScheduledAction", [table for table, it in targets if it.schedules]
-        yield "PutScalingPolicy", [table for table, it in targets if it.policy]
-
     def _lacks_a_known_change(self, table: Table) -> bool:
-        resources = table.resources
-        stamps = [at for it in resources for at in (it.last_increase, it.last_decrease) if at and at >= _since(table)]
-        return bool(stamps) and not table.trail and all(name != table.name for name, _ in self.found)
+        times = (at for resource in table.resources for at in (resource.last_increase, resource.last_decrease))
+        changed = any(at and at >= _since(table) for at in times)
+        return changed and not table.trail and all(name != table.name for name, _ in self.found)
 
     def _look(self, key: str, value: str, tables: list[Table], pages: int = MAX_PAGES) -> bool:
         """Whether it reached the last page."""
         wanted = [{"AttributeKey": key, "AttributeValue": value}]
         request = {"LookupAttributes": wanted, "StartTime": min(map(_since, tables)), "EndTime": self._reader.now}
+        replies = self._reader.client("cloudtrail").pages("LookupEvents", **request)
         for _ in range(min(pages, self.left)):
             self.left -= 1
-            client = self._reader.client("cloudtrail")
             next(self._pacers).wait()
-            reply = client.call("LookupEvents", **request)
-            self.found += [found for event in reply.get("Events") or () for found in changes_in(event)]
+            reply = next(replies)
+            events = reply.get("Events") or []
+            for event in events if isinstance(events, list) else [events]:
+                try:
+                    self.found += changes_in(event, self._reader.place)
+                except BadRecord:
+                    self.skipped_a_record = True
             if not reply.get("NextToken"):
                 return True
-            request["NextToken"] = reply["NextToken"]
         return False

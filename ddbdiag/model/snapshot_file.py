@@ -8,9 +8,10 @@ import msgspec
 
 from ddbdiag.dynamodb.limits import OPERATIONS
 from ddbdiag.errors import CannotRun
-from ddbdiag.files import format_version
+from ddbdiag.files import format_version, read_at_most
 from ddbdiag.model import snapshot_format_1
 from ddbdiag.model.snapshot import FORMAT_VERSION, Snapshot, Stretch
+from ddbdiag.model.trail import decode_stored
 from ddbdiag.window import DAY, RETENTION_DAYS
 
 MAX_UNPACKED_BYTES = 512 * 2**20
@@ -24,12 +25,12 @@ def load(path: Path, show_keys: bool = False) -> Snapshot:
     """Open a saved snapshot. Key values that it holds are dropped unless `show_keys`."""
     try:
         with gzip.open(path) as file:
-            text = file.read(MAX_UNPACKED_BYTES + 1)
+            text = read_at_most(file, MAX_UNPACKED_BYTES + 1)
         if len(text) > MAX_UNPACKED_BYTES:
             raise CannotRun(f"{path} unpacks to over {MAX_UNPACKED_BYTES // 2**20} MB, the limit for a snapshot.")
         if (version := format_version(text)) > FORMAT_VERSION:
             raise CannotRun(f"{path} has snapshot format {version}, from a newer ddbdiag. Upgrade to open it.")
-        snapshot = snapshot_format_1.read(text) if version == 1 else msgspec.json.decode(text, type=Snapshot)
+        snapshot = snapshot_format_1.read(text) if version == 1 else decode_stored(text, Snapshot)
         _check(snapshot)
     except (gzip.BadGzipFile, EOFError, zlib.error, ValueError, RecursionError) as error:
         raise CannotRun(f"{path} is damaged or is not a snapshot (*.snapshot.json.gz): {error}") from error

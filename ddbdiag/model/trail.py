@@ -1,12 +1,17 @@
 """What CloudTrail recorded of the changes to one table's settings. It holds no address and no access key id."""
 
-from typing import Literal
+import json
+from contextlib import suppress
+from typing import Annotated, Any, Literal, TypeVar
 
-from msgspec import Struct
+import msgspec
+from msgspec import Meta, Struct
 
 from ddbdiag.dynamodb.limits import Operation
 from ddbdiag.model.settings import Setting
 
+Stored = TypeVar("Stored")
+Amount = Annotated[float, Meta(ge=0, le=1e18)]
 Via = Literal["terraform", "cloudformation", "console", "cli", "sdk", "auto-scaling", "replication"]
 VIA_NAMES: dict[Via, str] = {
     "terraform": "Terraform",
@@ -42,8 +47,8 @@ class RecordedChange(Struct, frozen=True, omit_defaults=True):
     at: int
     actor: Actor
     setting: Setting
-    new: float
-    old: float | None = None
+    new: Amount
+    old: Amount | None = None
     index: str | None = None
     operation: Operation | None = None
     failed: bool = False
@@ -54,3 +59,22 @@ class Trail(Struct):
 
     until: int
     changes: list[RecordedChange]
+
+
+def decode_stored(content: bytes, kind: type[Stored]) -> Stored:
+    """A snapshot or a state, less any malformed change. Release 0.2.0 saved whatever a record held."""
+    try:
+        return msgspec.json.decode(content, type=kind)
+    except msgspec.ValidationError:
+        return msgspec.json.decode(json.dumps(json.loads(content, object_hook=_without_bad_changes)), type=kind)
+
+
+def _without_bad_changes(part: dict[str, Any]) -> dict[str, Any]:
+    if part.keys() != {"until", "changes"} or not isinstance(part["changes"], list):
+        return part
+    kept = []
+    for change in part["changes"]:
+        with suppress(msgspec.ValidationError):
+            msgspec.convert(change, RecordedChange)
+            kept.append(change)
+    return part | {"changes": kept}
