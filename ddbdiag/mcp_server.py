@@ -3,23 +3,24 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import msgspec
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import Tool, ToolAnnotations
 from msgspec.structs import replace
 
 from ddbdiag import api
 from ddbdiag.api.request import Request
 from ddbdiag.aws.meter import Meter
-from ddbdiag.errors import CannotRun, TooCostly
+from ddbdiag.errors import CannotRun, TooCostly, suggestion
 from ddbdiag.model.diagnosis import Audit, Diagnosis
 from ddbdiag.report.brief import MAX_REMARKS, Brief, brief_outcome, finding_in_detail
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.view import FindingView
 from ddbdiag.version import __version__
-from ddbdiag.words import dollars
+from ddbdiag.words import dollars, shortened
 
 MAX_REMEMBERED = 500
 INSTRUCTIONS = (
@@ -57,7 +58,7 @@ class _Tools:
         """Say what an exception, a log or an alarm proves and, unless `offline`, diagnose the tables and time in it."""
         with self._request() as request:
             found = api.explain(text, request, offline=offline)
-        reasons = [{"reason": it.reason, "on": it.resource, "meaning": it.meaning} for it in found.reasons]
+        reasons = [{"reason": one.reason, "on": one.resource, "meaning": one.meaning} for one in found.reasons]
         said = {
             "text_shows": found.summary,
             "reasons": reasons[:MAX_REMARKS],
@@ -65,7 +66,7 @@ class _Tools:
             "alarms": found.alarms[:MAX_REMARKS],
             "first_error_at": found.first_error_at,
             "last_error_at": found.last_error_at,
-            "signs": [it.meaning for it in found.signs],
+            "signs": [sign.meaning for sign in found.signs],
         }
         alone = {"verdict": found.verdict, "gaps": [], "warnings": found.warnings}
         return _as_text(said | (self._brief(found.diagnosis) if found.diagnosis else alone))
@@ -100,7 +101,9 @@ class _Tools:
                 self._spent.record(meter.queries)
 
     def _brief(self, outcome: Diagnosis | Audit) -> Brief:
-        newest = {it.id: FindingView(outcome, it, self._clock) for it in outcome.findings[:MAX_REMEMBERED]}
+        newest = {
+            finding.id: FindingView(outcome, finding, self._clock) for finding in outcome.findings[:MAX_REMEMBERED]
+        }
         self._findings = dict(list((newest | self._findings | newest).items())[:MAX_REMEMBERED])
         return brief_outcome(outcome, self._clock)
 
@@ -109,12 +112,27 @@ def _as_text(answer: Brief) -> str:
     return msgspec.json.encode(answer).decode()
 
 
+class _StrictServer(MCPServer):
+    """The SDK drops an argument that it does not know, and the answer would then be to another question."""
+
+    async def list_tools(self) -> list[Tool]:
+        tools = await super().list_tools()
+        for tool in tools:
+            tool.input_schema["additionalProperties"] = False
+        return tools
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        known = {tool.name: list(tool.input_schema["properties"]) for tool in await self.list_tools()}.get(name)
+        if known and (unknown := [argument for argument in arguments if argument not in known]):
+            wrong = f"There is no argument {shortened(unknown[0])!r}.{suggestion(unknown[0], known)}"
+            raise ToolError(f"{wrong} {name} takes {', '.join(known)}.")
+        return await super().call_tool(name, arguments, context)
+
+
 def server(base: Request) -> MCPServer:
     """`base` gives the account, the settings and the spending limit for every call."""
-    tools, made = (
-        _Tools(base),
-        MCPServer("ddbdiag", instructions=INSTRUCTIONS, version=__version__, log_level="WARNING"),
-    )
+    tools = _Tools(base)
+    made = _StrictServer("ddbdiag", instructions=INSTRUCTIONS, version=__version__, log_level="WARNING")
     offered: list[Callable[..., str]] = [tools.diagnose, tools.explain, tools.audit, tools.incident]
     for tool in offered:
         made.tool(annotations=ToolAnnotations(read_only_hint=True), structured_output=False)(tool)

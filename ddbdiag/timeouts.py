@@ -22,7 +22,10 @@ def within(seconds: float, work: Callable[[], WorkResult], overrun: Exception) -
             outcome.set_exception(error)
 
     thread = threading.Thread(target=attempt, daemon=True)
-    thread.start()
+    try:
+        thread.start()
+    except RuntimeError as error:  # or callers would take it for a failure of the work
+        raise MemoryError(error) from error
     thread.join(max(0, seconds))
     if not outcome.done():
         _overrunning.append(thread)

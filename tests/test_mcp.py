@@ -41,6 +41,8 @@ def test_answers_are_brief_carry_the_verdict_and_hold_no_key():
         details = [await call("incident", id=incident["id"]) for incident in diagnosis["incidents"]]
         assert "No earlier answer" in await call("incident", id="0")
         assert "not a length of time" in await call("diagnose", since="soon")
+        assert "no argument 'expected'. Did you mean expect?" in await call("audit", expected=10)
+        assert all(tool.input_schema["additionalProperties"] is False for tool in tools)
         explained = await call("explain", text="ConditionalCheckFailedException")
         return diagnosis, details, explained, await call("audit", tables=["orders"])
 

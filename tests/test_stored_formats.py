@@ -1,7 +1,8 @@
-"""What an earlier release saved opens whole. The files in data/ were written by that release's demo."""
+"""What an earlier release saved opens whole. Those releases wrote the files in data/, from simulated accounts."""
 
 import gzip
 import json
+import shutil
 from pathlib import Path
 
 import msgspec
@@ -9,6 +10,8 @@ import pytest
 
 import ddbdiag
 from ddbdiag.model import snapshot_file
+from tests.simulator import ChangeSpec, LaneSpec, TableSpec
+from tests.support import signed_in
 
 DATA = Path(__file__).with_name("data")
 DIAGNOSED, AUDITED = DATA / "format-1.snapshot.json.gz", DATA / "format-1-audit.snapshot.json.gz"
@@ -23,10 +26,39 @@ def parts(document):
     )
 
 
-@pytest.mark.parametrize("path", [DIAGNOSED, AUDITED])
-def test_no_record_of_format_1_is_lost(path):
+@pytest.mark.parametrize(
+    "path", [DIAGNOSED, AUDITED, DATA / "format-2.snapshot.json.gz", DATA / "format-2-audit.snapshot.json.gz"]
+)
+def test_no_record_is_lost(path):
     migrated = json.loads(msgspec.json.encode(snapshot_file.load(path, show_keys=True)), parse_int=float)
     assert set(parts(json.loads(gzip.decompress(path.read_bytes()), parse_int=float))) - set(parts(migrated)) == set()
+
+
+def test_format_2_gives_its_causes_and_risks():
+    diagnosis = ddbdiag.diagnose(from_snapshot=DATA / "format-2.snapshot.json.gz")
+    assert diagnosis.complete and {incident.table: incident.cause for incident in diagnosis.incidents} == {
+        "orders": "capacity-cut",
+        "index-hot-key": "hot-partition",
+        "own-maximum": "self-imposed-max",
+        "scaling-comes-late": "autoscaling-lag",
+    }
+    audit = ddbdiag.audit(from_snapshot=DATA / "format-2-audit.snapshot.json.gz")
+    assert audit.complete and ("orders", "near-capacity") in {(risk.table, risk.cause) for risk in audit.risks}
+
+
+def test_a_snapshot_saved_with_bad_cloudtrail_records_keeps_the_sound_ones():
+    """It holds units of "NaN" and an index whose name is a number."""
+    (incident,) = ddbdiag.diagnose(from_snapshot=DATA / "format-2-bad-trail.snapshot.json.gz").incidents
+    assert incident.cause == "capacity-cut" and any(event.actor for event in incident.events)
+
+
+def test_a_state_saved_with_bad_cloudtrail_records_pages_nobody_again():
+    Path("out/.ddbdiag").mkdir(parents=True)
+    shutil.copy(DATA / "format-2-bad-trail.state.json", "out/.ddbdiag/state.json")
+    table = TableSpec("orders", write=LaneSpec(540, capacity=900), changes=(ChangeSpec(-60, capacity=150),))
+    with signed_in([table]) as session:
+        passed = ddbdiag.cron_pass(session=session, out="out")
+    assert passed.diagnosis.incidents and passed.news == []
 
 
 def test_a_diagnosis_of_format_1_gives_its_causes():

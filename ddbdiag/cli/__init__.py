@@ -6,6 +6,8 @@ import io
 import os
 import signal
 import sys
+import threading
+from contextlib import suppress
 from importlib import import_module
 
 import click
@@ -15,6 +17,8 @@ from ddbdiag.version import __version__
 
 COMMANDS = ("demo", "diagnose", "explain", "cron", "audit", "capacity", "rules", "iam-policy", "mcp")
 INTERRUPTED = 130
+THREAD_STACK_BYTES = 512 * 1024
+M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
 class _Commands(click.Group):
@@ -50,6 +54,24 @@ def ddbdiag() -> None:
     """
 
 
+def _fit_memory_limit() -> int | None:
+    """The limit on address space, if any. By default, glibc would set aside 72 MB of it for each thread."""
+    if sys.platform != "linux":
+        return None
+    import resource
+
+    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    if limit == resource.RLIM_INFINITY:
+        return None
+    import ctypes
+
+    threading.stack_size(THREAD_STACK_BYTES)
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    with suppress(AttributeError):  # musl has no arenas
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+    return limit
+
+
 def main() -> None:
     def interrupted(*_: object) -> None:
         # Worker threads may be waiting on AWS, and every file is written whole, so leave at once.
@@ -59,6 +81,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, interrupted)
     # Nothing here multiplies matrices, and starting a thread for each core slows the import of numpy.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    memory_limit = _fit_memory_limit()
     # A run makes many lasting objects and few cycles, so collecting often, or again at exit, only costs time.
     gc.set_threshold(50_000)
     if sys.stdout is None:
@@ -74,5 +97,12 @@ def main() -> None:
             raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or flushing at exit fails again
         sys.exit(f"ddbdiag: Cannot write the output: {error.strerror}.")
+    except (MemoryError, RuntimeError, ImportError) as error:  # the last two: no room for a thread, or for a library
+        if not (memory_limit or isinstance(error, MemoryError)):
+            raise
+        limit = f" under a limit of {memory_limit // 2**20} MB (ulimit -v)" if memory_limit else ""
+        cause = " ".join(f"{type(error).__name__} {error}".split())[:100]
+        click.echo(f"ddbdiag: Ran out of memory{limit}: {cause}. Allow more, or choose fewer tables.", err=True)
+        os._exit(1)  # worker threads may still be waiting on AWS
     finally:
         gc.freeze()

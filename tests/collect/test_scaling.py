@@ -20,8 +20,8 @@ def scaling_read(**rows):
 
     cloud = Cloud(NOW, [TableSpec("orders", write=LaneSpec(500, scaling=ScalingSpec(100, 200)))])
     cloud.hook = hook
-    diagnosis = diagnosis_of(cloud, (-30, 0), out="saved", cloudtrail=False)
-    (scaling,) = snapshot_file.load(Path(diagnosis.snapshot)).tables[0].scaling
+    diagnosis_of(cloud, (-30, 0), out="saved", cloudtrail=False)
+    (scaling,) = snapshot_file.load(next(Path("saved").glob("*.gz"))).tables[0].scaling
     return scaling
 
 

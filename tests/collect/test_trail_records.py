@@ -3,6 +3,7 @@
 import copy
 import json
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -126,5 +127,5 @@ def test_a_bad_record_is_a_note_and_its_neighbours_count(parameters):
     cloud.hook = add_bad_record
     diagnosis = diagnosis_of(cloud, out="saved")
     assert diagnosis.complete and any("malformed CloudTrail record" in note for note in diagnosis.notes)
-    (incident,) = ddbdiag.diagnose(from_snapshot=diagnosis.snapshot).incidents
+    (incident,) = ddbdiag.diagnose(from_snapshot=next(Path("saved").glob("*.gz"))).incidents
     assert any(event.actor for event in incident.events)

@@ -3,10 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
-import msgspec
-
 from ddbdiag.errors import CannotRun
 from ddbdiag.files import format_version
+from ddbdiag.model.trail import decode_stored
 from ddbdiag.watch.state import FORMAT_VERSION, State
 from ddbdiag.watch.store import format_1
 
@@ -58,7 +57,7 @@ class Store(ABC):
                     raise StoreFailure(
                         f"The state in {self.address} has format {version}, from a newer ddbdiag. Upgrade."
                     )
-                return format_1.read(content, ledger) if version == 1 else msgspec.json.decode(content, type=State)
+                return format_1.read(content, ledger) if version == 1 else decode_stored(content, State)
             except (ValueError, RecursionError):
                 damaged = True
         if damaged:
