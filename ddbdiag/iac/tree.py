@@ -1,8 +1,11 @@
 """Code as a tree of dicts, which each language then lays out. A value of None stands for something to remove."""
 
+import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+COMMENT_WIDTH = 84
 
 
 class Item(NamedTuple):
@@ -21,26 +24,48 @@ class Expression:
 
 
 Path = tuple[str | Item, ...]
+Field = tuple[Path, object]
 Tree = dict[Any, Any]
 
 
-def tree_of(fields: Iterable[tuple[Path, object]]) -> Tree:
+class Declaration(NamedTuple):
+    """A new resource, whole, or what changes in one that exists. `about` tells the reader which one is meant."""
+
+    type: str
+    name: str
+    about: str
+    tree: Tree
+    is_new: bool = False
+
+    @property
+    def heading(self) -> str:
+        return f"Add {self.about}." if self.is_new else f"In {self.about}, change these and keep the rest."
+
+
+def tree_of(fields: Iterable[Field]) -> Tree:
     """Paths that begin alike share a branch, so no key is repeated. The last value of a path wins."""
     tree: Tree = {}
     for path, value in fields:
         branch = tree
         for step in path[:-1]:
-            if not isinstance(branch.get(step), dict):
-                branch[step] = {}
-            branch = branch[step]
+            branch = branch.setdefault(step, {})
         branch[path[-1]] = value
     return tree
 
 
+def path_of(dotted: str) -> Path:
+    return tuple(dotted.split("."))
+
+
 def indented(lines: Iterable[str], by: str = "  ") -> Iterator[str]:
-    return (f"{by}{line}" if line else line for line in lines)
+    return (f"{by}{line}" for line in lines)
 
 
-def one_line(text: str) -> str:
-    """A name with a line break in it would end the comment that holds it."""
-    return " ".join(text.split())
+def comment(*sentences: str, mark: str = "#") -> list[str]:
+    """Each distinct one begins a line. A line break in a name cannot end the comment."""
+    wrapper = textwrap.TextWrapper(COMMENT_WIDTH, break_long_words=False, break_on_hyphens=False)
+    return [f"{mark} {line}" for text in dict.fromkeys(sentences) for line in wrapper.wrap(" ".join(text.split()))]
+
+
+def paragraphs(parts: Iterable[list[str]]) -> list[str]:
+    return [line for part in parts if part for line in ("", *part)][1:]

@@ -1,6 +1,7 @@
 """Turning Contributor Insights on, to name a hot key."""
 
-from ddbdiag.iac.code import assignments, code_lines
+from ddbdiag.iac.code import code_for
+from ddbdiag.model.changes import Change
 from ddbdiag.model.finding import Remedy
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.remedies.shell import arn_of, aws
@@ -12,7 +13,9 @@ _NARROW, _WIDE = "THROTTLED_KEYS", "ACCESSED_AND_THROTTLED_KEYS"
 
 
 def find_keys(setup: LaneSetup, change: InsightsChange, ongoing: bool) -> Remedy:
-    failed = [f"It failed last time, and will again until this is put right: {change.failure}."] * bool(change.failure)
+    cautions = ["Key values then go to CloudWatch, where anyone with its permissions can read them."]
+    if change.failure:
+        cautions.insert(0, f"It failed last time, and will again until this is put right: {change.failure}.")
     return Remedy(
         id=FIND_KEYS,
         title=f"{'Widen' if change.is_on else 'Turn on'} Contributor Insights to name the key",
@@ -20,11 +23,10 @@ def find_keys(setup: LaneSetup, change: InsightsChange, ongoing: bool) -> Remedy
         detail=f"It records from now on, so run ddbdiag again after more throttling. It costs {INSIGHTS_PRICE}.",
         commands=[insights_command(setup)],
         undo=[_command(setup, _NARROW if change.is_on else None)],  # disabling would delete the rules that were there
-        cautions=[*failed, "Key values then go to CloudWatch, where anyone with its permissions can read them."],
+        cautions=cautions,
         takes="A few minutes.",
         reverted_by="A deployment, if its code turns Contributor Insights off.",
-        terraform=code_lines("terraform", assignments("terraform", setup, "insights", _mode(setup))),
-        cloudformation=code_lines("cloudformation", assignments("cloudformation", setup, "insights", _mode(setup))),
+        **code_for(setup, [Change("", "insights", _mode(setup), *setup.lane)])._asdict(),
     )
 
 

@@ -3,7 +3,7 @@
 from typing import get_args
 
 from ddbdiag.analysis.phase_facts import LEAD_UP_MINUTES, PhaseFacts
-from ddbdiag.iac.code import assignments
+from ddbdiag.iac.code import place_in_code
 from ddbdiag.model.snapshot import ScalingState
 from ddbdiag.model.trail import Via
 from ddbdiag.signals.catalogue import Catalogue
@@ -159,9 +159,9 @@ def changed_via(facts: PhaseFacts) -> str:
 def changed_in_code(facts: PhaseFacts) -> str | None:
     """Where the setting that was tightened stands in Terraform or CloudFormation code, if one of those changed it."""
     change = facts.tightening
-    if not change or not change.actor or change.actor.via not in ("terraform", "cloudformation"):
+    if not change or not change.actor:
         return None
-    return next((place.in_words for place in assignments(change.actor.via, facts.setup, change.setting)), None)
+    return place_in_code(change.actor.via, facts.setup, change.setting)
 
 
 @signal("yes/no")

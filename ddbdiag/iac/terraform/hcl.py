@@ -1,17 +1,37 @@
 """Laying out a tree as HCL."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 
 from ddbdiag.iac.terraform.attributes import INDEX_BLOCK
-from ddbdiag.iac.tree import Expression, Item, Path, Tree, indented, one_line, tree_of
+from ddbdiag.iac.tree import Declaration, Expression, Item, Path, Tree, comment, indented, path_of, tree_of
+
+_INSTANCE_KEY = re.compile(r'\[(?:\d+|"(?:[^"\\]|\\.)*")\]')
+
+
+def resource(declared: Declaration) -> list[str]:
+    header = f"resource {literal(declared.type)} {literal(declared.name)}"
+    return [*comment(declared.heading), *block(header, declared.tree)]
+
+
+def edit(address: str, values: Mapping[str, object], index_name: str | None = None) -> list[str]:
+    """What changes in a resource of a plan. Its attributes have dots between their blocks."""
+    *_, kind, name = "", *_INSTANCE_KEY.sub("", address).split(".")
+    tree = tree_of((_path(attribute, index_name), value) for attribute, value in values.items())
+    return resource(Declaration(kind, name, address, tree))
+
+
+def _path(attribute: str, index_name: str | None) -> Path:
+    steps = path_of(attribute)
+    return (Item(INDEX_BLOCK, "name", index_name), *steps[1:]) if steps[0] == INDEX_BLOCK and index_name else steps
 
 
 def block(header: str, tree: Tree) -> list[str]:
-    return [f"{header} {{", *indented(body(tree)), "}"]
+    return [f"{header} {{", *indented(_body(tree)), "}"]
 
 
-def body(tree: Tree) -> Iterator[str]:
+def _body(tree: Tree) -> Iterator[str]:
     for step, inner in tree.items():
         if isinstance(step, Item):
             yield from block(step.name, {step.key: step.value} | inner)
@@ -27,18 +47,3 @@ def literal(value: object) -> str:
     if isinstance(value, Expression):
         return value.text
     return json.dumps(value, ensure_ascii=False).replace("${", "$${").replace("%{", "%%{")
-
-
-def path_of(attribute: str, index_name: str | None = None) -> Path:
-    """`attribute` has dots between its blocks. An index block is told from the others by its name."""
-    steps = attribute.split(".")
-    return tuple(Item(step, "name", index_name) if step == INDEX_BLOCK and index_name else step for step in steps)
-
-
-def edit(resource: str, values: Mapping[str, object], index_name: str | None = None) -> list[str]:
-    """The attributes to change in a resource that exists, under a comment that names it."""
-    return edit_tree(resource, tree_of((path_of(attribute, index_name), value) for attribute, value in values.items()))
-
-
-def edit_tree(resource: str, tree: Tree) -> list[str]:
-    return [f"# In {one_line(resource)}, change these and keep the rest:", *body(tree)]

@@ -1,0 +1,1 @@
+"""CloudFormation, and the tools that write its templates."""

@@ -1,0 +1,248 @@
+"""A table's changes as CDK code in TypeScript, for the constructs Table and TableV2.
+
+What the reader's code already has stands under a name that begins with `your`. Such code does not compile until it is
+merged, whereas a made-up id would deploy a new, empty table.
+"""
+
+from collections.abc import Iterator
+
+from ddbdiag.dynamodb.schedules import ScheduledAction
+from ddbdiag.iac.cloudformation.typescript import Call, spread, statement
+from ddbdiag.iac.cloudformation.writing import (
+    ALREADY_REGISTERED,
+    changes_global_provisioning,
+    deployment_notes,
+    global_provisioning,
+    global_table_notes,
+)
+from ddbdiag.iac.difference import (
+    BOUNDS,
+    SUSPENSIONS,
+    TRACKING,
+    LaneDifference,
+    TableDifference,
+    Values,
+    schedule_timing,
+    words_of,
+)
+from ddbdiag.iac.tree import Expression, Tree, comment, paragraphs
+from ddbdiag.model.settings import Setting
+
+_PROPS: dict[Setting, str] = {
+    "capacity": "{0}Capacity",
+    "maximum": "max{1}RequestUnits",
+    "warm": "{0}UnitsPerSecond",
+    "scaling-minimum": "minCapacity",
+    "scaling-maximum": "maxCapacity",
+    "scaling-target": "targetUtilizationPercent",
+    "scale-in-disabled": "disableScaleIn",
+}
+
+
+def cdk_lines(table: TableDifference) -> list[str]:
+    if not table.other_regions:
+        forms = [_form("With Table:", _table_notes(table), _table_statements(table))]
+        forms.append(_form("With TableV2:", _table_v2_notes(table), _table_v2(table, in_stack_region=True)))
+    elif table.switches_to or not any(_replica_props(lane) for lane in table.lanes):
+        forms = [_form("With TableV2:", _table_v2_notes(table), _table_v2(table, in_stack_region=True))]
+    else:
+        here, elsewhere = (_table_v2(table, in_stack_region) for in_stack_region in (True, False))
+        forms = [_form(f"With TableV2, in a stack in {table.region}:", _table_v2_notes(table), here)]
+        forms.append(_form("With TableV2, in a stack in another Region:", iter(()), elsewhere))
+    if not any(forms):
+        return []
+    intro = f'For the table {table.name}. Names that begin with "your" stand for what your code has.'
+    return paragraphs([comment(intro, *deployment_notes(table), mark="//"), *forms])
+
+
+def _form(heading: str, notes: Iterator[str], calls: Iterator[Call]) -> list[str]:
+    lines = [*comment(*notes, mark="//"), *(line for call in calls for line in statement(call))]
+    return [f"// {heading}", *lines] if lines else []
+
+
+def _props(lane: LaneDifference, values: Values) -> Tree:
+    return {_PROPS[setting].format(lane.operation, lane.operation.title()): value for setting, value in values.items()}
+
+
+def _construct(name: str, props: Tree) -> Call:
+    return Call(name, (Expression("this"), Expression("yourId"), spread("yourProps", props)))
+
+
+def _your_index(name: str, props: Tree) -> Tree:
+    return spread(_variable("your", name, "index"), {"indexName": name} | props)
+
+
+def _variable(*names: str | None) -> str:
+    first, *rest = words_of(*names)
+    return first.lower() + "".join(word[0].upper() + word[1:] for word in rest)
+
+
+def _warm(table: TableDifference, index_name: str | None) -> Tree:
+    sides = table.sides_if_changed(index_name, "warm")
+    units = {name: value for side in sides for name, value in _props(side, side.values("warm")).items()}
+    return {"warmThroughput": units} if units else {}
+
+
+def _insights(lane: LaneDifference) -> Tree:
+    if not lane.changes("insights"):
+        return {}
+    mode = lane["insights"] and Expression(f"dynamodb.ContributorInsightsMode.{lane['insights']}")
+    return {"contributorInsightsSpecification": {"enabled": bool(mode), "mode": mode}}
+
+
+def _maximum(lane: LaneDifference) -> Tree:
+    return _props(lane, {"maximum": lane["maximum"]}) if lane.changes("maximum") else {}
+
+
+def _table_notes(table: TableDifference) -> Iterator[str]:
+    if table.switches_to == "PAY_PER_REQUEST":
+        yield "Remove every autoScale call on the table."
+    for lane in table.lanes:
+        if lane.gains_scaling:
+            yield ALREADY_REGISTERED
+        elif lane.loses_scaling:
+            yield f"Remove the autoScale call for {lane.in_words}, with its policy and schedules."
+        elif lane.had_policy and not lane["scaling-target"]:
+            yield f"Remove scaleOnUtilization for {lane.in_words}."
+        if lane.changes(*SUSPENSIONS):
+            yield "No prop suspends or resumes auto scaling, so use the command for that."
+        for name in (name for name, action in lane.schedules.items() if not action):
+            yield f"Remove the schedule {name} for {lane.in_words}."
+        if lane.was_scaled and any(_scaling_calls(lane)):
+            yield "Change the scaling calls that you have, and keep their other props."
+
+
+def _table_statements(table: TableDifference) -> Iterator[Call]:
+    for index_name in table.index_names:
+        props = _table_props(table, index_name)
+        if table.switches_to and not index_name:
+            props = {"billingMode": Expression(f"dynamodb.BillingMode.{table.switches_to}")} | props
+        if props and index_name:
+            yield Call("yourTable.addGlobalSecondaryIndex", (_your_index(index_name, props),))
+        elif props:
+            yield _construct("const yourTable = new dynamodb.Table", props)
+    for lane in table.lanes:
+        yield from _scaling_calls(lane)
+
+
+def _table_props(table: TableDifference, index_name: str | None) -> Tree:
+    sides = table.sides(index_name)
+    props: Tree = {}
+    for lane in sides:
+        if table.switches_to == "PAY_PER_REQUEST":
+            props |= _props(lane, {"capacity": None})
+        elif any(side.changes("capacity") or side.loses_scaling for side in sides):  # a deployment sends both
+            props |= _props(lane, {"capacity": lane.units})
+        props |= _maximum(lane) | _insights(lane)
+    return props | _warm(table, index_name)
+
+
+def _scaling_calls(lane: LaneDifference) -> Iterator[Call]:
+    actions = list(filter(None, lane.schedules.values()))
+    is_tracking_changed = lane.changes(*TRACKING) and lane["scaling-target"]
+    if not lane.is_scaled or not (actions or is_tracking_changed or lane.changes(*BOUNDS)):
+        return
+    scaling = _variable(lane.operation, "scaling", lane.index_name)
+    of_index, index = ("GlobalSecondaryIndex", (lane.index_name,)) if lane.index_name else ("", ())
+    method = f"autoScale{of_index}{lane.operation.title()}Capacity"
+    yield Call(f"const {scaling} = yourTable.{method}", (*index, _props(lane, lane.values(*BOUNDS))))
+    if lane["scaling-target"]:  # without it, nothing scales
+        tracking = lane.values(*TRACKING)
+        yield Call(f"{scaling}.scaleOnUtilization", (_props(lane, tracking),))
+    for action in actions:
+        yield Call(f"{scaling}.scaleOnSchedule", (action.name, _schedule_props(lane, action)))
+
+
+def _schedule_props(lane: LaneDifference, action: ScheduledAction) -> Tree:
+    props: Tree = {"schedule": Call("appscaling.Schedule.expression", (action.schedule,))}
+    makers = {
+        "Timezone": ("timeZone", "cdk.TimeZone.of"),
+        "StartTime": ("startTime", "new Date"),
+        "EndTime": ("endTime", "new Date"),
+    }
+    for name, value in schedule_timing(action, is_new=action.name not in lane.schedules_today).items():
+        prop, function = makers[name]
+        props[prop] = Call(function, (value,))
+    bounds = zip(BOUNDS, (action.minimum, action.maximum), strict=True)
+    return props | _props(lane, {bound: units for bound, units in bounds if units is not None})
+
+
+def _table_v2_notes(table: TableDifference) -> Iterator[str]:
+    yield from global_table_notes(table)
+    if table.changes("insights"):
+        yield "Every index and replica takes this from the table, unless a replica sets its own."
+    reaches_indexes = len(table.index_names) > 1 and any(map(changes_global_provisioning, table.sides(None)))
+    if reaches_indexes and not table.switches_to:
+        yield "An index with no capacity of its own takes the table's."
+    reads = (lane for lane in table.lanes if lane.operation == "read")
+    if table.other_regions and any(lane.changes("maximum") or changes_global_provisioning(lane) for lane in reads):
+        yield "A replica with no read settings of its own takes these too."
+
+
+def _table_v2(table: TableDifference, in_stack_region: bool) -> Iterator[Call]:
+    """The stack's own Region is not among `replicas`: the table and its indexes hold that Region's reads."""
+    here = [lane for lane in table.lanes if in_stack_region or lane.operation == "write"]
+    props = _billing(table, [lane for lane in here if not lane.index_name]) | _warm(table, None)
+    for lane in table.lanes if in_stack_region else ():
+        props |= _insights(lane)
+    indexes = {name: _warm(table, name) for name in table.index_names if name}
+    for lane in here:
+        if lane.index_name:
+            indexes[lane.index_name] |= _v2_limits(table, lane)
+    if changed := [_your_index(name, index) for name, index in indexes.items() if index]:
+        props["globalSecondaryIndexes"] = [*changed, Expression("...yourOtherIndexes")]
+    if not in_stack_region:
+        props["replicas"] = [_replica(table), Expression("...yourOtherReplicas")]
+    if props:
+        yield _construct("new dynamodb.TableV2", props)
+
+
+def _v2_limits(table: TableDifference, lane: LaneDifference) -> Tree:
+    if table.switches_to == "PAY_PER_REQUEST":
+        return _props(lane, {"capacity": None}) | _maximum(lane)
+    return (_capacity(lane, bool(table.switches_to)) if changes_global_provisioning(lane) else {}) | _maximum(lane)
+
+
+def _capacity(lane: LaneDifference, is_seeded: bool = False) -> Tree:
+    values = global_provisioning(lane)
+    if "capacity" in values:
+        call = Call("dynamodb.Capacity.fixed", (values["capacity"],))
+    else:
+        props = _props(lane, {setting: values[setting] for setting in (*BOUNDS, "scaling-target")})
+        call = Call("dynamodb.Capacity.autoscaled", (props | ({"seedCapacity": lane.units} if is_seeded else {}),))
+    return {f"{lane.operation}Capacity": call}
+
+
+def _billing(table: TableDifference, lanes: list[LaneDifference]) -> Tree:
+    """It is replaced whole, and the side that does not change may be another Region's."""
+    if table.switches_to == "PROVISIONED":
+        reads, writes = (_capacity(lane, is_seeded=True) for lane in lanes)
+        return {"billing": Call("dynamodb.Billing.provisioned", (reads | writes,))}
+    if changed := [lane for lane in lanes if changes_global_provisioning(lane)]:
+        props = {f"{side}Capacity": Expression(_variable("your", side, "capacity")) for side in ("read", "write")}
+        for lane in changed:
+            props |= _capacity(lane)
+        return {"billing": Call("dynamodb.Billing.provisioned", (props,))}
+    maximums = {name: units for lane in lanes for name, units in _maximum(lane).items()}
+    if table.switches_to:
+        return {"billing": Call("dynamodb.Billing.onDemand", (maximums,) if maximums else ())}
+    return {"billing": Call("dynamodb.Billing.onDemand", (spread("yourMaximums", maximums),))} if maximums else {}
+
+
+def _replica_props(lane: LaneDifference) -> Tree:
+    if lane.operation == "write":
+        return _insights(lane)
+    return (_capacity(lane) if changes_global_provisioning(lane) else {}) | _maximum(lane) | _insights(lane)
+
+
+def _replica(table: TableDifference) -> Tree:
+    props: Tree = {"region": table.region}
+    options: Tree = {}
+    for lane in table.lanes:
+        if not lane.index_name:
+            props |= _replica_props(lane)
+        elif own := _replica_props(lane):
+            options[lane.index_name] = options.get(lane.index_name, {}) | own
+    if options:
+        props["globalSecondaryIndexOptions"] = spread("yourIndexOptions", options)
+    return spread("yourReplica", props)
