@@ -1,8 +1,8 @@
 """Changes to a table's settings as code, in every form."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace as replace_fields
 
@@ -78,15 +78,3 @@ def place_in_code(via: Via, setup: LaneSetup, setting: Setting) -> str | None:
 def _lane(setup: LaneSetup) -> LaneDifference:
     sides = TableDifference(setup, ()).sides(setup.lane.index_name)
     return next(side for side in sides if side.operation == setup.lane.operation)
-
-
-Tool = str
-
-
-def assignments(tool: Tool, setup: LaneSetup, setting: Any, value: Any) -> list[tuple[LaneSetup, Change]]:
-    return [(setup, Change("", setting, None if value == -1 else value, *setup.lane))]
-
-
-def code_lines(tool: Tool, wanted: Iterable[tuple[LaneSetup, Change]]) -> list[str]:
-    pairs = list(wanted)
-    return list(getattr(code_for(pairs[0][0], [change for _, change in pairs]), tool)) if pairs else []

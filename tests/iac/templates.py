@@ -94,7 +94,7 @@ def _scaling(table_id, lane):
     name = f"{table_id}{'ByDay' if lane.index_name else ''}{side}"
     target = {
         "ServiceNamespace": "dynamodb",
-        "ResourceId": f"table/orders/index/{INDEX}" if lane.index_name else "table/orders",
+        "ResourceId": f"table/{table_id}/index/{INDEX}" if lane.index_name else f"table/{table_id}",
         "ScalableDimension": f"dynamodb:{'index' if lane.index_name else 'table'}:{side}CapacityUnits",
         "MinCapacity": 50,
         "MaxCapacity": 400,
@@ -158,4 +158,4 @@ def assert_does_what_the_case_asks(case, resources, as_global, insights_spread=F
     if case.kind == "insights":  # it has no direction, and TableV2 passes it from the table to the indexes
         reached = [lane for lane in LANES if insights_spread or lane.index_name == case.lane.index_name]
         wanted |= {(lane, "insights"): case.values["insights"] for lane in reached}
-    assert found == wanted
+    assert found == wanted, (str(case), set(found.items()) ^ set(wanted.items()))

@@ -100,8 +100,7 @@ def test_a_table_gets_both_constructs_and_a_global_table_only_table_v2():
 
 
 def test_each_form_makes_the_change_and_no_other(assembly):
-    for number, (case, heading, code) in enumerate(FORMS):
+    for number, (case, heading, _) in enumerate(FORMS):
         resources = json.loads((assembly / f"S{number}.template.json").read_text())["Resources"]
         spreads = heading != "Table" and ("another Region" not in heading or not case.lane.index_name)
-        print(case, heading, code)
         assert_does_what_the_case_asks(case, resources, heading != "Table", spreads)

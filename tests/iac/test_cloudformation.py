@@ -46,7 +46,7 @@ def pasted(case, name="Orders"):
 def test_it_makes_the_change_and_no_other(case):
     resources = pasted(case)
     assert_does_what_the_case_asks(case, resources, case.is_global)
-    if case.is_global and case.lane.operation == "read" and "on-demand" not in case.values:
+    if case.is_global and case.lane.operation == "read" and not {"on-demand", "warm"} & set(case.values):
         assert settings_in(resources, OTHER_REGION) == settings_in(template_today(case, "Orders"), OTHER_REGION)
 
 

@@ -25,7 +25,7 @@ WRITES = LANES[1]
 
 
 def numbers(lines):
-    return set(re.findall(r"(?:: | = )(\d+)\b", "\n".join(lines)))
+    return set(re.findall(r"(?:: | = |\()(\d+)\b", "\n".join(lines)))
 
 
 def test_every_form_of_a_remedy_parses_and_has_the_numbers_of_its_commands():
