@@ -8,10 +8,10 @@ import msgspec
 from ddbdiag.config import Config
 from ddbdiag.engine import rulebook
 from ddbdiag.engine.reference import describe_rule, describe_signals
-from ddbdiag.engine.validation import SIGNALS
 from ddbdiag.model.diagnosis import Audit, Diagnosis
+from ddbdiag.plan.signals import ALL_SIGNALS
 from ddbdiag.remedies.ranking import REMEDY_NAMES
-from ddbdiag.signals import incident, plan, risk, settings
+from ddbdiag.signals import settings
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -19,11 +19,11 @@ DOCS = Path(__file__).parents[1] / "docs"
 def reference() -> str:
     book, shared = rulebook.load(Config(), REMEDY_NAMES), settings.signal
     parts = ["# Rules and signals", "`make docs` writes this page from `rules/` and the signals' docstrings."]
-    for kind in SIGNALS:
+    for kind in ALL_SIGNALS:
         parts += [f"## {kind.title()}s", *(describe_rule(*item) for item in book.items() if item[1].kind == kind)]
     parts += ["## Signals for every rule", describe_signals(shared)]
-    for title, signals in (("causes and factors", incident.signal), ("risks", risk.signal), ("plans", plan.signal)):
-        own = {name: signal for name, signal in signals.items() if shared.get(name) is not signal}
+    for kind, title in (("cause", "causes and factors"), ("risk", "risks"), ("plan", "plans")):
+        own = {name: signal for name, signal in ALL_SIGNALS[kind].items() if shared.get(name) is not signal}
         parts += [f"## Signals for {title}", describe_signals(own)]
     parts += ["## Remedies that a rule can list", ", ".join(f"`{name}`" for name in REMEDY_NAMES)]
     return "\n\n".join(parts) + "\n"

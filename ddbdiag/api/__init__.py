@@ -180,7 +180,8 @@ def _audit_plan(request: Request, source: FilePath | bytes, expect: float) -> Au
     snapshot.purpose = "audit"
     from ddbdiag.plan.audit import audit_plan
 
-    return context.save_outcome(audit_plan(snapshot, plan, config, expect), snapshot, request)
+    audit = audit_plan(snapshot, plan, config, expect)
+    return context.save_outcome(audit, None if plan.has_secrets else snapshot, request)
 
 
 def _request(request: Request | str | None, keys: Mapping[str, Any]) -> Request:

@@ -55,7 +55,7 @@ def signed_in(request: Request) -> Iterator["Fleet"]:
         yield Fleet(config, request.context, preload.start)
 
 
-def save_outcome(outcome: Judged, snapshot: Snapshot, request: Request) -> Judged:
+def save_outcome(outcome: Judged, snapshot: Snapshot | None, request: Request) -> Judged:
     if request.save:
         saving.save(outcome, None if request.from_snapshot else snapshot, request.config.folder, request.zone)
     return outcome

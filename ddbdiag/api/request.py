@@ -95,9 +95,10 @@ class Request:
 
     def rulebook(self) -> "Rulebook":
         from ddbdiag.engine import rulebook
+        from ddbdiag.plan.signals import ALL_SIGNALS
         from ddbdiag.remedies.ranking import REMEDY_NAMES
 
-        return rulebook.load(self.config, REMEDY_NAMES, self._config_name)
+        return rulebook.load(self.config, REMEDY_NAMES, self._config_name, ALL_SIGNALS)
 
 
 def _plain(value: object) -> object:

@@ -82,6 +82,7 @@ def check(folder: Path | None) -> None:
     from ddbdiag import toml_file
     from ddbdiag.engine import rulebook, validation
     from ddbdiag.engine.rule import Rule
+    from ddbdiag.plan.signals import ALL_SIGNALS
     from ddbdiag.remedies.ranking import REMEDY_NAMES
     from ddbdiag.words import counted
 
@@ -89,7 +90,9 @@ def check(folder: Path | None) -> None:
     for rule_id, path in paths.items():
         try:
             rule = toml_file.load(path, Rule)
-            found = list(validation.problems(rule_id, rule, REMEDY_NAMES)) or list(validation.mistakes(rule_id, rule))
+            signals = ALL_SIGNALS[rule.kind]
+            found = list(validation.problems(rule_id, rule, signals, REMEDY_NAMES))
+            found = found or list(validation.mistakes(rule_id, rule, signals))
             faults += [f"{path}: {problem}" for problem in found]
             examples += len(rule.examples)
         except BadUsage as error:

@@ -57,7 +57,11 @@ class ScheduledAction(Struct, frozen=True, omit_defaults=True):
         return self._expression.at if self._expression and not self.repeats else self.end
 
     def is_over(self, now: int) -> bool:
-        return self.last_moment is not None and self.last_moment < now
+        """By its end, by its one date, or by the years of its cron expression."""
+        if self.last_moment is not None and self.last_moment < now:
+            return True
+        expression = self._expression
+        return bool(expression and expression.cron and not _fires_after(expression.cron, expression.zone, now))
 
     def runs_at(self, moment: int) -> bool:
         """Whether it is repeating then. A later start is as good, if no firing is missed by it."""
@@ -125,6 +129,13 @@ def _parse(schedule: str, zone_name: str | None) -> _Expression | None:
         return None
     rate = _RATE.fullmatch(body)
     return _Expression(zone, every=int(rate[1]) * _UNIT_SECONDS[rate[2]]) if rate else None
+
+
+@lru_cache(maxsize=1024)
+def _fires_after(cron: str, zone: tzinfo, now: int) -> bool:
+    from aws_croniter import AwsCroniter
+
+    return cron.endswith(" *") or any(AwsCroniter(cron).get_next(datetime.fromtimestamp(now, zone).replace(tzinfo=UTC)))
 
 
 @lru_cache(maxsize=256)

@@ -19,7 +19,7 @@ def _plain(template: str) -> str:
 def describe_rule(rule_id: str, rule: Rule) -> str:
     lines = [f"### {rule_id}", "", f"**{rule.title}** ({rule.kind}). {_plain(rule.explanation)}", ""]
     lines += [f"- When `{_line(condition)}`" for condition in rule.when] or ["- When no other cause fits"]
-    lines += [f"- `{name}` = {it.value:g}: {_line(it.reason)}" for name, it in rule.thresholds.items()]
+    lines += [f"- `{name}` = {own.value:g}: {_line(own.reason)}" for name, own in rule.thresholds.items()]
     lines += [f"- Remedies: {', '.join(rule.remedies)}"] if rule.remedies else []
     lines += [f"- {_plain(rule.avoid)}"] if rule.avoid else []
     return "\n".join(lines)

@@ -70,7 +70,7 @@ class Rule(Struct, kw_only=True):
     def conditions(self) -> dict[str, list[str]]:
         """Every expression, by the key that holds it."""
         return (
-            {"when": self.when, "saving": [self.saving] * bool(self.saving)}
+            {"when": self.when, "saving": [self.saving] if self.saving else []}
             | {f"advice.{name}.only_if": advice.only_if for name, advice in self.advice.items()}
             | {f"advice.{name}.first_if": advice.first_if for name, advice in self.advice.items()}
             | {"doubts.when": [condition for doubt in self.doubts for condition in doubt.when]}

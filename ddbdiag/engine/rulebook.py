@@ -14,7 +14,7 @@ from ddbdiag.engine.rule import FALLBACK, Rule, RuleKind
 from ddbdiag.engine.validation import SIGNALS, problems
 from ddbdiag.errors import BadUsage
 from ddbdiag.files import user_path
-from ddbdiag.signals.catalogue import SignalValues
+from ddbdiag.signals.catalogue import Catalogue, SignalValues
 from ddbdiag.toml_file import pick
 
 BUILT_IN = files("ddbdiag") / "rules"
@@ -43,18 +43,24 @@ def _built_in() -> Rulebook:
     return {rule_id: toml_file.load(path, Rule) for rule_id, path in rule_files(BUILT_IN).items()}
 
 
-def load(config: Config, remedies: Collection[str], config_name: str = "The config") -> Rulebook:
-    """`remedies` are the names that a rule may list besides its own advice."""
+def load(
+    config: Config,
+    remedies: Collection[str],
+    config_name: str = "The config",
+    signals: Mapping[RuleKind, Catalogue] = SIGNALS,
+) -> Rulebook:
+    """`remedies` are the names that a rule may list besides its own advice. The kinds in `signals` are checked."""
     book = dict(_built_in())
     for rule_id, path in rule_files(user_path(config.rules)).items() if config.rules else ():
-        book[rule_id] = toml_file.load(path, Rule)
-        if found := next(problems(rule_id, book[rule_id], remedies), None):
+        rule = book[rule_id] = toml_file.load(path, Rule)
+        if rule.kind in signals and (found := next(problems(rule_id, rule, signals[rule.kind], remedies), None)):
             raise BadUsage(f"{path}: {found}")
     try:
         _apply(config, book)
     except ValueError as error:
         raise BadUsage(f"{config_name}: {error}") from error
-    return dict(sorted(book.items(), key=lambda it: (it[1].kind, it[0] == FALLBACK, it[1].priority, it[0])))
+    order = sorted((rule.kind, rule_id == FALLBACK, rule.priority, rule_id) for rule_id, rule in book.items())
+    return {rule_id: book[rule_id] for *_, rule_id in order}
 
 
 def rule_files(folder: Traversable) -> dict[str, Traversable]:

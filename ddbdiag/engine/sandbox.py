@@ -122,7 +122,7 @@ def _compiled(source: str, build: Callable[[nodes.Template], Callable[..., objec
             raise TemplateError("a rule may use if, set and for, but no other tag and no loop within a loop")
         names = list(tree.find_all(nodes.Name))
         own = {name.name for name in names if name.ctx == "store"} | ({"loop"} if loops else set())
-        return Compiled(build(tree), tuple(dict.fromkeys(it.name for it in names if it.name not in own)), tree)
+        return Compiled(build(tree), tuple(dict.fromkeys(name.name for name in names if name.name not in own)), tree)
     except (RecursionError, SyntaxError, MemoryError):
         raise TemplateError("it is nested too deeply") from None
     except ValueError:

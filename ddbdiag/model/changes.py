@@ -1,22 +1,36 @@
-"""A plan, reduced to the settings that bear on throttling. Nothing else of it is kept, so nothing else can be shown."""
+"""Changes to today's settings, and a plan of them in terms that name no tool.
 
-from collections.abc import Iterable
+Nothing of a plan is kept but the settings that bear on throttling, so nothing else can be shown.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 from ddbdiag.dynamodb.limits import Operation
 from ddbdiag.model.coverage import Gap
 from ddbdiag.model.place import Lane, Place
-from ddbdiag.model.settings import Setting, SettingValue
+from ddbdiag.model.settings import CREATIONS, DELETIONS, Setting, SettingValue
+
+Removal = Literal["table-deleted", "table-replaced", "replica-removed", "index-deleted", "index-rebuilt"]
+ChangeKind = Literal[
+    Removal,
+    "index-added",
+    "index-key",
+    "one-unit",
+    "capacity-reset",
+    "above-quota",
+    "scaling-lost",
+    "scaling-stopped",
+    "limit",
+]
 
 
 class Change(NamedTuple):
     """One setting as the resource at `address` leaves it. None is "not set".
 
-    `name` is that of a schedule or of a replica's Region. `attribute` is the setting's place in the code, with dots
-    between blocks. With neither an index nor an operation, it is about every lane of the table. An `inherited` edit
-    is made in another Region of a global table, where its writes are judged, since they are the same in all.
-    `undoes` is the address of a resource that the plan creates and that this deletion takes with it.
+    With neither an index nor an operation, it is about every lane of the table. A replacement or a rebuild is a
+    deletion followed by a creation, and its `attribute` is the one that forces it.
     """
 
     address: str
@@ -24,10 +38,13 @@ class Change(NamedTuple):
     value: SettingValue
     index_name: str | None = None
     operation: Operation | None = None
-    name: str = ""
-    attribute: str = ""
-    inherited: bool = False
-    undoes: str = ""
+    name: str = ""  # of a schedule, or of a replica's Region
+    attribute: str = ""  # the setting's place in the code, with dots between blocks
+    is_default: bool = False  # the code gives no value, and the tool sends this one
+    partition_key: tuple[str, ...] = ()  # of an index that is built
+    retained: bool = False  # the tool lets go of the table, which keeps its items
+    undoes: str = ""  # the address of a resource that the plan creates and that this deletion takes with it
+    inherited: bool = False  # made in another Region of a global table, where its writes are judged
 
     @property
     def key(self) -> tuple[Setting, str]:
@@ -56,37 +73,89 @@ class TableId(NamedTuple):
 
 @dataclass
 class TableChanges:
-    """`edits` are in the order of the apply. `standing` is what the plan found, changed or not."""
+    """`changes` are in the order of the deploy. `standing` is what the code sets today, changed or not.
 
-    edits: list[Change] = field(default_factory=list)
+    `sensitive` is that one of its settings is a secret, so that none may be shown.
+    """
+
+    changes: list[Change] = field(default_factory=list)
     standing: list[Change] = field(default_factory=list)
+    sensitive: bool = False
 
     @classmethod
     def merged(cls, parts: Iterable["TableChanges"]) -> "TableChanges":
         whole = cls()
         for part in parts:
-            whole.edits += part.edits
+            whole.changes += part.changes
             whole.standing += part.standing
+            whole.sensitive |= part.sensitive
         return whole
 
     def for_replica(self, region: str) -> "TableChanges":
         """What a change to a global table does in another Region. A plain update overwrites a replica's own reads."""
         shared = [
-            edit._replace(inherited=True)
-            for edit in self.edits
-            if edit.setting in ("created", "deleted", "on-demand", "capacity", "maximum")
-            and edit.operation != "write"
-            and not edit.name  # which would make it about one replica alone
+            change._replace(inherited=True)
+            for change in self.changes
+            if change.setting in (*CREATIONS, *DELETIONS, "on-demand", "capacity", "maximum")
+            and change.operation != "write"
+            and not change.name  # which would make it about one replica alone
         ]
-        removed = [edit for edit in self.edits if edit.key == ("replica", region) and edit.value is False]
-        return TableChanges([*shared, *(Change(edit.address, "deleted", True, name=region) for edit in removed)])
+        removed = [
+            Change(change.address, "table-deleted", True, name=region)
+            for change in self.changes
+            if change.key == ("replica", region) and change.value is False
+        ]
+        return TableChanges([*shared, *removed], sensitive=self.sensitive)
+
+
+class Step(NamedTuple):
+    """One thing to change in the code. `code` has lines for the fields of a remedy, such as `terraform`."""
+
+    words: str
+    code: Mapping[str, list[str]] = {}
+
+
+class ToolAdvice(NamedTuple):
+    """What only the tool can say. Rules quote `detail` and `avoid`. The `steps` take `cancels` out of the plan."""
+
+    detail: str = ""
+    avoid: str = ""
+    steps: Sequence[Step] = ()
+    cancels: Sequence[Change] = ()
+
+
+class FrontEnd(Protocol):
+    """The tool that a plan is written for. `deploy` is its noun for carrying a plan out."""
+
+    name: str
+    deploy: str
+
+    def attribute(self, setting: Setting, operation: Operation) -> str:
+        """The attribute of a setting that no resource of the plan holds."""
+
+    def correction(self, change: Change, others: Mapping[Operation, int | None]) -> Step:
+        """How to give `change` its value. `others` are the setting's values in both directions, for a tool that
+        needs them together."""
+
+    def advice(self, kind: ChangeKind, change: Change, table: TableChanges) -> ToolAdvice:
+        """`change` is the one of `table` that is most to blame."""
 
 
 @dataclass
 class Plan:
-    """`tables` holds those that exist and that it changes. `new_tables` are addresses."""
+    """`tables` holds those that exist and that it changes. `new_tables` are addresses.
 
+    `not_judged` are phrases for what is left out and still bars no pass. `secret_names` reach no output.
+    """
+
+    front_end: FrontEnd
     tables: dict[TableId, TableChanges] = field(default_factory=dict)
     new_tables: list[str] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
+    not_judged: list[str] = field(default_factory=list)
+    secret_names: set[str] = field(default_factory=set)
     excluded_tables: int = 0
+
+    @property
+    def has_secrets(self) -> bool:
+        return bool(self.secret_names) or any(table.sensitive for table in self.tables.values())

@@ -9,7 +9,6 @@ from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.snapshot import Series, Table
 
 NOTABLE_RISE = 0.3  # as a share of a lane's limit
-NOTABLE_USE = 0.7
 CLOSE_ENOUGH = 1.1  # a peak this little above the known one is within any remedy's headroom
 
 

@@ -1,4 +1,4 @@
-"""What an audit says of a Terraform plan as a whole, and of each harm that it would do."""
+"""What an audit says of a plan as a whole, and of each harm that it would do."""
 
 from datetime import datetime
 

@@ -4,7 +4,7 @@ Snapshots and cron's state store these names.
 """
 
 from enum import Enum
-from typing import Literal
+from typing import Literal, get_args
 
 from ddbdiag.dynamodb.schedules import ScheduledAction
 
@@ -24,8 +24,7 @@ Setting = Literal[
     "table-created",
     "index-build",
     "index-deleted",
-    "created",
-    "deleted",
+    "table-deleted",
     "indexes",  # only ever unknown
     "on-demand",
     "table-class",
@@ -36,6 +35,11 @@ Setting = Literal[
     "warm",
     ScalingSetting,
 ]
+
+SCHEDULE_SETTINGS: tuple[Setting, ...] = get_args(ScheduleSetting)
+SCALING_SETTINGS: tuple[Setting, ...] = get_args(ScalingSetting)
+CREATIONS: tuple[Setting, ...] = ("table-created", "index-build")
+DELETIONS: tuple[Setting, ...] = ("table-deleted", "index-deleted")
 
 
 class Unknown(Enum):

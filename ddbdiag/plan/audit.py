@@ -1,11 +1,13 @@
-"""An audit of a Terraform plan: what it makes worse, what it costs, and what of it could not be judged."""
+"""An audit of a plan: what it makes worse, what it costs, and what of it could not be judged."""
 
 from collections.abc import Iterator, Mapping
 
 from ddbdiag.analysis.pricing import LanePrice, total_cost
-from ddbdiag.audit.audit import MAX_CHARTS, caveats, most_urgent_first
+from ddbdiag.audit.audit import MAX_CHARTS, most_urgent_first
+from ddbdiag.audit.caveats import caveats
 from ddbdiag.config import Config
 from ddbdiag.diagnose.judgement import judge_table, rule_runner
+from ddbdiag.engine.evaluation import RuleEvaluation
 from ddbdiag.engine.rulebook import RuleRunner
 from ddbdiag.model.changes import Plan
 from ddbdiag.model.coverage import Gap
@@ -15,93 +17,120 @@ from ddbdiag.model.plan_summary import PlanSummary
 from ddbdiag.model.snapshot import Snapshot
 from ddbdiag.outcome.fields import outcome_fields
 from ddbdiag.outcome.verdict import with_verdict
+from ddbdiag.plan import masking
 from ddbdiag.plan.concerns import PlanConcern, concerns_of
 from ddbdiag.plan.demand import demand_on, most_wanted
 from ddbdiag.plan.gaps import table_gaps, unread_tables
+from ddbdiag.plan.not_judged import unjudged_costs, unjudged_traffic
 from ddbdiag.plan.planned_lane import PlannedLane, PlannedTable, planned_tables
 from ddbdiag.plan.price import monthly_change
 from ddbdiag.plan.quotas import QuotaBreach, quota_breaches
 from ddbdiag.plan.risk import plan_chart, plan_risk
+from ddbdiag.plan.signals import signal
+from ddbdiag.signals.catalogue import SignalValues
 from ddbdiag.window import Window
 
 
 def audit_plan(snapshot: Snapshot, plan: Plan, config: Config, expect: float = 1) -> Audit:
-    rules, tables = rule_runner(config), list(planned_tables(plan, snapshot.observed, snapshot.taken_at))
-    gaps, found = [*plan.gaps, *unread_tables(plan, tables, snapshot)], list[tuple[Risk, PlanConcern]]()
-    gaps += [Gap("plan-replay", warning.removesuffix(".")) for warning in snapshot.warnings]  # each bars an all-clear
-    costs: dict[object, float | None] = {}
-    breaches = quota_breaches(lane for planned in tables for lane in planned.lanes.values())
+    tables = list(planned_tables(plan, snapshot.observed, snapshot.taken_at))
+    lanes = [lane for planned in tables for lane in planned.lanes.values()]
+    breaches, judge = quota_breaches(lanes), _Judge(snapshot, config, expect)
     for planned in tables:
-        judged = _JudgedTable(snapshot, planned, rules, config, expect)
-        found += judged.risks(breaches)
-        gaps += judged.gaps
-        costs |= judged.costs
-    found.sort(key=lambda pair: _rank(*pair))
+        judge.take(planned, breaches)
+    found = sorted(judge.found, key=lambda pair: _rank(*pair))
     for risk, concern in found[:MAX_CHARTS]:
         risk.chart = plan_chart(concern)
+    gaps = [*plan.gaps, *unread_tables(plan, tables, snapshot), *judge.gaps]
+    gaps += [Gap("plan-replay", warning.removesuffix(".")) for warning in snapshot.warnings]  # each bars an all-clear
+    cost = _total(list(judge.costs.values()))
+    not_judged = [*plan.not_judged, *dict.fromkeys(judge.not_judged), *unjudged_traffic(snapshot, lanes, expect)]
+    not_judged += unjudged_costs(lanes, config.prices) if cost else ()
     outcome = Audit(
-        **outcome_fields(snapshot, rules.faults, gaps),
+        **outcome_fields(snapshot, judge.rules.faults, gaps),
         expect=expect,
-        plan=PlanSummary(len(tables), plan.new_tables, plan.excluded_tables, _total(list(costs.values()))),
+        plan=PlanSummary(len(tables), plan.new_tables, plan.excluded_tables, cost),
+        not_judged=not_judged,
         risks=[risk for risk, _ in found],
         resources=[],
     )
     outcome.warnings.clear()
-    outcome.notes += _notes(snapshot, plan, tables, config)
-    return with_verdict(outcome)
+    outcome.notes += _notes(snapshot, plan, lanes, config)
+    return masking.without_names(with_verdict(outcome), plan.secret_names)
 
 
-class _JudgedTable:
-    def __init__(
-        self, snapshot: Snapshot, planned: PlannedTable, rules: RuleRunner, config: Config, expect: float
-    ) -> None:
-        self._planned, self._rules, self._config = planned, rules, config
-        episodes = judge_table(snapshot, planned.observed, planned.table, rules, config)
+class _Judge:
+    """Takes one table after another, and gathers what comes of them."""
+
+    def __init__(self, snapshot: Snapshot, config: Config, expect: float) -> None:
+        self._snapshot, self._config, self._expect = snapshot, config, expect
+        self.rules, self._built_in_rules = rule_runner(config), rule_runner(Config())
+        self.found: list[tuple[Risk, PlanConcern]] = []
+        self.gaps: list[Gap] = []
+        self.not_judged: list[str] = []
+        self.costs: dict[object, float | None] = {}
+
+    def take(self, planned: PlannedTable, breaches: Mapping[PlannedLane, QuotaBreach]) -> None:
+        snapshot, expect = self._snapshot, self._expect
+        episodes = judge_table(snapshot, planned.observed, planned.table, self.rules, self._config)
         harmful = [judged for judged in episodes if judged.severity != "info"]
-        self._throttled = {judged.sizing.setup.lane for judged in harmful if judged.sizing.peak}
-        self._most_wanted = {lane: expect * most for lane, most in most_wanted(harmful).items()}
-        window = Window(snapshot.start, snapshot.end)
-        self._demands = {
+        throttled = {judged.sizing.setup.lane for judged in harmful if judged.sizing.peak}
+        wanted = {lane: expect * most for lane, most in most_wanted(harmful).items()}
+        demands = {
             key: demand
             for key, lane in planned.lanes.items()
-            if (lane.setup.today or lane.is_new) and (demand := demand_on(lane, episodes, window, expect))
+            if (demand := demand_on(lane, episodes, Window(snapshot.start, snapshot.end), expect))
         }
-        self.gaps = list(table_gaps(planned, self._demands, self._most_wanted, expect))
-        self._costs = monthly_change(planned.lanes, self._demands, config.prices)
+        self.gaps += table_gaps(planned, demands, wanted, expect)
+        costs = monthly_change(planned, demands, self._config.prices)
+        self.costs |= costs
+        for concern in concerns_of(planned.lanes, demands, throttled, breaches):
+            signals = SignalValues(signal, concern)
+            match = _first_match(self.rules, signals)
+            if match:
+                risk = self._risk(concern, match, _total(list(costs.values())), wanted.get(concern.lane.source.lane, 0))
+                self.found.append((risk, concern))
+            if not match or match.rule.severity == "info":
+                self._note_unreported(planned, concern, signals)
 
-    @property
-    def costs(self) -> dict[object, float | None]:
-        """A global table's writes are priced for all of its Regions at once, so they have one key in all."""
-        place, keyed = self._planned.observed.place, dict[object, float | None]()
-        for key, cost in self._costs.items():
-            lane = self._planned.lanes[key]
-            shared = lane.setup.other_regions if key.operation == "write" and not lane.removal else []
-            keyed[place.account, frozenset([place.region, *shared]), self._planned.table.name, key] = cost
-        return keyed
+    def _risk(self, concern: PlanConcern, match: RuleEvaluation, cost: float | None, wanted: float) -> Risk:
+        if not concern.lane.of_table.sensitive:
+            return plan_risk(concern, match, self._config, cost, wanted)
+        match = masking.without_setting_signals(match, concern)
+        return masking.without_settings(plan_risk(concern, match, self._config, cost, wanted))
 
-    def risks(self, breaches: Mapping[PlannedLane, QuotaBreach]) -> Iterator[tuple[Risk, PlanConcern]]:
-        """For each concern, the first rule that matches."""
-        cost = _total(list(self._costs.values()))
-        for concern in concerns_of(self._planned.lanes, self._demands, self._throttled, breaches):
-            evaluations = self._rules.evaluate("plan", self._rules.signals("plan", concern))
-            if evaluation := next((it for it in evaluations if it.matched), None):
-                most = self._most_wanted.get(concern.lane.source.lane, 0)
-                yield plan_risk(concern, evaluation, self._config, cost, most), concern
+    def _note_unreported(self, planned: PlannedTable, concern: PlanConcern, signals: SignalValues) -> None:
+        """A rule that is switched off may hide a finding, but it cannot turn harm into a pass."""
+        match = _first_match(self._built_in_rules, signals)
+        if match and match.rule.severity != "info":
+            if concern.does_harm:
+                why = f"no rule in force reports the harm that the built-in rule {match.id} finds"
+                self.gaps.append(Gap("rule", why, *planned.table_id))
+            else:
+                self.not_judged.append(f"what the built-in rule {match.id} would report")
+        elif concern.items_lost is None:
+            self.gaps.append(Gap("plan-table", "it is deleted, and its item count is not known", *planned.table_id))
+
+
+def _first_match(rules: RuleRunner, signals: SignalValues) -> RuleEvaluation | None:
+    return next((evaluation for evaluation in rules.evaluate("plan", signals) if evaluation.matched), None)
+
+
+def _notes(snapshot: Snapshot, plan: Plan, lanes: list[PlannedLane], config: Config) -> Iterator[str]:
+    for address in plan.new_tables:
+        yield f"{address} is new, so it has no traffic and was not judged."
+    if lanes:
+        sources = {source for lane in lanes for source in LanePrice(lane.setup, config.prices).sources}
+        yield from caveats(snapshot, sources)
+    if plan.has_secrets:
+        yield "The plan marks values as sensitive, so they are masked and no snapshot is saved."
 
 
 def _rank(risk: Risk, concern: PlanConcern) -> tuple[object, ...]:
-    """Within a severity, what is deleted comes first, since no later apply brings it back."""
+    """Within a severity, what is deleted comes first, since no later deploy brings it back."""
     severity, *rest = most_urgent_first(risk)
     return severity, concern.trial is not None, *rest
 
 
 def _total(costs: list[float | None]) -> float | None:
-    return (total := total_cost(costs)) and round(total, 2)
-
-
-def _notes(snapshot: Snapshot, plan: Plan, tables: list[PlannedTable], config: Config) -> Iterator[str]:
-    for address in plan.new_tables:
-        yield f"{address} is new, so it has no traffic and was not judged."
-    if tables:
-        lanes = (lane for planned in tables for lane in planned.lanes.values())
-        yield from caveats(snapshot, {it for lane in lanes for it in LanePrice(lane.setup, config.prices).sources})
+    total = total_cost(costs)
+    return None if total is None else round(total, 2)

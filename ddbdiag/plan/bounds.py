@@ -1,4 +1,4 @@
-"""Auto scaling's minimum and maximum in each minute of a replay, as the apply and the schedules move them."""
+"""Auto scaling's minimum and maximum in each minute of a replay, as the deploy and the schedules move them."""
 
 from collections.abc import Collection, Iterator
 
@@ -16,12 +16,12 @@ _Event = tuple[int, int | None, int | None]  # a time, and the minimum and the m
 _Keys = Collection[tuple[Setting, str]]
 
 
-def scaling_bounds(settings: LaneSettings, edited: _Keys, demand: MinuteDemand, now: int) -> Values:
+def scaling_bounds(settings: LaneSettings, changed: _Keys, demand: MinuteDemand, now: int) -> Values:
     """As two rows."""
     scaler, count = settings.limits.scaling, len(demand.rates)
     assert scaler
-    bounds = np.array([[scaler.minimum] * count, [scaler.maximum] * count], float)
-    events = [*_registration(scaler, edited, demand), *_scheduled(settings, scaler, edited, demand, now)]
+    bounds = np.full((2, count), [[scaler.minimum], [scaler.maximum]], float)
+    events = [*_registration(scaler, changed, demand), *_scheduled(settings, scaler, changed, demand, now)]
     for at, *units in [*_left_behind(settings, demand, now), *sorted(events, key=lambda event: event[0])]:
         for side, value in zip(bounds, units, strict=True):
             if value:
@@ -37,35 +37,35 @@ def _set_by(settings: LaneSettings, name: str) -> tuple[int | None, int | None]:
 
 def _left_behind(settings: LaneSettings, demand: MinuteDemand, now: int) -> Iterator[_Event]:
     """The bounds of an action that has fired for the last time stay in force until something else moves them."""
-    since_apply = Window(now, demand.comes_at or now)
-    firings = ((timetable.last_firing(since_apply), name) for name, timetable in settings.timetables.items())
+    since_deploy = Window(now, demand.comes_at or now)
+    firings = ((action.last_firing(since_deploy), name) for name, action in settings.schedules.items())
     for _, name in sorted((at, name) for at, name in firings if at):
         yield demand.start, *_set_by(settings, name)
 
 
-def _registration(scaler: Autoscaler, edited: _Keys, demand: MinuteDemand) -> Iterator[_Event]:
+def _registration(scaler: Autoscaler, changed: _Keys, demand: MinuteDemand) -> Iterator[_Event]:
     """Registering a target takes back whatever a schedule has set."""
     if not demand.comes_at:
-        minimum = scaler.minimum if ("scaling-minimum", "") in edited else None
-        yield demand.busiest_time, minimum, scaler.maximum if ("scaling-maximum", "") in edited else None
+        minimum = scaler.minimum if ("scaling-minimum", "") in changed else None
+        yield demand.busiest_time, minimum, scaler.maximum if ("scaling-maximum", "") in changed else None
 
 
 def _scheduled(
-    settings: LaneSettings, scaler: Autoscaler, edited: _Keys, demand: MinuteDemand, now: int
+    settings: LaneSettings, scaler: Autoscaler, changed: _Keys, demand: MinuteDemand, now: int
 ) -> Iterator[_Event]:
-    for name, timetable in settings.timetables.items():
+    for name, action in settings.schedules.items():
         minimum, maximum = _set_by(settings, name)
-        if timetable.runs_at(demand.comes_at or now):
-            firings = timetable.firings(Window(demand.start - LONGEST_CYCLE, demand.window.end))
+        if action.runs_at(demand.comes_at or now):
+            firings = action.firings(Window(demand.start - LONGEST_CYCLE, demand.window.end))
             yield from ((at, minimum, maximum) for at in firings)
-            if ("schedule", name) in edited and min(firings, default=demand.start + 1) > demand.start:
+            if ("schedule", name) in changed and min(firings, default=demand.start + 1) > demand.start:
                 # It fires so rarely that its day may be any, so what it lowers is low throughout.
                 lowered = _if_below(minimum, scaler.minimum), _if_below(maximum, scaler.maximum)
                 yield from ((at, *lowered) for at in (demand.start - LONGEST_CYCLE, demand.busiest_time))
-        elif not timetable.repeats and demand.comes_at in timetable.turning_points:
+        elif not action.repeats and demand.comes_at in action.turning_points:
             # It may undo what a daily schedule has just set, so it fires at its own time on the busiest day.
             busiest_end = demand.busiest_time + HOUR
-            yield busiest_end - (busiest_end - (timetable.last_moment or 0)) % DAY, minimum, maximum
+            yield busiest_end - (busiest_end - (action.last_moment or 0)) % DAY, minimum, maximum
 
 
 def _if_below(units: int | None, bound: int) -> int | None:

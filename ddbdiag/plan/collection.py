@@ -1,4 +1,4 @@
-"""For a Terraform plan: only the tables that it changes, in their own Regions, and the minutes that it could hurt."""
+"""For a plan: only the tables that it changes, in their own Regions, and the minutes that it could hurt."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -25,8 +25,8 @@ def narrow(plan: Plan, config: Config) -> None:
     """Leave out the tables that --table or --exclude rule out, and count them."""
     selection, count = Selection(config), len(plan.tables)
     plan.tables = {
-        table_id: edits
-        for table_id, edits in plan.tables.items()
+        table_id: changes
+        for table_id, changes in plan.tables.items()
         if selection.wants(Place(account=table_id.account or "", region=table_id.region or ""), table_id.table)
     }
     plan.excluded_tables = count - len(plan.tables)
@@ -47,7 +47,9 @@ def collect_planned(fleet: Fleet, window: Window, plan: Plan, expect: float, pro
     observed = fleet.each(lambda reader: observe_hours(reader, inventories.of[reader], window, fleet.config))
     needed: dict[str, set[LaneSetup]] = defaultdict(set)
     for planned in planned_tables(plan, list(observed.values()), fleet.now):
-        needed[planned.observed.place.key] |= {it.source for it in planned.lanes.values() if it.needs_minutes(expect)}
+        for lane in planned.lanes.values():
+            if lane.needs_minutes(expect):
+                needed[planned.observed.place.key].add(lane.source)
     fleet.each(lambda reader: read_every_minute(reader, needed[reader.place.key], window))
     return fleet.snapshot(window, list(observed.values()))
 
@@ -74,11 +76,11 @@ class _NamedInventories:
         self._fleet.each(self._describe)
 
     def replicas(self, plan: Plan) -> Iterator[TableId]:
-        for table_id, edits in plan.tables.items():
+        for table_id, changes in plan.tables.items():
             for reader, inventory in self.of.items():
                 table = inventory.tables.get(table_id.table) if table_id.may_be_in(reader.place) else None
                 for region in table.other_regions if table else ():
-                    if edits.for_replica(region).edits:
+                    if changes.for_replica(region).changes:
                         yield TableId(reader.place.account, region, table_id.table)
 
     def _describe(self, reader: Reader) -> None:

@@ -1,31 +1,25 @@
-"""What a plan does to a lane that a rule might object to, each with the edit that is to blame."""
+"""What a plan does to a lane that a rule might object to, each with the change that is to blame."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
-from typing import Literal
 
 import numpy as np
 
-from ddbdiag.model.changes import Change
+from ddbdiag.model.changes import Change, ChangeKind, ToolAdvice
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 from ddbdiag.plan.corrections import Correction, correct
 from ddbdiag.plan.minutes import MinuteDemand
-from ddbdiag.plan.planned_lane import PlannedLane, Removal
+from ddbdiag.plan.planned_lane import PlannedLane
 from ddbdiag.plan.quotas import QuotaBreach
 from ddbdiag.plan.trial import Trial
-
-ChangeKind = (
-    Removal
-    | Literal["scaling-lost", "scaling-stopped", "one-unit", "capacity-reset", "index-added", "above-quota", "limit"]
-)
 
 
 @dataclass(eq=False)
 class PlanConcern:
-    """`trial` is None for a lane that goes away. `has_throttled` is that today's settings really fell short.
+    """`trial` is None where no limit is at issue. `has_throttled` is that today's settings really fell short.
 
     `is_released` is that it gets writes which another lane of the table has held back until now.
     """
@@ -66,38 +60,63 @@ class PlanConcern:
         """Otherwise it is enough to do no worse than today."""
         return self.demand.surge > 1 or (self.falls_short and not self.is_worse)
 
+    @property
+    def does_harm(self) -> bool:
+        """Whether something is lost or refused, as opposed to a margin that shrinks."""
+        return not self.trial or ((self.is_worse or self.falls_short) and bool(self.trial.refused.any()))
+
     @cached_property
     def least(self) -> Correction | None:
         """The setting that is most to blame, with the least value that would do."""
         if not self.trial or not (self.is_worse or self.falls_short):
             return None
         corrections, _, works = correct(self.trial, None if self.must_carry_all else self.today)
-        return next((it if works else it._replace(units=None) for it in reversed(corrections)), None)
+        if not corrections:
+            return None
+        return corrections[-1] if works else corrections[-1]._replace(units=None)
 
     @cached_property
-    def edit(self) -> Change | None:
+    def change(self) -> Change | None:
         if self.named:
             return self.named[1]
         if self.least and self.least.in_plan:
-            return self.least.edit
-        edits = [edit for edit in self.lane.edits if edit.value != self.lane.today.values.get(edit.key)]
-        return next(iter(edits or self.lane.edits), self.least.edit if self.least else None)
+            return self.least.change
+        changes = [change for change in self.lane.changes if change.value != self.lane.today.values.get(change.key)]
+        return next(iter(changes or self.lane.changes), self.least.change if self.least else None)
 
     @cached_property
     def kind(self) -> ChangeKind:
-        lane, capacity = self.lane, self.lane.edit_of("capacity")
         if self.named:
             return self.named[0]
-        assert self.trial
-        if lane.is_new:
+        if self.lane.is_new:
             return "index-added"
-        if lane.today.on_demand and not lane.planned.on_demand and not lane.planned.units("capacity"):
+        today, capacity = self.lane.today, self.lane.change_of("capacity")
+        if self.lane.planned.on_demand:
+            return "limit"
+        if today.on_demand and (not capacity or (capacity.is_default and capacity.value == 1)):
             return "one-unit"
-        if lane.today.scales and self.trial.settings.scales and capacity and self.edit == capacity:
-            return "capacity-reset"
-        if lane.today.scales and not (self.trial.settings.scales or lane.planned.on_demand or capacity):
-            return "limit" if self.trial.settings.timetables else "scaling-stopped"
-        return "limit"
+        return self._kind_under_scaling(capacity) if today.scales else "limit"
+
+    def _kind_under_scaling(self, capacity: Change | None) -> ChangeKind:
+        assert self.trial
+        planned = self.trial.settings
+        if planned.scales:
+            return "capacity-reset" if capacity and self.change == capacity else "limit"
+        return "limit" if capacity or planned.schedules else "scaling-stopped"
+
+    @cached_property
+    def tool_advice(self) -> ToolAdvice:
+        return self.lane.front_end.advice(self.kind, self.change, self.lane.of_table) if self.change else ToolAdvice()
+
+    @property
+    def items_lost(self) -> int | None:
+        """None where DescribeTable gave no count. A global table's are counted in the Region of the change."""
+        if self.kind not in ("table-deleted", "table-replaced") or not self.change:
+            return 0
+        if self.change.retained or self.change.inherited:
+            return 0
+        table = self.setup.table.settings.resource(None) if self.setup.table.settings else None
+        return table.item_count if table else None
 
     @cached_property
     def idle_minutes(self) -> float | None:
@@ -117,28 +136,40 @@ def concerns_of(
     yield from _removals(judged)
     releases_writes = any(_lets_more_writes_through(*pair) for pair in judged if pair[0].setup.lane in throttled)
     for lane, demand in judged:
-        has_throttled = lane.setup.lane in throttled
         is_released = releases_writes and lane.setup.lane.operation == "write"
-        if not lane.can_be_replayed or lane.unknown or not (lane.edits or is_released or demand.surge > 1):
-            continue
-        edits = lane.edits
-        if breach := breaches.get(lane):
-            yield PlanConcern(lane, demand, Trial(lane, demand, edits), ("above-quota", breach.edit), breach=breach)
-        if losses := _scaling_losses(lane):
-            yield PlanConcern(lane, demand, Trial(lane, demand, edits), ("scaling-lost", losses[0]))
-            edits = [edit for edit in edits if edit not in losses]  # or it would be told twice
-        demands_ahead = (replace(demand, comes_at=at) for at in (None, *lane.turning_points))
-        ahead = [
-            PlanConcern(lane, it, Trial(lane, it, edits), None, has_throttled, is_released) for it in demands_ahead
-        ]
-        yield next(chain((it for it in ahead if it.is_worse), (it for it in ahead if it.falls_short)), ahead[0])
+        if lane.can_be_replayed and not lane.unknown and (lane.changes or is_released or demand.surge > 1):
+            concern = PlanConcern(lane, demand, None, None, lane.setup.lane in throttled, is_released)
+            yield from _limit_concerns(concern, breaches.get(lane))
+        if build := _new_partition_key(lane):
+            yield PlanConcern(lane, demand, None, ("index-key", build))
+
+
+def _limit_concerns(untried: PlanConcern, breach: QuotaBreach | None) -> Iterator[PlanConcern]:
+    lane, demand, changes = untried.lane, untried.demand, untried.lane.changes
+    if breach:
+        yield PlanConcern(lane, demand, Trial(lane, demand, changes), ("above-quota", breach.change), breach=breach)
+    if losses := _scaling_losses(lane):
+        yield PlanConcern(lane, demand, Trial(lane, demand, changes), ("scaling-lost", losses[0]))
+        changes = [change for change in changes if change not in losses]  # or it would be told twice
+    demands = (replace(demand, comes_at=at) for at in (None, *lane.turning_points))
+    ahead = [replace(untried, demand=later, trial=Trial(lane, later, changes)) for later in demands]
+    worse = next((concern for concern in ahead if concern.is_worse), None)
+    yield worse or next((concern for concern in ahead if concern.falls_short), ahead[0])
+
+
+def _new_partition_key(lane: PlannedLane) -> Change | None:
+    """The build of an index on a key that has not yet shown how it spreads the writes."""
+    build, resource = lane.change_of("index-build"), lane.setup.resource
+    if not (build and lane.is_built and lane.setup.lane.operation == "write"):
+        return None
+    return None if resource and tuple(resource.partition_key) == build.partition_key else build
 
 
 def _lets_more_writes_through(lane: PlannedLane, demand: MinuteDemand) -> bool:
     """A write needs room in the table and in every index, so the tightest of them has hidden the others."""
-    if lane.setup.lane.operation != "write" or lane.unknown or not lane.edits:
+    if lane.setup.lane.operation != "write" or lane.unknown or not lane.changes:
         return False
-    return bool(lane.removal) or Trial(lane, demand).is_worse_than(Trial(lane, demand, lane.edits))
+    return bool(lane.removal) or Trial(lane, demand).is_worse_than(Trial(lane, demand, lane.changes))
 
 
 def _removals(judged: list[tuple[PlannedLane, MinuteDemand]]) -> Iterator[PlanConcern]:
@@ -149,8 +180,11 @@ def _removals(judged: list[tuple[PlannedLane, MinuteDemand]]) -> Iterator[PlanCo
         lane, demand = pair
         return bool(demand.peak), lane.setup.lane.index_name is None, float(demand.rates.sum())
 
-    for removal in dict.fromkeys(lane.removal for lane, _ in judged if lane.removal):
-        own = [(lane, demand) for lane, demand in judged if lane.removal == removal]
+    by_removal = defaultdict(list)
+    for lane, demand in judged:
+        if lane.removal:
+            by_removal[lane.removal].append((lane, demand))
+    for removal, own in by_removal.items():
         reads = [(lane, demand) for lane, demand in own if lane.setup.lane.operation == "read"]
         if candidates := reads if removal[1].index_name or any(demand.peak for _, demand in reads) else own:
             yield PlanConcern(*max(candidates, key=need), None, removal, table_in_use=in_use)
@@ -158,7 +192,7 @@ def _removals(judged: list[tuple[PlannedLane, MinuteDemand]]) -> Iterator[PlanCo
 
 def _scaling_losses(lane: PlannedLane) -> list[Change]:
     """The deletions that take away a part of auto scaling which the plan shows as staying or coming."""
-    deletions = [edit for edit in lane.edits if edit.undoes or edit.setting == "scaling-removed"]
-    spared = lane.today.edited(edit for edit in lane.edits if edit not in deletions)
-    loses = any(spared.named(it).keys() - lane.planned.named(it).keys() for it in ("scaling-target", "schedule"))
-    return deletions if loses or any(edit.undoes for edit in deletions) else []
+    deletions = [change for change in lane.changes if change.undoes or change.setting == "scaling-removed"]
+    spared = lane.today.with_changes(change for change in lane.changes if change not in deletions)
+    loses = any(spared.named(part).keys() - lane.planned.named(part).keys() for part in ("scaling-target", "schedule"))
+    return deletions if loses or any(change.undoes for change in deletions) else []

@@ -14,7 +14,7 @@ from ddbdiag.plan.minutes import MinuteDemand
 from ddbdiag.plan.planned_lane import PlannedLane
 from ddbdiag.window import MINUTE, Window, ceil, floor
 
-LEAST_SHARE_IN_MINUTES = 0.95  # of the hourly sums, which were read a moment apart
+MIN_SHARE_IN_MINUTES = 0.95  # of the hourly sums, which were read a moment apart
 
 
 def has_minutes(use: LaneUse) -> bool:
@@ -23,11 +23,13 @@ def has_minutes(use: LaneUse) -> bool:
     def total(*pieces: Series) -> float:
         return sum(value or 0 for series in pieces for value in series.values)
 
-    return total(*use.minutes) >= LEAST_SHARE_IN_MINUTES * total(use.hourly)
+    return total(*use.minutes) >= MIN_SHARE_IN_MINUTES * total(use.hourly)
 
 
 def demand_on(lane: PlannedLane, episodes: list[JudgedEpisode], window: Window, expect: float) -> MinuteDemand | None:
-    """None where its consumption could not be read."""
+    """None where its consumption or its settings could not be read."""
+    if not (lane.setup.today or lane.is_new):
+        return None
     grid, use = range(floor(window.start, MINUTE), ceil(window.end, MINUTE), MINUTE), lane.source.use
     if lane.source.resource is None:
         return MinuteDemand(grid.start, np.zeros(len(grid)), expect)

@@ -21,11 +21,11 @@ _Reason = tuple[GapKind, str]
 def unread_tables(plan: Plan, found: list[PlannedTable], snapshot: Snapshot) -> Iterator[Gap]:
     judged = {table_id for planned in found for table_id in planned.ids}
     yield from (_unread(table_id, snapshot) for table_id in plan.tables if table_id not in judged)
-    seen = {TableId(it.observed.place.account, it.observed.place.region, it.table.name) for it in found}
+    seen = {planned.table_id for planned in found}
     for planned in found:
         for region in planned.table.other_regions:
-            replica = TableId(planned.observed.place.account, region, planned.table.name)
-            if replica not in seen and planned.edits.for_replica(region).edits:
+            replica = planned.table_id._replace(region=region)
+            if replica not in seen and planned.own.for_replica(region).changes:
                 yield _unread(replica, snapshot)
 
 
@@ -46,26 +46,33 @@ def table_gaps(
     planned: PlannedTable, demands: Mapping[Lane, MinuteDemand], most_wanted: Mapping[Lane, float], expect: float
 ) -> Iterator[Gap]:
     """`most_wanted` is the most that callers may have wanted of each lane that throttling held down."""
-    place, indexes = planned.observed.place, {lane.index_name for lane in planned.lanes}
+    indexes = {lane.index_name for lane in planned.lanes}
     reasons: list[_Reason] = [
-        ("plan-table", f"{edit.address} changes index {edit.index_name}, which is not there. Make the plan again")
-        for edit in planned.edits.edits
-        if edit.index_name not in indexes and not edit.inherited and edit.setting in ("capacity", "maximum")
+        ("plan-table", f"{change.address} changes index {change.index_name}, which is not there. Make the plan again")
+        for change in planned.own.changes
+        if change.index_name not in indexes and not change.inherited and change.setting in ("capacity", "maximum")
     ]
     for key, lane in planned.lanes.items():
-        reasons += [
-            ("plan-unknown", f"{edit.attribute} of {edit.address} is unknown before the apply, or cannot be read")
-            for edit in lane.unknown
-        ]
-        if (lane.edits or expect > 1) and key not in demands:
-            reasons.append(("plan-replay", "its traffic or its capacity today is not known"))
-        elif lane.can_be_replayed and not lane.unknown and (lane.may_tighten or expect > 1):
-            reasons += _unreplayed(lane, demands[key], most_wanted.get(lane.source.lane, 0))
-    return (Gap(kind, why, place.account, place.region, planned.table.name) for kind, why in dict.fromkeys(reasons))
+        reasons += _lane_reasons(lane, demands.get(key), most_wanted.get(lane.source.lane, 0), expect)
+    return (Gap(kind, why, *planned.table_id) for kind, why in dict.fromkeys(reasons))
+
+
+def _lane_reasons(lane: PlannedLane, demand: MinuteDemand | None, most: float, expect: float) -> Iterator[_Reason]:
+    for change in lane.unknown:
+        why = f"{change.attribute} of {change.address} is unknown before the {lane.front_end.deploy}, or cannot be read"
+        hint = ". Give both maximums, with -1 for none" if change.setting == "maximum" else ""
+        yield "plan-unknown", why + hint
+    if not demand:
+        if lane.changes or expect > 1:
+            yield "plan-replay", "its traffic or its capacity today is not known"
+    elif lane.can_be_replayed and not lane.unknown and (lane.may_tighten or expect > 1):
+        yield from _unreplayed(lane, demand, most)
+        if (lane.today.limits.scaling or lane.planned.limits.scaling) and not lane.planned.on_demand:
+            yield from _unreplayed_schedules(lane, demand)
 
 
 def _unreplayed(lane: PlannedLane, demand: MinuteDemand, most_wanted: float) -> Iterator[_Reason]:
-    use, scaling = lane.source.use, lane.setup.scaling
+    use = lane.source.use
     if use and lane.needs_minutes(demand.surge) and not has_minutes(use):
         yield "peak-minutes", "the minutes that matter under the planned limits were not read"
     created = (lane.setup.table.settings and lane.setup.table.settings.created) or 0
@@ -77,13 +84,14 @@ def _unreplayed(lane: PlannedLane, demand: MinuteDemand, most_wanted: float) -> 
             f"as high as {number(most_wanted)}" if math.isfinite(most_wanted) else "higher than the metrics can show"
         )
         yield "plan-replay", f"it has throttled, and its demand may have been {bound}. Run ddbdiag diagnose on it"
-    if not (lane.today.limits.scaling or lane.planned.limits.scaling) or lane.planned.on_demand:
-        return
-    known = lane.today.named("schedule")
+
+
+def _unreplayed_schedules(lane: PlannedLane, demand: MinuteDemand) -> Iterator[_Reason]:
+    known, scaling = lane.today.named("schedule"), lane.setup.scaling
     for name in scaling.schedules if scaling else ():
         if known.get(name, UNKNOWN) is UNKNOWN:
             yield "plan-replay", f"it is not known when its scheduled action {name} fires"
-    for edit in lane.edits:
-        old = known.get(edit.name) if edit.setting == "schedule" else None
+    for change in lane.changes:
+        old = known.get(change.name) if change.setting == "schedule" else None
         if isinstance(old, ScheduledAction) and not (old.is_over(lane.setup.taken_at) or old.firings(demand.window)):
-            yield "plan-replay", f"{edit.address} does not fire in this window, so what its change does is not known"
+            yield "plan-replay", f"{change.address} does not fire in this window, so what its change does is not known"

@@ -1,9 +1,8 @@
-"""One lane's settings by name, so that a plan's edits can be applied, left out or given other values one by one."""
+"""One lane's settings by name, so that a plan's changes can be applied, left out or given other values one by one."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import get_args
 
 from msgspec import structs
 
@@ -12,29 +11,31 @@ from ddbdiag.dynamodb.replay import Autoscaler, Limits
 from ddbdiag.dynamodb.schedules import ScheduledAction
 from ddbdiag.model.changes import Change
 from ddbdiag.model.lane_setup import LaneSetup
-from ddbdiag.model.settings import UNKNOWN, ScalingSetting, ScheduleSetting, Setting, SettingValue
+from ddbdiag.model.settings import DELETIONS, SCALING_SETTINGS, SCHEDULE_SETTINGS, UNKNOWN, Setting, SettingValue
+from ddbdiag.model.snapshot import Scaling
+from ddbdiag.words import counted, number
 
-SCHEDULE_SETTINGS: tuple[Setting, ...] = get_args(ScheduleSetting)
-SCALING_SETTINGS: tuple[Setting, ...] = get_args(ScalingSetting)
+_Values = dict[tuple[Setting, str], SettingValue]
 
 
 @dataclass(frozen=True)
 class LaneSettings:
     """`least_warm` is what its partitions are known to serve, in either mode, and `cold_warm` what new ones do."""
 
-    values: dict[tuple[Setting, str], SettingValue]
+    values: _Values
     least_warm: int
     cold_warm: int
     quota: int
 
-    def edited(self, edits: Iterable[Change]) -> "LaneSettings":
+    def with_changes(self, changes: Iterable[Change]) -> "LaneSettings":
         values = dict(self.values)
-        for edit in edits:
-            if edit.setting != "scaling-removed":
-                values[edit.key] = edit.value
-            elif edit.value:  # AWS deletes a target's policy and schedules with it
+        for change in changes:
+            if change.setting != "scaling-removed":
+                values[change.key] = change.value
+            elif change.value:  # AWS deletes a target's policy and schedules with it
                 values = {key: value for key, value in values.items() if key[0] not in SCALING_SETTINGS}
-        return replace(self, values=values, least_warm=self.cold_warm if ("deleted", "") in values else self.least_warm)
+        is_cold = any((deletion, "") in values for deletion in DELETIONS)
+        return replace(self, values=values, least_warm=self.cold_warm if is_cold else self.least_warm)
 
     def units(self, setting: Setting, name: str = "") -> int | None:
         return value if isinstance(value := self.values.get((setting, name)), int) else None
@@ -48,7 +49,7 @@ class LaneSettings:
         return bool(self.named("on-demand"))
 
     @property
-    def timetables(self) -> dict[str, ScheduledAction]:
+    def schedules(self) -> dict[str, ScheduledAction]:
         if not self.limits.scaling or self.named("schedules-suspended"):
             return {}
         return {name: value for name, value in self.named("schedule").items() if isinstance(value, ScheduledAction)}
@@ -62,43 +63,66 @@ class LaneSettings:
         warm = max(self.least_warm, self.units("warm") or 0)
         if self.on_demand:
             return Limits(None, warm, self.quota, self.units("maximum"))
-        capacity, scaler = self.units("capacity") or 1, None  # the provider sends 1 for a capacity that is not set
+        capacity, scaler = self.units("capacity") or 1, None
         if (minimum := self.units("scaling-minimum")) and (maximum := self.units("scaling-maximum")):
             if self.named("scale-in-disabled") or self.named("scale-in-suspended"):
                 minimum = max(minimum, min(capacity, maximum))
             scaler = Autoscaler(minimum, maximum, self.units("scaling-target"), bool(self.named("scaling-suspended")))
         return Limits(capacity, warm, self.quota, scaling=scaler)
 
-
-def _timing(action: ScheduledAction) -> ScheduledAction:
-    return structs.replace(action, minimum=None, maximum=None)
+    @property
+    def in_words(self) -> str:
+        limits, scaler = self.limits, self.limits.scaling
+        if self.on_demand:
+            if limits.maximum and limits.maximum <= limits.warm:
+                return f"on-demand with a maximum of {number(limits.maximum)}"
+            return f"on-demand with a warm throughput of {number(limits.warm)}"
+        capacity = f"a capacity of {number(limits.provisioned or 1)}"
+        if not scaler:
+            return capacity
+        how = f"at {number(scaler.target)}%" if scaler.target else "with no policy"
+        if scaler.suspended:
+            how = "but suspended"
+        schedules = f", and {counted(len(self.schedules), 'schedule')}" if self.schedules else ""
+        return f"{capacity}, scaling from {number(scaler.minimum)} to {number(scaler.maximum)} {how}{schedules}"
 
 
 def settings_today(setup: LaneSetup, standing: list[Change]) -> LaneSettings:
-    """What AWS reports. The plan adds what is not read there: when schedules start and end, and dormant scaling."""
-    today, scaling, on_demand = (
-        setup.today,
-        setup.scaling,
-        bool(setup.table.settings and setup.table.settings.on_demand),
-    )
+    """What AWS reports. The plan stands in for auto scaling that is dormant or was not read."""
+    on_demand = bool(setup.table.settings and setup.table.settings.on_demand)
     from_plan = SCALING_SETTINGS if on_demand or setup.table.scaling is None else SCHEDULE_SETTINGS
-    values = {edit.key: edit.value for edit in standing if edit.setting in from_plan}
+    values = {change.key: change.value for change in standing if change.setting in from_plan}
     values["on-demand", ""] = on_demand
     warm = cold_warm = NEW_TABLE_WARM_UNITS[setup.lane.operation]
-    if today:
+    if today := setup.today:
         values |= {("capacity", ""): today.provisioned, ("maximum", ""): today.maximum}
         warm = max(today.warm, today.provisioned or 0, round(setup.use.peak if setup.use else 0))
-    if scaling:
-        values |= {
-            ("scaling-minimum", ""): scaling.minimum,
-            ("scaling-maximum", ""): scaling.maximum,
-            ("scaling-suspended", ""): scaling.out_suspended,
-            ("scale-in-suspended", ""): scaling.in_suspended,
-            ("schedules-suspended", ""): scaling.schedule_suspended,
-        }
-    for action in scaling.actions if scaling else ():
-        values.setdefault(("schedule", action.name), _timing(action) if action.is_understood else UNKNOWN)
-        values |= {("schedule-minimum", action.name): action.minimum, ("schedule-maximum", action.name): action.maximum}
-    if scaling and (policy := scaling.policy):
-        values |= {("scaling-target", ""): int(policy.target), ("scale-in-disabled", ""): policy.disable_scale_in}
+    if setup.scaling:
+        values |= _scaling_values(setup.scaling, values)
     return LaneSettings(values, warm, cold_warm, setup.quota())
+
+
+def _scaling_values(scaling: Scaling, from_plan: _Values) -> _Values:
+    values: _Values = {
+        ("scaling-minimum", ""): scaling.minimum,
+        ("scaling-maximum", ""): scaling.maximum,
+        ("scaling-suspended", ""): scaling.out_suspended,
+        ("scale-in-suspended", ""): scaling.in_suspended,
+        ("schedules-suspended", ""): scaling.schedule_suspended,
+    }
+    if policy := scaling.policy:
+        values |= {("scaling-target", ""): int(policy.target), ("scale-in-disabled", ""): policy.disable_scale_in}
+    for action in scaling.actions:
+        values |= {
+            ("schedule", action.name): _timing(action, from_plan.get(("schedule", action.name))),
+            ("schedule-minimum", action.name): action.minimum,
+            ("schedule-maximum", action.name): action.maximum,
+        }
+    return values
+
+
+def _timing(action: ScheduledAction, in_plan: SettingValue) -> SettingValue:
+    """An older snapshot has no start or end, which the plan may give."""
+    if isinstance(in_plan, ScheduledAction):
+        return structs.replace(in_plan, start=action.start or in_plan.start, end=action.end or in_plan.end)
+    return structs.replace(action, minimum=None, maximum=None) if action.is_understood else UNKNOWN

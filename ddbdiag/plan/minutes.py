@@ -13,7 +13,7 @@ from ddbdiag.window import HOUR, MINUTE, Window
 class MinuteDemand:
     """Units a second in each minute from `start`. It arrives at `surge` times the usual level.
 
-    It meets the schedules that are in force at `comes_at`, or without that, straight after the apply.
+    It meets the schedules that are in force at `comes_at`, or without that, straight after the deploy.
     """
 
     start: int

@@ -4,20 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
 from ddbdiag.dynamodb.limits import OPERATIONS
-from ddbdiag.model.changes import Change, Plan, TableChanges, TableId
-from ddbdiag.model.hidden_peaks import NOTABLE_USE, highest_conceivable
+from ddbdiag.model.changes import Change, FrontEnd, Plan, Removal, TableChanges, TableId
+from ddbdiag.model.hidden_peaks import highest_conceivable
 from ddbdiag.model.lane_setup import LaneSetup, setups_of
 from ddbdiag.model.place import Lane
-from ddbdiag.model.settings import UNKNOWN, Setting
+from ddbdiag.model.settings import CREATIONS, DELETIONS, SCALING_SETTINGS, UNKNOWN, Setting
 from ddbdiag.model.snapshot import LaneUse, Observed, Table
-from ddbdiag.plan.lane_settings import SCALING_SETTINGS, LaneSettings, settings_today
+from ddbdiag.plan.lane_settings import LaneSettings, settings_today
 from ddbdiag.window import DAY
 
-Removal = Literal["table-deleted", "table-replaced", "replica-removed", "index-deleted", "index-rebuilt"]
-
+CLOSE_USE = 0.7  # of a limit; where no minute could reach it, the hourly sums decide
 HORIZON = 5 * 365 * DAY  # a later date is written to mean "never"
 
 _ONLY_ON_DEMAND: tuple[Setting, ...] = ("maximum", "warm")
@@ -28,17 +28,18 @@ _ONLY_PROVISIONED: tuple[Setting, ...] = ("capacity", *SCALING_SETTINGS)
 class PlannedLane:
     setup: LaneSetup
     of_table: TableChanges
+    front_end: FrontEnd
 
     @cached_property
     def standing(self) -> list[Change]:
-        return [edit for edit in self.of_table.standing if edit.bears_on(self.setup.lane)]
+        return [change for change in self.of_table.standing if change.bears_on(self.setup.lane)]
 
     @cached_property
-    def edits(self) -> list[Change]:
+    def changes(self) -> list[Change]:
         """Those that count in the planned mode."""
-        own = [edit for edit in self.of_table.edits if edit.bears_on(self.setup.lane)]
-        idle = _ONLY_PROVISIONED if self.today.edited(own).on_demand else _ONLY_ON_DEMAND
-        return [edit for edit in own if edit.setting not in idle]
+        own = [change for change in self.of_table.changes if change.bears_on(self.setup.lane)]
+        idle = _ONLY_PROVISIONED if self.today.with_changes(own).on_demand else _ONLY_ON_DEMAND
+        return [change for change in own if change.setting not in idle]
 
     @cached_property
     def today(self) -> LaneSettings:
@@ -46,21 +47,34 @@ class PlannedLane:
 
     @cached_property
     def planned(self) -> LaneSettings:
-        return self.today.edited(self.edits)
+        return self.today.with_changes(self.changes)
 
-    def edit_of(self, *settings: Setting) -> Change | None:
-        return next((edit for edit in reversed(self.edits) if edit.setting in settings), None)
+    def as_it_stands(self, setting: Setting, name: str = "") -> Change:
+        """Without an address where this plan does not manage the setting."""
+        lane = self.setup.lane
+        unmanaged = Change("", setting, None, *lane, name, self.front_end.attribute(setting, lane.operation))
+        return next((change for change in reversed(self.standing) if change.key == unmanaged.key), unmanaged)
+
+    def change_of(self, *settings: Setting) -> Change | None:
+        return next((change for change in reversed(self.changes) if change.setting in settings), None)
 
     @cached_property
     def removal(self) -> tuple[Removal, Change] | None:
         """What takes the lane away, even for a while. A table's fate is that of its indexes."""
-        deletions = [edit for edit in self.edits if edit.setting == "deleted"]
-        if not (deletion := min(deletions, key=lambda edit: not edit.is_table_wide, default=None)):
+        deletions = [change for change in self.changes if change.setting in DELETIONS]
+        if not (deletion := min(deletions, key=lambda change: not change.is_table_wide, default=None)):
             return None
-        returns = any(edit.setting == "created" and edit.index_name == deletion.index_name for edit in self.edits)
+        returns = deletion.index_name in {change.index_name for change in self.changes if change.setting in CREATIONS}
         if deletion.index_name:
             return "index-rebuilt" if returns else "index-deleted", deletion
-        return "replica-removed" if deletion.name else "table-replaced" if returns else "table-deleted", deletion
+        if deletion.name:
+            return "replica-removed", deletion
+        return "table-replaced" if returns else "table-deleted", deletion
+
+    @property
+    def is_gone(self) -> bool:
+        """Whether it is deleted with nothing in its place."""
+        return bool(self.removal) and not self.change_of(*CREATIONS)
 
     @property
     def is_new(self) -> bool:
@@ -68,12 +82,12 @@ class PlannedLane:
 
     @property
     def is_built(self) -> bool:
-        """Whether it is an index that the apply has to fill."""
+        """Whether it is an index that the deploy has to fill."""
         return self.is_new or bool(self.removal and self.removal[0] == "index-rebuilt")
 
     @property
     def unknown(self) -> list[Change]:
-        return [edit for edit in self.edits if edit.value is UNKNOWN] if self.can_be_replayed else []
+        return [change for change in self.changes if change.value is UNKNOWN] if self.can_be_replayed else []
 
     @property
     def can_be_replayed(self) -> bool:
@@ -96,31 +110,32 @@ class PlannedLane:
             return new.at_once < old.at_once if self.today.on_demand else bool(new.maximum) or new.at_once < old.at_most
         if not (old.scaling or new.scaling):
             return new.at_once < old.at_once
-        return not all(map(self._eases_scaling, self.edits))
+        return not all(map(self._eases_scaling, self.changes))
 
     @property
     def turning_points(self) -> list[int]:
-        """The moments after the apply at which a schedule of today's or of the plan's starts, ends or fires once."""
-        timetables, now = [*self.today.timetables.values(), *self.planned.timetables.values()], self.setup.taken_at
-        return sorted({at for it in timetables for at in it.turning_points if now < at < now + HORIZON})
+        """The moments after the deploy at which a schedule of today's or of the plan's starts, ends or fires once."""
+        schedules, now = [*self.today.schedules.values(), *self.planned.schedules.values()], self.setup.taken_at
+        return sorted({at for action in schedules for at in action.turning_points if now < at < now + HORIZON})
 
     def needs_minutes(self, expect: float) -> bool:
         """Whether a minute could come near the least that the plan might leave it."""
         use: LaneUse | None = self.source.use
         if not (use and self.can_be_replayed and (self.may_tighten or expect > 1)):
             return False
-        limits, scheduled = self.planned.limits, self.planned.timetables
+        limits, scheduled = self.planned.limits, self.planned.schedules
         least = 0 if scheduled else min(limits.at_once, limits.provisioned or limits.at_once, limits.at_most)
-        return expect * highest_conceivable(use.hourly) > NOTABLE_USE * least
+        return expect * highest_conceivable(use.hourly) > CLOSE_USE * least
 
-    def _eases_scaling(self, edit: Change) -> bool:
-        old, new = self.today.units(*edit.key), self.planned.units(*edit.key)
-        if edit.setting in ("scaling-minimum", "scaling-maximum", "scaling-target"):
-            eased = old and new and (new <= old if edit.setting == "scaling-target" else new >= old)
-            return bool(eased) and not self.planned.timetables
-        if edit.setting in ("capacity", "scaling-removed"):
+    def _eases_scaling(self, change: Change) -> bool:
+        old, new = self.today.units(*change.key), self.planned.units(*change.key)
+        if change.setting in ("scaling-minimum", "scaling-maximum", "scaling-target"):
+            eased = old and new and (new <= old if change.setting == "scaling-target" else new >= old)
+            return bool(eased) and not self.planned.schedules
+        if change.setting in ("capacity", "scaling-removed"):
             return False
-        return edit.setting not in SCALING_SETTINGS or (edit.value or None) == (self.today.values.get(edit.key) or None)
+        is_unchanged = (change.value or None) == (self.today.values.get(change.key) or None)
+        return is_unchanged or change.setting not in SCALING_SETTINGS
 
 
 class PlannedTable(NamedTuple):
@@ -129,8 +144,12 @@ class PlannedTable(NamedTuple):
     observed: Observed
     table: Table
     ids: list[TableId]
-    edits: TableChanges
+    own: TableChanges
     lanes: dict[Lane, PlannedLane]
+
+    @property
+    def table_id(self) -> TableId:
+        return TableId(self.observed.place.account, self.observed.place.region, self.table.name)
 
 
 def planned_tables(plan: Plan, everywhere: Sequence[Observed], taken_at: int) -> Iterator[PlannedTable]:
@@ -142,28 +161,31 @@ def planned_tables(plan: Plan, everywhere: Sequence[Observed], taken_at: int) ->
     parts: dict[int, list[TableChanges]] = defaultdict(list)
     ids: dict[int, list[TableId]] = defaultdict(list)
     for table_id, own in plan.tables.items():
-        matching = [
-            (observed, table) for observed, table in by_name[table_id.table] if table_id.may_be_in(observed.place)
-        ]
-        if len(matching) != 1 or not table_id.region:
-            continue
-        ((home, table),) = matching
-        parts[id(table)].append(own)
-        ids[id(table)].append(table_id)
-        for observed, replica in by_name[table.name]:
-            place = observed.place
-            if table.settings and place.account == home.place.account and place.region in table.settings.other_regions:
-                parts[id(replica)].insert(0, own.for_replica(place.region))
-    for observed, table in (pair for pairs in by_name.values() for pair in pairs):
-        if (edits := TableChanges.merged(parts[id(table)])).edits:
-            yield PlannedTable(observed, table, ids[id(table)], edits, _lanes(observed, table, edits, taken_at))
+        namesakes = by_name[table_id.table]
+        matching = [(observed, table) for observed, table in namesakes if table_id.may_be_in(observed.place)]
+        if len(matching) == 1 and table_id.region:
+            ((home, table),) = matching
+            parts[id(table)].append(own)
+            ids[id(table)].append(table_id)
+            for region, replica in _replicas(home, table, namesakes):
+                parts[id(replica)].insert(0, own.for_replica(region))
+    for observed, table in chain(*by_name.values()):
+        if (merged := TableChanges.merged(parts[id(table)])).changes:
+            setups = _with_new_indexes(observed, table, merged, taken_at)
+            lanes = {lane: PlannedLane(setup, merged, plan.front_end) for lane, setup in setups.items()}
+            yield PlannedTable(observed, table, ids[id(table)], merged, lanes)
 
 
-def _lanes(observed: Observed, table: Table, edits: TableChanges, taken_at: int) -> dict[Lane, PlannedLane]:
+def _replicas(home: Observed, table: Table, namesakes: list[tuple[Observed, Table]]) -> Iterator[tuple[str, Table]]:
+    for observed, replica in namesakes:
+        if observed.place.account == home.place.account and observed.place.region in table.other_regions:
+            yield observed.place.region, replica
+
+
+def _with_new_indexes(observed: Observed, table: Table, own: TableChanges, taken_at: int) -> dict[Lane, LaneSetup]:
     setups = setups_of(observed, table, taken_at)
-    new = (
-        edit.index_name for edit in edits.edits if edit.setting == "created" and edit.index_name and not edit.inherited
-    )
-    for lane in (Lane(index, operation) for index in new for operation in OPERATIONS):
-        setups.setdefault(lane, LaneSetup(observed, table, lane, taken_at))
-    return {lane: PlannedLane(setup, edits) for lane, setup in setups.items()}
+    for change in own.changes:
+        if change.setting == "index-build" and not change.inherited:
+            for lane in (Lane(change.index_name, operation) for operation in OPERATIONS):
+                setups.setdefault(lane, LaneSetup(observed, table, lane, taken_at))
+    return setups

@@ -11,29 +11,35 @@ from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 from ddbdiag.model.settings import UNKNOWN
 from ddbdiag.plan.minutes import MinuteDemand
-from ddbdiag.plan.planned_lane import PlannedLane
+from ddbdiag.plan.planned_lane import PlannedLane, PlannedTable
 from ddbdiag.plan.trial import Trial
 
 
 def monthly_change(
-    lanes: Mapping[Lane, PlannedLane], demands: Mapping[Lane, MinuteDemand], overrides: PriceOverrides
-) -> dict[Lane, float | None]:
-    """In US dollars, for each lane that the plan edits. None where its traffic or a planned value is not known."""
-    changes: dict[Lane, float | None] = {}
-    for key, lane in lanes.items():
-        if lane.edits:
-            known = key in demands and all(edit.value is not UNKNOWN for edit in lane.edits)
-            changes[key] = _change(lane, demands[key], overrides) if known else None
-    return changes
+    planned: PlannedTable, demands: Mapping[Lane, MinuteDemand], overrides: PriceOverrides
+) -> dict[object, float | None]:
+    """In US dollars, for each lane that changes. None where its traffic or a planned value is unknown or secret.
+
+    A global table's writes are priced for all of its Regions at once, so they have one key in all.
+    """
+    account, region, name = planned.table_id
+    costs: dict[object, float | None] = {}
+    for key, lane in planned.lanes.items():
+        if lane.changes:
+            shared = lane.setup.other_regions if key.operation == "write" and not lane.removal else []
+            known = key in demands and all(change.value is not UNKNOWN for change in lane.changes)
+            cost = _change(lane, demands[key], overrides) if known and not planned.own.sensitive else None
+            costs[account, frozenset([region, *shared]), name, key] = cost
+    return costs
 
 
 def _change(lane: PlannedLane, demand: MinuteDemand, overrides: PriceOverrides) -> float:
     before = 0 if lane.is_new else _a_month(Trial(lane, demand), LanePrice(lane.setup, overrides))
     if lane.removal and lane.removal[0] == "replica-removed" and lane.setup.lane.operation == "write":
         return -before / (1 + len(lane.setup.other_regions))  # a lane's price is that of its writes in every Region
-    if lane.removal and not lane.edit_of("created"):
+    if lane.is_gone:
         return -before
-    return _a_month(Trial(lane, demand, lane.edits), LanePrice(_as_planned(lane), overrides)) - before
+    return _a_month(Trial(lane, demand, lane.changes), LanePrice(_as_planned(lane), overrides)) - before
 
 
 def _a_month(trial: Trial, price: LanePrice) -> float:

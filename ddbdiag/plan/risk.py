@@ -13,10 +13,10 @@ from ddbdiag.model.plan_summary import PlanEffect, ThrottledSpan
 from ddbdiag.outcome.charts import RATE, MinuteTrace, draw
 from ddbdiag.outcome.finding import evidence_of, finding_fields, headline_of
 from ddbdiag.outcome.severity import refuses_critical_share, risk_severity
+from ddbdiag.plan import signals
 from ddbdiag.plan.concerns import PlanConcern
-from ddbdiag.plan.remedy import terraform_fix
+from ddbdiag.plan.remedy import code_fix
 from ddbdiag.plan.trial import Trial
-from ddbdiag.signals import plan as signals
 from ddbdiag.window import DAY, MINUTE
 
 JOINED_MINUTES = 60  # throttling with a shorter pause is one span
@@ -30,26 +30,26 @@ def plan_risk(
     """`most_wanted` is the top of the range of a demand that was held down. The advice covers that, if it is finite."""
     unsized = math.isinf(most_wanted)
     headroom = max(config.headroom, 0 if unsized else most_wanted / max(concern.demand.peak, 1))
-    setup, trial, edit = concern.setup, concern.trial, concern.edit
+    setup, trial, change = concern.setup, concern.trial, concern.change
     place, utilization = setup.observed.place, _utilization(trial) if trial else None
     fields = finding_fields(setup, evaluation, config)
     if concern.lane.is_new:
         fields["settings"] = {"Status": "not created yet"}
+    evidence = evidence_of(evaluation)
+    if concern.is_estimated:
+        evidence.append("Throttling held its consumption down, so its estimated demand stands in.")
     return Risk(
         **fields,
         id=stable_id(place.account, place.region, setup.table.name, *setup.lane, evaluation.id),
-        severity=risk_severity(evaluation.rule.severity, _does_harm(concern, config)),
+        severity=risk_severity(evaluation.rule.severity, _is_critical(concern, config)),
         headline=headline_of(evaluation),
         avoid=evaluation.say(evaluation.rule.avoid),
-        evidence=[
-            *evidence_of(evaluation),
-            *["Throttling held its consumption down, so its estimated demand stands in."] * concern.is_estimated,
-        ],
+        evidence=evidence,
         checks=[evaluation.check()],
-        remedies=[terraform_fix(concern, evaluation, headroom, HELD_DOWN * unsized)],
+        remedies=[code_fix(concern, evaluation, headroom, HELD_DOWN if unsized else "")],
         peak_utilization=rounded_share(utilization and utilization / concern.demand.surge),
         expected_utilization=rounded_share(utilization),
-        address=(edit and edit.address) or None,
+        address=(change and change.address) or None,
         plan=_effect(concern, usd_a_month),
     )
 
@@ -61,8 +61,12 @@ def _utilization(trial: Trial) -> float:
     )
 
 
-def _does_harm(concern: PlanConcern, config: Config) -> bool:
-    """Whether it takes away something that was used in the last day, or refuses a serious share."""
+def _is_critical(concern: PlanConcern, config: Config) -> bool:
+    """Whether it takes away items or something that was used in the last day, or refuses a serious share."""
+    if concern.kind == "index-key":
+        return False  # only the key's name speaks against it
+    if concern.kind == "table-replaced" and concern.items_lost:
+        return True
     if not concern.trial:
         is_replicated = concern.kind == "replica-removed" and concern.setup.lane.operation == "write"
         return concern.idle_minutes is not None and concern.idle_minutes * MINUTE < DAY and not is_replicated
@@ -75,17 +79,23 @@ def _does_harm(concern: PlanConcern, config: Config) -> bool:
 def _effect(concern: PlanConcern, usd_a_month: float | None) -> PlanEffect:
     lane, trial, least = concern.lane, concern.trial, concern.least
     effect = PlanEffect(
-        today="no such index" if lane.is_new else signals.in_words(lane.today),
-        planned=signals.in_words(trial.settings) + _when(concern) if trial else concern.kind.partition("-")[2],
+        today="no such index" if lane.is_new else lane.today.in_words,
+        planned=_planned(concern),
         usd_a_month=usd_a_month,
     )
     if trial and (concern.is_worse or concern.falls_short):
         effect.throttled, effect.throttled_minutes = _spans(trial), round(signals.throttled_for(concern))
     if least and least.units:
-        effect.attribute, effect.least_value = least.edit.attribute or None, least.units
+        effect.attribute, effect.least_value = least.change.attribute or None, least.units
     elif trial and concern.kind == "scaling-stopped" and concern.demand.peak:
-        effect.attribute, effect.least_value = f"{lane.setup.lane.operation}_capacity", math.ceil(concern.demand.peak)
+        effect.attribute, effect.least_value = signals.capacity_attribute(concern), math.ceil(concern.demand.peak)
     return effect
+
+
+def _planned(concern: PlanConcern) -> str:
+    if concern.trial:
+        return concern.trial.settings.in_words + _when(concern)
+    return f"an index on {signals.new_key(concern)}" if concern.kind == "index-key" else concern.kind.partition("-")[2]
 
 
 def _when(concern: PlanConcern) -> str:
@@ -96,8 +106,9 @@ def _when(concern: PlanConcern) -> str:
 
     if comes_at := concern.demand.comes_at:
         return f". This is judged as the schedules stand from {date(comes_at)}"
-    now, timetables = concern.setup.taken_at, concern.lane.planned.timetables.values()
-    waiting = [it.start for it in timetables if it.repeats and it.start > now and not it.runs_at(now)]
+    now, schedules = concern.setup.taken_at, concern.lane.planned.schedules.values()
+    later = (action for action in schedules if action.repeats and action.start > now)
+    waiting = [action.start for action in later if not action.runs_at(now)]
     return f". A schedule starts only on {date(min(waiting))}" if waiting else ""
 
 
@@ -111,11 +122,16 @@ def _spans(trial: Trial) -> list[ThrottledSpan]:
 
 def plan_chart(concern: PlanConcern) -> Chart:
     demand, setup = concern.demand, concern.setup
-    label = "The table's writes" if concern.lane.is_new else "Demand" if concern.is_estimated else "Consumed"
-    lines: list[MinuteTrace] = [(label + f", times {demand.surge:g}" * (demand.surge != 1), "consumed", demand.rates)]
-    if concern.trial:
+    label = "Demand" if concern.is_estimated else "Consumed"
+    if concern.lane.is_new:
+        label = "The table's writes"
+    if demand.surge != 1:
+        label += f", times {demand.surge:g}"
+    lines: list[MinuteTrace] = [(label, "consumed", demand.rates)]
+    is_shown = not concern.lane.of_table.sensitive
+    if is_shown and concern.trial:
         lines.append(("Planned limit", "limit", concern.trial.limit))
-    if concern.today and concern.today.limit.min() <= MAX_LIMIT_OVER_PEAK * demand.peak:
+    if is_shown and concern.today and concern.today.limit.min() <= MAX_LIMIT_OVER_PEAK * demand.peak:
         lines.append(("Limit today", "reference", concern.today.limit))
     title = f"{setup.lane.operation.title()}s on {setup.name}"
     newest = demand.rates[-UNPUBLISHED_MINUTES:]

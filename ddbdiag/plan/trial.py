@@ -1,4 +1,4 @@
-"""A lane's window of traffic, replayed under today's settings with any edits."""
+"""A lane's window of traffic, replayed under today's settings with any changes."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -20,12 +20,12 @@ NOISE_SHARE, NOISE_UNITS = 0.1, 1  # auto scaling's steps fall on other minutes 
 
 
 class Trial:
-    """Rates are in units a second, for each minute. Without `edits`, it is today's settings that are tried."""
+    """Rates are in units a second, for each minute. Without `changes`, it is today's settings that are tried."""
 
-    def __init__(self, lane: PlannedLane, demand: MinuteDemand, edits: Sequence[Change] = ()) -> None:
-        self.lane, self.demand, self.edits = lane, demand, edits
-        self.settings = lane.today.edited(edits)
-        self._edited = {edit.key for edit in edits}
+    def __init__(self, lane: PlannedLane, demand: MinuteDemand, changes: Sequence[Change] = ()) -> None:
+        self.lane, self.demand, self.changes = lane, demand, changes
+        self.settings = lane.today.with_changes(changes)
+        self._changed = {change.key for change in changes}
 
     @cached_property
     def ceiling(self) -> Values:
@@ -101,9 +101,9 @@ class Trial:
         return replay(rates.tolist(), replace(limits, scaling=rebounds[0]), burst_seconds, rebounds)
 
     def _holds(self, scaler: Autoscaler) -> Iterator[tuple[slice, int]]:
-        """The capacity that an apply sets or a launch finds, at the worst time, until auto scaling acts."""
+        """The capacity that a deploy sets or a launch finds, at the worst time, until auto scaling acts."""
         demand = self.demand
-        if ("capacity", "") in self._edited and not demand.comes_at:
+        if ("capacity", "") in self._changed and not demand.comes_at:
             minutes = BUILD_MINUTES if self.lane.is_built else SCALING_DELAY_MINUTES
             yield demand.around_peak(minutes), self.settings.units("capacity") or 1
         if demand.surge > 1 and scaler.active and scaler.target:
@@ -116,7 +116,7 @@ class Trial:
 
     @cached_property
     def _bounds(self) -> Values:
-        return scaling_bounds(self.settings, self._edited, self.demand, self.lane.setup.taken_at)
+        return scaling_bounds(self.settings, self._changed, self.demand, self.lane.setup.taken_at)
 
 
 def _grew(new: Values, old: Values | None, noise: float) -> bool:

@@ -68,6 +68,8 @@ def describe_table(region: Region, params: Json) -> Json:
     spec = table.run.table
     reply = _resource(region, table, None) | {"CreationDateTime": region.epoch(spec.created)}
     reply["TableId"] = region.table_id(spec.name)
+    if spec.items is not None:
+        reply["ItemCount"] = spec.items
     switches = [change.at for change in spec.changes if change.on_demand and change.at < region.until]
     if switches or table.spec.on_demand:
         reply["BillingModeSummary"] = {

@@ -221,6 +221,7 @@ class TableSpec:
     created: int = -400 * DAY
     deleted: int = FOREVER
     local_indexes: int = 0
+    items: int | None = None
     replicas: tuple[str, ...] = ()
     key: str = "pk"
     insights: bool = False

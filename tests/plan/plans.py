@@ -58,7 +58,7 @@ def updated(name, capacity=100, indexes=(), **after):
 
 
 def index(name="by-day", capacity=100, **more):
-    shape = {"name": name, "hash_key": "day", "range_key": "", "projection_type": "ALL", "non_key_attributes": []}
+    shape = {"name": name, "hash_key": "pk", "range_key": "", "projection_type": "ALL", "non_key_attributes": []}
     return shape | {"read_capacity": capacity, "write_capacity": capacity, "on_demand_throughput": []} | more
 
 
@@ -69,6 +69,10 @@ def index_resource(table_name, writes):
 
 def maximum(writes):
     return [{"max_read_request_units": -1, "max_write_request_units": writes}]
+
+
+def warm(reads, writes):
+    return [{"read_units_per_second": reads, "write_units_per_second": writes}]
 
 
 def _scaling(name):
@@ -106,7 +110,8 @@ def plan(*changes, **more):
 
 def writing(name, rate, capacity=100, indexed=False, index_reads=0, **lane):
     """A table with steady writes, which is on-demand without a capacity."""
-    indexes = (IndexSpec("by-day", LaneSpec(index_reads, capacity=capacity), LaneSpec(capacity=capacity)),) * indexed
+    by_day = IndexSpec("by-day", LaneSpec(index_reads, capacity=capacity), LaneSpec(capacity=capacity), key="pk")
+    indexes = (by_day,) if indexed else ()
     return TableSpec(
         name, LaneSpec(capacity=capacity), LaneSpec(rate, capacity=capacity, **lane), not capacity, indexes
     )

@@ -39,7 +39,7 @@ def with_one_offs(spec, changes, *minimums):
     """A day apart, from tomorrow. The last is the one with the table's name."""
     for day, least in enumerate(minimums, 1):
         action = schedule(spec.name, f"once-{day}", f"at({hours_ahead(24 * day + 13.9)[:-1]})", least)
-        changes = [*changes, change(SCHEDULE, spec.name + "_first" * (day < len(minimums)), None, action)]
+        changes = [*changes, change(SCHEDULE, f"{spec.name}_first" if day < len(minimums) else spec.name, None, action)]
     return spec, changes
 
 
@@ -167,7 +167,7 @@ SCALING_CASES = [
             [change(kind, name, values, None), change(kind, f"{name}_new", None, values)],
             "plan-loses-scaling",
             kind,
-            f"to   = {kind}.{name}_new",
+            f"to = {kind}.{name}_new",
             "warning",
         )
         for name, kind, values in (

@@ -21,6 +21,7 @@ from tests.plan.plans import (
     table,
     target,
     updated,
+    warm,
     writing,
 )
 from tests.simulator import ChangeSpec, IndexSpec, LaneSpec, Surge, TableSpec
@@ -36,6 +37,21 @@ def held_back(name, table_units, index_units, new_table_units, new_index_units):
     old, new = index(capacity=index_units), index(capacity=index_units, write_capacity=new_index_units)
     return spec, updated(name, table_units, [old], write_capacity=new_table_units, global_secondary_index=[new])
 
+
+def holding(name, items):
+    return replace(writing(name, 0), items=items)
+
+
+def rewarmed(name, before, after):
+    old, new = (index(capacity=0, warm_throughput=block) for block in (before, after))
+    return writing(name, 9, None, indexed=True, index_reads=5), updated(name, None, [old], global_secondary_index=[new])
+
+
+def keyed_on(name, key, rate):
+    return writing(name, rate, None), updated(name, None, global_secondary_index=[index(capacity=0, hash_key=key)])
+
+
+BOTH_SIDES = "read_units_per_second = 12000\n      write_units_per_second = "
 
 TABLE_CASES = [
     # Capacity and mode
@@ -54,7 +70,7 @@ TABLE_CASES = [
         writing("hidden", 5, None, surges=(Surge(150, -900, -897),)),
         updated("hidden", None, on_demand_throughput=maximum(50)),
         THROTTLES,
-        fix="max_write_request_units = 2",
+        fix="max_read_request_units = -1\n    max_write_request_units = 2",
     ),
     case(
         writing("uncapped", 60, None, maximum=90),
@@ -154,7 +170,7 @@ TABLE_CASES = [
         writing("cold", 6000, None, warm=20_000),
         updated("cold", None, global_secondary_index=[index(capacity=UNKNOWN, warm_throughput=UNKNOWN)]),
         "plan-starves-index",
-        fix="write_units_per_second = 8",
+        fix=f"{BOTH_SIDES}8",
     ),
     case(
         writing("projected", 9, indexed=True, index_reads=5),
@@ -174,7 +190,7 @@ TABLE_CASES = [
             100,
             [index()],
             global_secondary_index=[
-                index(hash_key="", read_capacity=90, key_schema=[{"attribute_name": "day", "key_type": "HASH"}])
+                index(hash_key="", read_capacity=90, key_schema=[{"attribute_name": "pk", "key_type": "HASH"}])
             ],
         ),
     ),
@@ -184,9 +200,37 @@ TABLE_CASES = [
         "plan-deletes-index",
     ),
     case(writing("unread", 9, indexed=True), updated("unread", 100, [index()], global_secondary_index=[])),
+    case(
+        writing("own_dropped", 9, indexed=True, index_reads=5),
+        [
+            updated("own_dropped", 100, [index()]),
+            change(INDEX, "own_dropped", index_resource("own_dropped", 100), None),
+        ],
+        "plan-deletes-index",
+        INDEX,
+    ),
+    case(*rewarmed("cooled", warm(12_000, 9000), warm(12_000, 8000)), "plan-rebuilds-index", fix=f"{BOTH_SIDES}9000"),
+    case(
+        *rewarmed("one_side", warm(12_000, 9000), warm(UNKNOWN, 9500)), "plan-rebuilds-index", fix=f"{BOTH_SIDES}9500"
+    ),
+    case(*rewarmed("warmed", warm(12_000, 9000), warm(12_000, 9500))),
+    case(*rewarmed("first_warmed", [], warm(UNKNOWN, 9500))),
+    case(*rewarmed("sibling", warm(12_000, 9000), UNKNOWN)),
+    case(*keyed_on("by_status", "orderStatus", 2500), "plan-index-hot-key", fix="over 6 shards", severity="warning"),
+    case(*keyed_on("by_rare_status", "status", 500)),
+    case(*keyed_on("by_customer", "customer_id", 2500)),
     # Whole tables
     case(writing("deleted", 9), change(TABLE, "deleted", table("deleted"), None), "plan-deletes-table"),
-    case(writing("idle", 0), change(TABLE, "idle", table("idle"), None)),
+    case(holding("idle", 0), change(TABLE, "idle", table("idle"), None)),
+    case(
+        holding("archive", 9000),
+        change(TABLE, "archive", table("archive"), None),
+        "plan-deletes-table",
+        severity="warning",
+    ),
+    case(
+        holding("full", 9000), change(TABLE, "full", table("full"), {"hash_key": "id"}, REPLACE), "plan-replaces-table"
+    ),
     case(
         writing("left", 0, surges=(Surge(9, -2800, -2000),)),
         change(TABLE, "left", table("left"), None),

@@ -44,8 +44,8 @@ def declaration_of(address: str) -> str:
     return _INSTANCE_KEY.sub("", address)
 
 
-def instance_keys(address: str) -> list[str]:
-    return _INSTANCE_KEY.findall(address)
+def instance_keys(address: str) -> tuple[str, ...]:
+    return tuple(_INSTANCE_KEY.findall(address))
 
 
 def within_module(address: str) -> str:

@@ -15,6 +15,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from ddbdiag.errors import CannotRun
+from ddbdiag.files import read_at_most
 
 MAX_BYTES = 500 * 10**6
 NULL = Raw(b"null")
@@ -29,6 +30,8 @@ class RawChange(Struct):
     before: Raw = NULL
     after: Raw = NULL
     after_unknown: Raw = NULL
+    before_sensitive: Raw = NULL
+    after_sensitive: Raw = NULL
     replace_paths: Raw = NULL
 
 
@@ -63,7 +66,7 @@ def load(source: str | PathLike[str] | bytes) -> PlanDocument:
         content = source if isinstance(source, bytes) else _read(source)
         if len(content) > MAX_BYTES:
             raise CannotRun(f"{label} is over {MAX_BYTES // 10**6} MB, the limit for a plan.")
-        return _parse(content, label)
+        return _checked(_decode(content, label), label)
     except OSError as error:
         raise CannotRun(f"Cannot read {label}: {error.strerror}.") from error
     except MemoryError:
@@ -82,10 +85,10 @@ def _read(path: str | PathLike[str]) -> bytes:
     if str(path) == "-" and (sys.stdin is None or sys.stdin.isatty()):
         raise CannotRun("Nothing is piped in. Run `terraform show -json tfplan | ddbdiag audit --plan -`.")
     with nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as file:
-        return file.read(MAX_BYTES + 1)
+        return read_at_most(file, MAX_BYTES + 1)
 
 
-def _parse(content: bytes, label: str) -> PlanDocument:
+def _decode(content: bytes, label: str) -> PlanDocument:
     if content.startswith(_ZIP):
         raise CannotRun(f"{label} is a binary plan. Convert it with `terraform show -json tfplan > plan.json`.")
     try:
@@ -99,9 +102,14 @@ def _parse(content: bytes, label: str) -> PlanDocument:
     if not document:
         fault = "is not one whole plan in JSON" if content.strip() else "is empty"
         raise CannotRun(f"{label} {fault}. {_SHOW}")
+    return document
+
+
+def _checked(document: PlanDocument, label: str) -> PlanDocument:
     if document.resource_changes is None and document.planned_values == NULL and document.errored is None:
         is_state = document.values != NULL or document.lineage != NULL or document.format_version
-        raise CannotRun(f"{label} is {'a state, and ' * bool(is_state)}not a plan. {_SHOW}")
+        fault = "is a state, and not a plan" if is_state else "is not a plan"
+        raise CannotRun(f"{label} {fault}. {_SHOW}")
     if document.format_version.partition(".")[0] not in ("", "0", "1"):
         raise CannotRun(f"{label} has a newer format than version 1, which is what this ddbdiag reads.")
     return document

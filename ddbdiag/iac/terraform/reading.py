@@ -1,4 +1,4 @@
-"""A plan as edits, table by table. Tables are matched by name, since one can move from address to address."""
+"""A plan as changes, table by table. Tables are matched by name, since one can move from address to address."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -6,161 +6,175 @@ from os import PathLike
 
 from ddbdiag.dynamodb.limits import OPERATIONS
 from ddbdiag.iac.terraform import document as documents
-from ddbdiag.iac.terraform.owners import INDEX, REPLICA, TABLE, Owner, Owners, naming_attribute
+from ddbdiag.iac.terraform.attributes import INDEX, REPLICA, SCHEDULED_ACTION, TABLE, TARGET
+from ddbdiag.iac.terraform.front_end import Terraform
+from ddbdiag.iac.terraform.owners import Owner, Owners, naming_attribute
 from ddbdiag.iac.terraform.resource_change import Attribute, ResourceChange
-from ddbdiag.iac.terraform.scaling_edits import SCALING_READERS, SCHEDULED_ACTION, TARGET
-from ddbdiag.iac.terraform.table_edits import NAME, index_settings, index_updates, table_settings, table_updates
-from ddbdiag.iac.terraform.unreadable import is_unreadable, note_unreadable
+from ddbdiag.iac.terraform.scaling import SCALING_TYPES, scaling_settings
+from ddbdiag.iac.terraform.sensitive import has_sensitive_setting, secret_names
+from ddbdiag.iac.terraform.tables import NAME, index_build, index_settings, index_updates, table_settings, table_updates
+from ddbdiag.iac.terraform.unjudged import is_unreadable, note_unjudged
 from ddbdiag.model.changes import Change, Plan, TableChanges, TableId
 from ddbdiag.model.coverage import Gap
 from ddbdiag.model.settings import UNKNOWN, Setting
 
 # In the order of an apply. An index that is a resource of its own thereby overrides its table's copy of it.
-_TYPES = (TABLE, INDEX, REPLICA, *SCALING_READERS)
+_TYPES = (TABLE, INDEX, REPLICA, *SCALING_TYPES)
 
 
 def read_plan(source: str | PathLike[str] | bytes, default_region: str | None = None) -> Plan:
     """`default_region` is for resources whose Region the plan does not give."""
-    document, plan = documents.load(source), Plan()
-    managed = (it for it in document.resource_changes or () if it.type in _TYPES and it.mode != "data")
-    changes = [change for change in map(ResourceChange, managed) if _is_about_dynamodb(change)]
-    gatherer = _EditGatherer(Owners(document, changes, default_region), changes, plan)
-    for change in sorted(changes, key=lambda change: _TYPES.index(change.type)):
-        gatherer.take(change)
+    document, plan = documents.load(source), Plan(Terraform())
+    raw = document.resource_changes or []
+    resources = _readable(raw)
+    gatherer = _ChangeGatherer(Owners(document, resources, default_region), resources, plan)
+    for resource in sorted(resources, key=lambda resource: _TYPES.index(resource.type)):
+        gatherer.take(resource)
     gatherer.finish()
-    note_unreadable(document.resource_changes or (), plan)
+    note_unjudged(raw, resources, plan)
     if document.errored:
         plan.gaps.append(Gap("plan-partial", "Terraform stopped on an error, so changes may be missing from it"))
-    for resource in (deferred.resource_change for deferred in document.deferred_changes or ()):
-        if is_unreadable(resource) or (resource.type in _TYPES and _is_about_dynamodb(ResourceChange(resource))):
-            plan.gaps.append(Gap("plan-partial", f"Terraform put off planning {resource.address}"))
+    for deferred in (entry.resource_change for entry in document.deferred_changes or ()):
+        if is_unreadable(deferred) or _readable([deferred]):
+            plan.gaps.append(Gap("plan-partial", f"Terraform put off planning {deferred.address}"))
     return plan
 
 
-def _is_about_dynamodb(change: ResourceChange) -> bool:
+def _readable(raw: list[documents.RawResource]) -> list[ResourceChange]:
+    managed = (ResourceChange(resource) for resource in raw if resource.type in _TYPES and resource.mode != "data")
+    return list(filter(_is_about_dynamodb, managed))
+
+
+def _is_about_dynamodb(resource: ResourceChange) -> bool:
     """Other services use the same scaling resources."""
-    values = change.before if change.existed else change.after
+    values = resource.before if resource.existed else resource.after
     return (values["service_namespace"].known_text() or "dynamodb") == "dynamodb"
 
 
-class _EditGatherer:
-    def __init__(self, owners: Owners, changes: list[ResourceChange], plan: Plan) -> None:
+class _ChangeGatherer:
+    def __init__(self, owners: Owners, resources: list[ResourceChange], plan: Plan) -> None:
         self._owners, self._plan = owners, plan
         self._tables: dict[TableId, TableChanges] = defaultdict(TableChanges)
         self._last: list[tuple[TableId, Change]] = []
         self._succeeded: set[str] = set()
+        self._secret_names: dict[TableId, set[str]] = defaultdict(set)
         self._creators = {
-            _identity(change, change.after, owner): change.address
-            for change in changes
-            if change.type in SCALING_READERS and change.creates and (owner := owners.after(change))
+            _identity(resource, resource.after, owner): resource.address
+            for resource in resources
+            if resource.type in SCALING_TYPES and resource.creates and (owner := owners.after(resource))
         }
 
-    def take(self, change: ResourceChange) -> None:
-        if not change.understood:
-            self._plan.gaps.append(Gap("plan-partial", f"ddbdiag does not know what it does to {change.address}"))
+    def take(self, resource: ResourceChange) -> None:
+        if not resource.understood:
+            self._plan.gaps.append(Gap("plan-partial", f"ddbdiag does not know what it does to {resource.address}"))
             return
-        old = self._owners.before(change) if change.existed else None
+        old = self._owners.before(resource) if resource.existed else None
         if old:
-            self._tables[old.table_id].standing += _settings(change, change.before, old)
-        if change.deletes:
-            self._take_removal(change, old)
-        if change.creates or change.updates:
-            self._take_settings(change)
+            self._table_of(resource, old).standing += _settings(resource, resource.before, old)
+        if resource.deletes:
+            self._take_removal(resource, old)
+        if resource.creates or resource.updates:
+            self._take_settings(resource)
 
     def finish(self) -> None:
-        for table_id, edit in self._last:
-            self._tables[table_id].edits.append(edit)
-        fates = {
-            table_id: {edit.setting: edit.address for edit in own.edits if edit.is_table_wide}
-            for table_id, own in self._tables.items()
-        }
+        for table_id, change in self._last:
+            self._tables[table_id].changes.append(change)
         for table_id, own in self._tables.items():
-            if "created" in fates[table_id] and "deleted" not in fates[table_id]:
-                self._plan.new_tables += {fates[table_id]["created"]} - self._succeeded
-            elif own.edits:
+            fates = {change.setting: change.address for change in own.changes if change.is_table_wide}
+            if "table-created" in fates and "table-deleted" not in fates:
+                self._plan.new_tables += {fates["table-created"]} - self._succeeded
+            elif own.changes:
                 self._plan.tables[table_id] = own
+                self._plan.secret_names |= self._secret_names[table_id]
 
-    def _take_removal(self, change: ResourceChange, owner: Owner | None) -> None:
+    def _table_of(self, resource: ResourceChange, owner: Owner) -> TableChanges:
+        """The changes of its table, which from now on keep the resource's secrets."""
+        table = self._tables[owner.table_id]
+        table.sensitive |= has_sensitive_setting(resource)
+        self._secret_names[owner.table_id].update(secret_names(resource))
+        return table
+
+    def _take_removal(self, resource: ResourceChange, owner: Owner | None) -> None:
         if not owner:
-            self._cannot_place(change)
+            self._cannot_place(resource)
             return
-        edits, removals = self._tables[owner.table_id].edits, list(_removals(change, owner))
-        creator = self._creators.get(_identity(change, change.before, owner))
-        if creator and (creator != change.address or change.deletes_last):
+        changes, removals = self._tables[owner.table_id].changes, list(_removals(resource, owner))
+        creator = self._creators.get(_identity(resource, resource.before, owner))
+        if creator and (creator != resource.address or resource.deletes_last):
             # AWS has one object for both, and Terraform does not order the changes at two addresses.
-            self._last += [(owner.table_id, edit._replace(undoes=creator)) for edit in removals]
+            self._last += [(owner.table_id, change._replace(undoes=creator)) for change in removals]
         else:
-            edits[:0] = removals
-        if change.type == TABLE and change.creates and self._owners.after(change) != owner:
-            edits.append(Change(change.address, "created", True))  # its successor has another name
-            self._succeeded.add(change.address)
+            changes[:0] = removals
+        if resource.type == TABLE and resource.creates and self._owners.after(resource) != owner:
+            changes.append(Change(resource.address, "table-created", True))  # its successor has another name
+            self._succeeded.add(resource.address)
 
-    def _take_settings(self, change: ResourceChange) -> None:
-        if owner := self._owners.after(change):
-            self._tables[owner.table_id].edits += _new_settings(change, owner)
-        elif not self._owners.is_for_new_table(change):
-            self._cannot_place(change)
-        elif change.type == TABLE and not change.deletes:
-            self._plan.new_tables.append(change.address)
+    def _take_settings(self, resource: ResourceChange) -> None:
+        if owner := self._owners.after(resource):
+            self._table_of(resource, owner).changes += _new_settings(resource, owner)
+        elif not self._owners.is_for_new_table(resource):
+            self._cannot_place(resource)
+        elif resource.type == TABLE and not resource.deletes:
+            self._plan.new_tables.append(resource.address)
 
-    def _cannot_place(self, change: ResourceChange) -> None:
-        why = f"{naming_attribute(change)} of {change.address}, which names its table, is unknown before the apply"
+    def _cannot_place(self, resource: ResourceChange) -> None:
+        why = f"{naming_attribute(resource)} of {resource.address}, which names its table, is unknown before the apply"
         self._plan.gaps.append(Gap("plan-unknown", why))
 
 
-def _dimension(change: ResourceChange, values: Attribute) -> str:
-    return values["scalable_dimension"].known_text() or change.before["scalable_dimension"].known_text() or ""
+def _dimension(resource: ResourceChange, values: Attribute) -> str:
+    return values["scalable_dimension"].known_text() or resource.before["scalable_dimension"].known_text() or ""
 
 
-def _identity(change: ResourceChange, values: Attribute, owner: Owner) -> tuple[object, ...]:
+def _identity(resource: ResourceChange, values: Attribute, owner: Owner) -> tuple[object, ...]:
     """What tells one target, policy or schedule from another in AWS. A name that is unknown is taken to stay."""
-    name = values["name"].known_text() or change.before["name"].known_text()
-    return change.type, owner, _dimension(change, values), name
+    name = values["name"].known_text() or resource.before["name"].known_text()
+    return resource.type, owner, _dimension(resource, values), name
 
 
-def _settings(change: ResourceChange, values: Attribute, owner: Owner) -> Iterator[Change]:
-    if change.type == TABLE:
-        yield from table_settings(change.address, values)
-    elif change.type == INDEX:
-        yield from index_settings(change.address, values)
-    elif change.type in SCALING_READERS:
-        dimension = _dimension(change, values)
+def _settings(resource: ResourceChange, values: Attribute, owner: Owner) -> Iterator[Change]:
+    if resource.type == TABLE:
+        yield from table_settings(resource.address, values)
+    elif resource.type == INDEX:
+        yield from index_settings(resource.address, values)
+    elif resource.type in SCALING_TYPES:
+        dimension = _dimension(resource, values)
         # A target has one policy, since one that is put under a new name takes the old one's place.
-        name = values["name"].known_text() or change.address if change.type == SCHEDULED_ACTION else ""
-        operation = next((it for it in OPERATIONS if f":{it.title()}" in dimension), None)
-        for setting, attribute, value in SCALING_READERS[change.type](values):
+        name = values["name"].known_text() or resource.address if resource.type == SCHEDULED_ACTION else ""
+        operation = next((side for side in OPERATIONS if f":{side.title()}" in dimension), None)
+        for setting, attribute, value in scaling_settings(resource.type, values):
             if operation:
-                yield Change(change.address, setting, value, owner.index_name, operation, name, attribute)
+                yield Change(resource.address, setting, value, owner.index_name, operation, name, attribute)
             else:
-                yield Change(change.address, setting, UNKNOWN, owner.index_name, None, name, "scalable_dimension")
+                yield Change(resource.address, setting, UNKNOWN, owner.index_name, None, name, "scalable_dimension")
 
 
-def _new_settings(change: ResourceChange, owner: Owner) -> Iterator[Change]:
-    if change.updates and change.type in (TABLE, INDEX):
-        yield from table_updates(change) if change.type == TABLE else index_updates(change)
+def _new_settings(resource: ResourceChange, owner: Owner) -> Iterator[Change]:
+    if resource.updates and resource.type in (TABLE, INDEX):
+        yield from table_updates(resource) if resource.type == TABLE else index_updates(resource)
         return
-    settings = list(_settings(change, change.after, owner))
-    if change.updates and change.type == TARGET and settings == list(_settings(change, change.before, owner)):
-        return  # only its tags change, so it is not registered again
-    if change.creates and change.type in (TABLE, REPLICA):
-        yield _whole_table(change, owner, "created")
-    elif change.type == INDEX and (name := change.after["index_name"].known_text(NAME)):
-        yield Change(change.address, "created", True, name)
+    settings = list(_settings(resource, resource.after, owner))
+    if resource.updates and resource.type == TARGET and settings == list(_settings(resource, resource.before, owner)):
+        return  # only its tags resource, so it is not registered again
+    if resource.creates and resource.type in (TABLE, REPLICA):
+        yield _whole_table(resource, owner, "table-created")
+    elif resource.type == INDEX and (name := resource.after["index_name"].known_text(NAME)):
+        yield index_build(resource.address, name, resource.after)
     yield from settings
 
 
-def _whole_table(change: ResourceChange, owner: Owner, setting: Setting) -> Change:
-    region = (owner.table_id.region or "") * (change.type == REPLICA)
-    return Change(change.address, setting, True, name=region, attribute=change.forced_by)
+def _whole_table(resource: ResourceChange, owner: Owner, setting: Setting) -> Change:
+    region = (owner.table_id.region or "") if resource.type == REPLICA else ""
+    return Change(resource.address, setting, True, name=region, attribute=resource.forced_by)
 
 
-def _removals(change: ResourceChange, owner: Owner) -> Iterator[Change]:
-    settings = list(_settings(change, change.before, owner))
-    if change.type in (TABLE, REPLICA):
-        yield _whole_table(change, owner, "deleted")
-    elif change.type == INDEX:
-        yield Change(change.address, "deleted", True, name) if (name := settings[0].index_name) else settings[0]
-    elif change.type == TARGET:
+def _removals(resource: ResourceChange, owner: Owner) -> Iterator[Change]:
+    settings = list(_settings(resource, resource.before, owner))
+    if resource.type in (TABLE, REPLICA):
+        yield _whole_table(resource, owner, "table-deleted")
+    elif resource.type == INDEX:
+        yield Change(resource.address, "index-deleted", True, name) if (name := settings[0].index_name) else settings[0]
+    elif resource.type == TARGET:
         yield settings[0]._replace(setting="scaling-removed", value=True, attribute="")
     else:
         yield settings[0]._replace(value=None)

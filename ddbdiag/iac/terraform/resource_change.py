@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 from ddbdiag.iac.terraform.document import RawResource, decoded
@@ -46,6 +47,9 @@ class Attribute:
             return None if units <= 0 else units if units <= MAX_UNITS else UNKNOWN
         return units
 
+    def known_units(self) -> int:
+        return units if isinstance(units := self.units(), int) else 0
+
     def text(self, pattern: str = r".{1,1024}") -> str | Unknown | None:
         text = self._parsed(str)
         return UNKNOWN if isinstance(text, str) and not re.fullmatch(pattern, text, re.ASCII) else text
@@ -69,9 +73,9 @@ class ResourceChange:
         change, self.address, self.type = resource.change, resource.address, resource.type
         self.before = Attribute(decoded(change.before))
         self.after = Attribute(decoded(change.after), decoded(change.after_unknown))
-        self.creates, self.updates, self.deletes = (it in change.actions for it in ("create", "update", "delete"))
+        self.creates, self.updates, self.deletes = (verb in change.actions for verb in ("create", "update", "delete"))
         self.deletes_last = change.actions == ["create", "delete"]
-        self._replace_paths = change.replace_paths
+        self._raw = change
         self.understood = (
             set(change.actions) <= {"no-op", "read", "forget", "create", "update", "delete"}
             and (self.existed or not (self.updates or self.deletes))
@@ -83,11 +87,17 @@ class ResourceChange:
         """The first attribute that forces a replacement. Only its name is taken: a path can end in a secret key."""
         names = (
             path.blocks[0].known_text("[a-z_]{1,40}")
-            for path in Attribute(decoded(self._replace_paths)).blocks
+            for path in Attribute(decoded(self._raw.replace_paths)).blocks
             if path.blocks
         )
         is_renamed = self.creates and self.existed and self.before["name"].text() != self.after["name"].text()
-        return next(filter(None, names), "name" * is_renamed)
+        return next(filter(None, names), "name" if is_renamed else "")
+
+    @cached_property
+    def sensitive_marks(self) -> list[tuple[object, object]]:
+        """The values before and after, each beside the marks that mirror it."""
+        before, after = decoded(self._raw.before_sensitive), decoded(self._raw.after_sensitive)
+        return [(self.before.value, before), (self.after.value, after)]
 
     @property
     def existed(self) -> bool:

@@ -2,64 +2,101 @@
 
 from typing import get_args
 
-from ddbdiag.plan.concerns import ChangeKind, PlanConcern
-from ddbdiag.plan.lane_settings import LaneSettings
+from ddbdiag.dynamodb.keys import may_have_few_values
+from ddbdiag.engine.rule import RuleKind
+from ddbdiag.engine.validation import SIGNALS
+from ddbdiag.model.changes import ChangeKind
+from ddbdiag.plan.concerns import PlanConcern
 from ddbdiag.signals import settings
 from ddbdiag.signals.catalogue import Catalogue
-from ddbdiag.words import counted, number
 
 signal = Catalogue(settings.signal)
+ALL_SIGNALS: dict[RuleKind, Catalogue] = {**SIGNALS, "plan": signal}
 
 
-def in_words(lane: LaneSettings) -> str:
-    limits, scaler = lane.limits, lane.limits.scaling
-    if lane.on_demand:
-        if limits.maximum and limits.maximum <= limits.warm:
-            return f"on-demand with a maximum of {number(limits.maximum)}"
-        return f"on-demand with a warm throughput of {number(limits.warm)}"
-    capacity = f"a capacity of {number(limits.provisioned or 1)}"
-    if not scaler:
-        return capacity
-    how = (
-        "scaling-suspended"
-        if scaler.suspended
-        else f"at {number(scaler.target)}%"
-        if scaler.target
-        else "with no policy"
-    )
-    schedules = f", and {counted(len(lane.timetables), 'schedule')}" * bool(lane.timetables)
-    return f"{capacity}, scaling from {number(scaler.minimum)} to {number(scaler.maximum)} {how}{schedules}"
-
-
-@signal("text", tuple(kind for kinds in get_args(ChangeKind) for kind in get_args(kinds)))
+@signal("text", get_args(ChangeKind))
 def change(concern: PlanConcern) -> str:
     """What the plan does. One of table-deleted, table-replaced, replica-removed, index-deleted, index-rebuilt,
-    index-added, one-unit, capacity-reset, above-quota, scaling-lost, scaling-stopped and limit."""
+    index-added, index-key, one-unit, capacity-reset, above-quota, scaling-lost, scaling-stopped and limit."""
     return concern.kind
 
 
 @signal("text")
+def tool(concern: PlanConcern) -> str:
+    """The name of the tool that the plan is written for."""
+    return concern.lane.front_end.name
+
+
+@signal("text")
+def deploy(concern: PlanConcern) -> str:
+    """The tool's noun for carrying out a plan, such as "apply"."""
+    return concern.lane.front_end.deploy
+
+
+@signal("text")
+def tool_advice(concern: PlanConcern) -> str:
+    """Advice on this change that holds only for the tool. It may be empty."""
+    return concern.tool_advice.detail
+
+
+@signal("text")
+def tool_avoid(concern: PlanConcern) -> str:
+    """A mistake to avoid that only the tool invites. It may be empty."""
+    return concern.tool_advice.avoid
+
+
+@signal("text")
+def capacity_attribute(concern: PlanConcern) -> str:
+    """The tool's attribute for the capacity in this direction."""
+    return concern.lane.front_end.attribute("capacity", concern.setup.lane.operation).rpartition(".")[2]
+
+
+@signal("count")
+def items_lost(concern: PlanConcern) -> float | None:
+    """The number of items in the table that the plan deletes. AWS counts them about every six hours."""
+    return concern.items_lost
+
+
+@signal("yes/no")
+def retained(concern: PlanConcern) -> bool:
+    """Whether the tool lets go of the table without deleting it."""
+    return bool(concern.change and concern.change.retained)
+
+
+@signal("text")
+def new_key(concern: PlanConcern) -> str | None:
+    """The partition key of the index that the plan builds."""
+    return " + ".join(concern.change.partition_key if concern.change else ()) or None
+
+
+@signal("yes/no")
+def new_key_has_few_values(concern: PlanConcern) -> bool:
+    """Whether the new index's partition key is named like one with few values, such as a status or a date."""
+    return bool(concern.change and may_have_few_values(concern.change.partition_key))
+
+
+@signal("text")
 def setting(concern: PlanConcern) -> str | None:
-    """The Terraform attribute that is most to blame."""
-    return (concern.edit.attribute.rpartition(".")[2] if concern.edit else "") or None
+    """The attribute that is most to blame."""
+    return (concern.change.attribute.rpartition(".")[2] if concern.change else "") or None
 
 
 @signal("text")
 def forced_by(concern: PlanConcern) -> str:
-    """The attribute that forces a table's replacement. It is "nothing" if the plan names none."""
+    """The attribute that forces a replacement or a rebuild. It is "nothing" if the plan names none."""
     return setting(concern) or "nothing"
 
 
 @signal("yes/no")
 def deletes_its_successor(concern: PlanConcern) -> bool:
     """Whether the plan creates a scaling target, policy or schedule, and may then delete the same one."""
-    return bool(concern.edit and concern.edit.undoes)
+    return bool(concern.change and concern.change.undoes)
 
 
 @signal("units/s")
 def planned_value(concern: PlanConcern) -> float | None:
     """The value that the plan gives to the attribute that is most to blame."""
-    value = concern.edit.value if concern.edit in concern.lane.edits and concern.edit else None
+    value = concern.change.value if concern.change in concern.lane.changes and concern.change else None
     return value if isinstance(value, int) and not isinstance(value, bool) else None
 
 
