@@ -43,6 +43,7 @@ def write_up(
     old = setup.table_today
     changes = proposal.changes | ({} if own else _other_sides(inputs, proposal))
     edits = [] if own else changes_between(old, old | changes)
+    edits = [edit._replace(value=edit.value or -1) if edit.setting == "maximum" else edit for edit in edits]
     follow = [own.effect] if own else effects(setup, edits, changes)
 
     def distinct(field: str) -> list[str]:
