@@ -49,7 +49,7 @@ def test_answers_are_brief_carry_the_verdict_and_hold_no_key():
     cloud = showcase(int(time.time()))
     Path("keys.toml").write_text("show_keys = true")
     diagnosis, details, explained, audit = answers = talk(cloud, conversation, "--config", "keys.toml")
-    assert [it["verdict"] for it in (diagnosis, explained, audit)] == [
+    assert [found["verdict"] for found in (diagnosis, explained, audit)] == [
         "throttling",
         "text-shows-something-else",
         "at-risk",
@@ -57,7 +57,10 @@ def test_answers_are_brief_carry_the_verdict_and_hold_no_key():
     assert diagnosis["gaps"] == [] and all(detail["remedies"] and detail["evidence"] for detail in details)
     assert max(len(json.dumps(incident, separators=(",", ":"))) for incident in diagnosis["incidents"]) < 3000
     keys = [
-        key.value for it in diagnosis_of(cloud, show_keys=True).incidents if it.hot_keys for key in it.hot_keys.keys
+        key.value
+        for incident in diagnosis_of(cloud, show_keys=True).incidents
+        if incident.hot_keys
+        for key in incident.hot_keys.keys
     ]
     assert keys and not [key for key in keys if key in json.dumps(answers)]
     assert not cloud.writes and not Path("reports").exists()

@@ -80,6 +80,6 @@ def test_a_gap_of_format_1_stays_a_gap(what, kind):
     stored = json.loads(gzip.decompress(DIAGNOSED.read_bytes())) | {"gaps": [gap]}
     Path("old.gz").write_bytes(gzip.compress(json.dumps(stored).encode(), 1))
     diagnosis = ddbdiag.diagnose(from_snapshot="old.gz")
-    assert not diagnosis.complete and [(it.kind, it.what, it.why) for it in diagnosis.gaps] == [
+    assert not diagnosis.complete and [(gap.kind, gap.what, gap.why) for gap in diagnosis.gaps] == [
         (kind, what, gap["why"])
     ]

@@ -114,8 +114,8 @@ class Client:
 
         def log(outcome: object) -> None:
             if attempts:
-                seconds = time.monotonic() - began
-                _log.debug("%s %s, %.3f s, %d retries: %s", self._region, action, seconds, len(attempts) - 1, outcome)
+                retries = "1 retry" if len(attempts) == 2 else f"{len(attempts) - 1} retries"
+                _log.debug("%s %s, %.3f s, %s: %s", self._region, action, time.monotonic() - began, retries, outcome)
 
         seconds = min(2 * TIMEOUT_SECONDS, self._meter.seconds_left + OVERTIME_SECONDS)
         try:

@@ -6,6 +6,7 @@ import io
 import os
 import signal
 import sys
+import textwrap
 import threading
 from contextlib import suppress
 from importlib import import_module
@@ -65,11 +66,20 @@ def _fit_memory_limit() -> int | None:
         return None
     import ctypes
 
+    threading.excepthook = lambda failure: _stop_for_memory(failure.exc_value, limit)
     threading.stack_size(THREAD_STACK_BYTES)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     with suppress(AttributeError):  # musl has no arenas
         ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
     return limit
+
+
+def _stop_for_memory(error: BaseException | None, limit: int | None) -> None:
+    """Under a limit, the error may be of any kind: a thread cannot start, or a library cannot load."""
+    cause = textwrap.shorten(f"{type(error).__name__}: {error}".rstrip(": "), 120)
+    why = f"probably for the limit of {limit // 2**20} MB on its memory (ulimit -v)" if limit else "for lack of memory"
+    click.echo(f"ddbdiag: Stopped, {why}. Allow more, or choose fewer tables. ({cause})", err=True)
+    os._exit(1)  # worker threads may still be waiting on AWS
 
 
 def main() -> None:
@@ -97,12 +107,9 @@ def main() -> None:
             raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or flushing at exit fails again
         sys.exit(f"ddbdiag: Cannot write the output: {error.strerror}.")
-    except (MemoryError, RuntimeError, ImportError) as error:  # the last two: no room for a thread, or for a library
+    except Exception as error:
         if not (memory_limit or isinstance(error, MemoryError)):
             raise
-        limit = f" under a limit of {memory_limit // 2**20} MB (ulimit -v)" if memory_limit else ""
-        cause = " ".join(f"{type(error).__name__} {error}".split())[:100]
-        click.echo(f"ddbdiag: Ran out of memory{limit}: {cause}. Allow more, or choose fewer tables.", err=True)
-        os._exit(1)  # worker threads may still be waiting on AWS
+        _stop_for_memory(error, memory_limit)
     finally:
         gc.freeze()

@@ -18,17 +18,18 @@ def read_health(reader: Reader, tables: list[Table], window: Window) -> None:
         reader.note(f"Errors, latency and conflicts are compared only where at most {MAX_TABLES} tables are chosen.")
         return
     period = ceil((window.end - window.start + DAY) / MAX_SLOTS, 5 * MINUTE)
-    span, by_name = (
-        metrics.coarse(Window(window.start - DAY, window.end), period, reader.now),
-        {it.name: it for it in tables},
-    )
+    span = metrics.coarse(Window(window.start - DAY, window.end), period, reader.now)
+    by_name = {table.name: table for table in tables}
     queries = (
-        Query(it.name, metric, statistic, *span, None, api) for it in tables for metric, statistic, api in _wanted(it)
+        Query(table.name, metric, statistic, *span, None, api)
+        for table in tables
+        for metric, statistic, api in _wanted(table)
     )
     for query, series, failure in metrics.read(reader, queries):
-        by_name[query.table or ""].health += [series] if series.values and not failure else []
         if failure:
             reader.note(f"Errors, latency and conflicts were not all read: {failure}.")
+        elif series.values:
+            by_name[query.table or ""].health.append(series)
 
 
 def _wanted(table: Table) -> Iterator[tuple[str, str, str | None]]:

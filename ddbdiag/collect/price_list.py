@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import msgspec
 
+from ddbdiag.aws.client import Reply
 from ddbdiag.aws.failures import Unreadable
 from ddbdiag.collect.reader import Reader
 from ddbdiag.dynamodb.prices import Prices, TableClass
@@ -41,22 +42,21 @@ def read_prices(reader: Reader, observed: Observed, tables: Iterable[Table]) -> 
 
 def _read_region(reader: Reader, region: str) -> dict[TableClass, Prices]:
     wanted = [{"Type": "TERM_MATCH", "Field": "regionCode", "Value": region}]
-    client, found = reader.account.client("pricing", ENDPOINT_REGION), defaultdict[TableClass, dict[str, float]](dict)
+    client, found = reader.account.client("pricing", ENDPOINT_REGION), defaultdict[str, dict[str, float]](dict)
     try:
-        for text in client.rows("GetProducts", "PriceList", ServiceCode="AmazonDynamoDB", Filters=wanted):
+        for text in client.rows("GetProducts", "PriceList", str, ServiceCode="AmazonDynamoDB", Filters=wanted):
             listing = msgspec.json.decode(text)
-            product, group = listing["product"], listing["product"]["attributes"].get("group", "")
-            if field := _FIELDS.get((product.get("productFamily"), group.removesuffix("IA"))):
-                tiers = [
-                    tier for term in listing["terms"]["OnDemand"].values() for tier in term["priceDimensions"].values()
-                ]
-                paid = max(float(tier["pricePerUnit"]["USD"]) for tier in tiers)  # the free tier is priced at zero
-                found["infrequent_access" if group.endswith("IA") else "standard"][field[0]] = round(
-                    paid * field[1], 10
-                )
-        complete = {
-            name: fields for name, fields in found.items() if len(fields) == len(_FIELDS) and all(fields.values())
-        }
+            group = listing["product"]["attributes"].get("group", "")
+            if known := _FIELDS.get((listing["product"].get("productFamily"), group.removesuffix("IA"))):
+                (field, units), table_class = known, "infrequent_access" if group.endswith("IA") else "standard"
+                found[table_class][field] = round(_paid_price(listing) * units, 10)
+        complete = {name: paid for name, paid in found.items() if len(paid) == len(_FIELDS) and all(paid.values())}
         return msgspec.convert(complete, dict[TableClass, Prices])
     except (KeyError, TypeError, ValueError, AttributeError):
         return {}
+
+
+def _paid_price(listing: Reply) -> float:
+    """The free tier is priced at zero."""
+    tiers = (tier for term in listing["terms"]["OnDemand"].values() for tier in term["priceDimensions"].values())
+    return max(float(tier["pricePerUnit"]["USD"]) for tier in tiers)

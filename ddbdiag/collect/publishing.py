@@ -37,7 +37,8 @@ class PublishingCheck:
         self._failure: Unreadable | None = None
         self._asked: set[_SeriesName] = set()
         if sample.has_tables:
-            self._read([(None, names.table_quota("write")), *((it, names.consumed("read")) for it in sample.names[:1])])
+            first_table = [(name, names.consumed("read")) for name in sample.names[:1]]
+            self._read([(None, names.table_quota("write")), *first_table])
 
     def finish(self, busy_tables: Iterable[str]) -> None:
         """Record what is published, and a gap for the rest. `busy_tables` are known to have had traffic."""
@@ -67,7 +68,8 @@ class PublishingCheck:
         queries = (Query(table, metric, "Maximum", *piece) for table, metric in new for piece in pieces)
         for _, series, failure in metrics.read(self._reader, queries):
             self._failure = self._failure or failure
-            times = (series.first + slot * series.period for slot, it in enumerate(series.values) if it is not None)
+            filled = (slot for slot, value in enumerate(series.values) if value is not None)
+            times = (series.first + slot * series.period for slot in filled)
             self._slots += [Window(at, min(at + series.period, end)) for at in times]
 
     def _spans(self) -> list[Window]:

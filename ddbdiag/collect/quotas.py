@@ -25,6 +25,10 @@ def read_quotas(reader: Reader, observed: Observed, inventory: Inventory, window
     for failure in {str(result.failure) for result in results if result.failure}:
         reader.note(f"The quotas were not read, so AWS's defaults are assumed: {failure}.")
     observed.quotas = [result.series for result in results]
+    _add_totals(observed, inventory)
+
+
+def _add_totals(observed: Observed, inventory: Inventory) -> None:
     latest = {series.metric: series.values[-1] or 0 for series in observed.quotas if series.values}
     for operation in OPERATIONS:
         quota = latest.get(names.account_quota(operation), DEFAULT_ACCOUNT_QUOTA)

@@ -92,12 +92,7 @@ Row = TypeVar("Row", _Policy, _Schedule, _Activity)
 
 def read_scaling(reader: Reader, tables: list[Table], since: int | None) -> None:
     """Fill in each table's `scaling`, with the activities from `since` on; or with none if that is None."""
-    owners = {
-        resource_id(table.name, index): (table, index)
-        for table in tables
-        if _may_have_scaled(table, since or reader.now + 1)
-        for index, _ in lanes_of(table)
-    }
+    owners = _possible_targets(tables, since or reader.now + 1)
     failed: set[str] = set()
 
     def rows(key: str, row_type: type, ids: list[str], **parameters: object) -> list[Any]:
@@ -136,10 +131,14 @@ def read_scaling(reader: Reader, tables: list[Table], since: int | None) -> None
             table.scaling.append(_scaling(index, target, details[target.resource_id]))
 
 
-def _may_have_scaled(table: Table, since: int) -> bool:
-    """An on-demand table may keep its targets, but they do nothing."""
-    settings = table.settings
-    return not (settings and settings.on_demand and (settings.switched_to_on_demand or 0) < since)
+def _possible_targets(tables: list[Table], since: int) -> dict[str, tuple[Table, str | None]]:
+    """By resource id. A table that has been on demand since then may keep its targets, but they do nothing."""
+    targets: dict[str, tuple[Table, str | None]] = {}
+    for table in tables:
+        settings = table.settings
+        if not (settings and settings.on_demand and (settings.switched_to_on_demand or 0) < since):
+            targets |= {resource_id(table.name, index): (table, index) for index, _ in lanes_of(table)}
+    return targets
 
 
 def _scaling(index: str | None, target: _Target, details: dict[type, Future[list[Any]]]) -> Scaling:

@@ -57,6 +57,11 @@ def _since(table: Table) -> int:
     return max(table.stretches[0].start, table.trail.until - DELIVERY_SECONDS if table.trail else 0)
 
 
+def _scaling_lookups(tables: list[Table]) -> dict[str, list[Table]]:
+    calls = {call: [table for table in tables if call in _possible_scaling_calls(table)] for call in SCALING_CALLS}
+    return {call: concerned for call, concerned in calls.items() if concerned}
+
+
 def _possible_scaling_calls(table: Table) -> Iterator[str]:
     """Those that may have been made, by the table's settings today."""
     if table.scaling == [] and table.settings and not table.settings.on_demand:
@@ -97,16 +102,12 @@ class _Lookups:
         own = [table for table in tables if table.name not in self.done]
         self._by_table(own[:2])
         wait_for_scaling()
-        calls = [
-            (call, concerned)
-            for call in SCALING_CALLS
-            if (concerned := [table for table in tables if call in _possible_scaling_calls(table)])
-        ]
+        calls = _scaling_lookups(tables)
         # Where little has changed in any service, one page of all writes saves the wait for the other lookups.
         if len(calls) > 1 and self._look("ReadOnly", "false", tables, pages=1):
             self.done, self.cut_short = {table.name for table in tables}, False
             return
-        for call, concerned in calls:
+        for call, concerned in calls.items():
             self.cut_short |= not self._look("EventName", call, concerned)
         self._by_table(own[2:])
         if len(tables) <= 2 and (unexplained := list(filter(self._lacks_a_known_change, tables))):

@@ -1,14 +1,18 @@
 """Whatever AWS does, the run ends, and never passes a failure off as health."""
 
 import copy
+import random
 import threading
 import time
 from collections import Counter, defaultdict
+from dataclasses import replace
+from pathlib import Path
 
 import botocore.session
 import pytest
 from botocore.exceptions import ReadTimeoutError
 
+import ddbdiag
 from ddbdiag.aws import client
 from ddbdiag.errors import CannotRun
 from tests.simulator import AwsError, Cloud, IndexSpec, LaneSpec, Surge, TableSpec
@@ -34,7 +38,9 @@ def no_waiting(monkeypatch):
 
 
 def causes(diagnosis):
-    return {(it.table, it.index, it.cause, it.throttle_events) for it in diagnosis.incidents}
+    return {
+        (incident.table, incident.index, incident.cause, incident.throttle_events) for incident in diagnosis.incidents
+    }
 
 
 def with_hook(hook, tables=TABLES, window=(-180, 0)):
@@ -64,7 +70,7 @@ def test_a_denied_call_is_a_gap_that_names_the_permission(name):
     assert not diagnosis.complete
     assert any(f"{NEEDED[name]}:{name}" in gap.why for gap in diagnosis.gaps)
     if name != "GetMetricData":
-        assert {it.table for it in diagnosis.incidents} == {table.name for table in TABLES[:3]}
+        assert {incident.table for incident in diagnosis.incidents} == {table.name for table in TABLES[:3]}
 
 
 @pytest.mark.parametrize("name", EXTRAS)
@@ -146,7 +152,7 @@ def test_an_incident_is_still_reported_when_its_minutes_go_unread(lost):
 
     diagnosis = with_hook(editing_results(forbid))
     assert not diagnosis.complete
-    assert {it.table for it in diagnosis.incidents} == {table.name for table in TABLES[:3]}
+    assert {incident.table for incident in diagnosis.incidents} == {table.name for table in TABLES[:3]}
 
 
 def optional_paths(value, shape, path=()):
@@ -187,9 +193,34 @@ def test_any_optional_field_may_be_missing(name):
         assert diagnosis.incidents or not diagnosis.complete, path
 
 
+def slots(value):
+    """Each container in a reply, with each of its keys. The first item of a list stands for all."""
+    for key in value if isinstance(value, dict) else range(len(value[:1])) if isinstance(value, list) else ():
+        yield value, key
+        yield from slots(value[key])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_nonsense_from_optional_sources_stops_nothing_and_the_snapshot_opens(seed):
+    def spoil(call, answer):
+        reply = copy.deepcopy(answer())
+        if call.name in (*EXTRAS, "LookupEvents", "GetResources", "GetProducts"):
+            rng = random.Random(f"{seed} {call.name}")
+            if rng.random() < 0.7 and (places := list(slots(reply))):
+                container, key = rng.choice(places)
+                container[key] = rng.choice([None, -5, 1e300, "NaN", [3], {"a": 1}])
+        return reply
+
+    cloud = Cloud(NOW, [replace(TABLES[1], tags={"team": "shop"})])
+    cloud.hook = spoil
+    diagnosis = diagnosis_of(cloud, owner_tag="team", out="saved")
+    assert diagnosis.complete and diagnosis.incidents
+    assert causes(ddbdiag.diagnose(from_snapshot=next(Path("saved").glob("*.gz")))) == causes(diagnosis)
+
+
 def test_a_table_that_vanishes_after_it_was_listed_is_still_diagnosed():
     diagnosis = with_hook(refusing("DescribeTable", code="ResourceNotFoundException", status=400), TABLES[2:3])
-    assert diagnosis.complete and [it.remedies[0].id for it in diagnosis.incidents] == ["deleted"]
+    assert diagnosis.complete and [incident.remedies[0].id for incident in diagnosis.incidents] == ["deleted"]
 
 
 def test_sees_a_first_throttle_that_is_a_minute_old():
@@ -212,7 +243,7 @@ def test_long_names_and_twenty_indexes():
         IndexSpec(f"{n:03}".ljust(255, "i"), write=LaneSpec(capacity=100 if n == 13 else 900)) for n in range(20)
     ]
     table = TableSpec("t" * 255, write=LaneSpec(50, (Surge(200, -50),), capacity=900), indexes=tuple(indexes))
-    assert [it.index for it in diagnosis_of([table]).incidents] == [indexes[13].name]
+    assert [incident.index for incident in diagnosis_of([table]).incidents] == [indexes[13].name]
 
 
 def test_a_reply_that_never_finishes_is_abandoned(monkeypatch):
@@ -271,7 +302,10 @@ def test_unread_minutes_of_the_reads_cast_no_doubt_on_the_writes():
 
     lane = LaneSpec(100, capacity=200, surges=(Surge(900, -40),))
     diagnosis = with_hook(hook, [TableSpec("orders", read=lane, write=lane)])
-    assert {it.operation: it.confidence for it in diagnosis.incidents} == {"read": "likely", "write": "confirmed"}
+    assert {incident.operation: incident.confidence for incident in diagnosis.incidents} == {
+        "read": "likely",
+        "write": "confirmed",
+    }
     assert not diagnosis.complete
 
 
@@ -283,4 +317,6 @@ def test_empty_minutes_do_not_undo_what_the_totals_found():
                 result.update(Timestamps=[], Values=[])
 
     diagnosis = with_hook(editing_results(empty), [TableSpec("orders", write=LaneSpec(900, capacity=200))])
-    assert [it.table for it in diagnosis.incidents] == ["orders"] and "minutes" in {it.kind for it in diagnosis.gaps}
+    assert [found.table for found in diagnosis.incidents] == ["orders"] and "minutes" in {
+        found.kind for found in diagnosis.gaps
+    }

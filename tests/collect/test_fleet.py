@@ -165,7 +165,7 @@ def test_an_outage_asks_for_less_and_finds_the_same():
     names = ("nightly_job", "steady_overload", "one_hot_key")
     tables = [replace(drawn(names[n % 3], n).table, name=f"table-{n}") for n in range(54)]
     cloud = Cloud(NOW, tables)
-    together = {it.table: it for it in diagnosis_of(cloud).incidents}
+    together = {incident.table: incident for incident in diagnosis_of(cloud).incidents}
     assert cloud.slots < len(tables) * 14 * 144 * 2 and cloud.calls["dynamodb", "DescribeContributorInsights"] < 18
     for alone in diagnosis_of(tables[:3]).incidents:
         assert (alone.cause, alone.recurrence, alone.hot_keys) == attrgetter("cause", "recurrence", "hot_keys")(

@@ -1,6 +1,7 @@
 """Outside error text is shown without its secrets, and with AWS's reason."""
 
 import os
+import re
 import sys
 import time
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 from ddbdiag.aws import credentials
 from tests.loopback import serve
 from tests.simulator import AwsError, Cloud, TableSpec
-from tests.support import NOW, diagnosis_of, invoke
+from tests.support import NOW, ddbdiag, diagnosis_of, invoke
 
 SECRET = "FAKE-s3cr3t-value"
 BY_POLICY = "User: arn:aws:iam::111122223333:user/x is not authorized with an explicit deny in a service control policy"
@@ -66,6 +67,31 @@ def test_a_credential_helper_that_hangs_is_given_up(cloud, monkeypatch):
         monkeypatch.setattr(credentials, limit, 0.2)
     with_helper(monkeypatch, "import time; time.sleep(2)")
     assert "no credentials came within" in invoke("diagnose").stderr
+
+
+def test_a_missing_sso_token_gets_the_line_to_run(monkeypatch, tmp_path):
+    Path("config").write_text(
+        "[profile ops]\nsso_start_url = https://example.invalid\nsso_region = us-east-1\n"
+        "sso_account_id = 111122223333\nsso_role_name = reader\n"
+    )
+    result = ddbdiag(
+        "diagnose", "--profile", "ops", env=os.environ | {"AWS_CONFIG_FILE": "config", "HOME": str(tmp_path)}
+    )
+    assert result.returncode == 1 and "Run `aws sso login --profile ops`" in result.stderr
+
+
+def test_debug_logs_each_call_with_its_retries_and_no_secret(cloud):
+    def hook(call, answer):
+        if call.name == "ListTables" and cloud.calls["dynamodb", "ListTables"] == 1:
+            raise AwsError("ThrottlingException")
+        if call.name == "DescribeTable":
+            raise AwsError("ValidationException", f"The header {SECRET} is too long")
+        return answer()
+
+    cloud.hook = hook
+    log = ddbdiag("diagnose", "--debug", env=os.environ | {"AWS_SESSION_TOKEN": SECRET}).stderr
+    assert re.search(r"us-east-1 dynamodb:ListTables, [\d.]+ s, 1 retry: ok", log)
+    assert "is too long" in log and SECRET not in log and log.count("\n") == sum(cloud.calls.values()) - 1
 
 
 def test_an_endpoints_password_is_not_shown(monkeypatch):
