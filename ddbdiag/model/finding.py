@@ -18,6 +18,8 @@ from ddbdiag.window import Window
 Severity = Literal["info", "warning", "critical"]
 Confidence = Literal["confirmed", "likely", "possible"]
 RecoveryState = Literal["waiting", "confirmed", "not-enough", "untested"]
+RemedyRole = Literal["quick-relief", "lasting-fix"]
+OptionRole = Literal["today", "advised", "on-demand", "next-best"]
 LaneKey = tuple[str, str, Lane]  # a place's key, a table, and one of its lanes
 
 ALREADY_CHANGED = "already-changed"  # the id of the remedy for settings that have been changed since
@@ -121,11 +123,15 @@ class Replay(Struct):
 
 
 class Remedy(Struct, kw_only=True):
-    """Advice. Without a change of settings, the fields after `commands` may be empty."""
+    """Advice. Without a change of settings, the fields after `commands` may be empty.
+
+    At most one of a finding's remedies has each `role`. Where the lasting fix is also the quickest, it stands alone.
+    """
 
     id: str
     title: str
     when: Literal["now", "lasting"]
+    role: RemedyRole | None = None
     detail: str
     is_question: bool = False
     commands: list[str] = []
@@ -140,6 +146,31 @@ class Remedy(Struct, kw_only=True):
     verify: str = ""
     cost: Cost | None = None
     replay: Replay | None = None
+
+
+class PricedOption(Struct):
+    """Settings in words, with what the whole table would have cost under them and how long it would have throttled."""
+
+    role: OptionRole
+    settings: str
+    usd_a_month: float
+    throttled_minutes: int
+
+
+class Choice(Struct):
+    """What the search for a table's settings weighed. No settings are among the `options` twice.
+
+    They were replayed on `history_days` of demand. Without `read_in_full`, that is only what the run had at hand.
+    `replay_fits` is false where a replay of today's settings differs from what happened, and None where nothing shows.
+    `basis` says all of that in sentences. The chart has the demand under today's capacity and under the advised one.
+    """
+
+    options: list[PricedOption]
+    history_days: float
+    read_in_full: bool
+    basis: str
+    replay_fits: bool | None = None
+    chart: Chart | None = None
 
 
 class Demand(Struct):
@@ -332,6 +363,7 @@ class Risk(Finding, kw_only=True):
     throttles_at: float | None = None
     saving_usd_a_month: float | None = None
     plan: PlanEffect | None = None
+    choice: Choice | None = None
 
 
 def urgency(incident: Incident) -> tuple[bool, int, int, str]:

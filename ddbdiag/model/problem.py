@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ddbdiag.dynamodb.limits import Limit, Operation
-from ddbdiag.model.finding import Recurrence, Severity
+from ddbdiag.model.finding import Choice, Recurrence, Severity
 from ddbdiag.model.place import Lane, place_key
 
 Trend = Literal["worse", "steady", "better"]
@@ -19,6 +19,7 @@ class Problem(Struct, kw_only=True):
     `severity` is the worst among the incidents, and `start` and `end` span them all.
     `rhythm` is None for a single incident with none before it, and `trend` where there are too few to tell.
     `summary` says how often it throttled, for how long, in what rhythm, and whether it is getting worse.
+    `choice` is None where no change of settings is advised.
     """
 
     id: str
@@ -41,6 +42,7 @@ class Problem(Struct, kw_only=True):
     throttle_events: int
     rhythm: Recurrence | None = None
     trend: Trend | None = None
+    choice: Choice | None = None
 
     @property
     def lane(self) -> Lane:
