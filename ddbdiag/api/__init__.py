@@ -17,10 +17,9 @@ from ddbdiag.api.request import FilePath, Request
 from ddbdiag.dynamodb.units import parse_multiple
 from ddbdiag.errors import BadUsage, CannotRun
 from ddbdiag.model import snapshot_file
-from ddbdiag.model.coverage import Coverage, Gap
 from ddbdiag.model.diagnosis import Audit, Diagnosis
 from ddbdiag.model.snapshot import Snapshot
-from ddbdiag.window import AUDIT_SINCE, DIAGNOSIS_SINCE, Window
+from ddbdiag.window import AUDIT_SINCE, DIAGNOSIS_SINCE
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,37 +97,9 @@ def explain(
     **keys: Any,
 ) -> "Explanation":
     """Say what an error, a log or an alarm proves, and unless `offline`, diagnose the tables and the time it names."""
-    from ddbdiag.diagnose.diagnosis import diagnose
-    from ddbdiag.explain.answer import answer_from
-    from ddbdiag.explain.explanation import from_text_alone, reconciled
-    from ddbdiag.explain.lookup import Lookup
-    from ddbdiag.explain.sources import read_all
+    from ddbdiag.api.explaining import explain
 
-    request = _live(_request(request, keys))
-    answer = answer_from(read_all(text, files, request.progress))
-    if offline or not (answer.throttled or answer.possible or "tables" in request.given):
-        return from_text_alone(answer)
-    lookup = Lookup(answer, request.config, "tables" in request.given, request.zone)
-    request.config = lookup.config
-
-    def window(now: int) -> Window:
-        asked = request.window(DIAGNOSIS_SINCE, now)
-        return asked if request.sets_window else lookup.window(asked)
-
-    try:
-        with lookup.naming_the_source():
-            snapshot = context.observe(request, window, if_missing=lookup.if_missing)
-    except BadUsage:
-        raise
-    except CannotRun as error:
-        answer.warnings.append(f"No metric or setting was checked, so this rests on the text alone. {error}")
-        now, coverage = int(time.time()), Coverage([Gap("sign-in", str(error), what="the metrics and settings")])
-        unread = Snapshot(taken_at=now, start=now, end=now, coverage=coverage)
-        return reconciled(answer, diagnose(unread, request.config), unread, lookup)
-    explanation = reconciled(answer, diagnose(snapshot, request.config), snapshot, lookup)
-    if explanation.diagnosis:
-        context.save_outcome(explanation.diagnosis, snapshot, request)
-    return explanation
+    return explain(text, files, offline, _live(_request(request, keys)))
 
 
 def cron_pass(

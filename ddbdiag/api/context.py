@@ -1,6 +1,6 @@
 """The steps that the API's functions share: opening or taking a snapshot, and saving what came of it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -8,7 +8,6 @@ from ddbdiag.api.request import Request
 from ddbdiag.diagnose.preload import Preload
 from ddbdiag.errors import BadUsage
 from ddbdiag.model import snapshot_file
-from ddbdiag.model.coverage import Gap
 from ddbdiag.model.snapshot import Snapshot
 from ddbdiag.outcome.verdict import Judged
 from ddbdiag.report import saving
@@ -32,14 +31,13 @@ def observe(
     window_at: Callable[[int], Window],
     observer: "Observer | None" = None,
     series_a_lane: int = 1,
-    if_missing: Mapping[str, Gap] = {},
 ) -> Snapshot:
     """`window_at` is given the time by AWS's clock."""
     from ddbdiag.collect.throttling import observe_throttling
 
     with signed_in(request) as fleet:
         window = window_at(fleet.now)
-        snapshot = fleet.collect(window, observer or observe_throttling, series_a_lane, request.progress, if_missing)
+        snapshot = fleet.collect(window, observer or observe_throttling, series_a_lane, request.progress)
     snapshot.simulated = request.simulated
     return snapshot
 

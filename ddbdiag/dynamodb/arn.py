@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 TABLE_NAME = re.compile(r"[\w.-]{3,255}", re.ASCII)
 _TABLE_ARN = re.compile(r"arn:[a-z-]+:dynamodb:([^:]+):([^:]+):table/([^/]+)(?:/.*)?")
+_PARTITIONS = {"cn-": "aws-cn", "us-gov-": "aws-us-gov", "eusc-": "aws-eusc"}
 
 
 class TableArn(NamedTuple):
@@ -26,6 +27,10 @@ def is_part_of_table(text: str) -> bool:
 
 def resource_id(table: str, index: str | None) -> str:
     return f"table/{table}" + (f"/index/{index}" if index else "")
+
+
+def partition_of(region: str) -> str:
+    return next((name for prefix, name in _PARTITIONS.items() if region.startswith(prefix)), "aws")
 
 
 def table_arn(partition: str, region: str, account: str, table: str) -> str:

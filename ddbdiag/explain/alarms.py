@@ -13,6 +13,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ddbdiag.config import REGION
 from ddbdiag.dynamodb.arn import TABLE_NAME
@@ -29,6 +30,7 @@ THROTTLE_METRICS = (
 
 _ACCOUNT = re.compile(r"\d{12}", re.ASCII)
 _METRIC_NAME = re.compile(r"[A-Za-z]{3,60}")
+_TABLE_DIMENSION = re.compile(r"(?i)table(?:[ _.-]?names?)?$")
 _ARN = re.compile(r"arn:[a-z-]+:(?:cloudwatch|sns):([^:]*):([^:]*):")
 _SQL = re.compile(r"""(?is)\s*SELECT\s+\w+\s*\(\s*"?([^"()]{1,255}?)"?\s*\)\s*FROM\s+(?:SCHEMA\s*\(\s*)?"?([\w/.-]+)""")
 _SQL_CONDITION = re.compile(r"""(\w+)"?\s*=\s*'([^']*)'""")
@@ -110,17 +112,14 @@ def _take_alarms(value: object, alarms: list[Alarm], topic: object, depth: int) 
         return [_take_alarms(item, alarms, topic, depth + 1) for item in value]
     if not isinstance(value, Mapping):
         return value
-    body = _get(value, "detail") or _get(value, "alarmData") or value
-    if (_get(body, "alarmName") or _get(body, "alarmArn")) and (state := _state_of(body)):
+    body = _get(value, "detail", "alarmData") or value
+    if _get(body, "alarmName", "alarmArn") and (state := _state_of(body)):
         if not _get(body, "operation"):  # which an edit of the alarm has, and a change of state has not
             alarms.extend(_alarms_of(value, body, state, topic))
         return None
-    own_topic = _get(value, "TopicArn")
-    return {
-        key: _take_alarms(item, alarms, own_topic or topic, depth + 1)
-        for key, item in value.items()
-        if not (own_topic and key == "Subject")  # it repeats the alarm's name
-    }
+    if own_topic := _get(value, "TopicArn"):
+        value, topic = {**value, "Subject": None}, own_topic  # the subject repeats the alarm's name
+    return {key: _take_alarms(item, alarms, topic, depth + 1) for key, item in value.items()}
 
 
 class _AlarmState(Struct):
@@ -128,6 +127,13 @@ class _AlarmState(Struct):
     changed: datetime | None
     reason: str
     reason_data: object
+
+
+class _AlarmMetric(Struct):
+    namespace: str
+    name: str
+    dimensions: dict[str, object]
+    account: object
 
 
 def _state_of(body: object) -> _AlarmState | None:
@@ -142,42 +148,58 @@ def _state_of(body: object) -> _AlarmState | None:
     return _AlarmState(value, _moment(changed), _text(reason), reason_data) if isinstance(value, str) else None
 
 
-def _alarms_of(envelope: object, body: object, state: _AlarmState, topic: object) -> Iterator[Alarm]:
-    arns = (_get(envelope, "alarmArn"), *_items(_get(envelope, "resources")), topic)
-    places = [found.groups() for arn in arns if (found := _ARN.match(_text(arn)))]
-    region = _first_valid(REGION, _get(envelope, "region"), *(place[0] for place in places))
-    accounts = (_get(envelope, "AWSAccountId", "account", "accountId"), *(place[1] for place in places))
-    definition = _get(body, "Trigger", "configuration") or body
-    contributor = _get(_get(body, "alarmContributor") or _get(envelope, "alarmContributor"), "attributes")
-    contributor = _dimensions(contributor or _get(body, "AlarmContributorAttributes"))
-
+def _alarms_of(envelope: object, body: object, state: _AlarmState, topic: object) -> list[Alarm]:
     firing = {"ALARM": True, "OK": False, "INSUFFICIENT_DATA": False}.get(state.value.upper())
-    at = state.changed or _moment(_get(envelope, "time"))
-    at = (_breach_start(state, at) if firing else None) or at
-    comparison = _text(_get(definition, "ComparisonOperator")) or state.reason
-    on_absence = bool(firing and (_BELOW_THRESHOLD.search(comparison) or _is_all_missing(state.reason)))
-
+    changed = state.changed or _moment(_get(envelope, "time"))
+    at = (_breach_start(state, changed) if firing else None) or changed
+    alarm = Alarm("unknown", *_account_and_region(envelope, topic), firing=firing, at=at)
+    definition = _get(body, "Trigger", "configuration") or body
     metrics = list(_metrics(definition))
-    ours = [metric for metric in metrics if metric.namespace == NAMESPACE]
-    for metric in ours:
-        dimensions = metric.dimensions | contributor
-        # Reads of a stream are counted in ThrottledRequests too, and have nothing to do with the table's limits.
-        is_throttle = metric.name in THROTTLE_METRICS and _get(dimensions, "Operation") != "GetRecords"
-        yield Alarm(
-            "throttle" if is_throttle else "dynamodb",
-            _first_valid(_ACCOUNT, _get(dimensions, "AWS.AccountId", "AccountId"), metric.account, *accounts),
-            region,
-            _first_valid(TABLE_NAME, _get(dimensions, "TableName")),
-            _first_valid(TABLE_NAME, _get(dimensions, "GlobalSecondaryIndexName")),
-            _first_valid(_METRIC_NAME, metric.name),
-            firing,
-            at,
-            on_absence,
-        )
-    if not ours:
-        # An application's own metric may well count DynamoDB's errors.
-        is_other = metrics and all(metric.namespace.startswith("AWS/") for metric in metrics)
-        yield Alarm("other" if is_other else "unknown", _first_valid(_ACCOUNT, *accounts), region, firing=firing, at=at)
+    if ours := [metric for metric in metrics if metric.namespace == NAMESPACE]:
+        comparison = _text(_get(definition, "ComparisonOperator")) or state.reason
+        on_absence = bool(firing and (_BELOW_THRESHOLD.search(comparison) or _is_all_missing(state.reason)))
+        contributor = _contributor(envelope, body)
+        return [_on_dynamodb_metric(replace(alarm, on_absence=on_absence), metric, contributor) for metric in ours]
+    return _on_other_metrics(alarm, metrics)
+
+
+def _account_and_region(envelope: object, topic: object) -> tuple[str | None, str | None]:
+    arns = (_get(envelope, "alarmArn"), *_items(_get(envelope, "resources")), topic)
+    places = [found for arn in arns if (found := _ARN.match(_text(arn)))]
+    return (
+        _first_valid(_ACCOUNT, _get(envelope, "AWSAccountId", "account", "accountId"), *(place[2] for place in places)),
+        _first_valid(REGION, _get(envelope, "region"), *(place[1] for place in places)),
+    )
+
+
+def _contributor(envelope: object, body: object) -> dict[str, object]:
+    """The dimensions of the one series that set off an alarm on many."""
+    attributes = _get(_get(body, "alarmContributor") or _get(envelope, "alarmContributor"), "attributes")
+    return _dimensions(attributes or _get(body, "AlarmContributorAttributes"))
+
+
+def _on_dynamodb_metric(alarm: Alarm, metric: _AlarmMetric, contributor: dict[str, object]) -> Alarm:
+    dimensions = metric.dimensions | contributor
+    # Reads of a stream are counted in ThrottledRequests too, and have nothing to do with the table's limits.
+    is_throttle = metric.name in THROTTLE_METRICS and _get(dimensions, "Operation") != "GetRecords"
+    return replace(
+        alarm,
+        kind="throttle" if is_throttle else "dynamodb",
+        account=_first_valid(_ACCOUNT, _get(dimensions, "AWS.AccountId", "AccountId"), metric.account, alarm.account),
+        table=_first_valid(TABLE_NAME, _get(dimensions, "TableName")),
+        index=_first_valid(TABLE_NAME, _get(dimensions, "GlobalSecondaryIndexName")),
+        metric=_first_valid(_METRIC_NAME, metric.name),
+    )
+
+
+def _on_other_metrics(alarm: Alarm, metrics: list[_AlarmMetric]) -> list[Alarm]:
+    """An application's own metric may well count DynamoDB's errors, and have the table as a dimension."""
+    own = [metric for metric in metrics if not metric.namespace.startswith("AWS/")]
+    if metrics and not own:
+        return [replace(alarm, kind="other")]
+    dimensions = [pair for metric in own for pair in metric.dimensions.items()]
+    tables = [_first_valid(TABLE_NAME, value) for name, value in dimensions if _TABLE_DIMENSION.search(name)]
+    return [replace(alarm, table=table) for table in tables if table] or [alarm]
 
 
 def _is_all_missing(reason: str) -> bool:
@@ -193,13 +215,6 @@ def _breach_start(state: _AlarmState, changed: datetime | None) -> datetime | No
             starts.append(datetime(2000 + year, month, day, hour, minute, second, tzinfo=UTC))
     plausible = (at for at in starts if at and (not changed or timedelta() <= changed - at <= _LONGEST_EVALUATION))
     return min(plausible, default=None)
-
-
-class _AlarmMetric(Struct):
-    namespace: str
-    name: str
-    dimensions: dict[str, object]
-    account: object
 
 
 def _metrics(definition: object) -> Iterator[_AlarmMetric]:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -12,12 +12,14 @@ from msgspec.structs import replace
 from ddbdiag.dynamodb.limits import LIMIT_TITLES, REASONS, Operation
 from ddbdiag.explain.alarm_text import MAX_ALARMS, AlarmHistory
 from ddbdiag.explain.alarms import Alarm
-from ddbdiag.explain.meanings import ANY_SDK, SDKS, SIGNS, VAGUE_SIGNS, ShowsThrottling, advice_for
+from ddbdiag.explain.meanings import ANY_SDK, SAYS_MORE_THAN, SDKS, SIGNS, VAGUE_SIGNS, ShowsThrottling, advice_for
 from ddbdiag.explain.reader import MAX_REASONS, Reading
 from ddbdiag.explain.reasons import CitedReason
 from ddbdiag.explain.timestamps import comparable
+from ddbdiag.words import listed
 
 Shows = Literal["throttling", "possible", "something-else", "nothing"]
+_Name = tuple[str | None, str | None, str | None]  # a table, its Region and its account
 
 
 class ReasonSeen(Struct):
@@ -91,10 +93,17 @@ class Answer(Struct):
     alarms: list[Alarm] = []
     tables: list[NamedTable] = []
     places_without_table: list[NamedPlace] = []
+    caveats: list[str] = []
+
+    @property
+    def says_which_table(self) -> bool:
+        """False if `tables` are only mentioned by an error or a custom metric, and may be beside the point."""
+        ours = [alarm for alarm in self.alarms if alarm.kind != "unknown"]
+        return any(reason.table for reason in self.reasons) or any(alarm.table for alarm in ours)
 
     @property
     def named_places(self) -> list[NamedPlace]:
-        return [*(NamedPlace(it.region, it.account) for it in self.tables), *self.places_without_table]
+        return [*(NamedPlace(named.region, named.account) for named in self.tables), *self.places_without_table]
 
 
 def answer_from(reading: Reading, now: datetime | None = None) -> Answer:
@@ -106,26 +115,32 @@ def answer_from(reading: Reading, now: datetime | None = None) -> Answer:
     signs = _signs_to_show(reading.signs, bool(reasons), alarms)
     has_error = bool(reasons) or any(sign.throttle == "yes" for sign in signs)
     shows, summary = _conclude(has_error, reasons, signs, alarms)
-    how_to_log = []
-    if has_error and not any(reason.table for reason in reasons):
-        how_to_log = [f"{name}: {sdk.how_to_log}" for name, sdk in SDKS.items() if name in reading.sdks] or [ANY_SDK]
     times = _error_times(reading, histories, now)
-    first, last = (times[0], times[-1]) if times else (None, None)
+    arns = [] if reasons else reading.excerpts.table_arns()
+    tables, places = _named_resources(_mentions(reasons, histories, arns))
     return Answer(
-        shows == "throttling",
-        shows == "possible",
-        summary,
-        reasons,
-        signs,
-        how_to_log,
-        list(_warnings(reading)),
-        last.date().isoformat() if last else None,
-        shows,
-        first,
-        last,
-        alarms,
-        *_named_resources(reasons, histories),
+        throttled=shows == "throttling",
+        possible=shows == "possible",
+        summary=summary,
+        reasons=reasons,
+        signs=signs,
+        how_to_log_reasons=_how_to_log(reading.sdks, reasons) if has_error else [],
+        warnings=list(_warnings(reading)),
+        last_date=times[-1].date().isoformat() if times else None,
+        shows=shows,
+        first_error_at=times[0] if times else None,
+        last_error_at=times[-1] if times else None,
+        alarms=alarms,
+        tables=tables,
+        places_without_table=places,
+        caveats=list(_caveats(reading, reasons)),
     )
+
+
+def _how_to_log(sdks: set[str], reasons: list[ReasonSeen]) -> list[str]:
+    if any(reason.table for reason in reasons):
+        return []
+    return [f"{name}: {sdk.how_to_log}" for name, sdk in SDKS.items() if name in sdks] or [ANY_SDK]
 
 
 def _conclude(
@@ -166,21 +181,24 @@ def _error_times(reading: Reading, histories: dict[Alarm, AlarmHistory], now: da
     return sorted(times + [at for alarm in chosen for at in histories[alarm].times.in_order(now)], key=comparable)
 
 
-def _named_resources(
-    reasons: list[ReasonSeen], histories: dict[Alarm, AlarmHistory]
-) -> tuple[list[NamedTable], list[NamedPlace]]:
+def _mentions(
+    reasons: list[ReasonSeen], histories: dict[Alarm, AlarmHistory], arns: Sequence[_Name]
+) -> list[tuple[_Name, int, bool]]:
+    """Each name, how often it is given, and whether by something that is in trouble."""
+    mentions = [((seen.table, seen.region, seen.account), seen.count, True) for seen in reasons]
+    for alarm, history in histories.items():
+        if alarm.kind != "other":
+            mentions.append(((alarm.table, alarm.region, alarm.account), history.count, bool(alarm.firing)))
+    return mentions + [(name, 1, True) for name in arns]
+
+
+def _named_resources(mentions: list[tuple[_Name, int, bool]]) -> tuple[list[NamedTable], list[NamedPlace]]:
     """Most often named first, except that what only quiet alarms name comes last."""
-    mentions = [((it.table, it.region, it.account), it.count, True) for it in reasons] + [
-        ((it.table, it.region, it.account), history.count, it.firing)
-        for it, history in histories.items()
-        if it.kind != "other"
-    ]
     placed = defaultdict(list)
     for name, _, _ in mentions:
         if all(name):
             placed[name[0]].append(name)
-    in_trouble: Counter[tuple[str | None, str | None, str | None]] = Counter()
-    quiet = in_trouble.copy()
+    in_trouble, quiet = Counter[_Name](), Counter[_Name]()
     for name, count, is_trouble in mentions:
         # An alert often omits the Region or the account, which an error of the same table gives.
         fuller = (full for full in placed[name[0]] if name[1] in (None, full[1]) and name[2] in (None, full[2]))
@@ -204,6 +222,17 @@ def _warnings(reading: Reading) -> Iterator[str]:
         )
 
 
+def _caveats(reading: Reading, reasons: list[ReasonSeen]) -> Iterator[str]:
+    names = {seen.index or seen.table or "" for seen in reasons}
+    if unclosed := sorted(names & reading.excerpts.names_that_may_be_cut()):
+        yield f"The line ends right after {listed(unclosed[:3])}. If the log cut it there, the real name is longer."
+    if reading.skipped_context:
+        yield (
+            "Many errors that are alike do not name their service or table. Only the first were read with the lines "
+            "around them, so explain a later one alone if it may differ."
+        )
+
+
 def _describe_reason(cited: CitedReason, count: int) -> ReasonSeen:
     if reason := REASONS.get(cited.reason):
         return ReasonSeen(
@@ -214,18 +243,13 @@ def _describe_reason(cited: CitedReason, count: int) -> ReasonSeen:
 
 def _signs_to_show(names: set[str], has_reasons: bool, alarms: list[Alarm]) -> list[SignSeen]:
     """The signs worth showing, throttles first. One that another says better is left out."""
-    if has_reasons or any(SIGNS[name].throttle == "yes" for name in names.difference(VAGUE_SIGNS)):
-        names = names.difference(VAGUE_SIGNS)
-    if "generic-message" in names:
-        names = names - {"throttling-code"}
-    if "decrease-limit" in names:
-        names = names - {"control-limit"}
+    throttles = {name for name in names if SIGNS[name].throttle == "yes"}
+    left_out = {worse for better, worse in SAYS_MORE_THAN.items() if better in names}
+    if has_reasons or throttles.difference(VAGUE_SIGNS):
+        left_out.update(VAGUE_SIGNS)
     if has_reasons or alarms or any(SIGNS[name].throttle != "no" for name in names):
-        names = names - {"mention"}
-    if (
-        has_reasons
-        or any(SIGNS[name].throttle == "yes" for name in names)
-        or any(it.kind == "throttle" for it in alarms)
-    ):
-        names = names - {"library-message"}
+        left_out.add("mention")
+    if has_reasons or throttles or any(alarm.kind == "throttle" for alarm in alarms):
+        left_out.add("library-message")
+    names = names - left_out
     return [SignSeen(name, *sign[:3]) for name, sign in SIGNS.items() if name in names]

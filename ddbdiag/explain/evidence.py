@@ -29,6 +29,13 @@ class Evidence(NamedTuple):
         signs = frozenset(finding for finding in findings if isinstance(finding, str))
         return cls(reasons, signs, bool(reasons) or any(SIGNS[sign].throttle != "no" for sign in signs))
 
+    @property
+    def is_partial(self) -> bool:
+        """Whether the lines around these could say whose error it is, or which table's."""
+        if self.reasons:
+            return not all(reason.table for reason in self.reasons)
+        return "unattributed" in self.signs or self.signs == {"provisioned-code"}
+
 
 def findings_by_line(passage: Passage) -> dict[int, list[Finding]]:
     """Each finding, under the number of the input's line in which each begins."""

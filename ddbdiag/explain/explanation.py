@@ -1,11 +1,12 @@
 """What a text proves, together with what the metrics say of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import asdict
 
 from ddbdiag.explain.answer import Answer, Shows
 from ddbdiag.explain.compare import Comparison
+from ddbdiag.explain.excerpts import Excerpts
 from ddbdiag.explain.lookup import Lookup
 from ddbdiag.model.coverage import Gap, for_readers
 from ddbdiag.model.diagnosis import SCHEMA_VERSION, Diagnosis, Verdict
@@ -56,23 +57,46 @@ def from_text_alone(answer: Answer) -> Explanation:
     return Explanation(**asdict(answer), verdict=_TEXT_VERDICTS[answer.shows])
 
 
-def reconciled(answer: Answer, diagnosis: Diagnosis, snapshot: Snapshot, lookup: Lookup) -> Explanation:
+def reconciled(
+    answer: Answer, excerpts: Excerpts, diagnosis: Diagnosis, snapshot: Snapshot, lookup: Lookup
+) -> Explanation:
     """The incidents that fit the text come first, and each mismatch is a warning, which rules out an all-clear."""
-    fitting: list[str] = []
+    fitting: set[str] = set()
     if diagnosis.places:
         diagnosis.gaps += for_readers(lookup.gaps)
-        comparison = Comparison(answer, diagnosis, snapshot, lookup.error_times)
-        fitting = [incident.id for incident in comparison.fitting]
-        answer.warnings += list(dict.fromkeys(comparison.warnings()))[:MAX_WARNINGS]
+        comparison = Comparison(answer, diagnosis, snapshot, lookup)
+        fitting = {incident.id for incident in comparison.fitting}
+        warnings = list(dict.fromkeys(comparison.warnings()))
+        if rest := warnings[MAX_WARNINGS:]:
+            warnings[MAX_WARNINGS:] = [f"The text and the metrics disagree in {counted(len(rest), 'more way')}."]
+        answer.warnings += warnings
         diagnosis.gaps += for_readers(comparison.gaps)
-    diagnosis.incidents.sort(key=lambda incident: incident.id not in fitting)
+        _put_first_what_fits(diagnosis, fitting, Excerpts() if answer.says_which_table else excerpts)
+        diagnosis.notes += _notes(answer, diagnosis, fitting)
     answer.warnings = diagnosis.warnings = [*answer.warnings, *diagnosis.warnings]
-    if fitting and not answer.tables:
-        diagnosis.notes.append(
-            f"The error names no table. It fits {len(fitting):,} of {counted(len(diagnosis.incidents), 'incident')}: "
-            "check that the table and the time are yours."
-        )
-    if diagnosis.places and not lookup.error_times and not fitting:
-        diagnosis.notes.append("The text gives no date and time. If the error is older than the window, use --since.")
     diagnosis = with_verdict(diagnosis)
-    return Explanation(**asdict(answer), verdict=diagnosis.verdict, diagnosis=diagnosis, fitting_incidents=fitting)
+    in_order = [incident.id for incident in diagnosis.incidents if incident.id in fitting]
+    return Explanation(**asdict(answer), verdict=diagnosis.verdict, diagnosis=diagnosis, fitting_incidents=in_order)
+
+
+def _put_first_what_fits(diagnosis: Diagnosis, fitting: set[str], excerpts: Excerpts) -> None:
+    """A name that an error calls a table counts for more than a fitting limit, and any other mention for less."""
+
+    def relevance(table: str, fits: bool) -> tuple[bool, ...]:
+        name, errors, opening = table.lower(), excerpts.in_errors, excerpts.in_opening
+        return name in errors.tables, fits, name in errors.words, name in opening.tables, name in opening.words
+
+    diagnosis.incidents.sort(key=lambda incident: relevance(incident.table, incident.id in fitting), reverse=True)
+    diagnosis.problems.sort(
+        key=lambda problem: relevance(problem.table, not fitting.isdisjoint(problem.incidents)), reverse=True
+    )
+
+
+def _notes(answer: Answer, diagnosis: Diagnosis, fitting: set[str]) -> Iterator[str]:
+    if diagnosis.incidents and not answer.says_which_table:
+        yield (
+            f"The text does not say for certain which table was throttled. It fits {len(fitting):,} of "
+            f"{counted(len(diagnosis.incidents), 'incident')}: check that the table and the time are yours."
+        )
+    if not answer.last_error_at:
+        yield "The text gives no date with a time. If the error is older than the window, use --since."

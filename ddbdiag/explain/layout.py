@@ -2,18 +2,20 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from datetime import datetime
+from typing import TypeVar
 
 from ddbdiag.dynamodb.limits import OPERATIONS, throttle_metric
 from ddbdiag.explain.alarms import Alarm
-from ddbdiag.explain.answer import Answer, ReasonSeen, describe_resource
+from ddbdiag.explain.answer import Answer, ReasonSeen, SignSeen, describe_resource
 from ddbdiag.explain.meanings import SIGNS
 from ddbdiag.words import counted, listed
 
 MAX_RESOURCES = 10
 _LABEL_WIDTH = 9
 
+Item = TypeVar("Item")
 Row = tuple[str, str]  # a label and its text; the text of a row with no label is a heading
 
 
@@ -46,28 +48,27 @@ def _rows(answer: Answer, diagnosed: bool, quote: str) -> Iterator[Row]:
         yield "Warning", warning
     if answer.first_error_at and answer.last_error_at and (answer.reasons or answer.signs):
         yield "When", " to ".join(dict.fromkeys(map(_moment, (answer.first_error_at, answer.last_error_at))))
-    by_name = defaultdict(list)
-    for reason in answer.reasons:
-        by_name[reason.reason].append(reason)
-    for same in by_name.values():
+    for same in _grouped(answer.reasons, lambda seen: seen.reason):
         yield from _reason_rows(same, diagnosed, quote)
-    by_wording = defaultdict(list)
-    for alarm in answer.alarms:
-        by_wording[_alarm_title(alarm), _alarm_meaning(alarm)].append(alarm)
-    for (title, meaning), alarms in by_wording.items():
-        yield "", title
+    for alarms in _grouped(answer.alarms, lambda alarm: (_alarm_title(alarm), _alarm_meaning(alarm))):
+        yield "", _alarm_title(alarms[0])
         yield from _where_rows([_alarm_place(alarm, quote) for alarm in alarms])
-        yield "Meaning", meaning
+        yield "Meaning", _alarm_meaning(alarms[0])
     for sign in answer.signs:
-        if sign.throttle == "yes" and _is_covered_by_a_reason(sign.id, answer):
-            continue
-        also = "Also in the text, and no throttle of a table: " * (answer.throttled and sign.throttle == "no")
-        yield "", also + sign.title
-        yield "Meaning", sign.meaning
-        if sign.throttle == "yes" and not diagnosed:
-            limits = SIGNS[sign.id].limits or (None,)
-            metrics = listed([throttle_metric(operation, limit) for limit in limits for operation in OPERATIONS])
-            yield "Metric", f"{metrics}, on {'' if SIGNS[sign.id].index_only else 'the table and '}each index"
+        yield from _sign_rows(sign, answer, diagnosed)
+    yield from _closing_rows(answer, diagnosed)
+
+
+def _grouped(items: list[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def _closing_rows(answer: Answer, diagnosed: bool) -> Iterator[Row]:
+    for caveat in answer.caveats:
+        yield "Note", caveat
     if answer.how_to_log_reasons:
         yield "", "To have the next error name the table and the limit"
         for advice in answer.how_to_log_reasons:
@@ -77,16 +78,26 @@ def _rows(answer: Answer, diagnosed: bool, quote: str) -> Iterator[Row]:
         yield "Note", "Retries can hide throttling from a log. `ddbdiag diagnose` reads the metrics."
 
 
-def _is_covered_by_a_reason(sign: str, answer: Answer) -> bool:
-    """Whether a reason accounts for this message. The reason is the more exact, and the message may mislead."""
-    return any(SIGNS[sign].fits(seen.reason) for seen in answer.reasons)
+def _sign_rows(seen: SignSeen, answer: Answer, diagnosed: bool) -> Iterator[Row]:
+    sign = SIGNS[seen.id]
+    if sign.throttle == "yes" and any(sign.fits(reason.reason) for reason in answer.reasons):
+        return  # the reason is the more exact, and the message may mislead
+    is_aside = answer.throttled and sign.throttle == "no"
+    yield "", f"Also in the text, and no throttle of a table: {sign.title}" if is_aside else sign.title
+    yield "Meaning", sign.meaning
+    if sign.throttle == "yes" and not diagnosed:
+        metrics = [throttle_metric(operation, limit) for limit in sign.limits or [None] for operation in OPERATIONS]
+        yield "Metric", f"{listed(metrics)}, on {'' if sign.index_only else 'the table and '}each index"
 
 
 def _reason_rows(same: list[ReasonSeen], diagnosed: bool, quote: str) -> Iterator[Row]:
     first = same[0]
     yield "", first.reason
     yield from _where_rows(
-        [f"{quote}{it.resource}{quote}{_account(it.account)} ({counted(it.count, 'time')})" for it in same]
+        [
+            f"{quote}{seen.resource}{quote}{_account(seen.account)} ({counted(seen.count, 'time')} in the text)"
+            for seen in same
+        ]
     )
     yield "Meaning", first.meaning
     if first.metric and not diagnosed:
@@ -116,7 +127,7 @@ def _alarm_meaning(alarm: Alarm) -> str:
     if alarm.kind == "other":
         return "It says nothing about DynamoDB, though throttling can cause errors and delays in the callers."
     if alarm.kind == "unknown":
-        return "It names no DynamoDB table or metric, so only DynamoDB's metrics can say whether it was throttling."
+        return "It is not on one of DynamoDB's metrics, and only those can say whether it was throttling."
     if alarm.kind == "dynamodb":
         return "This metric does not count a table's throttles. The table may have been throttled as well."
     if alarm.shows_throttling:

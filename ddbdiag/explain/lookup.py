@@ -1,15 +1,13 @@
 """Where and when to look in AWS for what a text says."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from datetime import UTC, datetime, tzinfo
 
 from msgspec.structs import replace
 
 from ddbdiag.config import Config
-from ddbdiag.dynamodb.arn import table_arn
-from ddbdiag.errors import CannotRun, NoSuchTable
+from ddbdiag.dynamodb.arn import partition_of, table_arn
 from ddbdiag.explain.answer import Answer, NamedTable
 from ddbdiag.model.coverage import Gap
 from ddbdiag.window import DAY, HOUR, MINUTE, RETENTION_DAYS, Window, floor
@@ -22,31 +20,46 @@ AFTERMATH_SECONDS = 2 * HOUR  # enough to show an end, even in sums by the hour
 EAST_OF_UTC, WEST_OF_UTC = 14 * HOUR, 12 * HOUR  # the furthest time zones
 
 
+_ANY_CASE = re.compile(r"\[([a-z])[A-Z]]")
+
+
 class Lookup:
-    """The tables that the text names, in their own Regions. If it names none, those that the config chooses.
+    """The tables that the text names, in their own accounts and Regions. If it names none, those of the config.
 
     `error_times` holds when the first error and the last may have been, whatever zone they were written in.
     """
 
     def __init__(self, answer: Answer, config: Config, keep_chosen: bool, zone: tzinfo) -> None:
-        self._answer, several_accounts = answer, bool(config.role_arns or config.organization_role)
+        self._places, self._chosen = answer.named_places, config.tables if keep_chosen else []
         exact = {reason.table for reason in answer.reasons}
-        named = {_pattern(it, several_accounts, it.table in exact): it for it in answer.tables}
-        self._named = dict(list(named.items())[:MAX_TABLES])
+        tables = answer.tables if answer.says_which_table else []
+        read, beyond = tables[:MAX_TABLES], tables[MAX_TABLES:]
         # A table that the text names and the account lacks is no mistake of usage, and must not hide the others.
-        missing, beyond = "there is no such table in the accounts that were read", list(named.values())[MAX_TABLES:]
-        self.if_missing = {pattern: _gap(table, missing) for pattern, table in self._named.items()}
+        missing = "there is no such table in the accounts that were read"
+        self.if_missing = {_pattern(table, table.table in exact): _gap(table, missing) for table in read}
         self.gaps = [_gap(table, f"only the {MAX_TABLES} tables named most often are read") for table in beyond]
-
-        self.config, chosen = replace(config), config.tables if keep_chosen else []
-        if regions := [it.region for it in answer.named_places if it.region]:
-            elsewhere_too = chosen or not all(table.region for table in answer.tables)
-            self.config.regions = list(dict.fromkeys(regions + (config.regions if elsewhere_too else [])))
-            self.config.all_regions = False
-        if named:
-            self.config.tables = [*self._named, *chosen]
+        self.config = self._scoped(config)
         ends = filter(None, (answer.first_error_at, answer.last_error_at))
         self.error_times = [_possible_times(at, zone) for at in ends]
+
+    def _scoped(self, config: Config) -> Config:
+        regions = [place.region for place in self._places if place.region]
+        if regions:
+            elsewhere_too = self._chosen or len(regions) < len(self._places)
+            regions = list(dict.fromkeys(regions + (config.regions if elsewhere_too else [])))
+            config = replace(config, regions=regions, all_regions=False)
+        return replace(config, tables=[*self.if_missing, *self._chosen] if self.if_missing else config.tables)
+
+    def is_all_outside(self, accounts: Collection[str]) -> bool:
+        """Whether nothing in these accounts is asked about. Their tables would only share the text's names."""
+        named = {place.account for place in self._places}
+        return bool(named) and not self._chosen and named.isdisjoint([None, *accounts])
+
+    def account_gaps(self, accounts: Collection[str]) -> list[Gap]:
+        """One for each account of the text that is not among these."""
+        why = f"it is not among the accounts that are signed in to ({listed(sorted(accounts)) or 'none'})"
+        named = {place.account for place in self._places if place.account}
+        return [Gap("named-account", why, account) for account in sorted(named.difference(accounts))]
 
     def window(self, usual: Window) -> Window:
         """The usual window, stretched back to the errors. Errors of earlier days get a window of their own."""
@@ -57,29 +70,26 @@ class Lookup:
         end = usual.end if span.end > usual.end - DAY else span.end + AFTERMATH_SECONDS
         return Window(floor(max(min(span.start, usual.start), end - LONGEST_WINDOW, oldest), MINUTE), end)
 
-    @contextmanager
-    def naming_the_source(self) -> Iterator[None]:
-        """Turn "no such table" from the user's mistake into a failure to check the text."""
-        try:
-            yield
-        except NoSuchTable as error:
-            if error.patterns - self._named.keys():
-                raise
-            owners = listed(sorted({table.account for table in self._named.values() if table.account}))
-            hint = f" The error is from account {owners}: check --profile or --role-arn." if owners else ""
-            raise CannotRun(_ANY_CASE.sub(r"\1", f"{error}{hint}")) from error
+
+def sign_in_advice(gap: Gap) -> str:
+    return (
+        f"The error is from account {gap.account}, but {gap.why}. A table of the same name here is another table. "
+        f"Sign in to account {gap.account} with --profile or --role-arn."
+    )
 
 
-_ANY_CASE = re.compile(r"\[([a-z])[A-Z]]")
+def without_case_globs(text: str) -> str:
+    return _ANY_CASE.sub(r"\1", text)
 
 
-def _pattern(named: NamedTable, several_accounts: bool, is_exact: bool) -> str:
+def _pattern(named: NamedTable, is_exact: bool) -> str:
     name = named.table
     if name.islower() and not is_exact:  # some tools put the names in their alerts in lower case
         name = re.sub("[a-z]", lambda letter: f"[{letter[0]}{letter[0].upper()}]", name)
-    # Any account matches: reading the wrong one earns a warning, which says more than "no such table".
-    account = named.account if several_accounts else None
-    return table_arn("aws", named.region, account or "*", name) if named.region else name
+    if not (named.region or named.account):
+        return name
+    region = named.region or "*"
+    return table_arn(partition_of(region), region, named.account or "*", name)
 
 
 def _gap(named: NamedTable, why: str) -> Gap:

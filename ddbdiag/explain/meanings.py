@@ -216,6 +216,7 @@ SIGNS: dict[str, Sign] = {
 }
 # These say less than any other message of a throttle, and are shown only in the absence of one.
 VAGUE_SIGNS = ("provisioned-code", "throttling-code", "generic-message")
+SAYS_MORE_THAN = {"generic-message": "throttling-code", "decrease-limit": "control-limit"}
 
 
 class UsualAdvice(NamedTuple):

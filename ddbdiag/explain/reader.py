@@ -12,6 +12,7 @@ from ddbdiag.explain.clues import Clues
 from ddbdiag.explain.entries import chunks, shapes_of, split_entries, whole_entries
 from ddbdiag.explain.error_times import ErrorTimes, TimeLocation
 from ddbdiag.explain.evidence import Evidence, Finding, findings_by_line
+from ddbdiag.explain.excerpts import Excerpts
 from ddbdiag.explain.known_shapes import KnownShape, KnownShapes
 from ddbdiag.explain.passage import Passage, to_ascii
 from ddbdiag.explain.reasons import CitedReason
@@ -26,14 +27,16 @@ _TRACE_BYTES = 2**14  # of the previous chunk, for the head of a stack trace
 
 @dataclass
 class Reading:
-    """What some texts hold. It keeps no line of them."""
+    """What some texts hold. `skipped_context` says that lines which could have said more were not read."""
 
     reasons: Counter[CitedReason] = field(default_factory=Counter)
     signs: set[str] = field(default_factory=set)
     sdks: set[str] = field(default_factory=set)
     times: ErrorTimes = field(default_factory=ErrorTimes)
     alarms: AlarmsSeen = field(default_factory=AlarmsSeen)
+    excerpts: Excerpts = field(default_factory=Excerpts)
     blank: bool = True
+    skipped_context: bool = False
     overflowed: bool = False
 
     def add(self, blocks: Iterable[bytes]) -> None:
@@ -51,6 +54,8 @@ class Reading:
     def _without_alarms(self, texts: Iterable[bytes]) -> Iterator[Clues]:
         for number, text in enumerate(texts):
             self.blank = self.blank and not text.strip()
+            if not number:
+                self.excerpts.opening = text
             clues = Clues(text, self.signs)
             # A short text is read whole, so its clues are never looked for.
             if not number or clues.may_be_alarm():
@@ -85,13 +90,15 @@ class _ChunkReader:
     def read(self) -> None:
         for start, end in self._spans():
             self._keep_entries(start, end)
+        samples = dict(zip(self._known, self._entries, strict=True))
         for known, count in Counter(filter(None, self._known)).items():
-            self._add(known.evidence, count)
+            self._add(known.evidence, count, samples[known], known)
+            self._reading.skipped_context |= known.evidence.is_partial
         found, error_lines = self._read_closely(), {}
         for number, shape in self._unknown_shapes.items():
             by_line = found[number]
             evidence = Evidence.of(list(chain(*by_line.values())))
-            self._add(evidence, 1)
+            self._add(evidence, 1, self._entries[number])
             error_lines[number] = [line for line in by_line if Evidence.of(by_line[line]).may_be_throttle]
             if not self._is_whole_text:
                 self._shapes.learn(shape, evidence)
@@ -114,7 +121,9 @@ class _ChunkReader:
         for location, entries in by_location.items():
             self._reading.times.add_alike(location, entries)
 
-    def _add(self, evidence: Evidence, count: int) -> None:
+    def _add(self, evidence: Evidence, count: int, entry: bytes, known: KnownShape | None = None) -> None:
+        if evidence.may_be_throttle:
+            self._reading.excerpts.add_error(entry, alike=known)
         self._reading.signs |= evidence.signs
         for reason in evidence.reasons:
             self._reading.reasons[reason] += count

@@ -11,8 +11,9 @@ import botocore.session
 from botocore.awsrequest import AWSResponse
 from botocore.configprovider import BOTOCORE_DEFAUT_SESSION_VARIABLES
 
+from ddbdiag.dynamodb.arn import partition_of
 from ddbdiag.simulator import cloudtrail, cloudwatch, control, pricing, wire
-from ddbdiag.simulator.region import Region, partition_of
+from ddbdiag.simulator.region import Region
 from ddbdiag.simulator.spec import TableSpec
 from ddbdiag.simulator.wire import AwsError, Call, Json
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import msgspec
 
-from ddbdiag.simulator.region import Region, partition_of
+from ddbdiag.dynamodb.arn import partition_of
+from ddbdiag.simulator.region import Region
 from ddbdiag.simulator.spec import DAY, USER_AGENTS
 from ddbdiag.simulator.trail_calls import AUTO_SCALING, SimulatedTrailCall, calls_about
 from ddbdiag.simulator.wire import Json, page

@@ -5,18 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ddbdiag.dynamodb.arn import resource_id
+from ddbdiag.dynamodb.arn import partition_of, resource_id
 from ddbdiag.dynamodb.limits import DEFAULT_ACCOUNT_QUOTA, DEFAULT_TABLE_QUOTA, OPERATIONS, Operation
 from ddbdiag.simulator.recording import Recording
 from ddbdiag.simulator.series import Dimensions, SeriesByName, SimulatedSeries, gauge
 from ddbdiag.simulator.spec import FOREVER, TableSpec
 from ddbdiag.simulator.wire import Json
-
-PARTITIONS = {"cn-": "aws-cn", "us-gov-": "aws-us-gov"}
-
-
-def partition_of(region: str) -> str:
-    return next((name for prefix, name in PARTITIONS.items() if region.startswith(prefix)), "aws")
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ from click.testing import CliRunner
 
 from ddbdiag import api
 from ddbdiag.cli import ddbdiag
-from tests.explain.texts import CODE, HOT, SMALL_INDEX, arn, body
+from tests.explain.texts import CODE, HOT, SMALL_INDEX, arn, body, buried
 from tests.loopback import serve
 from tests.simulator import Cloud, IndexSpec, LaneSpec, Surge, TableSpec
 from tests.support import NOW, signed_in
 from tests.support import ddbdiag as run_installed
 
-ACCOUNT = "111122223333"
+ACCOUNT, OTHER = "111122223333", "777788889999"
 CAPPED = "TableWriteMaxOnDemandThroughputExceeded"
 CAP_MESSAGE = "Throughput exceeds the maximum OnDemandThroughput configured on table or index"
 SURGE = (Surge(700, -40),)
@@ -78,7 +78,7 @@ def test_without_a_reason_the_incident_that_fits_comes_first(explain):
         (error(HOT, "stock"), "mainly show TableWriteProvisionedThroughputExceeded", 0),
         ("2021-05-06T07:08:09Z " + error(SMALL_INDEX, "carts", "by-state"), "dated 2021-05-06, outside the window", 0),
         (error(HOT, "quiet"), "no such throttling in the window", 0),
-        (error(SMALL_INDEX, "carts", "by-state", account="777788889999"), "from account 777788889999", 3),
+        (error(SMALL_INDEX, "carts", "by-state") + error(HOT, "carts", account=OTHER), f"from account {OTHER}", 3),
     ],
 )
 def test_a_mismatch_reaches_the_report(explain, text, warning, status):
@@ -173,3 +173,73 @@ def test_an_incident_at_another_time_does_not_explain_the_error(explain):
 def test_standard_input_is_left_open():
     result = run_installed("explain", "--offline", "-", "-", input="ProvisionedThroughputExceededException")
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def alarm(metric, namespace="AWS/DynamoDB", account=ACCOUNT, **dimensions):
+    trigger = {"Namespace": namespace, "MetricName": metric, "Dimensions": dimensions}
+    return json.dumps({"AlarmName": "a", "AWSAccountId": account, "NewStateValue": "ALARM", "Trigger": trigger})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        error(CAPPED, "events", region="us-east-1", account=OTHER),
+        f"{CAP_MESSAGE} on {arn('events', region='us-east-1', account=OTHER)}",
+        alarm("WriteThrottleEvents", account=OTHER, TableName="events"),
+        alarm("WriteThrottleEvents", account=OTHER),
+        alarm("refused", "Shop", account=OTHER, table="events"),
+    ],
+)
+def test_another_account_s_text_gets_no_diagnosis_of_a_table_of_the_same_name(explain, text):
+    got = answered(explain, text, status=3)
+    assert (got["incidents"], [(gap["kind"], gap["account"]) for gap in got["gaps"]]) == (
+        [],
+        [("named-account", OTHER)],
+    )
+    assert f"Sign in to account {OTHER}" in explain(text).stdout.replace("\n         ", " ")
+
+
+@pytest.mark.parametrize(
+    "foreign",
+    [
+        error(CAPPED, "events", region="us-east-1", account=OTHER),
+        alarm("WriteThrottleEvents", account=OTHER, TableName="events"),
+    ],
+)
+def test_of_two_accounts_only_the_one_that_is_signed_in_to_is_diagnosed(explain, foreign):
+    got = answered(explain, f"{foreign}\n{alarm('WriteThrottleEvents', TableName='stock')}", status=3)
+    assert [incident["table"] for incident in got["incidents"]] == ["stock"]
+    assert [OTHER in warning for warning in got["warnings"]] == [True]
+
+
+@pytest.mark.parametrize(("region", "partition"), [("cn-north-1", "aws-cn"), ("us-gov-west-1", "aws-us-gov")])
+def test_a_missing_table_is_named_in_its_own_partition(region, partition):
+    with signed_in(Cloud(NOW, [TableSpec("carts")], region=region)) as session:
+        (warning,) = api.explain(error(HOT, "gone", region=region, partition=partition), session=session).warnings
+    assert f"arn:{partition}:dynamodb:{region}:" in warning and "--profile" not in warning
+
+
+@pytest.mark.parametrize("table", ["events", "stock"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"save failed: {CODE} - Table: NAME.",
+        "WARN DynamoDB throttled a write to the NAME table",
+        "ERROR could not save to NAME: PutItem timed out",
+        "job=import target=NAME\nDynamoDB throttled us",
+        buried("ERROR could not save to NAME: PutItem timed out"),
+        alarm("refused", "Shop", DynamoTable="NAME"),
+    ],
+    ids=range(6),
+)
+def test_a_table_that_is_named_in_passing_comes_first_and_hides_no_other(explain, text, table):
+    got = answered(explain, text.replace("NAME", table))
+    assert (got["incidents"][0]["table"], got["problems"][0]["table"], len(got["incidents"])) == (table, table, 2)
+
+
+def test_the_window_begins_early_enough_for_an_error_that_was_logged_late():
+    logged = time.strftime("%FT%TZ", time.gmtime(NOW - 300 * 60))
+    table = TableSpec("events", write=LaneSpec(100, (Surge(400, -320, -305),), maximum=250), on_demand=True)
+    with signed_in([table]) as session:
+        explanation = api.explain(f"{logged} ERROR {error(CAPPED, 'events', region='us-east-1')}", session=session)
+    assert (len(explanation.fitting_incidents), explanation.warnings) == (1, [])

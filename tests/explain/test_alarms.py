@@ -176,7 +176,7 @@ def test_an_alarm_that_proves_no_throttle_still_names_its_table_and_time(alarm, 
     ("alarm", "kind", "shows"),
     [
         (message(trigger={}, AlarmRule="ALARM(a)", TriggeringChildren=[{"Arn": ALARM_ARN}]), "unknown", "possible"),
-        (message(trigger=metric("secret", "Shop")), "unknown", "possible"),
+        (message(trigger={"MetricName": "secret", "Namespace": "Shop"}), "unknown", "possible"),
         (event(detail({"expression": SQL})), "throttle", "throttling"),
         (message(trigger=metric(namespace="AWS/Cassandra")), "other", "nothing"),
     ],

@@ -112,3 +112,9 @@ def test_line_ends_and_control_characters_change_nothing(line_end):
     log, expected, moments = busy_log(["trace"], BLOCK_BYTES + 5000)
     answer = explain(log.replace("\n", line_end).replace("failed", "failed\1\2"))
     assert (sum(seen.count for seen in answer.reasons), answer.last_error_at) == (expected.total(), moments[1])
+
+
+def test_it_says_when_the_lines_around_repeated_errors_were_not_read():
+    vague, exact = f"WARN ThrottlingException: Rate exceeded{FRAMES}\n", body(HOT, arn("carts")) + "\n"
+    assert "Only the first were read with the lines around them" in explain(vague * 3000).caveats[0]
+    assert explain(vague * 3).caveats == explain(exact * 3000).caveats == []

@@ -178,3 +178,9 @@ def test_stray_bytes_never_crash(junk, at):
 def test_escaped_lines_with_a_prefix_of_their_own_are_joined():
     inner = "".join(f"\napi-1  | {line}" for line in textwrap.wrap(body(HOT, arn("orders")), 40))
     assert cited(json.dumps({"log": inner})) == {(HOT, "orders", None): 1}
+
+
+def test_a_name_that_ends_its_line_may_be_cut():
+    line = f"reason={HOT} resource={arn('invo')}"
+    assert "ends right after invo" in explain(line).caveats[0]
+    assert explain(f"{line} attempt=2").caveats == explain(body(HOT, arn("invo"))).caveats == []
