@@ -22,11 +22,11 @@ from ddbdiag.report.plan_facts import plan_facts
 from ddbdiag.report.verdict import verdict_text
 from ddbdiag.report.view import FindingView, launch_terms, terms_of, trouble_text
 from ddbdiag.version import __version__
+from ddbdiag.window import DAY, PRESENT_SECONDS
 
 # Findings get full detail, most urgent first, until this much is written. The rest get a compact entry.
 DETAIL_CHARACTERS = 2_000_000
 MAX_CARDS_A_PROBLEM = 4  # its other incidents get a line each
-AUDIT_IS_CURRENT_FOR = timedelta(days=1)
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
@@ -55,7 +55,7 @@ def render(
 ) -> str:
     """A page of cron's is out of date from `stale_at`, if ever. Any other report soon is."""
     if not (site or stale_at):
-        stale_at = outcome.generated_at + (AUDIT_IS_CURRENT_FOR if isinstance(outcome, Audit) else phrases.PRESENT)
+        stale_at = outcome.generated_at + timedelta(seconds=DAY if isinstance(outcome, Audit) else PRESENT_SECONDS)
     clock = PageClock(zone)
     contents = Contents(outcome, clock, unwatched=bool(site and site.unwatched))
     cards = _cards(contents, {"outcome": outcome, "clock": clock, "site": site}) if outcome.findings else {}

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from datetime import timedelta
 
 from ddbdiag.model.coverage import Coverage
 from ddbdiag.model.diagnosis import Audit, Diagnosis, Outcome
@@ -12,8 +11,6 @@ from ddbdiag.words import counted, dollars, duration, listed, number, percent, s
 
 EVENTS_INCLUDE_RETRIES = "The counts of events and of throttled requests include retries."
 RETRIES = f"{EVENTS_INCLUDE_RETRIES} CloudWatch cannot see how many requests failed in the end."
-# A window that ends longer ago than this is about the past.
-PRESENT = timedelta(minutes=15)
 _MAX_NAMED = 3
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
@@ -21,10 +18,6 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 def printable(text: str) -> str:
     """One line, in which characters that would steer a terminal or reorder text are spelled out."""
     return _CONTROLS.sub(lambda found: " " if found[0] in "\n\r\t" else ascii(found[0])[1:-1], text)
-
-
-def looks_back(outcome: Outcome) -> bool:
-    return outcome.generated_at - outcome.end > PRESENT
 
 
 def may_be_unseen(outcome: Outcome, finding: Finding) -> bool:

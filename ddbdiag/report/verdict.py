@@ -7,7 +7,7 @@ from ddbdiag.model.diagnosis import Audit, Diagnosis, Outcome, Verdict
 from ddbdiag.model.finding import Incident
 from ddbdiag.model.plan_summary import PlanSummary
 from ddbdiag.report.clock import Clock
-from ddbdiag.report.phrases import looks_back, may_be_unseen, places, some_of
+from ddbdiag.report.phrases import may_be_unseen, places, some_of
 from ddbdiag.report.plan_facts import cost_change
 from ddbdiag.words import counted, dollars, duration
 
@@ -54,7 +54,7 @@ class VerdictText(NamedTuple):
 
 def verdict_text(outcome: Diagnosis | Audit, clock: Clock, read_later: bool = False) -> VerdictText:
     """With `read_later`, it is worded for someone who opens the report long after it was made."""
-    past = read_later or looks_back(outcome)
+    past = read_later or outcome.is_past
     heading = _HEADINGS[outcome.verdict]
     plan = outcome.plan if isinstance(outcome, Audit) else None
     details = (
@@ -188,7 +188,7 @@ def _of_skipped(outcome: Outcome) -> str:
 
 
 def _freshness(outcome: Outcome, clock: Clock) -> str:
-    if looks_back(outcome):
+    if outcome.is_past:
         ago = duration((outcome.generated_at - outcome.end).total_seconds() / 60)
         return f"The window ended {ago} before this report, which says nothing of the time since."
     if outcome.newest_data is None:

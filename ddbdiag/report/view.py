@@ -103,7 +103,7 @@ class FindingView:
     @cached_property
     def status(self) -> str:
         """Whether an incident goes on, claiming no more than was seen. Empty for a risk."""
-        return self._status(phrases.looks_back(self.outcome))
+        return self._status(self.outcome.is_past)
 
     @cached_property
     def status_read_later(self) -> str:
@@ -134,7 +134,19 @@ class FindingView:
 
     @property
     def length(self) -> str:
-        return duration((self.incident.end - self.incident.start).total_seconds() / 60) if self.incident else ""
+        if not (incident := self.incident):
+            return ""
+        length = duration((incident.end - incident.start).total_seconds() / 60)
+        return f"at least {length}" if self._outlasts_what_was_read else length
+
+    @property
+    def _outlasts_what_was_read(self) -> bool:
+        return bool(self.incident and self.incident.ongoing and (self.outcome.is_past or self._is_unseen))
+
+    @property
+    def window_note(self) -> str:
+        """For a card about the past, since a link to it leads past the verdict."""
+        return self.clock.format("This card says nothing of the time since {}.", self.outcome.end)
 
     @property
     def certainty(self) -> str:
@@ -184,7 +196,8 @@ class FindingView:
         if incident := self.incident:
             moments += [(incident.start, "Throttling began.")]
             moments += [(phase.start, f"The cause became: {phase.title.lower()}.") for phase in incident.phases[1:]]
-            moments += [(incident.end, "The last throttle so far." if incident.ongoing else "Throttling stopped.")]
+            still = "Still throttling when last seen." if self._outlasts_what_was_read else "The last throttle so far."
+            moments += [(incident.end, still if incident.ongoing else "Throttling stopped.")]
         return sorted(moments, key=lambda moment: moment[0])
 
     @property

@@ -168,7 +168,7 @@ def test_a_global_table_reads_as_one_story():
     assert first.group == second.group and "us-east-1 and eu-west-1" in first.story
 
 
-@pytest.mark.parametrize(("kind", "words"), [("hot", "stays hot"), ("moving", "moves")])
+@pytest.mark.parametrize(("kind", "words"), [("hot", "stayed hot"), ("moving", "moved")])
 def test_hot_keys_are_masked_unless_asked_for(kind, words):
     table = TableSpec("orders", write=LaneSpec(50, (Surge(1800, -40, kind=kind),)), on_demand=True, insights=True)
     masked, shown = only_incident(table).hot_keys, only_incident(table, show_keys=True).hot_keys

@@ -85,7 +85,7 @@ def test_the_longest_names_cause_no_sideways_scrolling(visit, size):
     assert overflow(visit(saturated(name), size)) == 0
     risks = risk(table=name), risk(id="2"), risk(id="3", table=name, severity="info", saving_usd_a_month=12_000)
     assert overflow(visit(audit(*risks, resources=[use(name)]), size)) == 0
-    assert overflow(visit(audit(risks[0], launch=Launch([name], [name], Cost(name), [name], [name])), size)) == 0
+    assert overflow(visit(audit(risks[0], launch=Launch([name], [name], [name], [name], Cost(name), [name], [name])), size)) == 0
 
 
 def test_the_three_answers_differ_in_sign_and_in_colour(visit):
@@ -207,8 +207,8 @@ def test_other_trouble_leads_unless_there_is_serious_throttling(visit):
 def test_a_launch_is_one_script_and_one_row_for_each_table(visit):
     risks = [risk(id=f"t{rank}", table=f"t{rank}", throttles_at=1 + rank / 10) for rank in range(13)]
     risks[1].demand = Demand(100, 100, 100, "", open_ended=True)
-    commands = [f"aws raise {rank}" for rank in range(13)]
-    launch = Launch(commands, ["aws undo"], Cost("It costs $5 an hour."), ["No way back."], ["t0 has a hot key."])
+    commands, undo = [f"aws raise {rank}" for rank in range(13)], ["aws undo"]
+    launch = Launch(commands, undo, commands, undo, Cost("It costs $5 an hour."), ["No way back."], ["t0 has a hot key."])
     page = visit(audit(*risks, launch=launch, expect=3), permissions=["clipboard-read", "clipboard-write"])
     for words in ("It costs $5 an hour.", "No way back.", "t0 has a hot key.", "aws undo", "perhaps far more"):
         expect(page.get_by_text(words)).to_be_in_viewport()
@@ -289,7 +289,9 @@ def test_a_report_read_days_later_speaks_of_the_past(visit):
     page = visit(TWO)
     expect(page.locator("h1")).to_have_text("Throttling now")
     expect(page.get_by_text("out of date")).to_be_hidden()
+    assert "says nothing" not in page.locator(".card").first.inner_text()
     page.clock.fast_forward(3 * 86_400_000)
+    expect(page.locator(".card").first).to_contain_text("This card says nothing of the time since")
     expect(page.get_by_role("alert")).to_contain_text("out of date: it was made 3 days ago")
     expect(page.locator("h1")).to_have_text("Throttling at the window's end")
     expect(page.locator(".ongoing").first).to_have_text("ongoing at window's end")

@@ -61,6 +61,9 @@ def test_a_past_window_does_not_speak_of_now():
         assert "Throttling now" not in written
         assert "still going when the window ended" in written
         assert "10 hours before this report" in written
+        assert "(at least " in written
+    card = html.render(outcome, UTC).partition("<article")[2]
+    assert '<p class="past">This card says nothing of the time since' in card
 
 
 @pytest.mark.parametrize(
