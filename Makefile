@@ -3,7 +3,7 @@ VENV ?= .venv
 ARCHITECTURE ?= arm64
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench sample docs lambda
+.PHONY: demo test test-cdk lint bench sample docs lambda
 
 demo: $(VENV)/.installed
 	$(BIN)/ddbdiag demo

@@ -85,7 +85,12 @@ def test_the_longest_names_cause_no_sideways_scrolling(visit, size):
     assert overflow(visit(saturated(name), size)) == 0
     risks = risk(table=name), risk(id="2"), risk(id="3", table=name, severity="info", saving_usd_a_month=12_000)
     assert overflow(visit(audit(*risks, resources=[use(name)]), size)) == 0
-    assert overflow(visit(audit(risks[0], launch=Launch([name], [name], [name], [name], Cost(name), [name], [name])), size)) == 0
+    assert (
+        overflow(
+            visit(audit(risks[0], launch=Launch([name], [name], [name], [name], Cost(name), [name], [name])), size)
+        )
+        == 0
+    )
 
 
 def test_the_three_answers_differ_in_sign_and_in_colour(visit):
@@ -208,7 +213,9 @@ def test_a_launch_is_one_script_and_one_row_for_each_table(visit):
     risks = [risk(id=f"t{rank}", table=f"t{rank}", throttles_at=1 + rank / 10) for rank in range(13)]
     risks[1].demand = Demand(100, 100, 100, "", open_ended=True)
     commands, undo = [f"aws raise {rank}" for rank in range(13)], ["aws undo"]
-    launch = Launch(commands, undo, commands, undo, Cost("It costs $5 an hour."), ["No way back."], ["t0 has a hot key."])
+    launch = Launch(
+        commands, undo, commands, undo, Cost("It costs $5 an hour."), ["No way back."], ["t0 has a hot key."]
+    )
     page = visit(audit(*risks, launch=launch, expect=3), permissions=["clipboard-read", "clipboard-write"])
     for words in ("It costs $5 an hour.", "No way back.", "t0 has a hot key.", "aws undo", "perhaps far more"):
         expect(page.get_by_text(words)).to_be_in_viewport()
