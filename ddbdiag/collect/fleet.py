@@ -1,5 +1,6 @@
 """Running the steps over every account and Region side by side, and gathering one snapshot."""
 
+import math
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +24,7 @@ from ddbdiag.window import MINUTE, Window
 from ddbdiag.words import counted, dollars, listed, sentence
 
 PLACES_AT_ONCE = 16
+FORTNIGHTS_A_RUN = 120
 
 StepResult = TypeVar("StepResult")
 Progress = Callable[[str], None]
@@ -146,6 +148,7 @@ class Fleet:
             raise NoSuchTable(unmatched)
         self.gaps += [if_missing[pattern] for pattern in unmatched]
         count = self._check_size(list(inventories.values()), series_a_lane)
+        _share_fortnights(inventories)
         progress(f"Reading the metrics of {counted(count, 'table')}")
         observed = self.each(lambda reader: observer(reader, inventories[reader], window, config))
         snapshot, deleted = self.snapshot(window, list(observed.values())), self.unmatched_tables(inventories)
@@ -167,3 +170,11 @@ class Fleet:
                 "fewer with --table."
             )
         return count
+
+
+def _share_fortnights(inventories: dict[Reader, Inventory]) -> None:
+    """Each Region has a quota of its own, but all of them share this machine's time and memory."""
+    tables = sum(len(inventory.tables) for inventory in inventories.values())
+    for reader, inventory in inventories.items():
+        share = math.ceil(FORTNIGHTS_A_RUN * len(inventory.tables) / max(1, tables))
+        reader.max_fortnights = min(reader.max_fortnights, share)

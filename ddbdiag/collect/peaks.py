@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import takewhile
 
-from ddbdiag.collect import metrics
+from ddbdiag.collect import metrics, stakes
 from ddbdiag.collect.hot_keys import read_busiest_keys
 from ddbdiag.collect.inventory import Inventory
 from ddbdiag.collect.metrics import Query, QueryResult
@@ -14,6 +14,7 @@ from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.scaling import read_scaling
 from ddbdiag.collect.tags import read_tags
 from ddbdiag.collect.throttling import find_throttling, read_detail, read_hourly_use
+from ddbdiag.collect.weeks import read_weeks
 from ddbdiag.config import Config
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.model.hidden_peaks import PeakThresholds, highest_conceivable, possible_peaks, unforeseen_rise
@@ -33,6 +34,10 @@ def observe_peaks(
     reader: Reader, inventory: Inventory, window: Window, config: Config, thresholds: PeakThresholds
 ) -> Observed:
     observed = observe_hours(reader, inventory, window, config)
+    if thresholds.expect == 1:  # a launch is sized from its peak alone
+        read_weeks(
+            reader, stakes.for_audit(observed, reader.now, thresholds, reader.max_fortnights, bool(config.tables))
+        )
     setups = (setup for table in observed.tables for setup in setups_of(observed, table, reader.now).values())
     searches = [_PeakSearch(setup, setup.use, window, thresholds) for setup in setups if setup.use]
     rounds = _PeakSearch.first_round, _PeakSearch.finer_sums, _PeakSearch.likeliest_block, _PeakSearch.remaining_blocks
@@ -103,6 +108,11 @@ class _PeakSearch:
 
     def first_round(self) -> Iterator[Query]:
         use, (start, end) = self._use, self._window
+        if use.minutes and use.minutes[0].start <= start:
+            use.possible_peak = 0
+            for piece in (piece.within(self._window) for piece in use.minutes):
+                if any(piece.values):
+                    _keep_peaks(use, piece)
         if not self._matters(use.possible_peak):
             return
         use.possible_peak = max(possible_peaks(use.hourly))

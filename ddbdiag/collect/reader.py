@@ -12,6 +12,7 @@ from ddbdiag.model.coverage import Gap, GapKind
 from ddbdiag.window import Window
 
 QUOTA_SHARE = 0.8  # the account's dashboards and alarms need the rest
+MAX_FORTNIGHTS = 60  # series of two weeks of minutes, which take about four seconds of that quota
 
 
 class Reader:
@@ -19,6 +20,7 @@ class Reader:
         self.account, self.place, self.now = account, account.place(region), now
         self.found_throttling = found_throttling
         self.pacer = Pacer(QUOTA_SHARE)  # in seconds of CloudWatch's datapoint quota
+        self.max_fortnights = MAX_FORTNIGHTS
         self.notes: set[str] = set()
         self.gaps: set[Gap] = set()
         self.published: list[Window] | None = None

@@ -5,12 +5,13 @@ from collections.abc import Collection
 
 from ddbdiag.aws.failures import OverBudget, Unreadable
 from ddbdiag.aws.selection import Selection
-from ddbdiag.collect import metrics, metrics_insights
+from ddbdiag.collect import metrics, metrics_insights, stakes
 from ddbdiag.collect.budget import Budget
 from ddbdiag.collect.inventory import Inventory, Lanes, describe, lanes_of, take_inventory
 from ddbdiag.collect.publishing import LATE_DATA_SECONDS, PublishingCheck, sample_of
 from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.throttling import read_detail, sweep
+from ddbdiag.collect.weeks import read_weeks
 from ddbdiag.config import Config
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import throttle_metric
@@ -107,6 +108,8 @@ class RegionPoller:
         for name in lanes:
             self._tables[name].trail = cursor.trails.get(name)
         read_detail(reader, observed, self.inventory or Inventory(), lanes, window, self._config, in_use)
+        new = [self._tables[name] for name in lanes if not self.open_incidents(name)]
+        read_weeks(reader, stakes.for_diagnosis(new, reader.max_fortnights))
         cursor.trails = {
             name: trail for name in self.new_since if (trail := self._tables[name].trail or cursor.trails.get(name))
         }

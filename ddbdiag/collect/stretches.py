@@ -1,6 +1,6 @@
 """Choosing and reading the minutes around a table's throttling, from coarse sums of its last two weeks."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from ddbdiag.collect import metrics
 from ddbdiag.collect.inventory import Lanes
@@ -19,6 +19,8 @@ LEAD_UP_SECONDS, AFTERMATH_SECONDS = HOUR, 30 * MINUTE
 MAX_LOOK_BACK_SECONDS = 6 * HOUR  # for the start of an incident that the window cuts
 
 TOTALS: dict[str, Operation] = {throttle_metric(operation): operation for operation in OPERATIONS}
+
+_SeriesName = tuple[str, str, str | None, str | None]  # metric, statistic, index, API
 
 
 def read_history(
@@ -58,39 +60,42 @@ def read_minutes(reader: Reader, owners: dict[Query, Stretch]) -> None:
 
 
 def distrust_silence(reader: Reader, table: Table, throttled: set[Lane]) -> None:
-    _distrust_empty_minutes(reader, table, throttled)
+    for lane in throttled:
+        _distrust_empty_minutes(reader, table, lane)
     _distrust_sudden_silence(reader, table)
 
 
 def _distrust_sudden_silence(reader: Reader, table: Table) -> None:
     """A table that falls idle still publishes zeros. If all its series stop with the throttles, they may be late."""
-    for stretch in table.stretches[-1:] if table.settings and not table.deleted else ():
-        newest = max((series.data_end or 0 for series in stretch.series), default=0)
-        throttled_until = max(
-            (it.data_end or 0 for it in stretch.series if it.metric in TOTALS and it.points()), default=0
-        )
-        if any(gap.kind == "stale-data" and not gap.table for gap in reader.gaps):
-            return
-        if stretch.end - LONGEST_SILENCE_SECONDS > throttled_until >= max(newest, reader.now - LATE_DATA_SECONDS):
-            reader.gap(
-                "stale-data",
-                f"CloudWatch has no data of this table since {moment(newest):%Y-%m-%d %H:%M} UTC",
-                table.name,
-            )
+    is_region_stale = any(gap.kind == "stale-data" and not gap.table for gap in reader.gaps)
+    if is_region_stale or table.deleted or not (table.settings and table.stretches):
+        return
+    stretch = table.stretches[-1]
+    newest = _data_end(stretch.series)
+    throttled_until = _data_end(series for series in stretch.series if series.metric in TOTALS and series.points())
+    if stretch.end - LONGEST_SILENCE_SECONDS > throttled_until >= max(newest, reader.now - LATE_DATA_SECONDS):
+        why = f"CloudWatch has no data of this table since {moment(newest):%Y-%m-%d %H:%M} UTC"
+        reader.gap("stale-data", why, table.name)
 
 
-def _distrust_empty_minutes(reader: Reader, table: Table, throttled: set[Lane]) -> None:
+def _data_end(several: Iterable[Series]) -> int:
+    return max((series.data_end or 0 for series in several), default=0)
+
+
+def _distrust_empty_minutes(reader: Reader, table: Table, lane: Lane) -> None:
     """An empty reply has the status Complete too, and would undo what the coarse sums found."""
+    times = [at for series in _totals_of(lane, table.history) for at, _ in series.points()]
     for stretch in table.stretches:
-        for lane in throttled:
-            key = throttle_metric(lane.operation), lane.index_name
-            fine, coarse = ([it for it in of if (it.metric, it.index) == key] for of in (stretch.series, table.history))
-            times = [at for series in coarse for at, _ in series.points()]
-            expected = not times or any(stretch.start <= at < stretch.end for at in times)
-            if expected and fine and not any(series.unread or series.points() for series in fine):
-                reader.gap("minutes", metrics.NO_MINUTES, table.name)
-                for series in fine:
-                    series.unread = True
+        fine = _totals_of(lane, stretch.series)
+        expected = not times or any(stretch.start <= at < stretch.end for at in times)
+        if expected and fine and not any(series.unread or series.points() for series in fine):
+            reader.gap("minutes", metrics.NO_MINUTES, table.name)
+            for series in fine:
+                series.unread = True
+
+
+def _totals_of(lane: Lane, several: list[Series]) -> list[Series]:
+    return [series for series in several if series.metric in TOTALS and lane_of(series) == lane]
 
 
 def lane_of(series: Series) -> Lane:
@@ -156,25 +161,35 @@ def _first_throttle(table: Table, stretch: Stretch) -> int:
     return max(stretch.start, min(times)) if is_sure else stretch.start
 
 
+def _beside_writes(table: Table, lanes: set[Lane]) -> Iterator[_SeriesName]:
+    """A write passes through the table and every index, so those that did not throttle are read too."""
+    for part in table.resources:
+        if Lane(part.index, "write") not in lanes:
+            yield names.consumed("write"), "Sum", part.index, None
+    for index in filter(None, {part.index for part in table.resources} | {lane.index_name for lane in lanes}):
+        yield names.BACKFILL_PROGRESS, "Maximum", index, None
+
+
+def _of_lane(lane: Lane) -> Iterator[_SeriesName]:
+    index, operation = lane
+    yield from ((names.consumed(operation), statistic, index, None) for statistic in ("Sum", "Average"))
+    yield from ((gauge(operation), "Minimum", index, None) for gauge in (names.provisioned, names.maximum))
+    yield throttle_metric(operation), "Sum", index, None
+
+
 def _minutes(
     table: Table, throttled: set[Lane], apis: dict[Operation, list[str]], stretch: Stretch, now: int
 ) -> Iterator[Query]:
     """Empty slots count against CloudWatch's quota too, so what only describes refusals is not read before them."""
-    throughout: list[tuple[str, str, str | None, str | None]] = []  # metric, statistic, index, API
+    throughout: list[_SeriesName] = []
     once_throttled, lanes = throughout.copy(), set(throttled)
     if any(lane.operation == "write" for lane in throttled):
-        # A write passes through the table and every index, and an index being built may show no events of its own.
-        resources = table.resources
-        lanes |= {Lane(None, "write"), *(Lane(part.index, "write") for part in resources if part.backfilling)}
-        bystanders = [part.index for part in resources if Lane(part.index, "write") not in lanes]
-        throughout += [(names.consumed("write"), "Sum", index, None) for index in bystanders]
-        indexes = {part.index for part in resources} | {lane.index_name for lane in lanes}
-        throughout += [(names.BACKFILL_PROGRESS, "Maximum", index, None) for index in indexes if index]
+        # An index being built may show no events of its own.
+        lanes |= {Lane(None, "write"), *(Lane(part.index, "write") for part in table.resources if part.backfilling)}
+        throughout += _beside_writes(table, lanes)
         once_throttled.append((names.consumed("write"), "Sum", None, names.REPLICATION))
     for index, operation in lanes:
-        throughout += [(names.consumed(operation), statistic, index, None) for statistic in ("Sum", "Average")]
-        throughout += [(gauge(operation), "Minimum", index, None) for gauge in (names.provisioned, names.maximum)]
-        throughout.append((throttle_metric(operation), "Sum", index, None))
+        throughout += _of_lane(Lane(index, operation))
         once_throttled += [(throttle_metric(operation, limit), "Sum", index, None) for limit in AWS_LIMIT_NAMES]
         once_throttled.append((names.consumed(operation), "Maximum", index, None))
     for api in (api for operation in {lane.operation for lane in lanes} for api in apis[operation]):

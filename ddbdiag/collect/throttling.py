@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from ddbdiag.collect import metrics
+from ddbdiag.collect import metrics, stakes
 from ddbdiag.collect.health import read_health
 from ddbdiag.collect.hot_keys import read_hot_keys
 from ddbdiag.collect.inventory import Inventory, Lanes, lanes_of
@@ -26,6 +26,7 @@ from ddbdiag.collect.stretches import (
 )
 from ddbdiag.collect.tags import read_tags
 from ddbdiag.collect.trail import read_trail
+from ddbdiag.collect.weeks import read_weeks
 from ddbdiag.config import Config
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import throttle_metric
@@ -72,6 +73,8 @@ def observe_throttling(reader: Reader, inventory: Inventory, window: Window, con
         throttled = find_throttling(reader, inventory, window)
         observed = Observed(reader.place, [inventory.tables[name] for name in sorted(throttled)])
         read_detail(reader, observed, inventory, throttled, window, config)
+        seconds = window.end - window.start
+        read_weeks(reader, stakes.for_diagnosis(observed.tables, reader.max_fortnights, bool(config.tables), seconds))
     health.result()
     if config.tables:  # that a table asked about is quiet, and in which mode, is worth knowing too
         observed.tables += [table for name, table in inventory.tables.items() if name not in throttled]
@@ -94,6 +97,7 @@ def read_detail(
     if not (tables := [table for table in observed.tables if table.name in throttled]):
         return
     reader.found_throttling()
+    untagged = [table for table in tables if table.tags is None]
     earliest = window.start - MAX_LOOK_BACK_SECONDS - LEAD_UP_SECONDS
     with reader.workers() as pool:
         scaling = pool.submit(read_scaling, reader, tables, earliest)
@@ -101,7 +105,7 @@ def read_detail(
             scaling,
             pool.submit(_read_last_day, reader, tables),
             pool.submit(read_prices, reader, observed, tables),
-            pool.submit(read_tags, reader, observed, [it for it in tables if it.tags is None], config.tag_keys),
+            pool.submit(read_tags, reader, observed, untagged, config.tag_keys),
         ]
         if not observed.quotas:
             beside.append(pool.submit(read_quotas, reader, observed, inventory, window))

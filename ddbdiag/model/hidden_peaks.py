@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ddbdiag.dynamodb.limits import PARTITION_UNITS
+from ddbdiag.dynamodb.limits import PARTITION_UNITS, Operation
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.snapshot import Series, Table
 
 NOTABLE_RISE = 0.3  # as a share of a lane's limit
+SMALL_UNITS = {"read": 50, "write": 10}  # about five dollars a month
 CLOSE_ENOUGH = 1.1  # a peak this little above the known one is within any remedy's headroom
 
 
@@ -28,6 +29,11 @@ def possible_peaks(series: Series) -> list[float]:
     # The newest slot is still filling, so it is no neighbour.
     levels = map(min, [sums[1], *sums[:-1]], sums, [*sums[1:-1], sums[-3], sums[-2]])
     return [level / series.period + (total - level) / 60 for total, level in zip(sums, levels, strict=True)]
+
+
+def is_small(hourly: Series, operation: Operation) -> bool:
+    """Whether its highest likely minute would cost so little to provide for that its minutes need not be read."""
+    return max(possible_peaks(hourly), default=0) < SMALL_UNITS[operation]
 
 
 def unforeseen_rise(minutes: Series, period: int) -> float:

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from ddbdiag.dynamodb.limits import Operation
 from ddbdiag.dynamodb.prices import Prices, TableClass
@@ -11,6 +12,7 @@ from ddbdiag.dynamodb.schedules import ScheduledAction
 from ddbdiag.model.coverage import Coverage
 from ddbdiag.model.place import Lane, Place
 from ddbdiag.model.trail import Trail
+from ddbdiag.window import Window, ceil
 
 FORMAT_VERSION = 2
 
@@ -54,6 +56,17 @@ class Series(Struct, omit_defaults=True, gc=False):
     def peak_rate(self) -> float:
         """The highest of its sums, as a rate a second."""
         return max(filter(None, self.values), default=0) / self.period
+
+    @property
+    def total(self) -> float:
+        return sum(filter(None, self.values))
+
+    def within(self, span: Window) -> "Series":
+        """The slots that begin in `span`."""
+        skipped, until = (max(0, ceil(at - self.first, self.period) // self.period) for at in span)
+        start, end = max(self.start, span.start), min(self.end, span.end)
+        first, values = self.first + skipped * self.period, self.values[skipped:until]
+        return replace(self, start=start, end=max(start, end), first=first if values else 0, values=values)
 
     def points(self) -> list[tuple[int, float]]:
         """The slots that hold more than zero."""
@@ -186,10 +199,10 @@ class LaneUse(Struct, omit_defaults=True):
     `possible_peak` is the highest rate that could lie in the minutes that an audit did not read, and
     `possible_old_peak` in those that CloudWatch no longer has.
 
-    Where settings are to be chosen or tried, `minutes` holds the sums of consumption over the last two weeks, or over
-    a plan's window. `throttles` holds the events in each of those minutes that had any, and `request_units` the units
-    of an average request by the hour. `earlier` holds coarser sums back to five weeks ago, where a cut is at stake.
-    Each is a list of pieces, oldest first, that do not overlap.
+    The rest is read where settings are to be chosen, whatever the window. `five_weeks` is then on every lane of the
+    table, by the hour. Unless the lane is small, `minutes` holds the last two weeks (or a plan's window), and `earlier`
+    five-minute sums around the likeliest peaks before those. If it throttled, `throttles` holds each minute's events
+    and `request_units` an average request's units by the hour. Lists are of separate pieces, oldest first.
     """
 
     lane: Lane
@@ -202,6 +215,7 @@ class LaneUse(Struct, omit_defaults=True):
     throttles: list[Series] = []
     request_units: list[Series] = []
     earlier: list[Series] = []
+    five_weeks: Series | None = None
 
     @property
     def peak(self) -> float:

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from ddbdiag import api
+from ddbdiag.collect import stakes
 from ddbdiag.simulator.showcases import AT_RISK, HEALTHY
 from tests.simulator import Cloud, LaneSpec, ScalingSpec, Surge, TableSpec, showcase_audit, simulate, with_writes
 from tests.support import NOW, audit_of, aws_cli
@@ -82,7 +83,8 @@ def test_finds_the_highest_of_many_spikes(lane, cause):
     ]
 
 
-def test_a_daily_swing_is_read_in_a_fifth_of_its_minutes():
+def test_a_daily_swing_is_read_in_a_fifth_of_its_minutes(monkeypatch):
+    monkeypatch.setattr(stakes, "LEAST_USD", 1000)  # so that no table is worth its fortnight
     cloud = Cloud(NOW, [TableSpec(f"table-{n}", write=LaneSpec(20, capacity=50, daily=0.4)) for n in range(10)])
     audit_of(cloud)
     assert cloud.slots < 10 * (7 * 1440 / 5 + 3 * 7 * 24)
@@ -131,7 +133,7 @@ def test_a_peak_under_auto_scaling_is_read_by_the_minute():
 
 def test_a_snapshot_that_lacks_the_minutes_for_a_higher_multiple_is_no_pass():
     table = TableSpec("orders", write=LaneSpec(100, (Surge(250, -3000, -2998), Surge(150, -1000, -800)), capacity=2000))
-    audit_of([table], out="saved")
+    audit_of([table], out="saved", expect=1.1)
     replayed = api.audit(from_snapshot=next(Path("saved").glob("*.gz")), expect=6)
     assert audit_of([table], expect=6).verdict == "at-risk"
     assert (replayed.verdict, [gap.kind for gap in replayed.gaps]) == ("incomplete", ["peak-minutes"])

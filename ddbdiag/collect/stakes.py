@@ -1,0 +1,94 @@
+"""Which tables are worth their weeks, the most worth it first. This is judged from coarse sums alone."""
+
+from collections.abc import Collection
+from itertools import pairwise
+from statistics import fmean
+from typing import NamedTuple
+
+from ddbdiag.collect.stretches import TOTALS
+from ddbdiag.dynamodb.limits import USUAL_SCALING_TARGET
+from ddbdiag.dynamodb.prices import BUILT_IN, HOURS_A_MONTH
+from ddbdiag.model.finding import CLOSING_MINUTES
+from ddbdiag.model.hidden_peaks import PeakThresholds, is_small
+from ddbdiag.model.lane_setup import LaneSetup, setups_of
+from ddbdiag.model.snapshot import Observed, Table
+from ddbdiag.window import DAY, MINUTE
+
+WIDE_OUTAGE_TABLES = 40
+LONG_WINDOW_SECONDS = 2 * DAY  # someone who asks about days is choosing settings, and not ending an outage
+LEAST_USD, LEAST_SHARE = 10, 0.15  # of a saving; below any rule's, since hours give only a rough figure
+MAX_SMALL_TABLES = 150
+PRICES = BUILT_IN["standard"]  # they only rank
+
+
+class _Stake(NamedTuple):
+    throttle_events: float
+    is_near_limit: bool
+    usd_a_month: float
+
+
+def for_diagnosis(tables: list[Table], max_series: int, were_named: bool = False, seconds: int = 0) -> list[Table]:
+    """Of the tables that throttled in a window of `seconds`: those that were named or have throttled before."""
+    is_long = seconds >= LONG_WINDOW_SECONDS
+    if len(tables) > WIDE_OUTAGE_TABLES and not is_long:
+        return []
+    chosen = [table for table in tables if is_long or were_named or _recurs(table)]
+    return sorted(chosen, key=_throttle_events, reverse=True)[:max_series]
+
+
+def for_audit(
+    observed: Observed, now: int, thresholds: PeakThresholds, max_series: int, were_named: bool
+) -> list[Table]:
+    """Those that throttled, then those near a limit, then those that could save most. A small one needs no minutes."""
+    setups = {table.name: list(setups_of(observed, table, now).values()) for table in observed.tables}
+    stakes = {table.name: _stake(table, setups[table.name], thresholds) for table in observed.tables}
+    ranked = sorted(observed.tables, key=lambda table: stakes[table.name], reverse=True)
+    chosen, small = list[Table](), list[Table]()
+    for table in (table for table in ranked if were_named or any(stakes[table.name])):
+        large = sum(not is_small(use.hourly, use.lane.operation) for use in table.use)
+        series = max(large, 1 if stakes[table.name].throttle_events else 0)
+        if not series:
+            small.append(table)
+        elif series <= max_series or not chosen:
+            chosen.append(table)
+            max_series -= series
+    return chosen + small[:MAX_SMALL_TABLES]
+
+
+def _recurs(table: Table) -> bool:
+    """Whether a lane has throttled twice in two weeks, with an incident's closing minutes between."""
+    return any(
+        later - earlier >= series.period + CLOSING_MINUTES * MINUTE
+        for series in table.history
+        if series.metric in TOTALS
+        for (earlier, _), (later, _) in pairwise(series.points())
+    )
+
+
+def _throttle_events(table: Table) -> float:
+    return sum(series.total for series in table.history if series.metric in TOTALS)
+
+
+def _stake(table: Table, setups: Collection[LaneSetup], thresholds: PeakThresholds) -> _Stake:
+    is_near_limit = any(setup.use and thresholds.could_cross(setup.use.peak, 0, setup) for setup in setups)
+    costs = [_costs_an_hour(setup) for setup in setups]
+    today, on_demand, scaled = (HOURS_A_MONTH * sum(lane[mode] for lane in costs) for mode in range(3))
+    saving = today - min(on_demand, scaled)
+    unread_index = any(setup.lane.index_name and not any(setup.hourly_rates or [1]) for setup in setups)
+    is_worth_a_look = saving >= max(LEAST_USD, LEAST_SHARE * today) or (unread_index and today >= LEAST_USD)
+    return _Stake(_throttle_events(table), is_near_limit, max(saving, 1) if is_worth_a_look else 0)
+
+
+def _costs_an_hour(setup: LaneSetup) -> tuple[float, float, float]:
+    """Today, on demand, and under auto scaling that followed each hour exactly."""
+    rates, today, operation = setup.hourly_rates, setup.today, setup.lane.operation
+    if rates is None or not today:
+        return 0, 0, 0
+    on_demand = PRICES.on_demand_hour(operation, fmean(rates))
+    scaled = PRICES.provisioned_hour(operation, 100 * fmean(rates) / USUAL_SCALING_TARGET)
+    if not today.provisioned:
+        return on_demand, on_demand, scaled
+    units, scaler = float(today.provisioned), today.scaling
+    if scaler and scaler.target:
+        units = fmean(scaler.within_bounds(100 * rate / scaler.target) for rate in rates)
+    return PRICES.provisioned_hour(operation, units), on_demand, scaled
