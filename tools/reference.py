@@ -1,10 +1,12 @@
-"""Writes the parts of the manual that come from the code: the rule and signal reference, and the JSON Schema."""
+"""Writes the parts of the manual that come from the code: the rule reference, the table of calls and the JSON Schemas."""
 
 import json
+import re
 from pathlib import Path
 
 import msgspec
 
+from ddbdiag.aws.calls import CALLS
 from ddbdiag.config import Config
 from ddbdiag.engine import rulebook
 from ddbdiag.engine.reference import describe_rule, describe_signals
@@ -29,6 +31,19 @@ def reference() -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def permissions() -> str:
+    """The page as it stands, with its first table written anew."""
+    rows: dict[tuple[str, bool, str], list[str]] = {}
+    for call in CALLS:
+        rows.setdefault((call.purpose, call.optional, call.resources), []).append(f"`{call.action}`")
+    table = "| Action | Needed to | Optional | Resources |\n|---|---|---|---|\n" + "".join(
+        f"| {', '.join(actions)} | {purpose} | {'yes' if optional else 'no'} | {resources} |\n"
+        for (purpose, optional, resources), actions in rows.items()
+    )
+    page = (DOCS / "permissions.md").read_text(encoding="utf-8")
+    return re.sub(r"(?m)(^\|.*\n)+", lambda _: table, page, count=1)
+
+
 def schema(document: type) -> str:
     return (
         json.dumps(
@@ -41,6 +56,7 @@ def schema(document: type) -> str:
 def pages() -> dict[Path, str]:
     return {
         DOCS / "reference.md": reference(),
+        DOCS / "permissions.md": permissions(),
         DOCS / "diagnosis.schema.json": schema(Diagnosis),
         DOCS / "audit.schema.json": schema(Audit),
     }

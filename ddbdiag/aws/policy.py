@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from ddbdiag.aws.calls import INSIGHT_RULE_PREFIX, ResourceKind, calls_of
 from ddbdiag.aws.selection import Selection
 from ddbdiag.config import Config
 from ddbdiag.dynamodb import arn
@@ -11,64 +12,71 @@ from ddbdiag.dynamodb import arn
 Document = dict[str, Any]
 
 DEFAULT_ROLE_NAME = "ddbdiag"
-_SCALING = ("ScalableTargets", "ScalingActivities", "ScalingPolicies", "ScheduledActions")
+_STATEMENT_NAMES: dict[ResourceKind, str] = {
+    "any": "ReadMetricsAndLists",
+    "tables": "ReadSettings",
+    "tables and indexes": "FindHotKeyRules",
+    "rules": "ReadHotKeys",
+    "stacks": "ReadStacks",
+}
 
 
-def reader_policy(config: Config, partition: str) -> Document:
+def reader_policy(config: Config, partition: str, stacks: Sequence[str] = ()) -> Document:
     """For whoever reads an account: the caller in its own, or the role in another."""
-    selection = Selection(config)
-    default = ["*"] if config.all_regions else config.regions or ["*"]
-    regions = [named.region for named in selection.arns]
-    if not selection.only_arns:
-        regions = default if default == ["*"] else default + regions
-    regions = list(dict.fromkeys(regions))
-    tables = sorted({one for pattern in config.tables or ["*"] for one in _table_arns(pattern, partition, regions)})
-    indexes = [f"{table}/index/*" for table in tables if not table.endswith("*")]
-    rules = [f"arn:{partition}:cloudwatch:{region}:*:insight-rule/DynamoDBContributorInsights-*" for region in regions]
-    several_regions = len({*regions, *(named.region for named in selection.arns)}) > 1
+    calls, resources = calls_of(config), _resources(config, partition, stacks)
     return _policy(
-        allow("ReadMetricsAndLists", _unscoped_actions(config, several_regions), ["*"]),
-        allow("ReadSettings", ["dynamodb:DescribeTable"], tables),
-        allow("FindHotKeyRules", ["dynamodb:DescribeContributorInsights"], tables + indexes),
-        allow("ReadHotKeys", ["cloudwatch:GetInsightRuleReport"], rules),
+        *(
+            allow(name, sorted(call.action for call in calls if call.resources == kind), resources[kind])
+            for kind, name in _STATEMENT_NAMES.items()
+        )
     )
 
 
-def _unscoped_actions(config: Config, several_regions: bool) -> list[str]:
-    """The calls that AWS cannot limit to a resource."""
-    several_places = several_regions or config.all_regions or config.role_arns or config.organization_role
-    needed = {
-        "cloudwatch:GetMetricData": True,
-        "cloudwatch:ListMetrics": True,
-        "dynamodb:ListTables": True,
-        "dynamodb:ListContributorInsights": True,
-        "pricing:GetProducts": True,
-        **{f"application-autoscaling:Describe{kind}": True for kind in _SCALING},
-        "ec2:DescribeRegions": several_places,  # a Region that refuses is checked against those that are enabled
-        "cloudtrail:LookupEvents": config.cloudtrail,
-        "tag:GetResources": config.tag_keys,
+def _resources(config: Config, partition: str, stacks: Sequence[str]) -> dict[ResourceKind, list[str]]:
+    regions = _regions(config)
+    tables = sorted({one for pattern in config.tables or ["*"] for one in _table_arns(pattern, partition, regions)})
+    # A nested stack's name is its parent's, a hyphen and more.
+    stack_names = [name for stack in stacks for name in ([stack] if stack.endswith("*") else [stack, f"{stack}-*"])]
+    return {
+        "any": ["*"],
+        "tables": tables,
+        "tables and indexes": tables + [f"{table}/index/*" for table in tables if not table.endswith("*")],
+        "rules": [f"arn:{partition}:cloudwatch:{region}:*:insight-rule/{INSIGHT_RULE_PREFIX}*" for region in regions],
+        "stacks": [
+            f"arn:{partition}:cloudformation:{region}:*:stack/{name}/*" for region in regions for name in stack_names
+        ],
     }
-    return sorted(action for action, is_needed in needed.items() if is_needed)
 
 
-def caller_policy(config: Config, partition: str, more: Sequence[Document] = ()) -> Document:
+def _regions(config: Config) -> list[str]:
+    selection = Selection(config)
+    if not selection.only_arns and (config.all_regions or not config.regions):
+        return ["*"]
+    return list(
+        dict.fromkeys([*([] if selection.only_arns else config.regions), *(one.region for one in selection.arns)])
+    )
+
+
+def caller_policy(
+    config: Config, partition: str, more: Sequence[Document] = (), stacks: Sequence[str] = ()
+) -> Document:
     """For the identity that runs ddbdiag."""
     role = config.organization_role
     roles = config.role_arns + ([f"arn:{partition}:iam::*:role/{role}"] if role else [])
     reads_own_account = role or not config.role_arns
     return _policy(
-        *(reader_policy(config, partition)["Statement"] if reads_own_account else ()),
+        *(reader_policy(config, partition, stacks)["Statement"] if reads_own_account else ()),
         allow("ListAccounts", ["organizations:ListAccounts"], ["*"] if role else []),
         allow("EnterAccounts", ["sts:AssumeRole"], roles),
         *more,
     )
 
 
-def role_template(config: Config) -> Document:
+def role_template(config: Config, stacks: Sequence[str] = ()) -> Document:
     """A CloudFormation template of the role for other accounts. It holds no secret and suits every partition."""
     named = config.organization_role or next((role.partition(":role/")[2] for role in config.role_arns), None)
     path, _, name = (named or DEFAULT_ROLE_NAME).strip("/").rpartition("/")
-    permissions = reader_policy(config, "${AWS::Partition}")
+    permissions = reader_policy(config, "${AWS::Partition}", stacks)
     for statement in permissions["Statement"]:
         statement["Resource"] = [{"Fn::Sub": one} if one != "*" else one for one in statement["Resource"]]
     with_id = {"StringEquals": {"sts:ExternalId": {"Ref": "ExternalId"}}}

@@ -1,6 +1,7 @@
 """`ddbdiag iam-policy`."""
 
 import json
+import re
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 @scope_options
 @config_option
 @delivery_options
+@click.option("--stack", "stacks", multiple=True, metavar="NAME", help="A stack for `audit --plan`; a name or glob.")
 @click.option(
     "--for",
     "holder",
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
     default="caller",
     help="The policy of whoever runs ddbdiag (default) or of the role in other accounts, or that role as a template.",
 )
-def command(holder: str, **options: Any) -> None:
+def command(holder: str, stacks: tuple[str, ...], **options: Any) -> None:
     """Print the least IAM permissions that these options need. It asks AWS nothing.
 
     \b
@@ -36,13 +38,15 @@ def command(holder: str, **options: Any) -> None:
     from ddbdiag.watch.permissions import delivery_statements, named_arns
 
     config = request_from(options).config
+    if wrong := [stack for stack in stacks if not re.fullmatch(r"[A-Za-z0-9*?-]+", stack)]:
+        raise BadUsage(f"--stack takes a stack's name or a glob, and {wrong[0]!r} is neither.")
     if holder == "stackset":
-        document = policy.role_template(config)
+        document = policy.role_template(config, stacks)
     elif holder == "role":
-        document = policy.reader_policy(config, _partition(config, []))
+        document = policy.reader_policy(config, _partition(config, []), stacks)
     else:
         partition = _partition(config, named_arns(config))
-        document = policy.caller_policy(config, partition, delivery_statements(config, partition))
+        document = policy.caller_policy(config, partition, delivery_statements(config, partition), stacks)
     click.echo(json.dumps(document, indent=2))
 
 

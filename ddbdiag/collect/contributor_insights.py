@@ -5,6 +5,7 @@ from typing import Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
+from ddbdiag.aws.calls import INSIGHT_RULE_PREFIX
 from ddbdiag.aws.client import Reply
 from ddbdiag.aws.failures import Unreadable, without_secrets
 from ddbdiag.collect.reader import Reader
@@ -12,7 +13,6 @@ from ddbdiag.model.snapshot import Contributor, Value
 from ddbdiag.window import Window
 
 MAX_LIST_PAGES = 5
-RULE_PREFIX = "DynamoDBContributorInsights-"
 
 Ranks = Literal["throttled", "accessed"]
 Decoded = TypeVar("Decoded")
@@ -43,7 +43,7 @@ class Description(Struct, rename="pascal"):
     @property
     def rules(self) -> dict[Ranks, str]:
         """Those that rank partition keys."""
-        kinds: dict[Ranks, str] = {"accessed": f"{RULE_PREFIX}PKC", "throttled": f"{RULE_PREFIX}PKT"}
+        kinds: dict[Ranks, str] = {"accessed": f"{INSIGHT_RULE_PREFIX}PKC", "throttled": f"{INSIGHT_RULE_PREFIX}PKT"}
         names = self.contributor_insights_rule_list if self.enabled else []
         return {ranks: name for ranks, prefix in kinds.items() for name in names if name.startswith(prefix)}
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import msgspec
 
+from ddbdiag.aws.calls import PRICING_REGION
 from ddbdiag.aws.client import Reply
 from ddbdiag.aws.failures import Unreadable
 from ddbdiag.collect.reader import Reader
@@ -13,7 +14,6 @@ from ddbdiag.model.snapshot import Observed, Table
 from ddbdiag.timeouts import within
 
 MAX_SECONDS = 1.5
-ENDPOINT_REGION = "us-east-1"
 
 _FIELDS = {
     ("Provisioned IOPS", "DDB-ReadUnits"): ("read_unit_hour", 1),
@@ -42,7 +42,7 @@ def read_prices(reader: Reader, observed: Observed, tables: Iterable[Table]) -> 
 
 def _read_region(reader: Reader, region: str) -> dict[TableClass, Prices]:
     wanted = [{"Type": "TERM_MATCH", "Field": "regionCode", "Value": region}]
-    client, found = reader.account.client("pricing", ENDPOINT_REGION), defaultdict[str, dict[str, float]](dict)
+    client, found = reader.account.client("pricing", PRICING_REGION), defaultdict[str, dict[str, float]](dict)
     try:
         for text in client.rows("GetProducts", "PriceList", str, ServiceCode="AmazonDynamoDB", Filters=wanted):
             listing = msgspec.json.decode(text)

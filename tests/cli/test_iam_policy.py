@@ -31,7 +31,7 @@ def grants(*words):
 
 def test_every_call_named_in_the_source_is_granted():
     Path("tags.toml").write_text('owner_tag = "team"')
-    granted, session = grants(*EVERYTHING, "--config", "tags.toml"), botocore.session.Session()
+    granted, session = grants(*EVERYTHING, "--stack", "shop", "--config", "tags.toml"), botocore.session.Session()
     sources = [path for path in Path(ddbdiag.__file__).parent.rglob("*.py") if {"collect", "watch"} & set(path.parts)]
     nodes = [node for path in sources for node in ast.walk(ast.parse(path.read_text()))]
     texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
@@ -80,6 +80,13 @@ def test_the_config_file_narrows_it_and_secrets_stay_out():
     assert granted["dynamodb:DescribeContributorInsights"] == [table, f"{table}/index/*"]
     assert (granted["sns:Publish"], granted["s3:PutObject"]) == ([TOPIC], ["arn:aws:s3:::pages/ddb/*"])
     assert "secret" not in str(granted)
+
+
+def test_templates_can_be_read_only_for_the_stacks_that_are_named():
+    assert "cloudformation:GetTemplate" not in grants()
+    stacks = "arn:aws:cloudformation:eu-west-1:*:stack"
+    granted = grants("--stack", "shop", "--region", "eu-west-1")
+    assert granted["cloudformation:GetTemplate"] == [f"{stacks}/shop/*", f"{stacks}/shop-*/*"]
 
 
 def test_a_caller_that_only_assumes_roles_reads_nothing_itself():
