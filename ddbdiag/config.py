@@ -105,6 +105,7 @@ class Config(Struct, kw_only=True):
     timezone: str = "UTC"
     out: str | None = None
     show_keys: bool = False
+    debug: bool = False
     owner_tag: str | None = None
     cloudtrail: bool = True
     fail_on: Severity | None = None

@@ -1,4 +1,4 @@
-"""Writes the parts of the manual that come from the code: the rule reference, the table of calls and the JSON Schemas."""
+"""Writes the parts of the manual that come from the code: the reference, the table of calls and the JSON Schemas."""
 
 import json
 import re

@@ -12,7 +12,7 @@ from botocore.config import Config
 from botocore.credentials import ReadOnlyCredentials
 from botocore.exceptions import BotoCoreError
 
-from ddbdiag.aws.credentials import SignedSession
+from ddbdiag.aws.credentials import SSO_ERRORS, SignedSession
 from ddbdiag.aws.failures import Unreadable, unreadable, without_secrets
 from ddbdiag.aws.meter import Meter
 from ddbdiag.timeouts import within
@@ -47,7 +47,7 @@ class Client:
     ) -> None:
         """`keys` replace the session's own."""
         self._service, self._meter, self._secrets = _IAM_PREFIXES.get(service, service), meter, session.secrets
-        self.keys, self._region = keys, region
+        self.keys, self._region, self._sso_failure = keys, region, session.sso_failure
         self._last_success: dict[str, float] = {}
         self._given_up: set[str] = set()
         self._running = threading.local()
@@ -125,6 +125,8 @@ class Client:
         except TimeoutError:
             self._given_up.add(name)
             failure = Unreadable(f"{action} {HANGING}" if self._meter.seconds_left > 0 else TOO_LATE)
+        except SSO_ERRORS:
+            failure = self._sso_failure()
         except Exception as error:  # renewing credentials can raise anything
             failure = unreadable(action, error, self._secrets)
         else:

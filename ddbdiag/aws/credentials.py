@@ -4,6 +4,7 @@ import os
 import shlex
 import subprocess
 import threading
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from ddbdiag.aws.failures import Unreadable, unreadable
 from ddbdiag.errors import suggestion
 from ddbdiag.timeouts import within
 
+SSO_ERRORS = SSOError, TokenRetrievalError
 UNATTENDED_SECONDS, ATTENDED_SECONDS = 20, 120  # at a terminal, a person may be typing a code
 
 
@@ -24,6 +26,7 @@ class SignedSession(NamedTuple):
 
     boto: boto3.Session
     secrets: set[str]
+    sso_failure: Callable[[], Unreadable]
     credentials: Credentials | None = None
 
 
@@ -53,6 +56,14 @@ class OwnCredentials:
             raise self._found
         return self._found
 
+    def sso_failure(self) -> Unreadable:
+        """A profile that assumes a role cannot log in itself, so the line names the end of its `source_profile`s."""
+        profile, profiles = self.profile, dict(self._core.full_config["profiles"])
+        while source := profiles.pop(profile or "default", {}).get("source_profile"):
+            profile = source
+        login = shlex.join(["aws", "sso", "login", *(["--profile", profile] if profile else [])])
+        return Unreadable(f"the SSO token is missing or has expired. Run `{login}`")
+
     def _look(self) -> SignedSession | Unreadable:
         seconds = ATTENDED_SECONDS if os.isatty(0) else UNATTENDED_SECONDS
         overrun = Unreadable(f"no credentials came within {seconds} seconds; check the profile's credential_process")
@@ -61,9 +72,8 @@ class OwnCredentials:
         except ProfileNotFound as error:
             hint = suggestion(error.kwargs["profile"], self._core.available_profiles)
             return Unreadable(f"{error}.{hint or ' `aws configure list-profiles` shows those there are'}")
-        except (SSOError, TokenRetrievalError):
-            login = shlex.join(["aws", "sso", "login", *(["--profile", self.profile] if self.profile else [])])
-            return Unreadable(f"the SSO token is missing or has expired. Run `{login}`")
+        except SSO_ERRORS:
+            return self.sso_failure()
         except MemoryError:
             raise
         except Exception as error:  # providers raise what they like: RuntimeError, ValueError, OSError and more
@@ -96,5 +106,8 @@ class OwnCredentials:
         if not all(value.isascii() and value.isprintable() for value in keys):
             raise Unreadable("the access key, secret key or session token holds a line break or a stray character")
         return SignedSession(
-            session, set(keys), None if keys == given else Credentials(keys[0], keys[1], keys[2] or None)
+            session,
+            set(keys),
+            self.sso_failure,
+            None if keys == given else Credentials(keys[0], keys[1], keys[2] or None),
         )

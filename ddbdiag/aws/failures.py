@@ -35,8 +35,6 @@ _SAFE_TO_QUOTE = (
     errors.NoRegionError,
     errors.PartialCredentialsError,
     errors.ProfileNotFound,
-    errors.SSOError,
-    errors.TokenRetrievalError,
     errors.UnknownCredentialError,
     errors.MissingDependencyException,
 )
@@ -52,6 +50,10 @@ class Unreadable(Exception):
 
 class DeniedByOrganization(Unreadable):
     """A service control policy forbids the call, so no permission of the caller's would help."""
+
+
+class MissingPermission(Unreadable):
+    """No policy forbids the call, and none of the caller's allows it."""
 
 
 class OverBudget(Unreadable):
@@ -125,7 +127,7 @@ def _refusal(action: str, reply: dict[str, Any], secrets: Collection[str]) -> Un
 def _denial(action: str, code: str, message: str, secrets: Collection[str]) -> Unreadable:
     named = _DENYING_POLICY.search(message)
     if not named or named[2] == "identity-based policy":
-        return Unreadable(f"the permission {action} is missing ({code})", code)
+        return MissingPermission(f"the permission {action} is missing ({code})", code)
     policy = without_secrets(named[1] or named[2], secrets)
     kind = DeniedByOrganization if policy == "service control policy" else Unreadable
     return kind(f"{action} is denied by {'an' if policy[0] in 'aeiou' else 'a'} {policy} ({code})", code)

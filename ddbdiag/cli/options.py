@@ -1,6 +1,5 @@
 """Options that commands share, and the Request that they make."""
 
-import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,15 +30,6 @@ def choice(*values: str) -> click.Choice[str]:
     return click.Choice(values, case_sensitive=False)
 
 
-def _log_calls(_context: click.Context, _option: click.Parameter, wanted: bool) -> None:
-    """Only ddbdiag's own log, since botocore's holds signed requests."""
-    if wanted:
-        handler, log = logging.StreamHandler(), logging.getLogger("ddbdiag")
-        handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-        log.addHandler(handler)
-        log.setLevel(logging.DEBUG)
-
-
 config_option = click.option("--config", type=FILE, metavar="FILE", help="A TOML file of settings.")
 rules_option = click.option("--rules", metavar="DIR", help="Add the rules in DIR, or replace built-in ones by id.")
 format_option = click.option(
@@ -55,7 +45,7 @@ role_options = bundle(
 scope_options = bundle(
     click.option("--region", "regions", multiple=True, metavar="NAME", help="Repeatable. Default: the SDK's."),
     click.option("--profile", metavar="NAME", help="The AWS profile to use."),
-    click.option("--debug", is_flag=True, expose_value=False, callback=_log_calls, help="Log each call to AWS."),
+    click.option("--debug", is_flag=True, help="Log each call to AWS."),
     role_options,
     click.option("--table", "tables", multiple=True, metavar="NAME", help="A name, glob or ARN. Repeatable."),
     click.option("--exclude", multiple=True, metavar="NAME", help="An account, Region or table to skip. Repeatable."),

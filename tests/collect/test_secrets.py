@@ -7,11 +7,13 @@ import time
 from pathlib import Path
 
 import pytest
+from botocore.exceptions import UnauthorizedSSOTokenError
 
+from ddbdiag import api
 from ddbdiag.aws import credentials
 from tests.loopback import serve
 from tests.simulator import AwsError, Cloud, TableSpec
-from tests.support import NOW, ddbdiag, diagnosis_of, invoke
+from tests.support import NOW, ddbdiag, diagnosis_of, invoke, signed_in
 
 SECRET = "FAKE-s3cr3t-value"
 BY_POLICY = "User: arn:aws:iam::111122223333:user/x is not authorized with an explicit deny in a service control policy"
@@ -69,18 +71,32 @@ def test_a_credential_helper_that_hangs_is_given_up(cloud, monkeypatch):
     assert "no credentials came within" in invoke("diagnose").stderr
 
 
-def test_a_missing_sso_token_gets_the_line_to_run(monkeypatch, tmp_path):
+@pytest.mark.parametrize("profile", ["ops", "through-ops"])
+def test_a_missing_sso_token_gets_the_line_to_run(profile, tmp_path):
     Path("config").write_text(
         "[profile ops]\nsso_start_url = https://example.invalid\nsso_region = us-east-1\n"
         "sso_account_id = 111122223333\nsso_role_name = reader\n"
+        "[profile through-ops]\nsource_profile = ops\nrole_arn = arn:aws:iam::444455556666:role/reader\n"
     )
     result = ddbdiag(
-        "diagnose", "--profile", "ops", env=os.environ | {"AWS_CONFIG_FILE": "config", "HOME": str(tmp_path)}
+        "diagnose", "--profile", profile, env=os.environ | {"AWS_CONFIG_FILE": "config", "HOME": str(tmp_path)}
     )
     assert result.returncode == 1 and "Run `aws sso login --profile ops`" in result.stderr
 
 
-def test_debug_logs_each_call_with_its_retries_and_no_secret(cloud):
+def test_an_sso_token_that_expires_during_a_run_gets_the_line_too():
+    def expired(**_):
+        raise UnauthorizedSSOTokenError
+
+    with signed_in([TableSpec("orders")]) as session:
+        session.events.register("before-sign.dynamodb", expired)
+        assert "Run `aws sso login`" in api.diagnose(session=session).gaps[0].why
+
+
+@pytest.mark.parametrize("words", [["--debug"], ["--config", "debug.toml"]])
+def test_debug_logs_each_call_with_its_retries_and_no_secret(cloud, words):
+    Path("debug.toml").write_text("debug = true")
+
     def hook(call, answer):
         if call.name == "ListTables" and cloud.calls["dynamodb", "ListTables"] == 1:
             raise AwsError("ThrottlingException")
@@ -89,7 +105,7 @@ def test_debug_logs_each_call_with_its_retries_and_no_secret(cloud):
         return answer()
 
     cloud.hook = hook
-    log = ddbdiag("diagnose", "--debug", env=os.environ | {"AWS_SESSION_TOKEN": SECRET}).stderr
+    log = ddbdiag("diagnose", *words, env=os.environ | {"AWS_SESSION_TOKEN": SECRET}).stderr
     assert re.search(r"us-east-1 dynamodb:ListTables, [\d.]+ s, 1 retry: ok", log)
     assert "is too long" in log and SECRET not in log and log.count("\n") == sum(cloud.calls.values()) - 1
 
