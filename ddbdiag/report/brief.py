@@ -50,6 +50,7 @@ def finding_in_detail(view: FindingView) -> Brief:
         timeline=[f"{view.clock.at(event.at)}: {event.what}" for event in finding.events],
         hot_keys=view.incident and view.incident.hot_keys and view.incident.hot_keys.summary,
         remedies=list(map(_remedy, finding.remedies)),
+        settings_compared=view.choice and [*map(str, view.options), view.choice.basis],
         avoid=finding.avoid,
         settings=finding.settings,
     )
@@ -62,7 +63,7 @@ def _brief_finding(view: FindingView) -> Brief:
         doubt=view.incident and view.incident.doubt,
         avoid=view.finding.avoid,
     )
-    remedies = [step.remedy for step in view.steps]
+    remedies = [step.remedy for step in view.all_steps]
     full = list(map(_brief_remedy, remedies))
     if len(msgspec.json.encode(brief | {"do": full})) <= MAX_BYTES:
         return brief | {"do": full}
@@ -73,6 +74,7 @@ def _brief_finding(view: FindingView) -> Brief:
 def _brief_remedy(remedy: Remedy) -> Brief:
     return _filled(
         title=remedy.title,
+        role=remedy.role,
         commands=remedy.commands,
         cautions=remedy.cautions,
         cost=remedy.cost and remedy.cost.text,
@@ -91,6 +93,7 @@ def _remedy(remedy: Remedy) -> Brief:
     terms = [f"{label}: {text}" for label, text in terms_of(remedy)]
     return _filled(
         title=remedy.title,
+        role=remedy.role,
         detail=remedy.detail,
         commands=remedy.commands,
         undo=remedy.undo,

@@ -113,8 +113,14 @@ def _finding(view: FindingView) -> list[str]:
     if view.incident:
         moments = [_text(f"{view.clock.at(at)}: {what}") for at, what in view.timeline]
         blocks += [_text(view.undone_work), f"**Why.** {_text(finding.explanation)}", "**Timeline**", _bullets(moments)]
-    for step in view.steps:
+    for step in view.all_steps:
         blocks += _step(step, view)
+    if view.choice:
+        blocks += [
+            "**Settings compared**",
+            _bullets([_text(str(row)) for row in view.options]),
+            _text(view.choice.basis),
+        ]
     blocks.append(finding.avoid and f"**{_text(finding.avoid)}**")
     if view.incident:
         blocks += _aftermath(view, view.incident)
@@ -134,7 +140,7 @@ def _aftermath(view: FindingView, incident: Incident) -> Iterator[str]:
 
 def _step(step: StepView, view: FindingView) -> list[str]:
     remedy = step.remedy
-    blocks = [f"**{step.label}: {_text(remedy.title)}**", _text(remedy.detail)]
+    blocks = [f"**{step.label}: {_text(step.title)}**", _text(remedy.detail)]
     if remedy.commands:
         blocks += [_text(view.commands_source), _fenced(remedy.commands)]
     elif view.plan_address:

@@ -132,15 +132,31 @@ def _finding(screen: _Screen, view: FindingView, verbose: bool) -> None:
         screen.say(text, label=label)
     screen.say(view.named_keys, label="Hot keys")
     screen.blank()
-    for step in view.steps:
-        (_step_in_full if verbose else _step)(screen, step, view)
+    (_advice_in_full if verbose else _advice)(screen, view)
     screen.say(finding.avoid, label="Beware", label_style="bold red")
+
+
+def _advice(screen: _Screen, view: FindingView) -> None:
+    for step in view.steps:
+        _step(screen, step, view)
+    if later := view.later_step:
+        screen.say(f"{later.title}.", label=later.label, label_style="bold green")
+    if view.choice and view.choice.replay_fits is False:
+        screen.say(view.choice.basis, label="Basis")
+
+
+def _advice_in_full(screen: _Screen, view: FindingView) -> None:
+    for step in view.all_steps:
+        _step_in_full(screen, step, view)
+    for row in view.options:
+        screen.say(str(row), label="Option")
+    screen.say(view.choice.basis if view.choice else "", label="Basis")
 
 
 def _step(screen: _Screen, step: StepView, view: FindingView) -> None:
     remedy = step.remedy
     code = remedy.commands or (remedy.terraform if view.plan_address else [])
-    screen.say(remedy.title, "bold", step.label, "bold green")
+    screen.say(step.title, "bold", step.label, "bold green")
     if not remedy.commands:
         screen.say(remedy.detail, label=" ")
     screen.commands(code)
@@ -150,7 +166,7 @@ def _step(screen: _Screen, step: StepView, view: FindingView) -> None:
 
 def _step_in_full(screen: _Screen, step: StepView, view: FindingView) -> None:
     remedy = step.remedy
-    screen.say(remedy.title, "bold", step.label, "bold green")
+    screen.say(step.title, "bold", step.label, "bold green")
     screen.say(remedy.detail, label=" ")
     if remedy.commands:
         screen.say(view.commands_source, "dim", label=" ")

@@ -6,10 +6,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ddbdiag.model.diagnosis import Diagnosis, Launch, OtherTrouble, Outcome
-from ddbdiag.model.finding import Demand, Finding, Incident, Remedy, Risk
+from ddbdiag.model.finding import Choice, Demand, Finding, Incident, Remedy, Risk
 from ddbdiag.model.problem import Problem
 from ddbdiag.report import phrases
 from ddbdiag.report.checks import CheckView, check_views
+from ddbdiag.report.choice import OptionRow, option_rows
 from ddbdiag.report.clock import Clock, Span
 from ddbdiag.report.plan_facts import plan_facts
 from ddbdiag.words import counted, dollars, duration, number, percent
@@ -34,11 +35,19 @@ class StepView(NamedTuple):
     terms: list[Labelled]
 
     @property
+    def role(self) -> str:
+        return (self.remedy.role or "").replace("-", " ")
+
+    @property
+    def title(self) -> str:
+        return f"{self.remedy.title} ({self.role})" if self.role else self.remedy.title
+
+    @property
     def first_terms(self) -> list[Labelled]:
         """Its cost, its cautions and a replay that does not vouch for it."""
         cost, replay = self.remedy.cost, self.remedy.replay
         return _labelled(
-            ("Cost", cost and cost.text),
+            ("Cost", cost.text if cost else None),
             *(("Caution", caution) for caution in self.remedy.cautions),
             ("Replay", replay.text if replay and not replay.works else None),
         )
@@ -203,8 +212,7 @@ class FindingView:
     @property
     def prevention(self) -> list[Remedy]:
         """The lasting remedies that are not among the steps, less any that would not have worked."""
-        shown = [step.remedy for step in self.steps]
-        lasting = (remedy for remedy in self.finding.remedies if remedy.when == "lasting" and remedy not in shown)
+        lasting = (remedy for remedy in self.other_remedies if remedy.when == "lasting")
         return [remedy for remedy in lasting if not (remedy.replay and remedy.replay.works is False)]
 
     @property
@@ -294,9 +302,29 @@ class FindingView:
             steps.append(StepView("Next", remedies[1], terms_of(remedies[1])))
         return steps
 
+    @cached_property
+    def later_step(self) -> StepView | None:
+        """The lasting fix, where something quicker comes first."""
+        later = self.finding.remedies[len(self.steps) :]
+        return next((StepView("Then", fix, terms_of(fix)) for fix in later if fix.role == "lasting-fix"), None)
+
+    @property
+    def all_steps(self) -> list[StepView]:
+        return [*self.steps, self.later_step] if self.later_step else self.steps
+
     @property
     def other_remedies(self) -> list[Remedy]:
-        return self.finding.remedies[len(self.steps) :]
+        shown = [step.remedy for step in self.all_steps]
+        return [remedy for remedy in self.finding.remedies if remedy not in shown]
+
+    @property
+    def choice(self) -> Choice | None:
+        source = self.finding if isinstance(self.finding, Risk) else self.problem
+        return source.choice if source else None
+
+    @property
+    def options(self) -> list[OptionRow]:
+        return option_rows(self.choice) if self.choice else []
 
     @cached_property
     def commands_source(self) -> str:

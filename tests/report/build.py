@@ -11,6 +11,7 @@ from ddbdiag.model.finding import (
     CausePeriod,
     Chart,
     Check,
+    Choice,
     Condition,
     Cost,
     Demand,
@@ -20,6 +21,7 @@ from ddbdiag.model.finding import (
     HotKeys,
     Incident,
     Panel,
+    PricedOption,
     Recurrence,
     Remedy,
     Replay,
@@ -78,6 +80,11 @@ def remedy(**changes):
         "replay": Replay("On the same traffic, nothing would have been refused.", True, 0),
     }
     return Remedy(**fields | changes)
+
+
+def choice(text="writes scale from 240 to 600 at 70%"):
+    options = [PricedOption("today", "writes fixed at 100", 47, 412), PricedOption("advised", text, 118, 0)]
+    return Choice(options, 14, True, f"It rests on 14 days of {text}.", True, busy_chart())
 
 
 def _finding():
@@ -177,9 +184,11 @@ def saturated(text):
         "hot_keys": HotKeys(text, [HotKey("key 1", text, 0.9)], text),
         "api_calls": [ApiCalls(text, 1, 1)],
     }
-    return diagnosis(
+    outcome = diagnosis(
         *(incident(**fields, id=f"{text}{rank}", group=group) for rank, group in enumerate("aabcd")),
         places=[Place(account=PLACE.account, region=PLACE.region, account_name=text, table_count=1)],
         gaps=[Gap("minutes", text, table=text, what=text)],
         notes=[text],
     )
+    outcome.problems[0].choice = choice(text)
+    return outcome
