@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 COMMENT_WIDTH = 84
 
 
-class Item(NamedTuple):
+class ListItem(NamedTuple):
     """The item of the list `name` whose `key` has this `value`."""
 
     name: str
@@ -23,7 +23,7 @@ class Expression:
     text: str
 
 
-Path = tuple[str | Item, ...]
+Path = tuple[str | ListItem, ...]
 Field = tuple[Path, object]
 Tree = dict[Any, Any]
 

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.iac.parsing import from_hcl
 from tests.plan.plans import (
     ON_DEMAND,
     REPLACE,
@@ -101,7 +102,7 @@ def test_the_simulator_throttles_under_the_plan_and_not_under_the_advice(audit, 
 def test_the_advice_passes_when_it_is_planned(rate, surge, minutes):
     tables = [writing("orders", rate, 900, daily=0.3, surges=(Surge(surge, -700, minutes - 700),))]
     (risk,) = check(tables, plan(updated("orders", 900, write_capacity=10))).risks
-    advised = int(risk.remedies[0].terraform[-1].rpartition(" ")[2])
+    advised = from_hcl(risk.remedies[0].terraform)[risk.address]["write_capacity"]
     assert risk.plan.least_value < advised <= 1.45 * risk.plan.least_value
     assert check(tables, plan(updated("orders", 900, write_capacity=advised))).verdict == "no-risk"
 
@@ -165,7 +166,7 @@ def test_an_advised_minimum_is_never_above_the_maximum():
     (risk,) = check(
         tables, plan(change(TARGET, "a", target("orders", 1000), {"min_capacity": 5}), updated("orders"))
     ).risks
-    advised = dict(line.split(" = ") for line in risk.remedies[0].terraform if " = " in line)
+    advised = dict(line.strip().split(" = ") for line in risk.remedies[0].terraform if " = " in line)
     assert 1.3 * 920 <= int(advised["min_capacity"]) <= int(advised["max_capacity"])
 
 

@@ -7,7 +7,7 @@ merged, whereas a made-up id would deploy a new, empty table.
 from collections.abc import Iterator
 
 from ddbdiag.dynamodb.schedules import ScheduledAction
-from ddbdiag.iac.cloudformation.typescript import Call, spread, statement
+from ddbdiag.iac.cloudformation.typescript import FunctionCall, spread, statement
 from ddbdiag.iac.cloudformation.writing import (
     ALREADY_REGISTERED,
     changes_global_provisioning,
@@ -55,7 +55,7 @@ def cdk_lines(table: TableDifference) -> list[str]:
     return paragraphs([comment(intro, *deployment_notes(table), mark="//"), *forms])
 
 
-def _form(heading: str, notes: Iterator[str], calls: Iterator[Call]) -> list[str]:
+def _form(heading: str, notes: Iterator[str], calls: Iterator[FunctionCall]) -> list[str]:
     lines = [*comment(*notes, mark="//"), *(line for call in calls for line in statement(call))]
     return [f"// {heading}", *lines] if lines else []
 
@@ -64,8 +64,8 @@ def _props(lane: LaneDifference, values: Values) -> Tree:
     return {_PROPS[setting].format(lane.operation, lane.operation.title()): value for setting, value in values.items()}
 
 
-def _construct(name: str, props: Tree) -> Call:
-    return Call(name, (Expression("this"), Expression("yourId"), spread("yourProps", props)))
+def _construct(name: str, props: Tree) -> FunctionCall:
+    return FunctionCall(name, (Expression("this"), Expression("yourId"), spread("yourProps", props)))
 
 
 def _your_index(name: str, props: Tree) -> Tree:
@@ -112,13 +112,13 @@ def _table_notes(table: TableDifference) -> Iterator[str]:
             yield "Change the scaling calls that you have, and keep their other props."
 
 
-def _table_statements(table: TableDifference) -> Iterator[Call]:
+def _table_statements(table: TableDifference) -> Iterator[FunctionCall]:
     for index_name in table.index_names:
         props = _table_props(table, index_name)
         if table.switches_to and not index_name:
             props = {"billingMode": Expression(f"dynamodb.BillingMode.{table.switches_to}")} | props
         if props and index_name:
-            yield Call("yourTable.addGlobalSecondaryIndex", (_your_index(index_name, props),))
+            yield FunctionCall("yourTable.addGlobalSecondaryIndex", (_your_index(index_name, props),))
         elif props:
             yield _construct("const yourTable = new dynamodb.Table", props)
     for lane in table.lanes:
@@ -137,7 +137,7 @@ def _table_props(table: TableDifference, index_name: str | None) -> Tree:
     return props | _warm(table, index_name)
 
 
-def _scaling_calls(lane: LaneDifference) -> Iterator[Call]:
+def _scaling_calls(lane: LaneDifference) -> Iterator[FunctionCall]:
     actions = list(filter(None, lane.schedules.values()))
     is_tracking_changed = lane.changes(*TRACKING) and lane["scaling-target"]
     if not lane.is_scaled or not (actions or is_tracking_changed or lane.changes(*BOUNDS)):
@@ -145,16 +145,16 @@ def _scaling_calls(lane: LaneDifference) -> Iterator[Call]:
     scaling = _variable(lane.operation, "scaling", lane.index_name)
     of_index, index = ("GlobalSecondaryIndex", (lane.index_name,)) if lane.index_name else ("", ())
     method = f"autoScale{of_index}{lane.operation.title()}Capacity"
-    yield Call(f"const {scaling} = yourTable.{method}", (*index, _props(lane, lane.values(*BOUNDS))))
+    yield FunctionCall(f"const {scaling} = yourTable.{method}", (*index, _props(lane, lane.values(*BOUNDS))))
     if lane["scaling-target"]:  # without it, nothing scales
         tracking = lane.values(*TRACKING)
-        yield Call(f"{scaling}.scaleOnUtilization", (_props(lane, tracking),))
+        yield FunctionCall(f"{scaling}.scaleOnUtilization", (_props(lane, tracking),))
     for action in actions:
-        yield Call(f"{scaling}.scaleOnSchedule", (action.name, _schedule_props(lane, action)))
+        yield FunctionCall(f"{scaling}.scaleOnSchedule", (action.name, _schedule_props(lane, action)))
 
 
 def _schedule_props(lane: LaneDifference, action: ScheduledAction) -> Tree:
-    props: Tree = {"schedule": Call("appscaling.Schedule.expression", (action.schedule,))}
+    props: Tree = {"schedule": FunctionCall("appscaling.Schedule.expression", (action.schedule,))}
     makers = {
         "Timezone": ("timeZone", "cdk.TimeZone.of"),
         "StartTime": ("startTime", "new Date"),
@@ -162,7 +162,7 @@ def _schedule_props(lane: LaneDifference, action: ScheduledAction) -> Tree:
     }
     for name, value in schedule_timing(action, is_new=action.name not in lane.schedules_today).items():
         prop, function = makers[name]
-        props[prop] = Call(function, (value,))
+        props[prop] = FunctionCall(function, (value,))
     bounds = zip(BOUNDS, (action.minimum, action.maximum), strict=True)
     return props | _props(lane, {bound: units for bound, units in bounds if units is not None})
 
@@ -179,7 +179,7 @@ def _table_v2_notes(table: TableDifference) -> Iterator[str]:
         yield "A replica with no read settings of its own takes these too."
 
 
-def _table_v2(table: TableDifference, in_stack_region: bool) -> Iterator[Call]:
+def _table_v2(table: TableDifference, in_stack_region: bool) -> Iterator[FunctionCall]:
     """The stack's own Region is not among `replicas`: the table and its indexes hold that Region's reads."""
     here = [lane for lane in table.lanes if in_stack_region or lane.operation == "write"]
     props = _billing(table, [lane for lane in here if not lane.index_name]) | _warm(table, None)
@@ -206,10 +206,12 @@ def _v2_limits(table: TableDifference, lane: LaneDifference) -> Tree:
 def _capacity(lane: LaneDifference, is_seeded: bool = False) -> Tree:
     values = global_provisioning(lane)
     if "capacity" in values:
-        call = Call("dynamodb.Capacity.fixed", (values["capacity"],))
+        call = FunctionCall("dynamodb.Capacity.fixed", (values["capacity"],))
     else:
         props = _props(lane, {setting: values[setting] for setting in (*BOUNDS, "scaling-target")})
-        call = Call("dynamodb.Capacity.autoscaled", (props | ({"seedCapacity": lane.units} if is_seeded else {}),))
+        call = FunctionCall(
+            "dynamodb.Capacity.autoscaled", (props | ({"seedCapacity": lane.units} if is_seeded else {}),)
+        )
     return {f"{lane.operation}Capacity": call}
 
 
@@ -217,16 +219,18 @@ def _billing(table: TableDifference, lanes: list[LaneDifference]) -> Tree:
     """It is replaced whole, and the side that does not change may be another Region's."""
     if table.switches_to == "PROVISIONED":
         reads, writes = (_capacity(lane, is_seeded=True) for lane in lanes)
-        return {"billing": Call("dynamodb.Billing.provisioned", (reads | writes,))}
+        return {"billing": FunctionCall("dynamodb.Billing.provisioned", (reads | writes,))}
     if changed := [lane for lane in lanes if changes_global_provisioning(lane)]:
         props = {f"{side}Capacity": Expression(_variable("your", side, "capacity")) for side in ("read", "write")}
         for lane in changed:
             props |= _capacity(lane)
-        return {"billing": Call("dynamodb.Billing.provisioned", (props,))}
+        return {"billing": FunctionCall("dynamodb.Billing.provisioned", (props,))}
     maximums = {name: units for lane in lanes for name, units in _maximum(lane).items()}
     if table.switches_to:
-        return {"billing": Call("dynamodb.Billing.onDemand", (maximums,) if maximums else ())}
-    return {"billing": Call("dynamodb.Billing.onDemand", (spread("yourMaximums", maximums),))} if maximums else {}
+        return {"billing": FunctionCall("dynamodb.Billing.onDemand", (maximums,) if maximums else ())}
+    return (
+        {"billing": FunctionCall("dynamodb.Billing.onDemand", (spread("yourMaximums", maximums),))} if maximums else {}
+    )
 
 
 def _replica_props(lane: LaneDifference) -> Tree:

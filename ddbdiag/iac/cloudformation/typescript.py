@@ -9,7 +9,7 @@ from ddbdiag.iac.tree import Expression, Tree, indented
 LINE_WIDTH = 64
 
 
-class Call(NamedTuple):
+class FunctionCall(NamedTuple):
     function: str
     arguments: tuple[object, ...] = ()
 
@@ -19,12 +19,12 @@ def spread(name: str, tree: Tree) -> Tree:
     return {Expression(f"...{name}"): None} | tree
 
 
-def statement(call: Call) -> list[str]:
+def statement(call: FunctionCall) -> list[str]:
     return f"{_value(call)};".split("\n")
 
 
 def _value(value: object) -> str:
-    if isinstance(value, Call):
+    if isinstance(value, FunctionCall):
         return f"{value.function}({', '.join(map(_value, value.arguments))})"
     if isinstance(value, Expression):
         return value.text

@@ -17,7 +17,7 @@ from ddbdiag.iac.difference import (
     schedule_values,
     words_of,
 )
-from ddbdiag.iac.tree import Declaration, Field, Item, Path, comment, paragraphs, path_of, tree_of
+from ddbdiag.iac.tree import Declaration, Field, ListItem, Path, comment, paragraphs, path_of, tree_of
 from ddbdiag.model.settings import Setting
 from ddbdiag.words import listed
 
@@ -100,14 +100,14 @@ def _table_id(table: TableDifference) -> str:
 def _table(table: TableDifference, kind: str, fields: Iterator[Field]) -> Declaration:
     mode: list[Field] = [(path_of(property_of(kind, "on-demand")), table.switches_to)] if table.switches_to else []
     tree = tree_of([*mode, *fields])
-    if Item(*properties.REPLICAS, table.region) in tree:  # a list that left a replica out would delete it
+    if ListItem(*properties.REPLICAS, table.region) in tree:  # a list that left a replica out would delete it
         for region in table.other_regions:
-            tree.setdefault(Item(*properties.REPLICAS, region), {})
+            tree.setdefault(ListItem(*properties.REPLICAS, region), {})
     return Declaration(kind, _table_id(table), f"the table {table.name}", tree)
 
 
 def _in_index(lane: LaneDifference) -> Path:
-    return (Item(*properties.INDEXES, lane.index_name),) if lane.index_name else ()
+    return (ListItem(*properties.INDEXES, lane.index_name),) if lane.index_name else ()
 
 
 def _fields(kind: str, lane: LaneDifference, values: Values, within: Path = ()) -> Iterator[Field]:
@@ -170,7 +170,7 @@ def _target_fields(table: TableDifference, lane: LaneDifference) -> Iterator[Fie
         if lane.changes(*settings):
             yield from _fields(TARGET, lane, lane.values(*settings))
     for action in filter(None, lane.schedules.values()):
-        item = Item(*properties.SCHEDULED_ACTIONS, action.name)
+        item = ListItem(*properties.SCHEDULED_ACTIONS, action.name)
         timing = schedule_timing(action, is_new=action.name not in lane.schedules_today)
         yield from (((item, name), value) for name, value in timing.items())
         yield from _fields(TARGET, lane, schedule_values(action), (item,))
@@ -195,7 +195,7 @@ def _holders(table: TableDifference, lane: LaneDifference, setting: Setting) -> 
     if not properties.is_per_replica(setting, lane.operation):
         return [_in_index(lane)]
     regions = [table.region, *(table.other_regions if table.switches_to else [])]
-    return [(Item(*properties.REPLICAS, region), *_in_index(lane)) for region in regions]
+    return [(ListItem(*properties.REPLICAS, region), *_in_index(lane)) for region in regions]
 
 
 def _global_capacity_fields(table: TableDifference, lane: LaneDifference, within: Path) -> Iterator[Field]:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from ddbdiag.iac.tree import Declaration, Item, Tree, comment, indented
+from ddbdiag.iac.tree import Declaration, ListItem, Tree, comment, indented
 
 
 def resource(declared: Declaration) -> list[str]:
@@ -14,7 +14,7 @@ def resource(declared: Declaration) -> list[str]:
 def _mapping(tree: Tree, is_whole: bool) -> Iterator[str]:
     lists: dict[str, list[Tree]] = {}
     for step, inner in tree.items():
-        if isinstance(step, Item):
+        if isinstance(step, ListItem):
             lists.setdefault(step.name, []).append({step.key: step.value} | inner)
         elif _is_removed(inner):
             yield f"# Remove {step}."
@@ -32,5 +32,5 @@ def _mapping(tree: Tree, is_whole: bool) -> Iterator[str]:
 def _is_removed(value: object) -> bool:
     """A property goes with its last member, but a list keeps its items."""
     if isinstance(value, dict):
-        return all(not isinstance(step, Item) and _is_removed(inner) for step, inner in value.items())
+        return all(not isinstance(step, ListItem) and _is_removed(inner) for step, inner in value.items())
     return value is None

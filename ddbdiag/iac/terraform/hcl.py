@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from ddbdiag.iac.terraform.attributes import INDEX_BLOCK
-from ddbdiag.iac.tree import Declaration, Expression, Item, Path, Tree, comment, indented, path_of, tree_of
+from ddbdiag.iac.tree import Declaration, Expression, ListItem, Path, Tree, comment, indented, path_of, tree_of
 
 _INSTANCE_KEY = re.compile(r'\[(?:\d+|"(?:[^"\\]|\\.)*")\]')
 
@@ -24,7 +24,7 @@ def edit(address: str, values: Mapping[str, object], index_name: str | None = No
 
 def _path(attribute: str, index_name: str | None) -> Path:
     steps = path_of(attribute)
-    return (Item(INDEX_BLOCK, "name", index_name), *steps[1:]) if steps[0] == INDEX_BLOCK and index_name else steps
+    return (ListItem(INDEX_BLOCK, "name", index_name), *steps[1:]) if steps[0] == INDEX_BLOCK and index_name else steps
 
 
 def block(header: str, tree: Tree) -> list[str]:
@@ -33,7 +33,7 @@ def block(header: str, tree: Tree) -> list[str]:
 
 def _body(tree: Tree) -> Iterator[str]:
     for step, inner in tree.items():
-        if isinstance(step, Item):
+        if isinstance(step, ListItem):
             yield from block(step.name, {step.key: step.value} | inner)
         elif isinstance(inner, dict):
             yield from block(step, inner)

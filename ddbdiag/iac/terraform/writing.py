@@ -26,7 +26,7 @@ from ddbdiag.iac.terraform.attributes import (
     attribute_of,
     resource_of,
 )
-from ddbdiag.iac.tree import Declaration, Expression, Field, Item, Path, comment, paragraphs, path_of, tree_of
+from ddbdiag.iac.tree import Declaration, Expression, Field, ListItem, Path, comment, paragraphs, path_of, tree_of
 from ddbdiag.model.settings import Setting
 from ddbdiag.words import listed
 
@@ -64,7 +64,7 @@ def _label(*names: str | None) -> str:
 
 
 def _within(lane: LaneDifference) -> Path:
-    return (Item(INDEX_BLOCK, "name", lane.index_name),) if lane.index_name else ()
+    return (ListItem(INDEX_BLOCK, "name", lane.index_name),) if lane.index_name else ()
 
 
 def _fields(lane: LaneDifference, values: Values, within: Path = ()) -> list[Field]:
