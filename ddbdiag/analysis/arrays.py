@@ -49,6 +49,13 @@ def nearby_peak(values: Values, reach: int = 1) -> Values:
     return highest
 
 
+def amid(active: Mask) -> Mask:
+    """The slots whose two neighbours are both active."""
+    between = np.zeros(len(active), dtype=bool)
+    between[1:-1] = active[:-2] & active[2:]
+    return between
+
+
 def runs(active: Mask, closing_gap: int) -> list[Span]:
     """The runs of active slots. A run closes after `closing_gap` quiet ones."""
     slots = np.flatnonzero(active)

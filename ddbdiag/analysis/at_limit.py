@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ddbdiag.analysis.arrays import Mask, Span, Values, known, median
-from ddbdiag.analysis.lanes import AT_LIMIT, LaneMinutes
+from ddbdiag.analysis.lanes import AT_LIMIT, PARTITION_SHARE, LaneMinutes
+from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import PARTITION_UNITS
 
 ONSET_MINUTES = 10
@@ -25,13 +26,19 @@ def find_at_limit(lane: LaneMinutes, span: Span, events: Values, by_partition: V
     consumed, partition = lane.consumed, PARTITION_UNITS[lane.operation]
     full = (consumed >= AT_LIMIT * lane.own_limit) | (consumed >= AT_LIMIT * lane.quota)
     building = lane.timeline.index_building & (consumed > 0)
-    could_fill, limited = (by_partition > 0) & (consumed >= 0.85 * partition), (events > 0) & (full | building)
+    could_fill, limited = (
+        (by_partition > 0) & (consumed >= PARTITION_SHARE * partition),
+        (events > 0) & (full | building),
+    )
     if not could_fill.any():
         return AtLimit(limited, limited)
     # A pool that sleeps is refused seldom, but alike in every minute. Strays come and go.
     lower, upper = np.quantile(by_partition[span], [0.1, 0.9])
     many = could_fill & (by_partition >= (STEADY_EVENTS if upper < 3 * lower else MORE_THAN_STRAYS))
-    before = known(consumed[max(0, span.start - 60) : span.start])
+    lead_up = slice(max(0, span.start - 60), span.start)
+    before = known(consumed[lead_up])
+    if before.size < ONSET_MINUTES:  # an idle table may publish nothing
+        before = known(lane.minutes.counts(names.consumed(lane.operation), lane.index)[lead_up]) / 60
     if before.size < ONSET_MINUTES:
         # With no calm minutes to compare, a partition shows only where it is most of the traffic.
         risen, may_have_risen = many & (consumed < 2 * partition), many

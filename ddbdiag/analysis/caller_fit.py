@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ddbdiag.analysis.arrays import Mask, Values, median
+from ddbdiag.analysis.arrays import Mask, Values, amid, median
 
 LONGEST_BOUNDARY_MINUTES = 4
 MODEL_ERROR = 0.06  # no caller follows its formula more closely than this
@@ -44,7 +44,7 @@ class CallerEvidence:
     def __init__(self, served: Values, refused: Values, held: Mask, throttled: Mask, usable: Mask) -> None:
         self._served, self._refused = served, refused
         # Callers that slow down may go a minute without a refusal, and still be holding back.
-        amid_throttling = np.pad(throttled[:-2] & throttled[2:], 1)[: len(served)]
+        amid_throttling = amid(throttled)
         changes = np.abs(np.diff(np.log(np.where(served > 0, served, np.nan))))
         larger, smaller = (pick(changes[:-1], changes[1:]) for pick in (np.maximum, np.minimum))
         between_levels = np.pad((larger > np.log(LIMIT_MOVED)) & (smaller > MODEL_ERROR / 2), 1)[: len(served)]
@@ -98,22 +98,30 @@ class CallerEvidence:
                 yield self._edge(*((later, earlier) if self._calm[earlier] else (earlier, later)))
             elif later - earlier > 1 and not 1 / LIMIT_MOVED < served[later] / served[earlier] < LIMIT_MOVED:
                 yield Boundary(later, earlier, None, 0)
+        # Traffic that starts from nothing has no calm minute, and may have started at any second of its first.
+        for inside in (np.flatnonzero(self.steady[2:] & ~(served[:-2] > 0)) + 2).tolist():
+            if served[inside - 1] > LIMIT_MOVED * served[inside]:
+                yield Boundary(inside, inside - 1, self._speed_on_credit(inside - 1, inside)[0], 0, is_floor=True)
+
+    def _speed_on_credit(self, partial: int, inside: int) -> tuple[float, bool]:
+        """In the minute in which credit ran out, the share of the usual refusals says when, and so how fast it went.
+
+        The second value says that the credit lasted only seconds.
+        """
+        served, on_credit = self._served, 1 - self._refused[partial] / self._refused[inside]
+        extra = (served[partial] - served[inside]) / max(on_credit, LEAST_CREDIT_SHARE)
+        return float(served[inside] + extra), on_credit < LEAST_CREDIT_SHARE / 2
 
     def _edge(self, inside: int, beside: int) -> Boundary:
         served, inward = self._served, 1 if inside > beside else -1
         further = beside - inward
         levels = [served[further if 0 <= further < len(served) and self._calm[further] else beside], served[beside]]
-        # In the minute in which credit ran out, the share of the usual refusals says when, and so how fast it went.
-        partial = beside + inward
-        on_credit = 1 - self._refused[partial] / self._refused[inside]
+        partial, is_floor = beside + inward, False
         if served[partial] > max(LIMIT_MOVED * served[inside], served[beside]) and inward > 0:
-            share = max(on_credit, LEAST_CREDIT_SHARE)
-            levels.append(served[inside] + (served[partial] - served[inside]) / share)
-            beside = partial
+            (speed, is_floor), beside = self._speed_on_credit(partial, inside), partial
+            levels.append(speed)
         rise = float(np.clip(np.log(levels[-1] / levels[-2]), 0, 1.5))
-        return Boundary(
-            inside, beside, float(levels[-1]), rise, beside == partial and on_credit < LEAST_CREDIT_SHARE / 2
-        )
+        return Boundary(inside, beside, float(levels[-1]), rise, is_floor)
 
 
 def _bell(deviation: Values, spread: float, tail: int) -> Values:

@@ -235,17 +235,16 @@ class DemandEstimate:
 
     @cached_property
     def refused_attempts(self) -> tuple[float | None, float]:
-        """Their share and their number, in the worst five minutes."""
-        share, events = max(
-            self._shares(self._refused, 5), key=lambda pair: (0 if isnan(pair[0]) else pair[0], pair[1])
-        )
+        """Their share and their number, in the five minutes with the most."""
+        share, events = max(self._shares(self._refused, 5), key=lambda pair: pair[1])
         return None if isnan(share) else share, events
 
     def _shares(self, missed: Values, minutes: int) -> list[tuple[float, float]]:
         near = slice(max(0, self._span.start - minutes + 1), self._span.stop + minutes - 1)
         admitted, events = self._admitted[self._around][near], self.episode.events[self._around][near]
-        # The newest consumption may not be in yet; the minutes before it stand in.
-        admitted = np.where(np.isfinite(admitted), admitted, median(admitted[-2 * minutes :]) or np.nan)
+        # A minute without a datapoint was idle, unless it throttled: then its consumption is not in yet.
+        stand_in = np.where(events > 0, median(admitted[-2 * minutes :]) or np.nan, 0)
+        admitted = np.where(np.isfinite(admitted), admitted, stand_in)
         lost, served, counts = (np.convolve(row, np.ones(minutes), "valid") for row in (missed[near], admitted, events))
         return list(zip(ratio(lost, lost + served).tolist(), counts.tolist(), strict=True))
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from ddbdiag.analysis.arrays import Span, Values, median, nearby_peak, runs, zeroed
+from ddbdiag.analysis.arrays import Span, Values, amid, median, nearby_peak, runs, zeroed
 from ddbdiag.analysis.at_limit import AtLimit, find_at_limit
 from ddbdiag.analysis.lanes import AT_LIMIT, LaneMinutes
 from ddbdiag.analysis.minutes import COARSE_MINUTES, Minutes
@@ -26,6 +26,7 @@ WELL_BEYOND = 2
 NAMED_SHARE = 0.2  # per-cause events below this share of a minute's total do not speak for that minute
 MINOR_SHARE = 0.03
 BLIP_MINUTES = 3
+WHOLE_SHARE = 0.25  # of the events; with fewer in whole minutes, the partial ones are the typical ones
 
 Blame = dict[Limit | None, Values]  # events by the limit that AWS named; under None where it named none
 
@@ -160,10 +161,18 @@ class Phase:
     def is_coarse(self) -> bool:
         return self.resolution > COARSE_MINUTES
 
+    @cached_property
+    def _weights(self) -> Values:
+        """The events of the minutes that show it best: not the newest, nor those in which a run began or ended."""
+        settled, throttled = self.events * self.episode.lane.minutes.settled, self.episode.events > 0
+        whole = settled * amid(throttled)
+        return whole if whole.sum() >= WHOLE_SHARE * settled.sum() else settled
+
     def typical(self, values: Values) -> float | None:
-        """The value at the median throttle event, leaving out the newest minutes if there are others."""
-        settled = median(values, self.events * self.episode.lane.minutes.settled)
-        return median(values, self.events) if settled is None else settled
+        """The value at the median throttle event."""
+        span = self.span
+        best = median(values[span], self._weights[span])
+        return median(values[span], self.events[span]) if best is None else best
 
 
 def find_episodes(snapshot: Snapshot, observed: Observed, table: Table) -> Iterator[Episode]:

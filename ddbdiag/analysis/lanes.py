@@ -14,6 +14,7 @@ from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.snapshot import Stretch
 
 AT_LIMIT = 0.92
+PARTITION_SHARE = 0.85  # of a partition's limit; a minute that averages less did not fill one
 
 
 class LaneMinutes:
@@ -21,10 +22,10 @@ class LaneMinutes:
         self.setup, self.minutes = setup, minutes
         self.index, self.operation = index, operation = setup.lane
         self.consumed: Values = minutes.samples(names.consumed(operation), "Sum", index) / 60
-        self.by_limit: dict[Limit, Values] = {
+        self.published: dict[Limit, Values] = {
             limit: zeroed(minutes.counts(throttle_metric(operation, limit), index)) for limit in AWS_LIMIT_NAMES
         }
-        self.named_events: Values = np.sum(list(self.by_limit.values()), axis=0)
+        self.named_events: Values = np.sum(list(self.published.values()), axis=0)
         total = minutes.counts(throttle_metric(operation), index)
         self.resolution: Values = minutes.resolution
         if (unread := np.isnan(total)).any():  # the coarse sums still show that it throttled, and roughly when
@@ -37,6 +38,17 @@ class LaneMinutes:
     @cached_property
     def timeline(self) -> SettingsTimeline:
         return SettingsTimeline(self.setup, self.minutes)
+
+    @cached_property
+    def by_limit(self) -> dict[Limit, Values]:
+        """Where less than a partition's worth of capacity is used up, AWS labels some refusals as a key range's."""
+        by_capacity, by_range = self.published["provisioned"], self.published["key-range"]
+        if not by_range.any():
+            return self.published
+        level, capacity = nearby_peak(self.consumed), self.timeline.capacity
+        is_small = (capacity > 0) & (np.maximum(capacity, level) < PARTITION_SHARE * PARTITION_UNITS[self.operation])
+        moved = np.where(is_small & ((self.utilization >= AT_LIMIT) | (by_capacity > 0)), by_range, 0)
+        return self.published | {"provisioned": by_capacity + moved, "key-range": by_range - moved}
 
     @cached_property
     def own_limit(self) -> Values:

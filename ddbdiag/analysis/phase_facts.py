@@ -13,24 +13,20 @@ from ddbdiag.analysis.recurrence import Repetition
 from ddbdiag.analysis.request_mix import Driver, RequestMix
 from ddbdiag.analysis.scaling import ScalingResponse
 from ddbdiag.analysis.setting_change import SettingChange
-from ddbdiag.dynamodb.limits import PARTITION_UNITS, Limit
+from ddbdiag.dynamodb.limits import PARTITION_UNITS
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.settings import Setting
+from ddbdiag.model.snapshot import ScalingState
+from ddbdiag.window import HOUR, MINUTE
 
 LEAD_UP_MINUTES = 60
 OLD_LIMIT_SUFFICED = 1.2  # the estimate of demand is rough
 
-_LEADS_TO: dict[Limit | None, tuple[Setting, ...]] = {
-    "provisioned": (
-        "capacity",
-        "scaling-maximum",
-        "scaling-suspended",
-        "scaling-target",
-        "scaling-removed",
-        "index-build",
-    ),
-    "maximum": ("maximum",),
-    None: ("index-build",),
+# The change that leaves auto scaling in each of these states, with its new value.
+_LEAVES_SCALING: dict[ScalingState | None, tuple[Setting, float]] = {
+    "suspended": ("scaling-suspended", 1),
+    "without a policy": ("scaling-target", 0),
+    "off": ("scaling-removed", 1),
 }
 
 
@@ -91,7 +87,7 @@ class PhaseFacts:
         consumed, throttled = self.lane.consumed.tolist(), (self.phase.events > 0).tolist()
         for minute in held[2 + 2 * period :].tolist() if first and period == 1 else ():
             three = consumed[minute : minute + 3]
-            is_level = sum(throttled[minute : minute + 4]) == 4 and all(max(three) < 1.02 * it for it in three)
+            is_level = sum(throttled[minute : minute + 4]) == 4 and all(max(three) < 1.02 * one for one in three)
             levels += [max(three)] if is_level and min(three) > 1.1 * levels[-1] else []
         return levels
 
@@ -118,44 +114,59 @@ class PhaseFacts:
         first = self.phase.span.start
         return peak(self.demand.low_curve[max(0, first - 2) : first + 5]) or np.nan
 
-    def _in_the_hour_before(self, changes: list[SettingChange]) -> list[SettingChange]:
-        return [it for it in changes if self.phase.start - 60 * LEAD_UP_MINUTES <= it.at < self.phase.start + 60]
+    def _made_before(self, setting: Setting) -> list[SettingChange]:
+        """The changes of one setting up to the phase's first minute, the latest first."""
+        changes, until = reversed(self.lane.timeline.changes), self.phase.start + MINUTE
+        return [change for change in changes if change.setting == setting and change.at < until and not change.failed]
 
-    def _decisive(self, changes: list[SettingChange]) -> SettingChange | None:
-        """The last of one setting's changes; but of several cuts in a row, the first that left too little."""
-        found = None
-        for change in reversed(changes):
-            is_cut = change.by == "person" and change.tightens
-            if found and not (is_cut and change.new < self.opening_demand):
+    def _cut(self, setting: Setting) -> SettingChange | None:
+        """Of the cuts by hand that are still in force, the first that left too little. A small raise undoes none."""
+        found, changes = None, self._made_before(setting)
+        limit = self.phase.typical(self.lane.own_limit) or 0
+        if changes and changes[0].at < self.lane.minutes.start and changes[0].new != limit:
+            return None
+        for change in changes:
+            if change.by != "person" or not change.new or (found and not change.new < self.opening_demand):
                 break
-            found = change
-            if not is_cut:
-                break
+            found = change if change.tightens and (change.old or np.inf) > changes[0].new else found
         return found
 
     @cached_property
     def last_capacity_change(self) -> SettingChange | None:
-        """The one that mattered, in the hour up to the first throttle."""
-        return self._decisive(self._in_the_hour_before(self.lane.timeline.of("capacity")))
+        """The cut that is in force, or else the last change in the hour up to the first throttle."""
+        recent = (change for change in self._made_before("capacity") if self.phase.start - change.at <= HOUR)
+        return self._cut("capacity") or next((change for change in recent if not np.isnan(change.old)), None)
 
     @cached_property
     def tightening(self) -> SettingChange | None:
-        """The call, in the hour before, by which someone brought in this limit. None where its author is not known."""
-        timeline, settings = self.lane.timeline, _LEADS_TO.get(self.phase.limit, ())
-        cuts = self.last_capacity_change, self._decisive(self._in_the_hour_before(timeline.of("maximum")))
-        made = [it for it in self._in_the_hour_before(timeline.changes) if it.by == "person" and not it.failed]
-        causes = [it for it in made if it.setting in settings and self._brings_the_limit(it, it in cuts)]
+        """The call by which someone brought in this limit. None where its author is not known."""
+        limit, causes = self.phase.limit, []
+        if limit in ("provisioned", "maximum"):
+            cut = self._cut("capacity" if limit == "provisioned" else "maximum")
+            causes += [cut] if cut and not self.opening_demand > OLD_LIMIT_SUFFICED * (cut.old or np.inf) else []
+        if limit in ("provisioned", None) and self.index_building:
+            causes += self._made_before("index-build")[:1]
+        if limit == "provisioned":
+            causes += self._scaling_changes()
+        last = max(causes, key=lambda change: change.at, default=None)
         # New bounds move the capacity a moment later, and it is the bounds that stand in the code.
-        bounds = [it for it in causes if it.setting == "scaling-maximum" and it.actor == causes[-1].actor]
-        return next((it for it in (bounds or causes)[-1:] if it.actor), None)
+        bounds = (
+            change for change in causes if change.setting == "scaling-maximum" and last and change.actor == last.actor
+        )
+        return next(bounds, last) if last and last.actor else None
 
-    def _brings_the_limit(self, change: SettingChange, is_decisive: bool) -> bool:
-        if change.setting == "scaling-maximum":
-            return change.new <= (self.phase.typical(self.lane.own_limit) or 0)
-        if change.setting in ("capacity", "maximum"):
-            would_have_throttled = self.opening_demand > OLD_LIMIT_SUFFICED * (change.old or np.inf)
-            return is_decisive and change.tightens and not would_have_throttled
-        return bool(change.new) != (change.setting == "scaling-target")
+    def _scaling_changes(self) -> list[SettingChange]:
+        """Those by which someone stopped auto scaling, or set the maximum at which it stands."""
+        if stopped := _LEAVES_SCALING.get(self.scaling.state):
+            return [change for change in self._made_before(stopped[0])[:1] if change.new == stopped[1]]
+        # Its earlier value is seldom on record. Then a maximum that was set just before the incident counts as a cut.
+        just_set = (
+            change
+            for change in self._made_before("scaling-maximum")
+            if change.by == "person" and np.isnan(change.old) and -MINUTE < self.episode.start - change.at <= HOUR
+        )
+        change = self._cut("scaling-maximum") or next(just_set, None)
+        return [change] if change and change.new <= (self.phase.typical(self.lane.own_limit) or 0) else []
 
     @cached_property
     def scaling(self) -> ScalingResponse:

@@ -81,6 +81,10 @@ class ScalingResponse:
         changes = [change for change in self._lane.timeline.of("capacity") if earliest <= change.at <= latest]
         return [change for change in changes if change.new > change.old and change.by != "person"]
 
+    @property
+    def minutes_to_steps(self) -> list[float]:
+        return [(step.at - self._lane.minutes.time(self.target_crossed)) / 60 for step in self.scale_outs]
+
     @cached_property
     def target_crossed(self) -> int:
         """The minute since which use had been above the scaling target when the phase began."""
@@ -109,12 +113,9 @@ class ScalingResponse:
         # A call may repeat settings that it does not change, so two in it that could be the cure prove neither.
         resumed = "scaling-suspended" in since and not since["scaling-suspended"].new
         raised = "scaling-maximum" in since and since["scaling-maximum"].new > capacity
-        if raised and (self.scale_outs_before(began) or not resumed):
+        if raised and (not resumed or any(step.at <= began for step in self.scale_outs)):
             return "at its maximum"
         return "suspended" if resumed and not raised else None
-
-    def scale_outs_before(self, time: int) -> list[SettingChange]:
-        return [change for change in self.scale_outs if change.at <= time]
 
     @cached_property
     def stalled_since(self) -> int | None:

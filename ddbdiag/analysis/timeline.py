@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from math import isnan
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from ddbdiag.window import MINUTE, ceil, floor
 
 SAME_CHANGE_SECONDS = 420
 _MOVE_CAPACITY = ("scaling-minimum", "scaling-maximum", "on-demand")
+_GAUGED = ("capacity", "maximum")
 _DATED_ROUGHLY = ("scaling-maximum", "index-build")  # so CloudTrail's record of one takes its place
 REPORTED_LATE_SECONDS = 600  # auto scaling says that it is at its maximum only once its alarm has fired
 
@@ -69,16 +71,16 @@ class SettingsTimeline:
         return building
 
     def _in_force(self, setting: Setting, first: float) -> Values:
-        values = {0: first}
+        values, since = {0: first}, self._minutes.start if setting in _GAUGED else 0
         for change in self.changes:
-            if change.setting != setting or change.failed or change.at > self._minutes.end:
+            if change.setting != setting or change.failed or not since <= change.at <= self._minutes.end:
                 continue
             # The minute of a change is judged by the tighter of its two values.
             values[max(*values, (floor if change.tightens else ceil)(change.at, MINUTE))] = change.new
         return in_force(values, self._minutes.grid)
 
     def _is_effective(self, change: SettingChange) -> bool:
-        return not (np.isnan(change.old) or change.failed or change.at > self._minutes.end)
+        return self._minutes.start <= change.at <= self._minutes.end and not (isnan(change.old) or change.failed)
 
     def _with_trail(self, changes: list[SettingChange]) -> Iterator[SettingChange]:
         """The changes with their actors, and those that only CloudTrail shows."""
@@ -89,8 +91,11 @@ class SettingsTimeline:
             if not (own and change.setting in _DATED_ROUGHLY):
                 used.update(own)
                 yield change._replace(actor=_actor_of(change, own, near))
+        yield from self._of_trail(used)
+
+    def _of_trail(self, used: set[RecordedChange]) -> Iterator[SettingChange]:
         latest: dict[Setting, float] = {}
-        for record in records:
+        for record in self._setup.recorded_changes:
             old = latest.get(record.setting, np.nan) if record.old is None else record.old
             if record not in used and old != record.new and self._is_news(record):
                 yield SettingChange(record.at, record.setting, old, record.new, "person", record.actor, record.failed)
@@ -99,11 +104,16 @@ class SettingsTimeline:
 
     def _is_news(self, record: RecordedChange) -> bool:
         """A gauge speaks for the stretch, and Terraform repeats an unchanged mode."""
-        is_gauged = record.setting in ("capacity", "maximum") and record.at <= self._minutes.end and not record.failed
+        in_stretch = self._minutes.start <= record.at <= self._minutes.end
+        is_gauged = record.setting in _GAUGED and in_stretch and not record.failed
         return record.setting != "on-demand" and record.actor.via != "auto-scaling" and not is_gauged
 
     def _of_scaling(self) -> Iterator[SettingChange]:
-        for activity in self._setup.scaling.activities if self._setup.scaling else ():
+        activities = self._setup.scaling.activities if self._setup.scaling else ()
+        earlier = (step for step in activities if step.outcome == "done" and step.end < self._minutes.start)
+        if last := max(earlier, key=lambda step: step.end, default=None):  # it replaced whatever was set by hand
+            yield SettingChange(last.end, "capacity", np.nan, last.capacity or 0, last.trigger)
+        for activity in activities:
             if activity.maximum:
                 at = activity.start - REPORTED_LATE_SECONDS if activity.outcome == "at-maximum" else activity.start
                 yield SettingChange(floor(at, MINUTE), "scaling-maximum", np.nan, activity.maximum, activity.trigger)

@@ -16,12 +16,14 @@ from ddbdiag.window import DAY, HOUR, MINUTE, Window, floor
 
 LONGEST_SILENCE_SECONDS = 10 * MINUTE  # a five-minute gauge that is published five minutes late
 LATE_DATA_SECONDS = 3 * HOUR  # for how long data that is missing may still come
+CREATING_SECONDS = 6 * HOUR  # a table publishes nothing until it is active, and a restore or an import takes hours
 MAX_SAMPLED_TABLES = 12
 
 _SeriesName = tuple[str | None, str]  # a table, or None for the account, and a metric
 
 
 def sample_of(tables: Sequence[Table]) -> TableSample:
+    tables = [table for table in tables if not (table.resources and table.resources[0].status == "CREATING")]
     created = [(table.settings and table.settings.created) or 0 for table in tables]
     spread = tables[:: max(1, len(tables) // MAX_SAMPLED_TABLES)][:MAX_SAMPLED_TABLES]
     return TableSample([table.name for table in spread], min(created, default=0), bool(tables))
@@ -85,7 +87,9 @@ class PublishingCheck:
         start, end = self._window
         for before, after in pairwise([Window(self._start, self._start), *self._spans(), Window(end, end)]):
             silence = Window(max(before.end, self._sample.since), after.start)
-            if silence.end - silence.start > LONGEST_SILENCE_SECONDS and silence.end > start:
+            was_creating = before.end <= self._sample.since and after.start < end
+            allowed = CREATING_SECONDS if was_creating else LONGEST_SILENCE_SECONDS
+            if silence.end - silence.start > allowed and silence.end > start:
                 yield silence
 
 

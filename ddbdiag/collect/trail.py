@@ -27,6 +27,7 @@ SCALING_CALLS = (
 )  # the most telling first
 DELIVERY_SECONDS = 15 * MINUTE  # a record may take this long to appear, so that time is asked for again
 KEPT_SECONDS = 90 * DAY
+LOOK_BACK_SECONDS = 14 * DAY  # a cut may come long before the peak that it throttles
 
 
 def read_trail(reader: Reader, tables: list[Table], scaling_read: Future[None]) -> None:
@@ -53,8 +54,8 @@ def read_trail(reader: Reader, tables: list[Table], scaling_read: Future[None]) 
             table.trail = lookups.trail_of(table)
 
 
-def _since(table: Table) -> int:
-    return max(table.stretches[0].start, table.trail.until - DELIVERY_SECONDS if table.trail else 0)
+def _since(table: Table, look_back: int = 0) -> int:
+    return max(table.stretches[0].start - look_back, table.trail.until - DELIVERY_SECONDS if table.trail else 0)
 
 
 def _scaling_lookups(tables: list[Table]) -> dict[str, list[Table]]:
@@ -90,7 +91,7 @@ class _Lookups:
     def trail_of(self, table: Table) -> Trail:
         found = {change for name, change in list(self.found) if name == table.name}
         known = table.trail or Trail(0, [])
-        kept = (change for change in known.changes if change.at >= table.stretches[0].start)
+        kept = (change for change in known.changes if change.at >= table.stretches[0].start - LOOK_BACK_SECONDS)
         changes = sorted(found.union(kept), key=lambda change: (change.at, change.setting, str(change)))
         return Trail(self._reader.now if table.name in self.done else known.until, changes)
 
@@ -129,20 +130,22 @@ class _Lookups:
         return changed and not table.trail and all(name != table.name for name, _ in self.found)
 
     def _look(self, key: str, value: str, tables: list[Table], pages: int = MAX_PAGES) -> bool:
-        """Whether it reached the last page."""
+        """Whether it reached the tables' first minutes. Earlier changes are taken as far as those pages hold them."""
         wanted = [{"AttributeKey": key, "AttributeValue": value}]
-        request = {"LookupAttributes": wanted, "StartTime": min(map(_since, tables)), "EndTime": self._reader.now}
+        earliest, needed = min(_since(table, LOOK_BACK_SECONDS) for table in tables), min(map(_since, tables))
+        request = {"LookupAttributes": wanted, "StartTime": earliest, "EndTime": self._reader.now}
         replies = self._reader.client("cloudtrail").pages("LookupEvents", **request)
         for _ in range(min(pages, self.left)):
             self.left -= 1
             next(self._pacers).wait()
             reply = next(replies)
-            events = reply.get("Events") or []
+            events, oldest = reply.get("Events") or [], needed
             for event in events if isinstance(events, list) else [events]:
                 try:
                     self.found += changes_in(event, self._reader.place)
+                    oldest = event["EventTime"]
                 except BadRecord:
                     self.skipped_a_record = True
-            if not reply.get("NextToken"):
+            if oldest < needed or not reply.get("NextToken"):
                 return True
         return False

@@ -45,7 +45,10 @@ def events_around(facts: PhaseFacts) -> list[Event]:
     earliest = moment(facts.episode.start - 60 * LEAD_UP_MINUTES)
     latest = moment(facts.episode.end + 60 * CLOSING_MINUTES)
     found = (*_traffic(facts), *_settings(facts), *_scaling(facts))
-    events = sorted((it for it in found if earliest <= it.at and (it.at <= latest or it.actor)), key=lambda it: it.at)
+    near = (
+        event for event in found if event.led_to_it or (earliest <= event.at and (event.at <= latest or event.actor))
+    )
+    events = sorted(near, key=lambda event: event.at)
     steps = [event for event in events if event.kind == "scaling"]
     spare = steps[3:-2][: max(0, len(events) - MAX_EVENTS)]
     return [event for event in events if event not in spare][: 2 * MAX_EVENTS]

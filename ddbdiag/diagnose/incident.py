@@ -106,7 +106,12 @@ def _provenance(judged: JudgedEpisode) -> Iterator[str]:
     """Where the cause comes from, and what it had to assume."""
     episode, phase, setup = judged.episode, judged.lead.facts.phase, judged.episode.lane.setup
     share, events = judged.demand.refused_attempts
-    if phase.named and phase.limit:
+    if relabelled := (episode.lane.published["key-range"] - episode.lane.by_limit["key-range"])[phase.span].sum():
+        yield (
+            f"AWS labelled {counted(relabelled, 'event')} as a key range's, as it does on a small table at its limit. "
+            "The whole traffic was too little to fill a partition."
+        )
+    elif phase.named and phase.limit:
         metric = Reason(False, episode.lane.operation, phase.limit).metric
         events_named, part = (
             counted(round(phase.events.sum()), "event"),

@@ -2,40 +2,49 @@
 
 from typing import get_args
 
-from ddbdiag.analysis.phase_facts import LEAD_UP_MINUTES, PhaseFacts
+from ddbdiag.analysis.phase_facts import PhaseFacts
+from ddbdiag.analysis.timeline import SAME_CHANGE_SECONDS
 from ddbdiag.iac.code import place_in_code
 from ddbdiag.model.snapshot import ScalingState
 from ddbdiag.model.trail import Via
 from ddbdiag.signals.catalogue import Catalogue
+from ddbdiag.window import DAY, HOUR, MINUTE
 
 signal = Catalogue()
 
 
 @signal("yes/no")
 def lowered_by_hand(facts: PhaseFacts) -> bool | None:
-    """Whether someone lowered the capacity in the hour before. Leaving on-demand mode counts, and auto scaling does
-    not.
-    """
-    step, lowered_at = facts.last_capacity_change, facts.setup.resource and facts.setup.resource.last_decrease
-    if (
-        facts.lane.timeline.capacity_assumed
-        and lowered_at
-        and -60 < facts.phase.start - lowered_at <= 60 * LEAD_UP_MINUTES
-    ):
-        return None
-    if not step or not step.tightens:
-        return False
-    return None if step.by == "unknown" else step.by == "person"
+    """Whether someone had lowered the capacity. Leaving on-demand mode counts, and auto scaling does not."""
+    change = facts.last_capacity_change
+    if change and change.tightens:
+        return None if change.by == "unknown" else change.by == "person"
+    return None if _may_hide_a_cut(facts) else False
+
+
+def _may_hide_a_cut(facts: PhaseFacts) -> bool:
+    """Whether DescribeTable dates a decrease, since the day before, that neither a gauge nor CloudTrail shows."""
+    setup, minutes = facts.setup, facts.lane.minutes
+    at = (setup.resource and setup.resource.last_decrease) or 0
+    if facts.lane.timeline.capacity_assumed and -MINUTE < facts.phase.start - at <= HOUR:
+        return True
+    is_recorded = any(abs(record.at - at) <= SAME_CHANGE_SECONDS for record in setup.recorded_changes)
+    is_gauged = minutes.start <= at <= minutes.end and not facts.lane.timeline.capacity_assumed
+    return at > facts.phase.start - DAY and not (setup.scaling or is_recorded or is_gauged)
+
+
+@signal("yes/no")
+def any_cut_by_hand(facts: PhaseFacts) -> bool:
+    """Whether someone lowered the capacity or its scaling maximum at any time that was read."""
+    changes = facts.lane.timeline.by_hand
+    return any(change.setting in ("capacity", "scaling-maximum") and change.tightens for change in changes)
 
 
 @signal("yes/no")
 def just_scaled_in(facts: PhaseFacts) -> bool:
     """Whether auto scaling lowered the capacity in the hour before."""
-    return bool(
-        facts.last_capacity_change
-        and facts.last_capacity_change.new < facts.last_capacity_change.old
-        and facts.last_capacity_change.by in ("policy", "schedule")
-    )
+    change = facts.last_capacity_change
+    return bool(change and change.new < change.old and change.by in ("policy", "schedule"))
 
 
 @signal("yes/no")
@@ -46,7 +55,7 @@ def lowered_by_schedule(facts: PhaseFacts) -> bool:
 
 @signal("units/s")
 def capacity_after_change(facts: PhaseFacts) -> float | None:
-    """The capacity after its last change in the hour before the throttling."""
+    """The capacity after its last change. That is the cut in force, or else the last in the hour before."""
     return facts.last_capacity_change.new if facts.last_capacity_change else None
 
 
@@ -61,7 +70,7 @@ def minutes_since_change(facts: PhaseFacts) -> float | None:
 
 @signal("units/s")
 def capacity_before_change(facts: PhaseFacts) -> float | None:
-    """The capacity before its last change in the hour before the throttling. It is zero if the table was on-demand."""
+    """The capacity before its last change. It is zero on demand."""
     return facts.last_capacity_change.old if facts.last_capacity_change else None
 
 
@@ -113,22 +122,14 @@ def minutes_over_target(facts: PhaseFacts) -> float | None:
 
 @signal("minutes")
 def minutes_to_first_step(facts: PhaseFacts) -> float | None:
-    """The time from when use crossed the scaling target to the first added capacity."""
-    return (
-        (facts.scaling.scale_outs[0].at - facts.lane.minutes.time(facts.scaling.target_crossed)) / 60
-        if facts.scaling.scale_outs
-        else None
-    )
+    """The time from crossing the scaling target to the first added capacity."""
+    return min(facts.scaling.minutes_to_steps, default=None)
 
 
 @signal("minutes")
 def minutes_to_last_step(facts: PhaseFacts) -> float | None:
-    """The time from when use crossed the scaling target to the last added capacity."""
-    return (
-        (facts.scaling.scale_outs[-1].at - facts.lane.minutes.time(facts.scaling.target_crossed)) / 60
-        if facts.scaling.scale_outs
-        else None
-    )
+    """The time from crossing the scaling target to the last added capacity."""
+    return max(facts.scaling.minutes_to_steps, default=None)
 
 
 @signal("units/s")
@@ -145,7 +146,7 @@ def capacity_scaled_to(facts: PhaseFacts) -> float | None:
 
 @signal("text")
 def changed_by(facts: PhaseFacts) -> str | None:
-    """Who tightened the limit in the hour before, as in "role deploy". It is known only from CloudTrail."""
+    """Who tightened the limit, according to CloudTrail."""
     return facts.tightening.actor.in_words if facts.tightening and facts.tightening.actor else None
 
 

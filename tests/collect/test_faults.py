@@ -320,3 +320,19 @@ def test_empty_minutes_do_not_undo_what_the_totals_found():
     assert [found.table for found in diagnosis.incidents] == ["orders"] and "minutes" in {
         found.kind for found in diagnosis.gaps
     }
+
+
+@pytest.mark.parametrize(("created", "verdict"), [(-150, "clear"), (-100_000, "incomplete")])
+def test_silence_is_no_gap_only_while_an_accounts_first_table_is_being_created(created, verdict):
+    def hook(_, answer):
+        reply = answer()
+        for result in reply.get("MetricDataResults", ()):
+            kept = [
+                point for point in zip(result["Timestamps"], result["Values"], strict=True) if point[0] > NOW - 3600
+            ]
+            result.update(Timestamps=[at for at, _ in kept], Values=[value for _, value in kept])
+        return reply
+
+    cloud = Cloud(NOW, [TableSpec("orders", on_demand=True, created=created)])
+    cloud.hook = hook
+    assert diagnosis_of(cloud).verdict == verdict

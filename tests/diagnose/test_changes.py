@@ -322,3 +322,25 @@ def test_scaling_that_was_suspended_before_and_resumed_since_is_the_cause():
 def test_a_change_of_warm_throughput_has_its_author():
     table = TableSpec("orders", write=LaneSpec(900, capacity=200), changes=(ChangeSpec(-30, warm=9000, role="ops"),))
     assert [it.actor.partition("/")[0] for it in only_incident(table).events if "warm" in it.what] == ["ops"]
+
+
+@pytest.mark.parametrize(("hours", "cause"), [(5, "capacity-cut"), (100, "under-provisioned")])
+def test_a_cut_long_before_the_peak_has_its_author(hours, cause):
+    table = replace(cut(at=-60 * hours, capacity=300), write=LaneSpec(200, (Surge(400, -50),), capacity=900))
+    incident = only_incident(table)
+    assert incident.cause == cause and [event.actor for event in incident.events if event.led_to_it] == [
+        "deploy/pipeline-7"
+    ]
+
+
+def test_a_cut_that_only_describe_table_dates_is_not_ruled_out():
+    table = replace(cut(at=-300, capacity=300), write=LaneSpec(200, (Surge(400, -50),), capacity=900))
+    incident = only_incident(table, cloudtrail=False)
+    assert {check.rule: check.outcome for check in incident.checks}["capacity-cut"] == "cannot-tell"
+
+
+def test_a_fix_that_fell_short_leaves_the_cut_as_the_cause():
+    table = cut()
+    incident = only_incident(replace(table, changes=(*table.changes, ChangeSpec(-20, capacity=300, role="on-call"))))
+    assert incident.cause == "capacity-cut" and "raised to 300" in " ".join(incident.evidence)
+    assert [event.actor for event in incident.events if event.led_to_it] == ["deploy/pipeline-7"]

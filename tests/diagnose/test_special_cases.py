@@ -1,5 +1,7 @@
 """Each special case of the analysis, on the few minutes that call for it."""
 
+import pytest
+
 from ddbdiag.model.place import Lane
 from ddbdiag.model.snapshot import Activity, Policy, Scaling
 from tests.by_hand import at, gauge, incidents_of, resource, series
@@ -63,6 +65,7 @@ def key_range(consumed, events):
         series("ConsumedWriteCapacityUnits", consumed),
         series("WriteThrottleEvents", events),
         series("WriteKeyRangeThroughputThrottleEvents", events),
+        series("ProvisionedWriteCapacityUnits", [None] * len(events)),
     )
 
 
@@ -98,3 +101,39 @@ def test_throttling_that_outlasts_an_index_build_is_no_longer_the_builds():
         series("OnlineIndexPercentageProgress", [None] * 8 + list(range(28)) + [None] * 64, "new"),
     )
     assert incident.cause == "under-provisioned"
+
+
+def test_a_short_run_is_measured_by_its_whole_minutes_and_all_its_events():
+    (incident,) = key_range([0] * 20 + [1300, 1750, 500] + [0] * 20, [0] * 20 + [90_000, 110_000, 30_000] + [0] * 20)
+    assert "1,750" in incident.evidence[0] and any(
+        "five minutes" in line and "230,000" in line for line in incident.evidence
+    )
+
+
+@pytest.mark.parametrize("idle", [0, None])
+def test_idle_minutes_count_the_same_with_or_without_a_datapoint(idle):
+    (incident,) = key_range([idle] * 20 + [2900, 2500, 300] + [idle] * 20, [0] * 20 + [900, 42_000, 6000] + [0] * 20)
+    assert incident.severity == "warning"
+
+
+def test_credit_that_lasted_seconds_after_idle_minutes_is_only_a_floor():
+    refused = [0] * 30 + [480] + [500] * 20
+    (incident,) = incidents_of(
+        [resource(read=5, write=8)],
+        series("ConsumedWriteCapacityUnits", [0] * 30 + [70] + [8] * 20),
+        series("WriteThrottleEvents", refused),
+        series("WriteProvisionedThroughputThrottleEvents", refused),
+    )
+    assert incident.demand.open_ended and incident.demand.low == 70
+
+
+@pytest.mark.parametrize(("capacity", "used", "limit"), [(10, 10, "provisioned"), (3000, 1100, "key-range")])
+def test_key_range_events_are_the_capacitys_only_where_no_partition_could_be_full(capacity, used, limit):
+    (incident,) = incidents_of(
+        [resource(read=5, write=capacity)],
+        series("ConsumedWriteCapacityUnits", [2] * 10 + [used] * 40),
+        series("WriteThrottleEvents", [0] * 10 + [1000] * 40),
+        series("WriteKeyRangeThroughputThrottleEvents", [0] * 10 + [800] * 40),
+        series("WriteProvisionedThroughputThrottleEvents", [0] * 10 + [200] * 40),
+    )
+    assert incident.limit == limit and bool(incident.remedies[0].commands) == (limit == "provisioned")
