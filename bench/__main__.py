@@ -1,4 +1,4 @@
-"""Usage: python -m bench [PART ...], where a part is accounts, outage, audit, plan, local, pages or on_lambda."""
+"""Usage: python -m bench [PART ...]. Parts: accounts, outage, audit, review, plan, local, pages, on_lambda."""
 
 import json
 import os
@@ -9,7 +9,7 @@ import uuid
 from datetime import UTC, datetime
 from pathlib import Path
 
-from bench.harness import bench_on, quiet, troubled
+from bench.harness import bench_on, chronic, quiet, troubled
 from bench.on_lambda import on_lambda
 from bench.plan import plans
 from ddbdiag.report import html
@@ -49,6 +49,16 @@ def audit() -> None:
         with bench_on(quiet(size, daily)) as bench:
             label = f"audit, 7 days, {'daily swing' if daily else 'flat traffic'}"
             bench.row(label, size, bench.baseline(7 * 24), "audit", repeats=1)
+
+
+def review() -> None:
+    for size, recurring in ((200, 20), (2_500, 50)):
+        with bench_on(chronic(recurring) + quiet(size - recurring)) as bench:
+            baseline = bench.baseline(14 * 24)
+            for since in ("7d", "30d"):
+                bench.row(
+                    f"review, {since}, {recurring} tables throttling daily", size, baseline, "review", "--since", since
+                )
 
 
 def plan() -> None:
@@ -93,7 +103,7 @@ def pages() -> None:
 
 if __name__ == "__main__":
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
-    parts = {part.__name__: part for part in (accounts, outage, audit, plan, local, pages, on_lambda)}
+    parts = {part.__name__: part for part in (accounts, outage, audit, review, plan, local, pages, on_lambda)}
     chosen = sys.argv[1:] or list(parts)
     if set(chosen) - parts.keys():
         sys.exit(__doc__)

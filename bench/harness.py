@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from tests.loopback import serve
 from tests.scenarios import SCENARIOS
-from tests.simulator import Cloud, IndexSpec, LaneSpec, TableSpec
+from tests.simulator import Cloud, IndexSpec, LaneSpec, Surge, TableSpec
 
 PROGRAM = str(Path(sys.executable).with_name("ddbdiag"))
 BASELINE = [sys.executable, str(Path(__file__).with_name("baseline.py"))]
@@ -78,6 +78,13 @@ def troubled(count: int) -> list[TableSpec]:
         if scenario.truths and scenario.window[1] == 0 and scenario.table.deleted > 0:
             tables.append(replace(scenario.table, name=f"troubled-{len(tables)}"))
     return tables
+
+
+def chronic(count: int) -> list[TableSpec]:
+    """Each has had a daily job beyond its capacity for two weeks."""
+    starts = (-random.randint(120, 1400) for _ in range(count))
+    jobs = (Surge(random.randint(400, 900), start, start + random.randint(10, 60), repeats=13) for start in starts)
+    return [TableSpec(f"chronic-{n}", write=LaneSpec(60, (job,), capacity=200)) for n, job in enumerate(jobs)]
 
 
 def quiet(count: int, daily: float = 0) -> list[TableSpec]:

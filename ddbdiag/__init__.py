@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING
 from ddbdiag.version import __version__
 
 if TYPE_CHECKING:
-    from ddbdiag.api import BadUsage, CannotRun, Request, audit, cron_pass, diagnose, explain, follow, read_metrics
+    from ddbdiag.api import (
+        BadUsage,
+        CannotRun,
+        Request,
+        audit,
+        cron_pass,
+        diagnose,
+        explain,
+        follow,
+        read_metrics,
+        review,
+    )
 
 __all__ = [
     "BadUsage",
@@ -19,6 +30,7 @@ __all__ = [
     "explain",
     "follow",
     "read_metrics",
+    "review",
 ]
 
 

@@ -16,7 +16,7 @@ from ddbdiag.api.request import Request
 from ddbdiag.aws.meter import Meter
 from ddbdiag.errors import CannotRun, TooCostly, suggestion
 from ddbdiag.model.diagnosis import Audit, Diagnosis
-from ddbdiag.report.brief import MAX_REMARKS, Brief, brief_outcome, finding_in_detail
+from ddbdiag.report.brief import MAX_REMARKS, Brief, brief_outcome, brief_review, finding_in_detail
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.view import FindingView
 from ddbdiag.version import __version__
@@ -76,6 +76,20 @@ class _Tools:
         with self._request(tables=tables, regions=regions) as request:
             return _as_text(self._brief(api.audit(request, expect=expect)))
 
+    def review(
+        self,
+        tables: list[str] | None = None,
+        regions: list[str] | None = None,
+        since: str | None = None,
+        owner_tag: str | None = None,
+    ) -> str:
+        """See whether throttling is getting better: each problem and owner beside the period before, longest first.
+
+        `since` is like 7d, the default, or 30d. `owner_tag` is the key of the tag that names a table's owner.
+        """
+        with self._request(tables=tables, regions=regions, since=since, owner_tag=owner_tag) as request:
+            return _as_text(brief_review(api.review(request), self._clock))
+
     def incident(self, id: str) -> str:
         """Give the evidence, the timeline and every remedy of one incident or risk from an earlier answer."""
         if not (view := self._findings.get(id.strip())):
@@ -133,7 +147,7 @@ def server(base: Request) -> MCPServer:
     """`base` gives the account, the settings and the spending limit for every call."""
     tools = _Tools(base)
     made = _StrictServer("ddbdiag", instructions=INSTRUCTIONS, version=__version__, log_level="WARNING")
-    offered: list[Callable[..., str]] = [tools.diagnose, tools.explain, tools.audit, tools.incident]
+    offered: list[Callable[..., str]] = [tools.diagnose, tools.explain, tools.audit, tools.review, tools.incident]
     for tool in offered:
         made.tool(annotations=ToolAnnotations(read_only_hint=True), structured_output=False)(tool)
     return made

@@ -9,7 +9,7 @@ from ddbdiag.errors import BadUsage, suggestion
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 RETENTION_DAYS = 455
-DIAGNOSIS_SINCE, AUDIT_SINCE = "3h", "7d"
+DIAGNOSIS_SINCE, AUDIT_SINCE, REVIEW_SINCE = "3h", "7d", "7d"
 SHORTEST_RECENT_SECONDS = 10 * MINUTE  # a shorter window could lie wholly in what CloudWatch has not published
 PRESENT_SECONDS = 15 * MINUTE  # a window that ends longer ago than this is about the past
 
@@ -103,3 +103,18 @@ def choose(now: int, since: str, start: str | None, end: str | None, zone: tzinf
     if now - first > RETENTION_DAYS * DAY:
         raise BadUsage(f"The window starts over {RETENTION_DAYS} days ago, and CloudWatch keeps nothing that old.")
     return Window(floor(min(first, now - SHORTEST_RECENT_SECONDS), MINUTE), min(last, now))
+
+
+def with_period_before(period: Window, now: int) -> Window:
+    """A window twice as long, which `halves` takes apart again."""
+    start = period.start - floor(period.end - period.start, MINUTE)
+    if now - start > RETENTION_DAYS * DAY:
+        raise BadUsage(
+            f"The period before starts over {RETENTION_DAYS} days ago, and CloudWatch keeps nothing that old."
+        )
+    return Window(start, period.end)
+
+
+def halves(window: Window) -> tuple[Window, Window]:
+    middle = window.start + floor((window.end - window.start) / 2, MINUTE)
+    return Window(window.start, middle), Window(middle, window.end)

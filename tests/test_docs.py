@@ -30,7 +30,7 @@ def test_generated_pages_are_current():
         assert path.read_text(encoding="utf-8") == text, "run `make docs`"
 
 
-@pytest.mark.parametrize(("words", "schema"), [([], "diagnosis"), (["--audit"], "audit")])
+@pytest.mark.parametrize(("words", "schema"), [([], "diagnosis"), (["--audit"], "audit"), (["--review"], "review")])
 def test_the_output_fits_the_published_schema(words, schema):
     document = json.loads(invoke("demo", *words, "--format", "json").stdout)
     jsonschema.validate(document, json.loads((ROOT / f"docs/{schema}.schema.json").read_text()))

@@ -35,6 +35,7 @@ def test_answers_are_brief_carry_the_verdict_and_hold_no_key():
             "diagnose",
             "explain",
             "audit",
+            "review",
             "incident",
         }
         diagnosis = await call("diagnose")
@@ -43,6 +44,9 @@ def test_answers_are_brief_carry_the_verdict_and_hold_no_key():
         assert "not a length of time" in await call("diagnose", since="soon")
         assert "no argument 'expected'. Did you mean expect?" in await call("audit", expected=10)
         assert all(tool.input_schema["additionalProperties"] is False for tool in tools)
+        review = await call("review", tables=["orders"], since="1h")
+        assert [(problem["status"], problem["index"]) for problem in review["problems"]] == [("new", "by-status")]
+        assert review["verdict"] == "throttling" and review["problems"][0]["lasting_fix"]["cost"]
         explained = await call("explain", text="ConditionalCheckFailedException")
         return diagnosis, details, explained, await call("audit", tables=["orders"])
 

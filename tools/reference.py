@@ -11,6 +11,7 @@ from ddbdiag.config import Config
 from ddbdiag.engine import rulebook
 from ddbdiag.engine.reference import describe_rule, describe_signals
 from ddbdiag.model.diagnosis import Audit, Diagnosis
+from ddbdiag.model.review import Review
 from ddbdiag.plan.signals import ALL_SIGNALS
 from ddbdiag.remedies.ranking import REMEDY_NAMES
 from ddbdiag.signals import settings
@@ -59,6 +60,7 @@ def pages() -> dict[Path, str]:
         DOCS / "permissions.md": permissions(),
         DOCS / "diagnosis.schema.json": schema(Diagnosis),
         DOCS / "audit.schema.json": schema(Audit),
+        DOCS / "review.schema.json": schema(Review),
     }
 
 

@@ -18,8 +18,9 @@ from ddbdiag.dynamodb.units import parse_multiple
 from ddbdiag.errors import BadUsage, CannotRun
 from ddbdiag.model import snapshot_file
 from ddbdiag.model.diagnosis import Audit, Diagnosis
+from ddbdiag.model.review import Review
 from ddbdiag.model.snapshot import Snapshot
-from ddbdiag.window import AUDIT_SINCE, DIAGNOSIS_SINCE
+from ddbdiag.window import AUDIT_SINCE, DIAGNOSIS_SINCE, REVIEW_SINCE, Window, with_period_before
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,6 +39,7 @@ __all__ = [
     "explain",
     "follow",
     "read_metrics",
+    "review",
 ]
 
 
@@ -72,8 +74,7 @@ def audit(
     With `plan`, the path or the bytes of what `terraform show -json` prints, judge only what that plan changes.
     """
     request, multiple = _request(request, keys), parse_multiple(str(expect))
-    if "since" not in request.given:
-        request.config.since = None  # the config file's is for incidents, and would be far too short
+    _ignore_configured_since(request)
     if plan is not None:
         return _audit_plan(request, plan, multiple)
     if not (snapshot := context.saved(request, "audit")):
@@ -86,6 +87,24 @@ def audit(
     from ddbdiag.audit.audit import audit
 
     return context.save_outcome(audit(snapshot, request.config, multiple), snapshot, request)
+
+
+def review(request: Request | str | None = None, /, **keys: Any) -> Review:
+    """Set a period's problems beside those of the period before."""
+    from ddbdiag.collect.metrics import finest_pieces
+    from ddbdiag.collect.throttling import observe_for_review
+    from ddbdiag.diagnose.review import review
+
+    request = _request(request, keys)
+    _ignore_configured_since(request)
+
+    def both_periods(now: int) -> Window:
+        return with_period_before(request.window(REVIEW_SINCE, now), now)
+
+    snapshot = context.saved(request, "review") or context.observe(request, both_periods, observe_for_review)
+    snapshot.purpose = "review"
+    _, resolution = next(finest_pieces(Window(snapshot.start, snapshot.end), snapshot.taken_at))
+    return context.save_outcome(review(snapshot, request.config, request.zone, resolution), snapshot, request)
 
 
 def explain(
@@ -113,16 +132,20 @@ def cron_pass(
     return run_pass(CronSettings(request.config), request.context, options or PassOptions())
 
 
-def demo(request: Request, expect: float | None = None) -> Diagnosis | Audit:
-    """Diagnose a simulated account, or with `expect`, audit one."""
+def demo(request: Request, expect: float | None = None, as_review: bool = False) -> Diagnosis | Audit | Review:
+    """Diagnose a simulated account, or review one, or with `expect`, audit one."""
     import boto3
 
     from ddbdiag import simulator
 
-    cloud = (simulator.showcase if expect is None else simulator.showcase_audit)(int(time.time()))
+    showcase = simulator.showcase if expect is None else simulator.showcase_audit
+    cloud = (simulator.showcase_review if as_review else showcase)(int(time.time()))
     tables = request.config.tables if "tables" in request.given else []
     request.config = replace(request.config.without_scope(), tables=tables)
     request.session, request.simulated = boto3.Session(botocore_session=simulator.session(cloud)), True
+    if as_review:
+        request.config.owner_tag = "team"
+        return review(request)
     return diagnose(request) if expect is None else audit(request, expect=expect)
 
 
@@ -166,7 +189,13 @@ def _request(request: Request | str | None, keys: Mapping[str, Any]) -> Request:
     return Request(**keys)
 
 
+def _ignore_configured_since(request: Request) -> None:
+    """The config file's is for incidents, and would be far too short."""
+    if "since" not in request.given:
+        request.config.since = None
+
+
 def _live(request: Request) -> Request:
     if request.from_snapshot:
-        raise BadUsage("Only diagnose and audit can judge a snapshot.")
+        raise BadUsage("Only diagnose, audit and review can judge a snapshot.")
     return request

@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from ddbdiag.api.request import Request
 from ddbdiag.diagnose.preload import Preload
 from ddbdiag.errors import BadUsage
 from ddbdiag.model import snapshot_file
+from ddbdiag.model.diagnosis import Audit, Diagnosis
+from ddbdiag.model.review import Review
 from ddbdiag.model.snapshot import Snapshot
-from ddbdiag.outcome.verdict import Judged
 from ddbdiag.report import saving
 from ddbdiag.window import Window
 
 if TYPE_CHECKING:
     from ddbdiag.collect.fleet import Fleet, Observer
+
+Saved = TypeVar("Saved", Diagnosis, Audit, Review)
 
 
 def saved(request: Request, purpose: str) -> Snapshot | None:
@@ -53,7 +56,7 @@ def signed_in(request: Request) -> Iterator["Fleet"]:
         yield Fleet(config, request.context, preload.start)
 
 
-def save_outcome(outcome: Judged, snapshot: Snapshot | None, request: Request) -> Judged:
+def save_outcome(outcome: Saved, snapshot: Snapshot | None, request: Request) -> Saved:
     if request.save:
         saving.save(outcome, None if request.from_snapshot else snapshot, request.config.folder, request.zone)
     return outcome

@@ -12,9 +12,10 @@ from ddbdiag.dynamodb.units import parse_multiple
 @click.command("demo")
 @tables_argument
 @click.option("--audit", "as_audit", is_flag=True, help="Show an audit instead of a diagnosis.")
+@click.option("--review", "as_review", is_flag=True, help="Show a review of two weeks instead.")
 @expect_option
 @report_options
-def command(as_audit: bool, expect: str, **options: Any) -> None:
+def command(as_audit: bool, as_review: bool, expect: str, **options: Any) -> None:
     """Try it on a simulated account: no credentials, no network.
 
     \b
@@ -26,4 +27,7 @@ def command(as_audit: bool, expect: str, **options: Any) -> None:
     from ddbdiag.cli.output import finish
 
     request, multiple = request_from(options), parse_multiple(expect)
-    finish(api.demo(request, multiple if as_audit or multiple != 1 else None), request, options["output_format"])
+    audited = multiple if as_audit or multiple != 1 else None
+    if as_review and audited:
+        raise click.UsageError("--review cannot go with --audit or --expect.")
+    finish(api.demo(request, audited, as_review), request, options["output_format"])

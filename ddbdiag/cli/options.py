@@ -30,11 +30,14 @@ def choice(*values: str) -> click.Choice[str]:
     return click.Choice(values, case_sensitive=False)
 
 
+def _format_option(*more_formats: str) -> Decorator:
+    formats = choice("text", "json", "markdown", *more_formats)
+    return click.option("--format", "output_format", type=formats, default="text", help="What to print.")
+
+
 config_option = click.option("--config", type=FILE, metavar="FILE", help="A TOML file of settings.")
 rules_option = click.option("--rules", metavar="DIR", help="Add the rules in DIR, or replace built-in ones by id.")
-format_option = click.option(
-    "--format", "output_format", type=choice("text", "json", "markdown"), default="text", help="What to print."
-)
+format_option = _format_option()
 role_options = bundle(
     click.option("--all-regions", is_flag=True, help="Read every enabled Region."),
     click.option("--role-arn", "role_arns", multiple=True, metavar="ARN", help="Read this role's account. Repeatable."),
@@ -65,23 +68,29 @@ verbose_option = click.option(
     callback=lambda context, _, value: context.meta.update(verbose=value),
     help="Also print the figures, the undo and the notes.",
 )
-report_options = bundle(
-    click.option("--timezone", metavar="ZONE", help="For times typed and shown, as in Europe/Paris. Default: UTC."),
-    click.option("--out", metavar="DIR", help="Where files go. Default: reports."),
-    format_option,
-    verbose_option,
-    click.option("--show-keys", is_flag=True, help="Name hot keys in the output and local files."),
-    rules_option,
-    config_option,
-    click.option("--fail-on", type=choice("info", "warning", "critical"), help="Exit 4 at or above this severity."),
-)
+
+
+def _report_options(*more_formats: str) -> Decorator:
+    return bundle(
+        click.option("--timezone", metavar="ZONE", help="For times typed and shown, as in Europe/Paris. Default: UTC."),
+        click.option("--out", metavar="DIR", help="Where files go. Default: reports."),
+        _format_option(*more_formats),
+        verbose_option,
+        click.option("--show-keys", is_flag=True, help="Name hot keys in the output and local files."),
+        rules_option,
+        config_option,
+        click.option("--fail-on", type=choice("info", "warning", "critical"), help="Exit 4 at or above this severity."),
+    )
+
+
+report_options = _report_options()
 
 
 def since_option(default: str) -> Decorator:
     return click.option("--since", metavar="SPAN", help=f"How far back, as in 90m, 3h or 7d. Default: {default}.")
 
 
-def live_options(default_since: str) -> Decorator:
+def live_options(default_since: str, *more_formats: str) -> Decorator:
     """Everything that a one-off run against AWS takes."""
     return bundle(
         scope_options,
@@ -89,7 +98,7 @@ def live_options(default_since: str) -> Decorator:
         click.option("--start", metavar="TIME", help="The window's start, as in '2027-01-04 03:15'."),
         click.option("--end", metavar="TIME", help="The window's end. Default: now."),
         cost_option,
-        report_options,
+        _report_options(*more_formats),
     )
 
 

@@ -12,6 +12,7 @@ import msgspec
 from ddbdiag.api.request import Request
 from ddbdiag.model.diagnosis import Audit, Diagnosis
 from ddbdiag.model.finding import at_least
+from ddbdiag.model.review import Review
 
 HAS_GAPS, FAIL_ON_REACHED = 3, 4
 
@@ -21,10 +22,14 @@ def terminal_width() -> int:
 
 
 def show(
-    outcome: Diagnosis | Audit, request: Request, output_format: str, more_json: Mapping[str, object] = {}
+    outcome: Diagnosis | Audit | Review, request: Request, output_format: str, more_json: Mapping[str, object] = {}
 ) -> None:
     if output_format == "json":
         click.echo(msgspec.json.encode(msgspec.structs.asdict(outcome) | dict(more_json)))
+    elif output_format == "csv" and isinstance(outcome, Review):
+        from ddbdiag.report.review import as_csv
+
+        click.echo(as_csv(outcome), nl=False)
     elif output_format == "markdown":
         from ddbdiag.report import markdown
 
@@ -39,13 +44,13 @@ def show(
         click.echo(f"Report: {outcome.report}", err=output_format != "text")
 
 
-def exit_status(outcome: Diagnosis | Audit, request: Request) -> int:
+def exit_status(outcome: Diagnosis | Audit | Review, request: Request) -> int:
     if (least := request.config.fail_on) and any(at_least(finding.severity, least) for finding in outcome.findings):
         return FAIL_ON_REACHED
     return 0 if outcome.complete else HAS_GAPS
 
 
-def finish(outcome: Diagnosis | Audit, request: Request, output_format: str) -> NoReturn:
+def finish(outcome: Diagnosis | Audit | Review, request: Request, output_format: str) -> NoReturn:
     show(outcome, request, output_format)
     sys.exit(exit_status(outcome, request))
 

@@ -81,6 +81,22 @@ def observe_throttling(reader: Reader, inventory: Inventory, window: Window, con
     return observed
 
 
+def observe_for_review(reader: Reader, inventory: Inventory, window: Window, config: Config) -> Observed:
+    """Also the hourly traffic of each lane that throttled, since an idle table is quiet without being fixed."""
+    observed, hours = observe_throttling(reader, inventory, window, config), metrics.coarse(window, HOUR, reader.now)
+    owners = {
+        Query(table.name, names.consumed(TOTALS[series.metric]), "Sum", *hours, series.index): table
+        for table in observed.tables
+        for series in table.history
+        if series.metric in TOTALS
+    }
+    for query, series, failure in metrics.read(reader, owners):
+        owners[query].history.append(series)
+        if failure:
+            reader.gap("hourly-use", failure, query.table)
+    return observed
+
+
 def read_detail(
     reader: Reader,
     observed: Observed,

@@ -113,6 +113,11 @@ def _trend(incidents: list[Incident], window: Window, rhythm: Recurrence | None)
         return None
     later = _minutes_within(incidents, Window(window.end - half, window.end))
     earlier = _minutes_within(incidents, Window(window.end - 2 * half, window.end - half))
+    return trend_between(earlier, later)
+
+
+def trend_between(earlier: float, later: float) -> Trend:
+    """Of the throttled minutes in two periods of one length."""
     if abs(later - earlier) < TREND_MINUTES or max(later, earlier) < TREND_RATIO * min(later, earlier):
         return "steady"
     return "worse" if later > earlier else "better"

@@ -98,6 +98,11 @@ class Gap(Struct, frozen=True):
         return GAP_MEANINGS[self.kind]
 
     @property
+    def hides_history(self) -> bool:
+        """Whether some throttling of the window may have gone uncounted."""
+        return self.meaning.hides_throttling or self.meaning.hides_recovery or self.kind == "missing-data"
+
+    @property
     def place_key(self) -> str:
         return place_key(self.account, self.region)
 

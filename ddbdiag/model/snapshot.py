@@ -270,7 +270,7 @@ class Snapshot(Struct, kw_only=True):
     """`skipped_places` are those that a service control policy puts out of use."""
 
     format_version: int = FORMAT_VERSION
-    purpose: Literal["diagnose", "audit"] = "diagnose"
+    purpose: Literal["diagnose", "audit", "review"] = "diagnose"
     taken_at: Time
     start: Time
     end: Time

@@ -4,9 +4,10 @@ from typing import Any
 
 import msgspec
 
-from ddbdiag.model.diagnosis import Audit, Diagnosis
+from ddbdiag.model.diagnosis import Audit, Diagnosis, Outcome
 from ddbdiag.model.finding import Finding, Incident, Remedy
-from ddbdiag.report import phrases
+from ddbdiag.model.review import Review
+from ddbdiag.report import phrases, review
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.verdict import verdict_text
 from ddbdiag.report.view import FindingView, terms_of
@@ -20,22 +21,40 @@ Brief = dict[str, Any]
 def brief_outcome(outcome: Diagnosis | Audit, clock: Clock) -> Brief:
     said, findings = verdict_text(outcome, clock), [group[0] for group in phrases.grouped(outcome)]
     launch, troubles = (outcome.launch, []) if isinstance(outcome, Audit) else (None, outcome.other_troubles)
-    always = {
-        "verdict": outcome.verdict,
+    always = _brief_run(outcome, clock) | {
         "summary": f"{said.title}. {said.detail}",
-        "complete": outcome.complete,
-        "gaps": phrases.gaps(outcome)[:MAX_REMARKS],
         f"{'risk' if isinstance(outcome, Audit) else 'incident'}s": [
             _brief_finding(FindingView(outcome, finding, clock)) for finding in findings[:MAX_FINDINGS]
         ],
     }
     return always | _filled(
         not_listed=len(findings[MAX_FINDINGS:]),
+        other_troubles=[f"{trouble.headline} {trouble.advice}" for trouble in troubles[:MAX_REMARKS]],
+        launch=launch and {"cost": launch.cost.text, "cautions": launch.cautions, "not_fixed": launch.not_fixed},
+    )
+
+
+def brief_review(outcome: Review, clock: Clock) -> Brief:
+    said = review.summary_text(outcome)
+    names = ("account", "region", "table", "index", "operation", "owner", "status", "cause", "throttled_minutes")
+    problems = [
+        {name: getattr(problem, name) for name in (*names, "previous", "trend")}
+        | {
+            "incidents": len(problem.incidents),
+            "lasting_fix": problem.lasting_fix and _brief_remedy(problem.lasting_fix),
+        }
+        for problem in outcome.problems[:MAX_FINDINGS]
+    ]
+    always = {"summary": f"{said.title}. {said.detail}", "problems": problems, "owners": outcome.owners}
+    return _brief_run(outcome, clock) | always | _filled(not_listed=len(outcome.problems[MAX_FINDINGS:]))
+
+
+def _brief_run(outcome: Outcome, clock: Clock) -> Brief:
+    always = {"verdict": outcome.verdict, "complete": outcome.complete, "gaps": phrases.gaps(outcome)[:MAX_REMARKS]}
+    return always | _filled(
         looked_at=f"{phrases.places(outcome)}, {clock.span(outcome.start, outcome.end)}",
         warnings=outcome.warnings[:MAX_REMARKS],
         notes=outcome.notes[:MAX_REMARKS],
-        other_troubles=[f"{trouble.headline} {trouble.advice}" for trouble in troubles[:MAX_REMARKS]],
-        launch=launch and {"cost": launch.cost.text, "cautions": launch.cautions, "not_fixed": launch.not_fixed},
         cost_usd=outcome.usage.cost_usd,
     )
 

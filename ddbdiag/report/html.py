@@ -13,7 +13,8 @@ from markupsafe import Markup
 
 from ddbdiag import words
 from ddbdiag.model.diagnosis import Audit, Diagnosis
-from ddbdiag.report import chart, phrases
+from ddbdiag.model.review import Review
+from ddbdiag.report import chart, phrases, review
 from ddbdiag.report.checks import conditions_of, tally
 from ddbdiag.report.contents import Contents, Group
 from ddbdiag.report.links import console_links
@@ -51,9 +52,11 @@ class SitePage(NamedTuple):
 
 
 def render(
-    outcome: Diagnosis | Audit, zone: tzinfo, stale_at: datetime | None = None, site: SitePage | None = None
+    outcome: Diagnosis | Audit | Review, zone: tzinfo, stale_at: datetime | None = None, site: SitePage | None = None
 ) -> str:
     """A page of cron's is out of date from `stale_at`, if ever. Any other report soon is."""
+    if isinstance(outcome, Review):
+        return page("review.html", PageClock(zone), outcome=outcome, stale_at=None, site=None)
     if not (site or stale_at):
         stale_at = outcome.generated_at + timedelta(seconds=DAY if isinstance(outcome, Audit) else PRESENT_SECONDS)
     clock = PageClock(zone)
@@ -114,6 +117,7 @@ def _environment() -> Environment:
         version=__version__,
         words=words,
         say=phrases,
+        reviewing=review,
         geometry=chart,
         verdict=verdict_text,
         view_of=FindingView,

@@ -1,16 +1,17 @@
 """A summary to paste into a ticket or a chat, or for a plan, a comment on a pull request.
 
-Only the comment has a table, because most chats do not draw them.
+Only the comment and a review have tables, because most chats do not draw them.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import tzinfo
 from html import escape
 
 from ddbdiag.model.diagnosis import Audit, Diagnosis, Launch, Outcome
 from ddbdiag.model.finding import Finding, Incident
-from ddbdiag.report import phrases
+from ddbdiag.model.review import Review
+from ddbdiag.report import phrases, review
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.plan_facts import ADDRESS
 from ddbdiag.report.verdict import passing_line, verdict_text
@@ -26,11 +27,11 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|~&]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]")
 _LIST_NUMBER = re.compile(r"^\d+(?=[.)] )")
 
 
-def render(outcome: Diagnosis | Audit, zone: tzinfo) -> str:
+def render(outcome: Diagnosis | Audit | Review, zone: tzinfo) -> str:
     if isinstance(outcome, Audit) and (line := passing_line(outcome)):
         return f"**DynamoDB:** {_text(line)}\n"
     clock = Clock(zone)
-    said = verdict_text(outcome, clock)
+    said = review.summary_text(outcome) if isinstance(outcome, Review) else verdict_text(outcome, clock)
     blocks = [
         f"## DynamoDB: {_text(said.title)}",
         said.simulated and f"**{said.simulated}**",
@@ -39,12 +40,27 @@ def render(outcome: Diagnosis | Audit, zone: tzinfo) -> str:
         said.warning and f"**{said.warning}**",
         _bullets([_text(gap) for gap in phrases.gaps(outcome)]),
     ]
-    blocks += _findings(outcome, clock)
+    blocks += _review(outcome) if isinstance(outcome, Review) else _findings(outcome, clock)
     if outcome.notes:
         blocks += ["### Notes", _bullets([_text(note) for note in outcome.notes])]
     retries = f"{phrases.RETRIES} " if outcome.findings and isinstance(outcome, Diagnosis) else ""
     blocks.append(f"_{retries}Made by ddbdiag at {clock.at(outcome.generated_at, 'full')}: {phrases.usage(outcome)}_")
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _review(outcome: Review) -> Iterator[str]:
+    if not outcome.problems:
+        return
+    owners = [map(_text, review.owner_row(total)) for total in outcome.owners]
+    yield from ("### By owner", _table(review.OWNER_COLUMNS, owners))
+    rows = [
+        map(_text, (*review.problem_row(outcome, problem), review.fix_text(problem))) for problem in outcome.problems
+    ]
+    yield from ("### Problems, longest first", _table((*review.PROBLEM_COLUMNS, "Lasting fix"), rows))
+
+
+def _table(columns: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (columns, ["---"] * len(columns), *rows))
 
 
 def _findings(outcome: Diagnosis | Audit, clock: Clock) -> Iterator[str]:
@@ -87,8 +103,7 @@ def _comment(audit: Audit, clock: Clock) -> Iterator[str]:
         for risk in audit.risks[:MAX_LISTED]
     ]
     if rows[1:]:
-        heading = [("Severity", "Resource", "Finding", "What to change"), ("---",) * 4]
-        yield "\n".join(f"| {' | '.join(row)} |" for row in heading + rows)
+        yield _table(("Severity", "Resource", "Finding", "What to change"), rows)
     room, shown = COMMENT_CHARACTERS, 0
     for risk in audit.risks[:MAX_LISTED]:
         view = FindingView(audit, risk, clock)

@@ -7,6 +7,7 @@ from ddbdiag.model.coverage import Coverage
 from ddbdiag.model.diagnosis import Audit, Diagnosis, Outcome
 from ddbdiag.model.finding import Finding, Incident, Risk
 from ddbdiag.model.place import Place
+from ddbdiag.model.problem import Problem
 from ddbdiag.words import counted, dollars, duration, listed, number, percent, sentence
 
 EVENTS_INCLUDE_RETRIES = "The counts of events and of throttled requests include retries."
@@ -41,7 +42,7 @@ def grouped(outcome: Diagnosis | Audit) -> list[list[Finding]]:
     return list(groups.values())
 
 
-def place_of(outcome: Outcome, finding: Finding) -> Place:
+def place_of(outcome: Outcome, finding: Finding | Problem) -> Place:
     known = (place for place in outcome.places if (place.account, place.region) == (finding.account, finding.region))
     return next(known, Place(account=finding.account, region=finding.region))
 
@@ -61,7 +62,7 @@ def places(outcome: Outcome, named: bool = True) -> str:
     return f"{who}, {regions[0] if len(regions) == 1 else counted(len(regions), 'Region')}"
 
 
-def whereabouts(outcome: Outcome, group: Sequence[Finding]) -> str:
+def whereabouts(outcome: Outcome, group: Sequence[Finding | Problem]) -> str:
     """Only as much as tells this group's place from the others of the run."""
     parts = []
     if any(place.account != group[0].account for place in outcome.places):

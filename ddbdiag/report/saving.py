@@ -10,6 +10,7 @@ from ddbdiag.errors import CannotRun
 from ddbdiag.files import claim_name, write_whole
 from ddbdiag.model import snapshot_file
 from ddbdiag.model.diagnosis import Audit, Diagnosis
+from ddbdiag.model.review import Review
 from ddbdiag.model.snapshot import Snapshot
 
 
@@ -22,11 +23,11 @@ def check_folder(folder: Path) -> None:
         raise CannotRun(f"Cannot write to {folder}: {error.strerror}. Choose another --out.") from error
 
 
-def save(outcome: Diagnosis | Audit, snapshot: Snapshot | None, folder: Path, zone: tzinfo) -> None:
+def save(outcome: Diagnosis | Audit | Review, snapshot: Snapshot | None, folder: Path, zone: tzinfo) -> None:
     """Sets the outcome's `report`. If it has one already, those files are replaced."""
-    from ddbdiag.report import html
+    from ddbdiag.report import html, markdown, review
 
-    kind = "demo" if outcome.simulated else "audit" if isinstance(outcome, Audit) else "diagnosis"
+    kind = "demo" if outcome.simulated else type(outcome).__name__.lower()
     content = html.render(outcome, zone).encode()
     page = Path(outcome.report or claim_name(folder / f"{kind}-{datetime.now(UTC):%Y%m%d-%H%M%S}.html"))
     try:
@@ -37,5 +38,9 @@ def save(outcome: Diagnosis | Audit, snapshot: Snapshot | None, folder: Path, zo
         raise
     outcome.report = str(page)
     write_whole(page.with_suffix(".json"), msgspec.json.encode(outcome))
+    if isinstance(outcome, Review):
+        write_whole(page.with_suffix(".md"), markdown.render(outcome, zone).encode())
+        # Excel reads a file as UTF-8 only if it has a byte-order mark.
+        write_whole(page.with_suffix(".csv"), review.as_csv(outcome).encode("utf-8-sig"))
     if snapshot:
         write_whole(page.with_suffix(".snapshot.json.gz"), snapshot_file.pack(snapshot))

@@ -9,7 +9,8 @@ from rich.text import Text
 
 from ddbdiag.model.diagnosis import Audit, Diagnosis, Launch, Outcome
 from ddbdiag.model.finding import Finding
-from ddbdiag.report import phrases
+from ddbdiag.model.review import Review
+from ddbdiag.report import phrases, review
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.verdict import Tone, verdict_text
 from ddbdiag.report.view import FindingView, StepView, launch_row, launch_terms, trouble_text
@@ -64,10 +65,12 @@ class _Screen:
         self.console.line()
 
 
-def render(outcome: Diagnosis | Audit, zone: tzinfo, *, width: int, colour: bool, verbose: bool = False) -> str:
+def render(
+    outcome: Diagnosis | Audit | Review, zone: tzinfo, *, width: int, colour: bool, verbose: bool = False
+) -> str:
     """The text ends with a newline. Unless `verbose`, one problem fits a screen."""
     screen, clock = _Screen(width, colour), Clock(zone)
-    said = verdict_text(outcome, clock)
+    said = review.summary_text(outcome) if isinstance(outcome, Review) else verdict_text(outcome, clock)
     screen.say(said.title, f"bold {_STATE_STYLES[said.tone]}")
     screen.say(said.detail)
     screen.say(f"{phrases.places(outcome)}, {clock.span(outcome.start, outcome.end)}", "dim")
@@ -76,7 +79,9 @@ def render(outcome: Diagnosis | Audit, zone: tzinfo, *, width: int, colour: bool
         screen.say(warning, "bold magenta")
     for trouble in outcome.other_troubles if isinstance(outcome, Diagnosis) else ():
         screen.say(trouble_text(trouble, clock), label="Trouble", label_style="bold yellow")
-    if isinstance(outcome, Audit) and outcome.launch:
+    if isinstance(outcome, Review):
+        _review(screen, outcome, verbose)
+    elif isinstance(outcome, Audit) and outcome.launch:
         _launch(screen, outcome, outcome.launch, clock)
     elif outcome.findings:
         _findings(screen, outcome, clock, verbose)
@@ -89,12 +94,33 @@ def render(outcome: Diagnosis | Audit, zone: tzinfo, *, width: int, colour: bool
     shows_notes = verbose or outcome.verdict != "throttling"
     if shows_notes:
         _some(screen, "Note", outcome.notes)
-    if verbose or not outcome.findings:
+    if verbose or not outcome.findings or isinstance(outcome, Review):
         screen.say(phrases.usage(outcome), "dim")
     else:
         notes = f", and {counted(len(outcome.notes), 'note')}" if outcome.notes and not shows_notes else ""
         screen.say(f"The report and --verbose have the figures and the undo{notes}.", "dim")
     return "".join(f"{line.rstrip()}\n" for line in screen.written.getvalue().splitlines())
+
+
+def _review(screen: _Screen, outcome: Review, verbose: bool) -> None:
+    shown = outcome.problems if verbose else outcome.problems[:MAX_ROWS]
+    for problem in shown:
+        status, name, owner, cause, *_, before, _ = review.problem_row(outcome, problem)
+        size = f"{counted(problem.throttled_minutes, 'minute')} in {counted(len(problem.incidents), 'incident')}"
+        screen.blank()
+        screen.say(f"{name} ({owner}): {status}" if owner else f"{name}: {status}", "bold")
+        screen.say(f"{cause}. {size}; {before} before.", label="  What", label_style="dim")
+        screen.say(review.fix_text(problem), label="  Fix", label_style="green")
+        screen.say("" if problem.is_open else review.STATUSES[problem.status][1], label="  Since", label_style="dim")
+    screen.say(_more(len(outcome.problems) - len(shown)), "dim")
+    if outcome.owners:
+        table = Table(box=None, pad_edge=False, header_style="dim")
+        for position, column in enumerate(review.OWNER_COLUMNS):
+            table.add_column(column, justify="right" if position else "left", overflow="fold")
+        for total in outcome.owners:
+            table.add_row(*map(_plain, review.owner_row(total)))
+        screen.blank()
+        screen.console.print(table)
 
 
 def _findings(screen: _Screen, outcome: Diagnosis | Audit, clock: Clock, verbose: bool) -> None:

@@ -26,6 +26,11 @@ def _get_caller_identity(region: Region, _params: Json) -> Json:
     return {"Account": region.account, "Arn": arn, "UserId": "AROASIMULATED:ddbdiag"}
 
 
+def _get_resources(region: Region, _params: Json) -> Json:
+    tags = {table.name: [{"Key": key, "Value": value} for key, value in table.tags.items()] for table in region.specs}
+    return {"ResourceTagMappingList": [{"ResourceARN": region.table_arn(name), "Tags": tags[name]} for name in tags]}
+
+
 APIS: dict[str, Callable[[Region, Json], Json]] = {
     "GetCallerIdentity": _get_caller_identity,
     "ListTables": control.list_tables,
@@ -41,7 +46,7 @@ APIS: dict[str, Callable[[Region, Json], Json]] = {
     "GetMetricData": cloudwatch.get_metric_data,
     "LookupEvents": cloudtrail.lookup_events,
     "GetProducts": pricing.get_products,
-    "GetResources": lambda _region, _params: {"ResourceTagMappingList": []},
+    "GetResources": _get_resources,
 }
 
 

@@ -3,6 +3,7 @@
 from ddbdiag.simulator.behaviours import UsersSpec, WorkersSpec
 from ddbdiag.simulator.cloud import DemoCloud
 from ddbdiag.simulator.spec import (
+    DAY,
     CallerSpec,
     ChangeSpec,
     IndexSpec,
@@ -153,6 +154,24 @@ AT_RISK = (
     TableSpec("notifications", LaneSpec(30), LaneSpec(400, daily=0.15, scaling=ScalingSpec(100, 4000, target=90))),
     TableSpec("legacy-sessions", LaneSpec(35, capacity=3000, daily=0.3), LaneSpec(12, capacity=1500, daily=0.3)),
 )
+
+
+def _with_job(name: str, team: str, job: Surge, *changes: ChangeSpec) -> TableSpec:
+    return TableSpec(name, LaneSpec(40), LaneSpec(60, (job,), capacity=200), changes=changes, tags={"team": team})
+
+
+FORTNIGHT = (
+    _with_job("price-history", "catalog", Surge(420, -500, -425, repeats=13)),
+    _with_job("ledger", "payments", Surge(380, -2 * DAY, -2 * DAY + 25, repeats=1, every=10 * DAY)),
+    _with_job("shipping-labels", "delivery", Surge(600, -900, -885, repeats=2)),
+    _with_job("invoices", "payments", Surge(350, -700, -660, repeats=13), ChangeSpec(-9 * DAY, capacity=600)),
+    _with_job("wishlists", "catalog", Surge(500, -11 * DAY, -11 * DAY + 12)),
+)
+
+
+def showcase_review(now: float) -> DemoCloud:
+    """Two weeks with a chronic problem, a new one, one that came back, one that was fixed and one that fell quiet."""
+    return DemoCloud(now, FORTNIGHT + HEALTHY)
 
 
 def showcase(now: float) -> DemoCloud:

@@ -3,6 +3,7 @@
 Rates are capacity units a second. Every spec is frozen: derive another with `dataclasses.replace` or `changed`.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -225,6 +226,7 @@ class TableSpec:
     replicas: tuple[str, ...] = ()
     key: str = "pk"
     insights: bool = False
+    tags: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     def resource(self, index: str | None) -> "TableSpec | IndexSpec":
         return self if index is None else {each.name: each for each in self.indexes}[index]

@@ -1,7 +1,6 @@
-"""What a table can have in a test and never has in the demo: tags, and troubles other than throttling."""
+"""What a table can have in a test and never has in the demo: troubles other than throttling."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 from ddbdiag.simulator import spec
@@ -24,5 +23,4 @@ class TroubleSpec:
 
 @dataclass(frozen=True)
 class TableSpec(spec.TableSpec):
-    tags: Mapping[str, str] = field(default_factory=dict, hash=False)
     troubles: tuple[TroubleSpec, ...] = ()

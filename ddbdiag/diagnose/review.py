@@ -1,0 +1,63 @@
+"""A review: one diagnosis over two periods, and what became of each of its problems."""
+
+from collections import Counter
+from datetime import tzinfo
+from statistics import fmean
+
+from ddbdiag.config import Config
+from ddbdiag.diagnose.comparison import RHYTHM_MARGIN, History, TwoPeriods, by_problem
+from ddbdiag.diagnose.diagnosis import diagnose_in_detail
+from ddbdiag.dynamodb.metric_names import consumed
+from ddbdiag.model.finding import ALREADY_CHANGED, Incident
+from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.model.review import Review, Status
+from ddbdiag.model.snapshot import Snapshot, Table
+from ddbdiag.window import DAY, MINUTE, Window, floor, halves
+
+IDLE_SHARE = 0.25  # of the traffic that a lane had while it throttled
+
+
+def review(snapshot: Snapshot, config: Config, zone: tzinfo, resolution: int) -> Review:
+    """The snapshot spans both periods. `resolution` is the seconds in the coarsest sums that it can hold."""
+    diagnosis, events_by_minute = diagnose_in_detail(snapshot, config)
+    tables = {(place.place.key, table.name): (place, table) for place in snapshot.observed for table in place.tables}
+    previous, current = halves(Window(snapshot.start, snapshot.end))
+    histories = []
+    for incidents in by_problem(diagnosis.incidents):
+        last = incidents[-1]
+        # A coarse sum with any throttle counts in full, so newer minutes have to count in the same way.
+        slots = (floor(at, resolution) for incident in incidents for at in events_by_minute[incident.id])
+        history = History(incidents, Counter(dict.fromkeys(slots, resolution // MINUTE)))
+        setup = LaneSetup(*tables[last.place_key, last.table], last.lane, snapshot.taken_at)
+        history.standing = _standing(history, setup, current)
+        histories.append(history)
+    return TwoPeriods(diagnosis, previous, current, zone, resolution).review(histories)
+
+
+def _standing(history: History, setup: LaneSetup, window: Window) -> Status | None:
+    """A fix is proved by traffic above the old limit, or by a replay once the problem is overdue."""
+    last = history.incidents[-1]
+    if setup.gone and not window.is_past(setup.taken_at):
+        return "deleted"
+    is_overdue = window.end - last.window.end > max([DAY, *(RHYTHM_MARGIN * pause for pause in history.pauses)])
+    replayed = [incident for incident in history.incidents if incident.replay_today]
+    is_carried = bool(replayed) and all(map(_is_carried_today, replayed)) and not window.is_past(setup.taken_at)
+    is_fixed = last.is_fixed or (is_carried and is_overdue)
+    return "fixed" if is_fixed and _is_still_used(setup.table, last, window) else None
+
+
+def _is_carried_today(incident: Incident) -> bool:
+    is_changed = any(remedy.id == ALREADY_CHANGED for remedy in incident.remedies)
+    return incident.is_fixed or bool(is_changed and incident.replay_today and incident.replay_today.works)
+
+
+def _is_still_used(table: Table, last: Incident, period: Window) -> bool:
+    """Whether the period's hours since have had a fair share of the traffic of those before."""
+    for series in table.history:
+        if (series.metric, series.index) == (consumed(last.operation), last.index) and not series.unread:
+            units = dict(series.points())
+            hours = range(series.start, series.end - series.period + 1, series.period)
+            before = [units.get(at, 0) for at in hours if series.first <= at < last.window.end]
+            since = [units.get(at, 0) for at in hours if at >= max(last.window.end, period.start)]
+            return bool(before and since) and fmean(since) > IDLE_SHARE * fmean(before)
+    return False
