@@ -47,8 +47,11 @@ def _standing(history: History, setup: LaneSetup, window: Window) -> Status | No
 
 
 def _is_carried_today(incident: Incident) -> bool:
-    is_changed = any(remedy.id == ALREADY_CHANGED for remedy in incident.remedies)
-    return incident.is_fixed or bool(is_changed and incident.replay_today and incident.replay_today.works)
+    """Warm throughput grows by itself, and a replay knows nothing of partitions."""
+    is_changed = any(remedy.id == ALREADY_CHANGED for remedy in incident.remedies) and incident.limit != "key-range"
+    needs_more = any(remedy.role for remedy in incident.remedies)
+    is_carried = bool(incident.replay_today and incident.replay_today.works)
+    return incident.is_fixed or (is_changed and is_carried and not needs_more)
 
 
 def _is_still_used(table: Table, last: Incident, period: Window) -> bool:

@@ -8,7 +8,7 @@ from io import StringIO
 from ddbdiag.model.review import OwnerTotal, Review, ReviewedProblem, Status
 from ddbdiag.report import phrases
 from ddbdiag.report.verdict import INCOMPLETE, SIMULATED, Tone, VerdictText
-from ddbdiag.words import counted, dollars, duration, listed
+from ddbdiag.words import counted, dollars, duration, listed, number, percent
 
 STATUSES: dict[Status, tuple[str, str]] = {
     "new": ("new", "It did not throttle in the period before."),
@@ -21,12 +21,6 @@ STATUSES: dict[Status, tuple[str, str]] = {
 }
 PROBLEM_COLUMNS = ("Status", "Resource", "Owner", "Cause", "Incidents", "Minutes", "Before", "Change")
 OWNER_COLUMNS = ("Owner", "Open", "Incidents", "Minutes", "Before", "Change")
-_TRENDS = {
-    "worse": ", and more throttling",
-    "steady": ", and about as much throttling",
-    "better": ", and less throttling",
-    None: "",
-}
 _CSV_FIELDS = ("account", "region", "table", "index", "operation", "owner", "status", "severity", "cause", "trend")
 _CSV_FIGURES = ("incidents", "throttled_minutes", "previous_incidents", "previous_throttled_minutes")
 # What a spreadsheet would take for a formula, a number, a date or a truth value.
@@ -45,12 +39,21 @@ def summary_text(review: Review) -> VerdictText:
 def _heading(review: Review) -> tuple[Tone, str]:
     if count := review.total.open_problems:
         is_serious = any(problem.severity != "info" for problem in review.findings)
-        return "at-risk" if is_serious else "minor", counted(count, "open problem") + _TRENDS[review.total.trend]
+        return "at-risk" if is_serious else "minor", counted(count, "open problem") + _change(review.total)
     if review.verdict == "no-tables":
         return "empty", f"No tables in {phrases.places(review, named=False)}"
     if review.gaps or review.warnings:
         return "unseen", "Could not see everything" if review.gaps else "Read the warning below"
     return "clear", "No open problem"
+
+
+def _change(total: OwnerTotal) -> str:
+    minutes, before = total.current.throttled_minutes, total.previous.throttled_minutes
+    if not (total.trend and before) or minutes == before:
+        return ""
+    if minutes >= 2 * before:
+        return f", and {number(minutes / before)} times as much throttling"
+    return f", and {percent(abs(minutes - before) / before)} {'more' if minutes > before else 'less'} throttling"
 
 
 def _totals(review: Review) -> str:
