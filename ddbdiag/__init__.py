@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         audit,
         cron_pass,
         diagnose,
+        doctor,
         explain,
         follow,
         read_metrics,
@@ -27,6 +28,7 @@ __all__ = [
     "audit",
     "cron_pass",
     "diagnose",
+    "doctor",
     "explain",
     "follow",
     "read_metrics",
@@ -35,7 +37,7 @@ __all__ = [
 
 
 # Python binds a subpackage to its name here when it is first imported, which would hide the function of that name.
-for _job in ("audit", "diagnose", "explain"):
+for _job in ("audit", "diagnose", "doctor", "explain"):
     import_module(f"{__name__}.{_job}")
     del globals()[_job]
 

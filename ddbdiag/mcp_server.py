@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from ddbdiag import api
 from ddbdiag.api.request import Request
 from ddbdiag.aws.meter import Meter
+from ddbdiag.doctor.text import WORST_FIRST, paragraphs
 from ddbdiag.errors import CannotRun, TooCostly, suggestion
 from ddbdiag.model.diagnosis import Audit, Diagnosis
 from ddbdiag.report.brief import MAX_REMARKS, Brief, brief_outcome, brief_review, finding_in_detail
@@ -90,6 +91,13 @@ class _Tools:
         with self._request(tables=tables, regions=regions, since=since, owner_tag=owner_tag) as request:
             return _as_text(brief_review(api.review(request), self._clock))
 
+    def doctor(self, tables: list[str] | None = None, regions: list[str] | None = None) -> str:
+        """Check permissions and readiness, and that the account behaves as ddbdiag assumes. `unknown` is not `ok`."""
+        with self._request(tables=tables, regions=regions) as request:
+            lines = paragraphs(api.doctor(request))
+        found = {outcome: [said for label, said in lines if label == outcome] for outcome in WORST_FIRST}
+        return msgspec.json.encode(found).decode()
+
     def incident(self, id: str) -> str:
         """Give the evidence, the timeline and every remedy of one incident or risk from an earlier answer."""
         if not (view := self._findings.get(id.strip())):
@@ -147,7 +155,14 @@ def server(base: Request) -> MCPServer:
     """`base` gives the account, the settings and the spending limit for every call."""
     tools = _Tools(base)
     made = _StrictServer("ddbdiag", instructions=INSTRUCTIONS, version=__version__, log_level="WARNING")
-    offered: list[Callable[..., str]] = [tools.diagnose, tools.explain, tools.audit, tools.review, tools.incident]
+    offered: list[Callable[..., str]] = [
+        tools.diagnose,
+        tools.explain,
+        tools.audit,
+        tools.review,
+        tools.doctor,
+        tools.incident,
+    ]
     for tool in offered:
         made.tool(annotations=ToolAnnotations(read_only_hint=True), structured_output=False)(tool)
     return made

@@ -9,7 +9,7 @@ from ddbdiag.errors import BadUsage, suggestion
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 RETENTION_DAYS = 455
-DIAGNOSIS_SINCE, AUDIT_SINCE, REVIEW_SINCE = "3h", "7d", "7d"
+DIAGNOSIS_SINCE, AUDIT_SINCE, REVIEW_SINCE, DOCTOR_SINCE = "3h", "7d", "7d", "14d"
 SHORTEST_RECENT_SECONDS = 10 * MINUTE  # a shorter window could lie wholly in what CloudWatch has not published
 PRESENT_SECONDS = 15 * MINUTE  # a window that ends longer ago than this is about the past
 

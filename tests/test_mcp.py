@@ -36,6 +36,7 @@ def test_answers_are_brief_carry_the_verdict_and_hold_no_key():
             "explain",
             "audit",
             "review",
+            "doctor",
             "incident",
         }
         diagnosis = await call("diagnose")
@@ -47,6 +48,7 @@ def test_answers_are_brief_carry_the_verdict_and_hold_no_key():
         review = await call("review", tables=["orders"], since="1h")
         assert [(problem["status"], problem["index"]) for problem in review["problems"]] == [("new", "by-status")]
         assert review["verdict"] == "throttling" and review["problems"][0]["lasting_fix"]["cost"]
+        assert "dynamodb:ListTables" in (await call("doctor", tables=["orders"]))["ok"][0]
         explained = await call("explain", text="ConditionalCheckFailedException")
         return diagnosis, details, explained, await call("audit", tables=["orders"])
 

@@ -20,11 +20,12 @@ from ddbdiag.model import snapshot_file
 from ddbdiag.model.diagnosis import Audit, Diagnosis
 from ddbdiag.model.review import Review
 from ddbdiag.model.snapshot import Snapshot
-from ddbdiag.window import AUDIT_SINCE, DIAGNOSIS_SINCE, REVIEW_SINCE, Window, with_period_before
+from ddbdiag.window import AUDIT_SINCE, DIAGNOSIS_SINCE, DOCTOR_SINCE, REVIEW_SINCE, Window, with_period_before
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ddbdiag.doctor.check import Checkup
     from ddbdiag.explain.explanation import Explanation
     from ddbdiag.watch.run import PassOptions, PassOutcome
 
@@ -36,6 +37,7 @@ __all__ = [
     "cron_pass",
     "demo",
     "diagnose",
+    "doctor",
     "explain",
     "follow",
     "read_metrics",
@@ -119,6 +121,18 @@ def explain(
     from ddbdiag.api.explaining import explain
 
     return explain(text, files, offline, _live(_request(request, keys)))
+
+
+def doctor(request: Request | str | None = None, /, **keys: Any) -> "Checkup":
+    """Check permissions and readiness, and that the account behaves as ddbdiag assumes. It writes no file."""
+    from ddbdiag.doctor.run import examine
+
+    request = _live(_request(request, keys))
+    request.save = False
+    if "since" not in request.given:
+        request.config.since = None  # the config file's would seldom hold a past incident
+    with context.signed_in(request) as fleet:
+        return examine(fleet, request.window(DOCTOR_SINCE, fleet.now), request.progress)
 
 
 def cron_pass(

@@ -14,7 +14,7 @@ PRICING_REGION = "us-east-1"
 ResourceKind = Literal["any", "tables", "tables and indexes", "rules", "stacks"]
 
 
-class Call(NamedTuple):
+class ApiCall(NamedTuple):
     """`purpose` completes "ddbdiag needs it to". Without an `optional` call, a run is still complete.
 
     `request(table, now)` gives the parameters of a small request with which to try the permission. Where that may name
@@ -49,24 +49,24 @@ def _reads_several_places(config: Config) -> bool:
 
 
 CALLS = (
-    Call("cloudwatch:GetMetricData", "see throttling and traffic", _one_metric),
-    Call(
+    ApiCall("cloudwatch:GetMetricData", "see throttling and traffic", _one_metric),
+    ApiCall(
         "cloudwatch:ListMetrics",
         "find deleted tables that throttled",
         lambda _table, _now: {"Namespace": NAMESPACE, "MetricName": table_quota("write")},
     ),
-    Call("dynamodb:ListTables", "find the tables", lambda _table, _now: {"Limit": 1}),
-    Call("dynamodb:DescribeTable", "read settings", _one_table, "tables", not_found="ResourceNotFoundException"),
+    ApiCall("dynamodb:ListTables", "find the tables", lambda _table, _now: {"Limit": 1}),
+    ApiCall("dynamodb:DescribeTable", "read settings", _one_table, "tables", not_found="ResourceNotFoundException"),
     *(
-        Call(
+        ApiCall(
             f"application-autoscaling:Describe{kind}",
             "judge provisioned tables",
             lambda _table, _now: {"ServiceNamespace": "dynamodb", "MaxResults": 1},
         )
         for kind in ("ScalableTargets", "ScalingActivities", "ScalingPolicies", "ScheduledActions")
     ),
-    Call("dynamodb:ListContributorInsights", "name hot keys", lambda _table, _now: {"MaxResults": 1}, optional=True),
-    Call(
+    ApiCall("dynamodb:ListContributorInsights", "name hot keys", lambda _table, _now: {"MaxResults": 1}, optional=True),
+    ApiCall(
         "dynamodb:DescribeContributorInsights",
         "name hot keys",
         _one_table,
@@ -74,7 +74,7 @@ CALLS = (
         optional=True,
         not_found="ResourceNotFoundException",
     ),
-    Call(
+    ApiCall(
         "cloudwatch:GetInsightRuleReport",
         "name hot keys",
         _one_report,
@@ -82,29 +82,29 @@ CALLS = (
         optional=True,
         not_found="ResourceNotFoundException",
     ),
-    Call(
+    ApiCall(
         "cloudtrail:LookupEvents",
         "say who changed a setting",
         lambda _table, now: {"StartTime": now - HOUR, "EndTime": now, "MaxResults": 1},
         optional=True,
         is_made=lambda config: config.cloudtrail,
     ),
-    Call(
+    ApiCall(
         "pricing:GetProducts",
         "use the Region's own prices",
         lambda _table, _now: {"ServiceCode": "AmazonDynamoDB", "MaxResults": 1},
         optional=True,
     ),
-    Call(
+    ApiCall(
         "tag:GetResources",
         "find a table's owner",
         lambda _table, _now: {"ResourceTypeFilters": ["dynamodb:table"], "ResourcesPerPage": 1},
         optional=True,
         is_made=lambda config: bool(config.tag_keys),
     ),
-    Call("ec2:DescribeRegions", "tell which Regions are enabled", optional=True, is_made=_reads_several_places),
+    ApiCall("ec2:DescribeRegions", "tell which Regions are enabled", optional=True, is_made=_reads_several_places),
     *(
-        Call(
+        ApiCall(
             f"cloudformation:{name}",
             "judge a CloudFormation template",
             lambda _table, _now: {"StackName": "ddbdiag-doctor"},
@@ -117,6 +117,6 @@ CALLS = (
 )
 
 
-def calls_of(config: Config) -> list[Call]:
+def calls_of(config: Config) -> list[ApiCall]:
     """Those that some command would make with these settings."""
     return [call for call in CALLS if call.is_made(config)]

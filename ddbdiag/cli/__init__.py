@@ -16,7 +16,19 @@ import click
 from ddbdiag.errors import CannotRun, suggestion
 from ddbdiag.version import __version__
 
-COMMANDS = ("demo", "diagnose", "explain", "cron", "review", "audit", "capacity", "rules", "iam-policy", "mcp")
+COMMANDS = (
+    "demo",
+    "doctor",
+    "diagnose",
+    "explain",
+    "cron",
+    "review",
+    "audit",
+    "capacity",
+    "rules",
+    "iam-policy",
+    "mcp",
+)
 INTERRUPTED = 130
 THREAD_STACK_BYTES = 512 * 1024
 M_ARENA_MAX = -8  # from glibc's malloc.h

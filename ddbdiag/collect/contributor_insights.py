@@ -25,6 +25,7 @@ class _Failure(Struct, rename="pascal"):
 
 class Description(Struct, rename="pascal"):
     table_name: str = ""
+    index_name: str | None = None
     contributor_insights_status: str = ""
     contributor_insights_rule_list: list[str] = []
     failure_exception: _Failure | None = None
@@ -58,20 +59,24 @@ class _ReportRow(Struct, rename="pascal"):
     datapoints: list[_Datapoint] = []
 
 
+def summaries(reader: Reader) -> list[Description]:
+    """The state of each table and index that has one, without its rules."""
+    rows, request = list[Description](), dict[str, object](MaxResults=100)
+    for _ in range(MAX_LIST_PAGES):  # botocore has no paginator for this call
+        reply = reader.client("dynamodb").call("ListContributorInsights", **request)
+        rows += _decoded(reply.get("ContributorInsightsSummaries") or [], list[Description])
+        if not reply.get("NextToken"):
+            return rows
+        request["NextToken"] = reply["NextToken"]
+    raise Unreadable("Contributor Insights lists too many tables and indexes")
+
+
 def tables_in_use(reader: Reader) -> set[str] | None:
     """Listing them spares the rest their turn at a slow call. None if they are not known."""
-    names, request = set[str](), dict[str, object](MaxResults=100)
     try:
-        for _ in range(MAX_LIST_PAGES):  # botocore has no paginator for this call
-            reply = reader.client("dynamodb").call("ListContributorInsights", **request)
-            rows = _decoded(reply.get("ContributorInsightsSummaries") or [], list[Description])
-            names |= {row.table_name for row in rows if row.contributor_insights_status != "DISABLED"}
-            if not reply.get("NextToken"):
-                return names
-            request["NextToken"] = reply["NextToken"]
+        return {row.table_name for row in summaries(reader) if row.contributor_insights_status != "DISABLED"}
     except Unreadable:
-        pass
-    return None
+        return None
 
 
 def describe(reader: Reader, table: str, index: str | None) -> Description:

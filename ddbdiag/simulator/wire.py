@@ -13,7 +13,7 @@ Json = dict[str, Any]
 
 SCOPE = re.compile(r"Credential=([^/]+)/\d+/([^/]+)/([^/]+)/")
 SERVICE_NAMES = {"monitoring": "cloudwatch", "servicequotas": "service-quotas", "tagging": "resourcegroupstaggingapi"}
-QUERY_SERVICES = ("sts", "sns")
+QUERY_SERVICES = ("sts", "sns", "cloudformation")
 
 
 class AwsError(Exception):

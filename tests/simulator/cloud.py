@@ -145,6 +145,8 @@ class Cloud(DemoCloud):
         match call.name:
             case "LookupEvents":
                 return cloudtrail.lookup_events(self._region(call), call.params, self.trail_noise)
+            case "DescribeStacks" | "GetTemplate" | "ListStackResources":
+                raise AwsError("ValidationError", f"Stack with id {call.params['StackName']} does not exist")
             case "GetProducts":
                 return pricing.get_products(call.params)
             case "Publish":

@@ -1,0 +1,1 @@
+"""What an account lets ddbdiag see, and whether it behaves as ddbdiag assumes."""
