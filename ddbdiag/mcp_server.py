@@ -16,6 +16,7 @@ from ddbdiag.api.request import Request
 from ddbdiag.aws.meter import Meter
 from ddbdiag.doctor.text import WORST_FIRST, paragraphs
 from ddbdiag.errors import CannotRun, TooCostly, suggestion
+from ddbdiag.explain.answer import describe_resource
 from ddbdiag.model.diagnosis import Audit, Diagnosis
 from ddbdiag.report.brief import MAX_REMARKS, Brief, brief_outcome, brief_review, finding_in_detail
 from ddbdiag.report.clock import Clock
@@ -59,7 +60,9 @@ class _Tools:
         """Say what an exception, a log or an alarm proves and, unless `offline`, diagnose the tables and time in it."""
         with self._request() as request:
             found = api.explain(text, request, offline=offline)
-        reasons = [{"reason": one.reason, "on": one.resource, "meaning": one.meaning} for one in found.reasons]
+        reasons = [
+            {"reason": one.reason, "on": describe_resource(one), "meaning": one.meaning} for one in found.reasons
+        ]
         said = {
             "text_shows": found.summary,
             "reasons": reasons[:MAX_REMARKS],

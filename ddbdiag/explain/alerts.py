@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ddbdiag.dynamodb import metric_names
 from ddbdiag.dynamodb.arn import TABLE_NAME
 from ddbdiag.dynamodb.limits import OPERATIONS
@@ -67,9 +69,9 @@ _TABLE = re.compile(_tag("(?:dimension)?table[_ ]?name|table").pattern + rf"|:ta
 _INDEX = _tag("(?:global_?secondary_?)?index_?name")
 _REGION = re.compile(r"(?<![\w-])([a-z]{2,4}(?:-[a-z]{2,4})?-(?:north|south|east|west|central){1,2}-\d)(?![\w-])")
 _ACCOUNT = re.compile(r"(?i)(?:account(?:[_ .]?id)?\W{1,8}|arn:[a-z-]+:\w+:[\w-]*:)(\d{12})(?!\d)")
-_TIME_LABEL = re.compile(
+_LABELLED_TIME = re.compile(
     r"(?i)\b(?:starts_?at|active_?at|state_?change_?time|timestamp|time|date|since"
-    r"|(?:started|triggered|opened|activated|created|fired)(?:[ _]?(?:at|on))?)\b\W{1,8}?(?=\w)"
+    r"|(?:started|triggered|opened|activated|created|fired)(?:[ _]?(?:at|on))?)\b\W{1,8}?(?=(\w.{0,59}))"
 )
 _LOG_LEVEL = re.compile(LEVEL)
 _LEVEL_FIELD = re.compile(r'^\{.*"level":|\blevel=')
@@ -86,7 +88,10 @@ class _Found(NamedTuple):
 def find_alerts(text: str) -> Iterator[tuple[Alarm, datetime | None]]:
     """Each alert with its time, which unlike an Alarm's may be naive or lack a year."""
     for start, end in _alert_spans(text):
-        yield from _read_alerts(text[start:end])
+        lower = text[start:end].lower()
+        is_other_service = _OTHER_NAMESPACE.search(lower) and "dynamo" not in lower
+        if (ALERT_WORDS.search(lower) or "table" in lower) and not (is_other_service or _DEFINITION.search(lower)):
+            yield from _Alerts(text[start:end]).read()
 
 
 def _alert_spans(text: str) -> list[tuple[int, int]]:
@@ -109,59 +114,62 @@ def _alert_spans(text: str) -> list[tuple[int, int]]:
     return spans
 
 
-def _read_alerts(text: str) -> Iterator[tuple[Alarm, datetime | None]]:
-    lower = text.lower()
-    has_alert_words = ALERT_WORDS.search(lower)
-    if not (has_alert_words or "table" in lower):
-        return
-    if _DEFINITION.search(lower) or (_OTHER_NAMESPACE.search(lower) and "dynamo" not in lower):
-        return
-    marks = list(_STATE.finditer(text)) if has_alert_words else []
-    # The words of a title may come before its mark, so an alert begins where that line does.
-    starts = [max(text.rfind("\n", 0, mark.start()), mark.start() - 80) for mark in marks]
+class _Alerts:
+    """The values in a run of alerts."""
 
-    def found(position: int, value: str) -> _Found:
-        return _Found(position, max(1, bisect_right(starts, position)), value)
+    def __init__(self, text: str) -> None:
+        self._text, self._lower = text, text.lower()
+        self._marks = list(_STATE.finditer(text)) if ALERT_WORDS.search(self._lower) else []
+        # The words of a title may come before its mark, so an alert begins where that line does.
+        self._starts = [max(text.rfind("\n", 0, mark.start()), mark.start() - 80) for mark in self._marks]
+        self._tables, self._regions, self._accounts = map(self._find, (_TABLE, _REGION, _ACCOUNT))
+        self._times = [found for found in self._find(_LABELLED_TIME) if timestamp_at_start(found.value)]
+        # A table that is named again without its index, as in a title, is still that index's.
+        self._indexes: dict[object, str] = {}
+        for index in self._find(_INDEX):
+            if table := _nearest(self._tables, index):
+                self._indexes[table] = self._indexes[table.alert, table.value] = index.value
 
-    def find_all(pattern: re.Pattern[str], within: str = text) -> list[_Found]:
-        return [found(match.start(), match[match.lastindex or 0].rstrip(".")) for match in pattern.finditer(within)]
+    def _find(self, pattern: re.Pattern[str]) -> list[_Found]:
+        return [
+            _Found(match.start(), max(1, bisect_right(self._starts, match.start())), _group(match).rstrip("."))
+            for match in pattern.finditer(self._lower if pattern is _METRIC else self._text)
+        ]
 
-    metrics, tables, indexes = find_all(_METRIC, lower), find_all(_TABLE), find_all(_INDEX)
-    regions, accounts = find_all(_REGION), find_all(_ACCOUNT)
-    times = [
-        found(label.end(), value)
-        for label in _TIME_LABEL.finditer(text)
-        if timestamp_at_start(value := text[label.end() : label.end() + 60])
-    ]
-    # Every table goes with its nearest metric, and every metric with its nearest table.
-    pairs = [(metric, _nearest(tables, metric)) for metric in metrics]
-    pairs += [(metric, table) for table in tables if (metric := _nearest(metrics, table))]
-    index_of = {_nearest(tables, index): index.value for index in indexes}
-    # A table that is named again without its index, as in a title, is still that index's.
-    index_of_name = {(table.alert, table.value): index for table, index in index_of.items() if table}
-    alerts: dict[tuple[int, Alarm], datetime | None] = {}
-    for metric, table in pairs:
-        name, anchor = _METRICS[re.sub("[_ ]", "", metric.value)], table or metric
-        mark = marks[anchor.alert - 1] if marks else None
-        is_throttle = name in THROTTLE_METRICS
-        is_dynamodb = table or "dynamo" in lower or name.endswith("ThrottleEvents")
-        if not is_dynamodb or not (mark or (table and is_throttle)):
-            continue
-        region, account, time = (_nearest(values, anchor) for values in (regions, accounts, times))
+    def read(self) -> Iterator[tuple[Alarm, datetime | None]]:
+        """Every metric goes with its nearest table, and every table with its nearest metric."""
+        metrics, seen = self._find(_METRIC), set()
+        pairs = [(metric, _nearest(self._tables, metric)) for metric in metrics]
+        pairs += [(metric, table) for table in self._tables if (metric := _nearest(metrics, table))]
+        for metric, table in pairs:
+            anchor = table or metric
+            mark = self._marks[anchor.alert - 1] if self._marks else None
+            if (alarm := self._alarm(metric, table, mark)) and (anchor.alert, alarm) not in seen:
+                seen.add((anchor.alert, alarm))
+                yield alarm, self._time(anchor, mark.start() if mark else metric.position)
+
+    def _alarm(self, metric: _Found, table: _Found | None, mark: re.Match[str] | None) -> Alarm | None:
+        name = _METRICS[re.sub("[_ ]", "", metric.value)]
+        account, region = (_nearest_value(values, table or metric) for values in (self._accounts, self._regions))
+        firing = _group(mark).lower() in _FIRING if mark else None
         alarm = Alarm(
-            "throttle" if is_throttle else "dynamodb",
-            account.value if account else None,
-            region.value if region else None,
-            table.value if table else None,
-            index_of.get(table) or index_of_name.get((table.alert, table.value)) if table else None,
-            name,
-            mark[mark.lastindex or 0].lower() in _FIRING if mark else None,
+            "throttle" if name in THROTTLE_METRICS else "dynamodb", account, region, metric=name, firing=firing
         )
-        labelled = timestamp_at_start(time.value) if time else None
-        at = labelled.at if labelled else _time_of_line(text, mark.start() if mark else metric.position)
-        alerts.setdefault((anchor.alert, alarm), at)
-    for (_, alarm), at in alerts.items():
-        yield alarm, at
+        if not table:
+            return alarm if mark and ("dynamo" in self._lower or name.endswith("ThrottleEvents")) else None
+        index = self._indexes.get(table) or self._indexes.get((table.alert, table.value))
+        return replace(alarm, table=table.value, index=index) if mark or alarm.kind == "throttle" else None
+
+    def _time(self, anchor: _Found, position: int) -> datetime | None:
+        """The nearest time with a label, or else the time of the line at this position."""
+        if labelled := timestamp_at_start(_nearest_value(self._times, anchor) or ""):
+            return labelled.at
+        start = self._text.rfind("\n", 0, position) + 1
+        return line_time(self._text[start : start + _ALERT_CHARS].encode())
+
+
+def _group(match: re.Match[str]) -> str:
+    return match[match.lastindex or 0]
 
 
 def _nearest(candidates: Sequence[_Found], to: _Found) -> _Found | None:
@@ -174,6 +182,5 @@ def _nearest(candidates: Sequence[_Found], to: _Found) -> _Found | None:
     )
 
 
-def _time_of_line(text: str, position: int) -> datetime | None:
-    start = text.rfind("\n", 0, position) + 1
-    return line_time(text[start : start + _ALERT_CHARS].encode())
+def _nearest_value(candidates: Sequence[_Found], to: _Found) -> str | None:
+    return found.value if (found := _nearest(candidates, to)) else None

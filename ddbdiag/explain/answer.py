@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -10,16 +10,19 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ddbdiag.dynamodb.limits import LIMIT_TITLES, REASONS, Operation
-from ddbdiag.explain.alarm_text import MAX_ALARMS, AlarmHistory
 from ddbdiag.explain.alarms import Alarm
-from ddbdiag.explain.meanings import ANY_SDK, SAYS_MORE_THAN, SDKS, SIGNS, VAGUE_SIGNS, ShowsThrottling, advice_for
-from ddbdiag.explain.reader import MAX_REASONS, Reading
+from ddbdiag.explain.reader import Reading
 from ddbdiag.explain.reasons import CitedReason
 from ddbdiag.explain.timestamps import comparable
+from ddbdiag.explain.wording import SIGNS, WORDING, ShowsThrottling, advice_for
 from ddbdiag.words import listed
 
 Shows = Literal["throttling", "possible", "something-else", "nothing"]
-_Name = tuple[str | None, str | None, str | None]  # a table, its Region and its account
+
+AMBIGUOUS_DATE = (
+    "Some errors have a date that can be read in two ways, like 01/02/2027, so their time was not used. "
+    "Give it with --start and --end."
+)
 
 
 class ReasonSeen(Struct):
@@ -38,16 +41,13 @@ class ReasonSeen(Struct):
     fixes: list[str] = []
     avoid: str = ""
 
-    @property
-    def resource(self) -> str:
-        if not self.table:
-            return "a table that the text does not name in full"
-        unnamed_index = "an index of " if self.reason.startswith("Index") and not self.index else ""
-        return unnamed_index + describe_resource(self.table, self.index, self.region)
 
-
-def describe_resource(table: str, index: str | None, region: str | None) -> str:
-    return (f"index {index} of " if index else "") + f"table {table}" + (f" in {region}" if region else "")
+def describe_resource(named: ReasonSeen | Alarm) -> str:
+    if not named.table:
+        return "a table that the text does not name in full"
+    on_index = isinstance(named, ReasonSeen) and named.reason.startswith("Index")
+    index = f"index {named.index} of " if named.index else "an index of " if on_index else ""
+    return f"{index}table {named.table}" + (f" in {named.region}" if named.region else "")
 
 
 class SignSeen(Struct):
@@ -61,13 +61,6 @@ class SignSeen(Struct):
 
 class NamedTable(Struct, frozen=True):
     table: str
-    region: str | None
-    account: str | None
-
-
-class NamedPlace(Struct, frozen=True):
-    """Where an error or an alarm that names no table came from. At least one part is given."""
-
     region: str | None
     account: str | None
 
@@ -92,7 +85,6 @@ class Answer(Struct):
     last_error_at: datetime | None = None
     alarms: list[Alarm] = []
     tables: list[NamedTable] = []
-    places_without_table: list[NamedPlace] = []
     caveats: list[str] = []
 
     @property
@@ -102,22 +94,22 @@ class Answer(Struct):
         return any(reason.table for reason in self.reasons) or any(alarm.table for alarm in ours)
 
     @property
-    def named_places(self) -> list[NamedPlace]:
-        return [*(NamedPlace(named.region, named.account) for named in self.tables), *self.places_without_table]
+    def places(self) -> list[NamedTable | ReasonSeen | Alarm]:
+        """Whatever gives a table, or a Region or an account without one."""
+        others: list[ReasonSeen | Alarm] = [*self.reasons, *(alarm for alarm in self.alarms if alarm.kind != "other")]
+        return [*self.tables, *(other for other in others if not other.table and (other.region or other.account))]
 
 
 def answer_from(reading: Reading, now: datetime | None = None) -> Answer:
     """`now` gives a year to timestamps that have none."""
     now = now or datetime.fromtimestamp(time.time(), UTC)
     reasons = [_describe_reason(cited, count) for cited, count in reading.reasons.most_common()]
-    histories = dict(sorted(reading.alarms.histories.items(), key=lambda item: (_rank(item[0]), -item[1].count)))
-    alarms = [_with_latest_time(alarm, history, now) for alarm, history in histories.items()]
+    ranked = sorted(reading.alarms, key=lambda alarm: (_rank(alarm), -reading.alarms[alarm]))
+    alarms = [_with_latest_time(alarm, reading.alarm_times[alarm].in_order(now)) for alarm in ranked]
     signs = _signs_to_show(reading.signs, bool(reasons), alarms)
     has_error = bool(reasons) or any(sign.throttle == "yes" for sign in signs)
     shows, summary = _conclude(has_error, reasons, signs, alarms)
-    times = _error_times(reading, histories, now)
-    arns = [] if reasons else reading.excerpts.table_arns()
-    tables, places = _named_resources(_mentions(reasons, histories, arns))
+    times = _error_times(reading, now)
     return Answer(
         throttled=shows == "throttling",
         possible=shows == "possible",
@@ -125,14 +117,13 @@ def answer_from(reading: Reading, now: datetime | None = None) -> Answer:
         reasons=reasons,
         signs=signs,
         how_to_log_reasons=_how_to_log(reading.sdks, reasons) if has_error else [],
-        warnings=list(_warnings(reading)),
+        warnings=[*sorted(reading.warnings), *([AMBIGUOUS_DATE] if reading.times.any_ambiguous else [])],
         last_date=times[-1].date().isoformat() if times else None,
         shows=shows,
         first_error_at=times[0] if times else None,
         last_error_at=times[-1] if times else None,
         alarms=alarms,
-        tables=tables,
-        places_without_table=places,
+        tables=_named_tables(reading),
         caveats=list(_caveats(reading, reasons)),
     )
 
@@ -140,17 +131,15 @@ def answer_from(reading: Reading, now: datetime | None = None) -> Answer:
 def _how_to_log(sdks: set[str], reasons: list[ReasonSeen]) -> list[str]:
     if any(reason.table for reason in reasons):
         return []
-    return [f"{name}: {sdk.how_to_log}" for name, sdk in SDKS.items() if name in sdks] or [ANY_SDK]
+    return [f"{name}: {sdk.log_reasons}" for name, sdk in WORDING.sdks.items() if name in sdks] or [WORDING.log_reasons]
 
 
 def _conclude(
     has_error: bool, reasons: list[ReasonSeen], signs: list[SignSeen], alarms: list[Alarm]
 ) -> tuple[Shows, str]:
     if has_error:
-        return (
-            "throttling",
-            f"DynamoDB throttled requests, and the text {'says why' if reasons else 'gives no reason'}.",
-        )
+        detail = "says why" if reasons else "gives no reason"
+        return "throttling", f"DynamoDB throttled requests, and the text {detail}."
     if any(alarm.shows_throttling for alarm in alarms):
         return "throttling", "An alarm reports that DynamoDB throttled requests."
     if any(sign.throttle == "possible" for sign in signs) or any(alarm.kind != "other" for alarm in alarms):
@@ -166,60 +155,48 @@ def _rank(alarm: Alarm) -> tuple[bool, bool, bool, bool]:
     return alarm.kind == "other", not alarm.firing, not alarm.shows_throttling, alarm.kind == "unknown"
 
 
-def _with_latest_time(alarm: Alarm, history: AlarmHistory, now: datetime) -> Alarm:
-    aware = [moment for moment in history.times.in_order(now) if moment.tzinfo]
-    return replace(alarm, at=aware[-1] if aware else None)
+def _with_latest_time(alarm: Alarm, times: list[datetime]) -> Alarm:
+    return replace(alarm, at=max((at for at in times if at.tzinfo), default=None))
 
 
-def _error_times(reading: Reading, histories: dict[Alarm, AlarmHistory], now: datetime) -> list[datetime]:
+def _error_times(reading: Reading, now: datetime) -> list[datetime]:
     """In order. A list may hold alarms that have been quiet for months, so those count only as a last resort."""
     times = reading.times.in_order(now)
-    relevant = [alarm for alarm in histories if alarm.kind != "other"]
+    relevant = [alarm for alarm in reading.alarms if alarm.kind != "other"]
     chosen = [alarm for alarm in relevant if alarm.shows_throttling]
     if not (times or chosen):
         chosen = [alarm for alarm in relevant if alarm.firing] or relevant
-    return sorted(times + [at for alarm in chosen for at in histories[alarm].times.in_order(now)], key=comparable)
+    return sorted(times + [at for alarm in chosen for at in reading.alarm_times[alarm].in_order(now)], key=comparable)
 
 
-def _mentions(
-    reasons: list[ReasonSeen], histories: dict[Alarm, AlarmHistory], arns: Sequence[_Name]
-) -> list[tuple[_Name, int, bool]]:
-    """Each name, how often it is given, and whether by something that is in trouble."""
-    mentions = [((seen.table, seen.region, seen.account), seen.count, True) for seen in reasons]
-    for alarm, history in histories.items():
-        if alarm.kind != "other":
-            mentions.append(((alarm.table, alarm.region, alarm.account), history.count, bool(alarm.firing)))
-    return mentions + [(name, 1, True) for name in arns]
+def _mentions(reading: Reading) -> Iterator[tuple[NamedTable, int, bool]]:
+    """Each table, how often it is named, and whether by something that is in trouble."""
+    for cited, count in reading.reasons.most_common():
+        if cited.table:
+            yield NamedTable(cited.table, cited.region, cited.account), count, True
+    for alarm, count in reading.alarms.most_common():
+        if alarm.table:
+            yield NamedTable(alarm.table, alarm.region, alarm.account), count, bool(alarm.firing)
+    if not reading.reasons:
+        yield from ((NamedTable(*arn), 1, True) for arn in reading.excerpts.table_arns())
 
 
-def _named_resources(mentions: list[tuple[_Name, int, bool]]) -> tuple[list[NamedTable], list[NamedPlace]]:
+def _named_tables(reading: Reading) -> list[NamedTable]:
     """Most often named first, except that what only quiet alarms name comes last."""
-    placed = defaultdict(list)
-    for name, _, _ in mentions:
-        if all(name):
-            placed[name[0]].append(name)
-    in_trouble, quiet = Counter[_Name](), Counter[_Name]()
-    for name, count, is_trouble in mentions:
+    mentions, placed = list(_mentions(reading)), defaultdict(list)
+    for named, _, _ in mentions:
+        if named.region and named.account:
+            placed[named.table].append(named)
+    in_trouble, quiet = Counter[NamedTable](), Counter[NamedTable]()
+    for named, count, is_trouble in mentions:
         # An alert often omits the Region or the account, which an error of the same table gives.
-        fuller = (full for full in placed[name[0]] if name[1] in (None, full[1]) and name[2] in (None, full[2]))
-        (in_trouble if is_trouble else quiet)[next(fuller, name)] += count
-    names = sorted(in_trouble | quiet, key=lambda name: (-in_trouble[name], -quiet[name]))
-    return (
-        [NamedTable(table, region, account) for table, region, account in names if table],
-        [NamedPlace(region, account) for table, region, account in names if not table and (region or account)],
-    )
+        fuller = (full for full in placed[named.table] if may_be_same_place(named, full.region, full.account))
+        (in_trouble if is_trouble else quiet)[next(fuller, named)] += count
+    return sorted(in_trouble | quiet, key=lambda named: (-in_trouble[named], -quiet[named]))
 
 
-def _warnings(reading: Reading) -> Iterator[str]:
-    if reading.overflowed:
-        yield f"Only the {MAX_REASONS:,} commonest reasons were kept, so counts may be low."
-    if reading.alarms.overflowed:
-        yield f"Only the first {MAX_ALARMS:,} alarms were kept, and any later ones that show throttling."
-    if reading.times.any_ambiguous:
-        yield (
-            "Some errors have a date that can be read in two ways, like 01/02/2027, so their time was not used. "
-            "Give it with --start and --end."
-        )
+def may_be_same_place(named: NamedTable | ReasonSeen | Alarm, region: str | None, account: str | None) -> bool:
+    return named.region in (None, region) and named.account in (None, account)
 
 
 def _caveats(reading: Reading, reasons: list[ReasonSeen]) -> Iterator[str]:
@@ -242,14 +219,11 @@ def _describe_reason(cited: CitedReason, count: int) -> ReasonSeen:
 
 
 def _signs_to_show(names: set[str], has_reasons: bool, alarms: list[Alarm]) -> list[SignSeen]:
-    """The signs worth showing, throttles first. One that another says better is left out."""
-    throttles = {name for name in names if SIGNS[name].throttle == "yes"}
-    left_out = {worse for better, worse in SAYS_MORE_THAN.items() if better in names}
-    if has_reasons or throttles.difference(VAGUE_SIGNS):
-        left_out.update(VAGUE_SIGNS)
-    if has_reasons or alarms or any(SIGNS[name].throttle != "no" for name in names):
-        left_out.add("mention")
-    if has_reasons or throttles or any(alarm.kind == "throttle" for alarm in alarms):
-        left_out.add("library-message")
-    names = names - left_out
-    return [SignSeen(name, *sign[:3]) for name, sign in SIGNS.items() if name in names]
+    present = {*names, *(SIGNS[name].throttle for name in names), *(f"{alarm.kind}-alarm" for alarm in alarms)}
+    if has_reasons:
+        present.add("reason")
+    return [
+        SignSeen(name, sign.throttle, sign.title, sign.meaning)
+        for name, sign in SIGNS.items()
+        if name in names and present.isdisjoint(sign.hidden_by)
+    ]

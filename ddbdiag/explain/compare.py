@@ -5,9 +5,9 @@ from itertools import product
 
 from ddbdiag.dynamodb.limits import OPERATIONS, REASONS
 from ddbdiag.explain.alarms import Alarm
-from ddbdiag.explain.answer import Answer, ReasonSeen, describe_resource
+from ddbdiag.explain.answer import Answer, ReasonSeen, describe_resource, may_be_same_place
 from ddbdiag.explain.lookup import Lookup, sign_in_advice
-from ddbdiag.explain.meanings import SIGNS
+from ddbdiag.explain.wording import SIGNS
 from ddbdiag.model.diagnosis import Diagnosis
 from ddbdiag.model.finding import Incident
 from ddbdiag.model.snapshot import Snapshot
@@ -27,12 +27,12 @@ class Comparison:
         self._alarms = [alarm for alarm in answer.alarms if alarm.kind != "other"]
         self._at_the_time = diagnosis.incidents
         self._when = "in the window"
-        self._elsewhen = "The error may be older than the window (widen it with --since), or too new for CloudWatch."
+        self._time_advice = "The error may be older than the window (widen it with --since), or too new for CloudWatch."
         if self._times:
             span = _near(Window(self._times[0].start, self._times[-1].end))
             self._at_the_time = [incident for incident in diagnosis.incidents if span.overlaps(incident.window)]
             self._when = "at that time"
-            self._elsewhen = "The error may be too new for CloudWatch, or its clock may be wrong."
+            self._time_advice = "The error may be too new for CloudWatch, or its clock may be wrong."
         self.fitting = [incident for incident in self._at_the_time if self._fits(incident)]
         self.gaps = lookup.account_gaps({place.account for place in diagnosis.places})
         self._metrics = "the metrics that could be read" if diagnosis.gaps or self.gaps else "the metrics"
@@ -67,14 +67,10 @@ class Comparison:
     def _other_modes(self) -> Iterator[str]:
         for observed, seen in product(self._snapshot.observed, self._answer.reasons):
             known, place = REASONS.get(seen.reason), observed.place
-            if not known or known.limit == "key-range" or seen.region != place.region:
+            if not known or known.limit == "key-range" or not may_be_same_place(seen, place.region, place.account):
                 continue
             settings = next((table.settings for table in observed.tables if table.name == seen.table), None)
-            if (
-                settings
-                and seen.account in (None, place.account)
-                and settings.on_demand == (known.limit == "provisioned")
-            ):
+            if settings and settings.on_demand == (known.limit == "provisioned"):
                 yield (
                     f"{seen.table} is {'on-demand' if settings.on_demand else 'provisioned'} today, and {seen.reason} "
                     "cannot happen in that mode. The error is older than a switch, or from another table of that name."
@@ -86,13 +82,10 @@ class Comparison:
         for seen in filter(self._was_read, reasons):
             yield from self._disagreement_with(seen)
         for alarm in filter(self._was_read, alarms):
-            if not any(_could_set_off(alarm, incident) for incident in self._at_the_time):
-                resource = describe_resource(alarm.table or "", alarm.index, alarm.region)
-                said = f"An alarm on {alarm.metric} fired for {resource}"
-                yield f"{said}, but {self._metrics} show no such throttling {self._when}."
+            yield from self._disagreement_with_alarm(alarm)
         if self._answer.throttled and not (reasons or alarms or self.fitting):
             yield (
-                f"The text shows throttling, but nothing in {self._metrics} fits it. {self._elsewhen} "
+                f"The text shows throttling, but nothing in {self._metrics} fits it. {self._time_advice} "
                 "It may also be from another account or Region."
             )
 
@@ -101,13 +94,18 @@ class Comparison:
         return not any(named.account in (None, gap.account) for gap in unread)
 
     def _disagreement_with(self, seen: ReasonSeen) -> Iterator[str]:
-        here = [incident for incident in self._at_the_time if _same_lane(seen, incident)]
-        said = f"The error says {seen.reason} on {seen.resource}, but {self._metrics}"
+        here = [incident for incident in self._at_the_time if _names_lane(seen, incident)]
+        said = f"The error says {seen.reason} on {describe_resource(seen)}, but {self._metrics}"
         if not here:
-            yield f"{said} show no such throttling {self._when}. {self._elsewhen}"
+            yield f"{said} show no such throttling {self._when}. {self._time_advice}"
         elif all(incident.reason not in (None, seen.reason) for incident in here):
             shown = listed(sorted({str(incident.reason) for incident in here}))
             yield f"{said} mainly show {shown}. The error may be from another time, or two limits may be in play."
+
+    def _disagreement_with_alarm(self, alarm: Alarm) -> Iterator[str]:
+        if not any(_could_set_off(alarm, incident) for incident in self._at_the_time):
+            said = f"An alarm on {alarm.metric} fired for {describe_resource(alarm)}"
+            yield f"{said}, but {self._metrics} show no such throttling {self._when}."
 
     def _fits(self, incident: Incident) -> bool:
         answer = self._answer
@@ -115,7 +113,7 @@ class Comparison:
             return True
         if answer.reasons:
             return any(
-                _same_lane(reason, incident) and incident.reason in (None, reason.reason) for reason in answer.reasons
+                _names_lane(reason, incident) and incident.reason in (None, reason.reason) for reason in answer.reasons
             )
         strongest = "yes" if answer.throttled else "possible"
         signs = [SIGNS[seen.id] for seen in answer.signs if seen.throttle == strongest]
@@ -126,11 +124,10 @@ def _near(span: Window) -> Window:
     return Window(span.start - NEAR_SECONDS, span.end + NEAR_SECONDS)
 
 
-def _same_lane(reason: ReasonSeen, incident: Incident) -> bool:
+def _names_lane(reason: ReasonSeen, incident: Incident) -> bool:
     return (
         reason.table in (None, incident.table)
-        and reason.region in (None, incident.region)
-        and reason.account in (None, incident.account)
+        and may_be_same_place(reason, incident.region, incident.account)
         and reason.index in (None, incident.index)
         and reason.reason.startswith("Index") == (incident.index is not None)
         and reason.operation in (None, incident.operation)
@@ -144,7 +141,6 @@ def _could_set_off(alarm: Alarm, incident: Incident) -> bool:
     named = (alarm.table, incident.table), (alarm.index, incident.index or "")
     return (
         all(said in (None, name, name.lower()) for said, name in named)
-        and alarm.region in (None, incident.region)
-        and alarm.account in (None, incident.account)
+        and may_be_same_place(alarm, incident.region, incident.account)
         and incident.operation in (directions or OPERATIONS)
     )

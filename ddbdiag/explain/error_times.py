@@ -48,7 +48,7 @@ class _RecordTime(NamedTuple):
 
 
 class TimeLocation(NamedTuple):
-    """Where entries of one shape have their time: after `label`, with the minute ending `minute_bytes` later."""
+    """Where entries of one template have their time: after `label`, with the minute ending `minute_bytes` later."""
 
     label: bytes
     minute_bytes: int
@@ -56,7 +56,7 @@ class TimeLocation(NamedTuple):
 
 @dataclass
 class ErrorTimes:
-    """The times of errors, of which only the earliest and the latest are kept."""
+    """The times of errors. `compact` keeps only the earliest and the latest."""
 
     moments: list[datetime] = field(default_factory=list)
     any_ambiguous: bool = False
@@ -182,7 +182,7 @@ def _field_value(entry: bytes, start: int = 0) -> _RecordTime | None:
 
 def _time_fields(entry: bytes) -> list[tuple[bytes, _RecordTime]]:
     """The label and time of the record's own field, or else of those in the outermost objects that hold an error."""
-    is_logfmt = _LOGFMT_FIELD.search(entry.partition(b"\n")[0])
+    is_logfmt = bool(_LOGFMT_FIELD.search(entry.partition(b"\n")[0]))
     if not (is_logfmt or b"{" in entry):
         return []
     entry = b" " + entry
@@ -194,16 +194,19 @@ def _time_fields(entry: bytes) -> list[tuple[bytes, _RecordTime]]:
         position = at
         if not (time := _field_value(entry, label.end())):
             continue
-        found = label[0].lstrip(), time
-        is_own_json = depth <= 1 and entry.startswith(b" {") and not label[0].startswith(b" ")
-        is_own_logfmt = depth <= 0 and is_logfmt and not entry.count(b'"', 0, at) % 2
-        if is_own_json or is_own_logfmt:
-            own.append(found)
+        if _is_own_field(entry, at, depth, is_logfmt):
+            own.append((label[0].lstrip(), time))
         elif depth > 0 and not own and _ERROR_WORDS.search(entry, *_enclosing_object(entry, at)):
-            by_depth[depth].append(found)
+            by_depth[depth].append((label[0].lstrip(), time))
     if own:
         return [min(own, key=lambda found: b"date" in found[0])]  # a record's data often has a date of its own
     return by_depth[min(by_depth)] if by_depth else []
+
+
+def _is_own_field(entry: bytes, at: int, depth: int, is_logfmt: bool) -> bool:
+    """Whether the label here is a key of the record itself, and not a word in one of its values."""
+    is_json_key = depth <= 1 and entry.startswith(b" {") and not entry.startswith(b" ", at - 1)
+    return is_json_key or (depth <= 0 and is_logfmt and not entry.count(b'"', 0, at) % 2)
 
 
 def _enclosing_object(entry: bytes, position: int) -> tuple[int, int]:

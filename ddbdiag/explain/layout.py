@@ -9,7 +9,7 @@ from typing import TypeVar
 from ddbdiag.dynamodb.limits import OPERATIONS, throttle_metric
 from ddbdiag.explain.alarms import Alarm
 from ddbdiag.explain.answer import Answer, ReasonSeen, SignSeen, describe_resource
-from ddbdiag.explain.meanings import SIGNS
+from ddbdiag.explain.wording import SIGNS, WORDING
 from ddbdiag.words import counted, listed
 
 MAX_RESOURCES = 10
@@ -52,7 +52,9 @@ def _rows(answer: Answer, diagnosed: bool, quote: str) -> Iterator[Row]:
         yield from _reason_rows(same, diagnosed, quote)
     for alarms in _grouped(answer.alarms, lambda alarm: (_alarm_title(alarm), _alarm_meaning(alarm))):
         yield "", _alarm_title(alarms[0])
-        yield from _where_rows([_alarm_place(alarm, quote) for alarm in alarms])
+        yield from _where_rows(
+            [_place(one, quote) + (f" (from {_moment(one.at)})" if one.at else "") for one in alarms]
+        )
         yield "Meaning", _alarm_meaning(alarms[0])
     for sign in answer.signs:
         yield from _sign_rows(sign, answer, diagnosed)
@@ -93,12 +95,7 @@ def _sign_rows(seen: SignSeen, answer: Answer, diagnosed: bool) -> Iterator[Row]
 def _reason_rows(same: list[ReasonSeen], diagnosed: bool, quote: str) -> Iterator[Row]:
     first = same[0]
     yield "", first.reason
-    yield from _where_rows(
-        [
-            f"{quote}{seen.resource}{quote}{_account(seen.account)} ({counted(seen.count, 'time')} in the text)"
-            for seen in same
-        ]
-    )
+    yield from _where_rows([f"{_place(seen, quote)} ({counted(seen.count, 'time')} in the text)" for seen in same])
     yield "Meaning", first.meaning
     if first.metric and not diagnosed:
         dimensions = "TableName and GlobalSecondaryIndexName" if first.reason.startswith("Index") else "TableName"
@@ -124,29 +121,15 @@ def _alarm_title(alarm: Alarm) -> str:
 
 
 def _alarm_meaning(alarm: Alarm) -> str:
-    if alarm.kind == "other":
-        return "It says nothing about DynamoDB, though throttling can cause errors and delays in the callers."
-    if alarm.kind == "unknown":
-        return "It is not on one of DynamoDB's metrics, and only those can say whether it was throttling."
-    if alarm.kind == "dynamodb":
-        return "This metric does not count a table's throttles. The table may have been throttled as well."
-    if alarm.shows_throttling:
-        return "DynamoDB refused requests. The alarm does not say why: the table's other metrics and its settings do."
-    if alarm.on_absence:
-        return "Missing or low values set it off, and those show no throttling. Check the alarm's definition."
-    return "This does not show whether requests were throttled earlier, or too few of them to set the alarm off."
+    state = "fired" if alarm.shows_throttling else "on-absence" if alarm.on_absence else "quiet"
+    return WORDING.alarms[state if alarm.kind == "throttle" else alarm.kind]
 
 
-def _alarm_place(alarm: Alarm, quote: str) -> str:
-    if alarm.table:
-        place = f"{quote}{describe_resource(alarm.table, alarm.index, alarm.region)}{quote}"
-    else:
-        place = "no table is named" + (f"; in {alarm.region}" if alarm.region else "")
-    return place + _account(alarm.account) + (f" (from {_moment(alarm.at)})" if alarm.at else "")
-
-
-def _account(account: str | None) -> str:
-    return f", account {account}" if account else ""
+def _place(named: ReasonSeen | Alarm, quote: str) -> str:
+    place = f"{quote}{describe_resource(named)}{quote}"
+    if isinstance(named, Alarm) and not named.table:
+        place = "no table is named" + (f"; in {named.region}" if named.region else "")
+    return place + (f", account {named.account}" if named.account else "")
 
 
 def _moment(at: datetime) -> str:

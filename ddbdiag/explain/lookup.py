@@ -30,7 +30,7 @@ class Lookup:
     """
 
     def __init__(self, answer: Answer, config: Config, keep_chosen: bool, zone: tzinfo) -> None:
-        self._places, self._chosen = answer.named_places, config.tables if keep_chosen else []
+        self._places, self._chosen = answer.places, config.tables if keep_chosen else []
         exact = {reason.table for reason in answer.reasons}
         tables = answer.tables if answer.says_which_table else []
         read, beyond = tables[:MAX_TABLES], tables[MAX_TABLES:]

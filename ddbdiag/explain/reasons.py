@@ -58,19 +58,21 @@ def find_reasons(passage: Passage) -> list[tuple[int, CitedReason]]:
         return []
     arns = [arn for match in _ARN.finditer(passage.lower) if (arn := _read_arn(passage, match))]
     resources = _pair_with_arns(passage, sorted(reasons + arns))
-    found = []
-    for start, end, cited in reasons:
-        known = cited.reason in REASONS
-        if resource := resources.get(start):
-            if known or end <= passage.line_end(start):
-                found.append(_ReasonOrArn(start, end, CitedReason(cited.reason, *resource[1:])))
-        elif known and not is_source_code(passage, start, end):
-            found.append(_ReasonOrArn(start, end, cited))
+    found = [token for reason in reasons if (token := _with_resource(passage, reason, resources.get(reason.start)))]
     return [
         (passage.line_at(token.start), token.cited)
         for at, token in enumerate(found)
         if not _is_partial_copy(token, found[max(0, at - 4) : at + 5])
     ]
+
+
+def _with_resource(passage: Passage, token: _ReasonOrArn, resource: CitedReason | None) -> _ReasonOrArn | None:
+    """None if it may be no reason: one that ddbdiag does not know needs an ARN, and a line that does not break it."""
+    start, end, cited = token
+    if not resource:
+        return token if cited.reason in REASONS and not is_source_code(passage, start, end) else None
+    is_reason = cited.reason in REASONS or end <= passage.line_end(start)
+    return _ReasonOrArn(start, end, resource._replace(reason=cited.reason)) if is_reason else None
 
 
 def _is_partial_copy(token: _ReasonOrArn, neighbours: list[_ReasonOrArn]) -> bool:
@@ -137,19 +139,23 @@ def _end_of_path(passage: Passage, head: re.Match[str]) -> tuple[int, bool]:
         opens_another = end >= line_end and text[after : after + 1].isalnum() and not passage.is_break(after)
         whole = text.startswith(quote[0], end) and not opens_another
         return (end if whole else min(end, line_end)), whole
-    if line_end <= end:
-        opener = _STILL_OPEN.search(text, max(0, start - _LOOK_BACK_CHARS), start)
-        inline = opener is not None and not passage.is_break(opener.end())
-        if not text.startswith(_INLINE_CLOSERS if inline else _CLOSERS, end):
-            while line_end < end and _is_wrap(passage, line_end, inline):
-                line_end = passage.line_end(line_end)
-            if line_end <= end:
-                end = line_end
-                if inline and not (end < len(text) and passage.fills_width(end - 1)):
-                    return end, False
-    if text.endswith(("..", "-"), 0, end) or _CUT_MARK.match(passage.lower, end):
+    end, whole = _end_after_wraps(passage, start, end, line_end) if line_end <= end else (end, True)
+    if not whole or text.endswith(("..", "-"), 0, end) or _CUT_MARK.match(passage.lower, end):
         return end, False
     return end - text.endswith(".", 0, end), True  # less the full stop of a sentence
+
+
+def _end_after_wraps(passage: Passage, start: int, end: int, line_end: int) -> tuple[int, bool]:
+    """The same for an ARN without quotes that reaches the end of its line."""
+    opener = _STILL_OPEN.search(passage.text, max(0, start - _LOOK_BACK_CHARS), start)
+    inline = opener is not None and not passage.is_break(opener.end())
+    if passage.text.startswith(_INLINE_CLOSERS if inline else _CLOSERS, end):
+        return end, True
+    while line_end < end and _is_wrap(passage, line_end, inline):
+        line_end = passage.line_end(line_end)
+    if end < line_end:
+        return end, True
+    return line_end, not inline or (line_end < len(passage.text) and passage.fills_width(line_end - 1))
 
 
 def _is_wrap(passage: Passage, position: int, inline: bool) -> bool:

@@ -1,24 +1,27 @@
-"""Finds messages and error codes, and works out whose they are. meanings.py has the words for each id."""
+"""Finds messages and error codes, and says what each line of a passage shows."""
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
-from typing import Literal
+from typing import NamedTuple
 
-from ddbdiag.explain.meanings import SDKS, SIGNS
+from ddbdiag.explain.origin import Origin, declared_origin, origin_of
 from ddbdiag.explain.passage import Passage, letters
+from ddbdiag.explain.reasons import CitedReason, find_reasons
 from ddbdiag.explain.source_code import is_source_code
+from ddbdiag.explain.symptoms import find_symptoms
+from ddbdiag.explain.wording import SIGNS, WORDING
 
-# "items" is a call that reads or writes items. "query" is a Query or Scan, which other services have too.
-Owner = Literal["items", "query", "dynamodb", "control-plane", "streams", "kinesis", "other-service"]
+ReasonOrSign = CitedReason | str  # a sign is given by its id
 
 _PHRASES = {phrase.lower(): name for name, sign in SIGNS.items() for phrase in sign.phrases}
 _NAMES = {phrase: name for phrase, name in _PHRASES.items() if " " not in phrase}
 _MESSAGES = {letters(phrase): name for phrase, name in _PHRASES.items() if " " in phrase}
 _LONGEST_MESSAGE = max(map(len, _MESSAGES))
 _OWN_MESSAGES = [message for message, name in _MESSAGES.items() if SIGNS[name].throttle == "yes"]
-_SDK_PHRASES = {letters(phrase.lower()): name for name, sdk in SDKS.items() for phrase in sdk.phrases}
+_SDK_PHRASES = {letters(phrase.lower()): name for name, sdk in WORDING.sdks.items() for phrase in sdk.phrases}
 # Codes that other services, or DynamoDB's other APIs, use too, each with what must or may follow it.
 CODES = {
     # With Read or Write in front it is a reason or a metric.
@@ -35,42 +38,46 @@ CODES = {
 _CODE = re.compile("|".join(code.replace(" ", " ?") + rest for code, rest in CODES.items()))
 _CODES_THAT_ARE_MESSAGES = ("rate", "retry")
 _COUNTER = re.compile(r"""[\w.]{0,30}["']?\s?[:=]?\s?0(?![\w:.-])|[._]?(?:count|total|alarm|metric|rate\b)""")
-# Patterns that each begin with fixed letters are several times faster than one with alternatives.
-_SERVICE = [
-    re.compile(pattern)
-    for pattern in (
-        r"operationerror(\w+):",
-        r"service(?:[:=](\w+)[,;]?status|s\.([\w.]+?)\.model\.|name\W+(\w+)\W+sdkhttp)",
-        r"aws(?:::(\w+)::errors|-sdk/client-([\w-]+)|_sdk_(\w+))",
-        r"amazon\.(\w+)\.(?:model\.|amazon)",
-        r"https://([\w.-]+)\.[a-z]{2}-[a-z-]+\d\.amazonaws\.com",
-        r"com\.amazon(?:aws\.(\w+)\.v\d+#|\.(dax)\.)",
-        r"eventsource\W+([\w-]+)\.amazonaws",
-    )
-]
-_ITEM_ERROR = re.compile(r"(?:cancellation|throttling)_?reasons|transactioncancel")
-_OPERATION = [
-    re.compile(pattern)
-    for pattern in (r"callingthe(\w+?)operation", r"operationerror\w+:(\w+),", r"errorexecuting\W+(\w+)")
-]
-_ITEM_CALL = re.compile(r"(?:get|put|update|delete|write)_?item|batchexecutestatement")
-_SHARED_CALLS = ("query", "scan", "executestatement", "executetransaction")
-_STREAM_CALLS = ("getrecords", "getsharditerator", "describestream", "liststreams")
-_CONTROL_CALL = re.compile(
-    r"(?:describe|create|update|delete|list|restore)_?(?:global)?(?:table|backup|timetolive|continuous|limits|tags)"
-    r"|tagresource|control ?plane"
-)
-_STREAMS = re.compile(r"dynamodb\W?streams|streams\.dynamodb|:table/[\w.-]+/stream/")
-_KINESIS = re.compile(r"rateexceededfor(?:shard|stream)|shardid-\d|rateforthestreamistoohigh")
-_OTHER_MESSAGE = re.compile(r"provisionedrateexceeded|toomanyrequestsexception")
-_OTHER_NAME = re.compile(r"rekognition|textract|firehose|bedrock|timestream|\bdax\b|\bec2\b")
-_DDB = re.compile(r"(?<![a-z0-9-])ddb(?!diag|[0-9])")
 _LINE_CHARS = 400
 _MESSAGE_CHARS = 70
 _ERROR_DISTANCES = (180, 700)
+# These can share a line with a library's words about another matter. Any other sign says what the words mean.
+_LEAVE_LINE_UNEXPLAINED = ("condition", "conflict", "mention")
 
 
-def find_codes(passage: Passage) -> Iterator[tuple[int, str]]:
+class Evidence(NamedTuple):
+    """What some lines show. `may_be_throttle` is true for a throttle or a possible one."""
+
+    reasons: tuple[CitedReason, ...]
+    signs: frozenset[str]
+    may_be_throttle: bool
+
+    @classmethod
+    def of(cls, found: Iterable[ReasonOrSign]) -> "Evidence":
+        found = list(found)
+        reasons = tuple(item for item in found if not isinstance(item, str))
+        signs = frozenset(item for item in found if isinstance(item, str))
+        return cls(reasons, signs, bool(reasons) or any(SIGNS[sign].throttle != "no" for sign in signs))
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether the lines around these could say whose error it is, or which table's."""
+        if self.reasons:
+            return not all(reason.table for reason in self.reasons)
+        return "unattributed" in self.signs or self.signs == {"provisioned-code"}
+
+
+def find_evidence(passage: Passage) -> dict[int, list[ReasonOrSign]]:
+    """Each reason and sign, under the number of the input's line in which it begins."""
+    found: list[tuple[int, ReasonOrSign]] = [*find_reasons(passage), *_find_codes(passage), *_find_phrases(passage)]
+    found += find_symptoms(passage, {line for line, item in found if item not in _LEAVE_LINE_UNEXPLAINED})
+    by_line = defaultdict(list)
+    for line, item in found:
+        by_line[passage.input_lines[line]].append(item)
+    return dict(sorted(by_line.items()))
+
+
+def _find_codes(passage: Passage) -> Iterator[tuple[int, str]]:
     """The sign that each shared code stands for, after the number of its line."""
     for match in _CODE.finditer(passage.lower):
         start, end = match.span()
@@ -80,7 +87,7 @@ def find_codes(passage: Passage) -> Iterator[tuple[int, str]]:
             yield passage.line_at(start), sign
 
 
-def find_phrases(passage: Passage) -> Iterator[tuple[int, str]]:
+def _find_phrases(passage: Passage) -> Iterator[tuple[int, str]]:
     """The messages and codes that are beyond doubt, each after the number of its line."""
     for start, sign in _occurrences(_NAMES, passage.lower):
         is_code = SIGNS[sign].throttle == "no" and is_source_code(passage, start, start)
@@ -103,11 +110,6 @@ def find_sdks(passage: Passage, already_found: set[str]) -> set[str]:
     return {name for phrase, name in _SDK_PHRASES.items() if name not in already_found and phrase in text}
 
 
-def owner_of(line: str) -> Owner | None:
-    """Whose error a lower-case line reports, if the line itself says."""
-    return declared_owner(line) or _named_owner(line)
-
-
 def _occurrences(signs: dict[str, str], text: str) -> Iterator[tuple[int, str]]:
     """The position and the sign of each of these phrases in the text."""
     for phrase in filter(text.__contains__, signs):
@@ -124,19 +126,19 @@ def _sign_of(passage: Passage, match: re.Match[str], line: str) -> str | None:
         return None
     if _COUNTER.match(lower, end, passage.line_end(end - 1)) or is_source_code(passage, start, end):
         return "mention"
-    owner = owner_of(line)
-    if owner is None:
+    origin = origin_of(line)
+    if origin is None:
         for distance in _ERROR_DISTANCES:
             error = _same_error(passage, match, distance)
             if _has_own_message(error):
                 # As it would be without that message, so that a busy log need not read such lines in context.
                 return "provisioned-code" if code.startswith("provisioned") else None
-            if owner := declared_owner(error):
+            if origin := declared_origin(error):
                 break
-    elif owner in ("dynamodb", "query") and not code.startswith("provisioned"):
-        owner = declared_owner(_same_error(passage, match, _ERROR_DISTANCES[0], repeats=False)) or owner
+    elif origin in ("dynamodb", "query") and not code.startswith("provisioned"):
+        origin = declared_origin(_same_error(passage, match, _ERROR_DISTANCES[0], repeats=False)) or origin
     generic = "rateexceeded" in lower[start : end + _MESSAGE_CHARS].replace(" ", "")
-    return _sign_for_owner(code, owner, generic)
+    return _sign_for_origin(code, origin, generic)
 
 
 def _has_own_message(text: str) -> bool:
@@ -161,63 +163,20 @@ def _same_error(passage: Passage, match: re.Match[str], distance: int, repeats: 
     return passage.lower[first:last]
 
 
-def declared_owner(text: str) -> Owner | None:
-    """Whose error this is, by the service, call or message that an SDK prints with it."""
-    text = text.replace(" ", "")
-    service, call = _first_name(_SERVICE, text), _first_name(_OPERATION, text)
-    if "stream" in text and _STREAMS.search(text):
-        return "streams"
-    if "kinesis" in service or _KINESIS.search(text) or call.startswith("putrecord"):
-        return "kinesis"
-    if (service and "dynamo" not in service) or _OTHER_MESSAGE.search(text):
-        return "other-service"
-    if call in _STREAM_CALLS:
-        return "streams"
-    return "items" if _ITEM_ERROR.search(text) else _owner_of_call(call, is_dynamodb=bool(service))
-
-
-def _owner_of_call(call: str, is_dynamodb: bool) -> Owner | None:
-    if not call:
-        return None
-    if call in _SHARED_CALLS:
-        return "items" if is_dynamodb else "query"
-    if _ITEM_CALL.search(call):
-        return "items"
-    return "control-plane" if is_dynamodb or _CONTROL_CALL.match(call) else "other-service"
-
-
-def _first_name(patterns: list[re.Pattern[str]], text: str) -> str:
-    found = min(filter(None, [pattern.search(text) for pattern in patterns]), key=re.Match.start, default=None)
-    return found[found.lastindex or 0] if found else ""
-
-
-def _named_owner(line: str) -> Owner | None:
-    """Whose error this is, by names that could also stand in an unrelated line."""
-    if _ITEM_CALL.search(line):
-        return "items"
-    if _CONTROL_CALL.search(line):
-        return "control-plane"
-    if "dynamo" in line or _DDB.search(line):
-        return "items" if re.search(r"\b(?:query|scan)\b", line) else "dynamodb"
-    if "kinesis" in line or "putrecord" in line:
-        return "kinesis"
-    return "other-service" if _OTHER_NAME.search(line) or "request limit exceeded." in line else None
-
-
-def _sign_for_owner(code: str, owner: Owner | None, generic: bool) -> str | None:
+def _sign_for_origin(code: str, origin: Origin | None, generic: bool) -> str | None:
     """`generic` is the message "Rate exceeded", which DynamoDB does not send for capacity."""
-    if owner in ("kinesis", "streams", "other-service"):
-        return owner
+    if origin in ("kinesis", "streams", "other-service"):
+        return origin
     if code == "retryquotaexceeded":
         return "retry-budget"
     if code == "limitexceededexception":
-        return "control-limit" if owner else None
-    if owner == "control-plane":
-        return owner
+        return "control-limit" if origin else None
+    if origin == "control-plane":
+        return origin
     if code.startswith("provisioned"):
-        return "kinesis" if generic and owner is None else "provisioned-code"
+        return "kinesis" if generic and origin is None else "provisioned-code"
     if code == "rateofrequestsexceeds":
         return "generic-message"
-    if owner == "items" or (owner in ("dynamodb", "query") and not generic):
+    if origin == "items" or (origin in ("dynamodb", "query") and not generic):
         return "quota-message" if code.startswith("requestlimit") else "throttling-code"
     return "unattributed"

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from ddbdiag.explain.alarms import Alarm, read_alarms
-from ddbdiag.explain.answer import NamedPlace, NamedTable
+from ddbdiag.explain.answer import NamedTable
 from ddbdiag.explain.layout import as_markdown, as_text
 from tests.explain.texts import CODE, HOT, arn, body, buried, explain
 
@@ -184,7 +184,9 @@ def test_an_alarm_that_proves_no_throttle_still_names_its_table_and_time(alarm, 
 def test_an_alarm_without_a_table_gives_its_place_if_it_may_concern_dynamodb(alarm, kind, shows):
     answer = explain(json.dumps(alarm))
     assert (answer.shows, [alarm.kind for alarm in answer.alarms], answer.tables) == (shows, [kind], [])
-    assert answer.places_without_table == [NamedPlace(REGION, ACCOUNT)] * (kind != "other")
+    assert [(place.region, place.account) for place in answer.places] == (
+        [] if kind == "other" else [(REGION, ACCOUNT)]
+    )
 
 
 def test_an_edit_of_an_alarm_is_no_change_of_state():

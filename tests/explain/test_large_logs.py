@@ -1,4 +1,4 @@
-"""A large log is read by the shapes of its entries, and must give what a close reading of each would."""
+"""A large log is read by the templates of its entries, and must give what a close reading of each would."""
 
 import json
 import random
@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ddbdiag.explain import evidence
+from ddbdiag.explain import signs
 from ddbdiag.explain.reader import BLOCK_BYTES
 from tests.explain.texts import CODE, HOT, NOISE, PROVISIONED, SMALL_INDEX, arn, body, cited, dump, explain
 
@@ -16,13 +16,13 @@ START = datetime(2027, 1, 4, 3, tzinfo=UTC)
 RESOURCES = [(HOT, "carts", None), (HOT, "carts1", None), (HOT, "carts2", None), (SMALL_INDEX, "TAX", "gsi2")]
 FRAMES = "\n\tat software.amazon.awssdk.core.Stage.run(Stage.java:41)" * 5
 FORMATS = {
-    "line": lambda at, id_, *it: f"{at.isoformat()} ERROR [{id_}] {CODE}: {PROVISIONED} {dump('python', it)}",
-    "json": lambda at, id_, *it: json.dumps({"id": id_, "error": body(*it), "time": int(at.timestamp() * 1000)}),
-    "escaped": lambda at, id_, *it: json.dumps({"@t": at.isoformat(), "x": body(*it)}).replace('\\"', "\\u0022"),
-    "logfmt": lambda at, id_, *it: f"id={id_} ts={at.isoformat()} {dump('logfmt', it)}",
-    "trace": lambda at, id_, *it: f"[{at:%d/%b/%Y:%T %z}] ERROR {id_} failed\n{CODE}: {dump('java', it)}{FRAMES}",
-    "prefixed": lambda at, id_, *it: "\n".join(
-        f"api-1  | {line}" for line in f"{at.isoformat()} ERROR {id_}\n{dump('yaml', it)}".split("\n")
+    "line": lambda at, id_, *cited: f"{at.isoformat()} ERROR [{id_}] {CODE}: {PROVISIONED} {dump('python', cited)}",
+    "json": lambda at, id_, *cited: json.dumps({"id": id_, "error": body(*cited), "time": int(at.timestamp() * 1000)}),
+    "escaped": lambda at, id_, *cited: json.dumps({"@t": at.isoformat(), "x": body(*cited)}).replace('\\"', "\\u0022"),
+    "logfmt": lambda at, id_, *cited: f"id={id_} ts={at.isoformat()} {dump('logfmt', cited)}",
+    "trace": lambda at, id_, *cited: f"[{at:%d/%b/%Y:%T %z}] ERROR {id_} failed\n{CODE}: {dump('java', cited)}{FRAMES}",
+    "prefixed": lambda at, id_, *cited: "\n".join(
+        f"api-1  | {line}" for line in f"{at.isoformat()} ERROR {id_}\n{dump('yaml', cited)}".split("\n")
     ),
 }
 
@@ -43,8 +43,8 @@ def busy_log(formats, size):
 @pytest.fixture
 def close_readings(monkeypatch):
     """The size of each passage that is read closely, which is what takes the time."""
-    sizes, find_reasons = [], evidence.find_reasons
-    monkeypatch.setattr(evidence, "find_reasons", lambda it: sizes.append(len(it.text)) or find_reasons(it))
+    sizes, find_reasons = [], signs.find_reasons
+    monkeypatch.setattr(signs, "find_reasons", lambda passage: sizes.append(len(passage.text)) or find_reasons(passage))
     return sizes
 
 

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ddbdiag.dynamodb.limits import REASONS
-from ddbdiag.explain.clues import Clues
-from ddbdiag.explain.meanings import SIGNS
+from ddbdiag.explain.prefilter import Prefilter
 from ddbdiag.explain.signs import CODES
+from ddbdiag.explain.wording import SIGNS
 from tests.explain.texts import CODE, HOT, NOISE, PROVISIONED, buried, explain
 
 
@@ -192,11 +192,11 @@ def test_a_large_log_gives_the_same_answer_as_a_small_one(text):
 
 
 @pytest.mark.parametrize("phrase", PHRASES)
-def test_a_phrase_is_a_clue_wherever_it_is_interrupted(phrase):
+def test_a_phrase_passes_the_prefilter_wherever_it_is_interrupted(phrase):
     for at in range(len(phrase)):
         for interruption in ("\n", "\napi-1  | ", "\\n", "\x1b[0m", "%0A"):
             text = f"{NOISE}{phrase[:at]}{interruption}{phrase[at:]} {NOISE}".encode()
-            assert list(Clues(text).spans()), text
+            assert list(Prefilter(text).spans()), text
 
 
 def test_a_wrapped_code_is_found_in_a_large_log():
@@ -215,6 +215,10 @@ def test_an_alert_is_found_in_a_large_log():
         boto("InternalServerError", "PutItem", "The request failed after a timeout"),
         "DynamoDbException: Request timed out (Service: DynamoDb, Status Code: 500, Request ID: A)",
         "ERROR DynamoDB returned 500 Internal Server Error: timeout",
+        "ERROR DynamoDB returned HTTP 500: backend timeout on PutItem",
+        "dynamodb PutItem failed with 503 after a timeout",
+        "Aws::DynamoDB::Errors::InternalFailure: The request processing has failed, timeout",
+        "operation error DynamoDB: GetItem, exceeded maximum number of attempts, 3, InternalServerError: timeout",
     ],
 )
 def test_a_server_error_that_mentions_a_timeout_is_both(text):

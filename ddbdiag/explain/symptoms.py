@@ -1,6 +1,6 @@
 """Finds what has no fixed wording: partial batches, timeouts, server errors and a library's own words.
 
-None proves a throttle, so a false hint costs only a look at the metrics. It would also widen the errors' times, so
+None proves a throttle, so a false one costs only a look at the metrics. It would also widen the errors' times, so
 settings, counts of zero and denials are left out.
 """
 
@@ -9,8 +9,8 @@ from bisect import bisect_right
 from collections.abc import Collection, Iterator
 from itertools import accumulate, takewhile
 
+from ddbdiag.explain.origin import declared_origin, origin_of
 from ddbdiag.explain.passage import Passage
-from ddbdiag.explain.signs import declared_owner, owner_of
 from ddbdiag.explain.source_code import is_code_before_name
 
 _NEAR_CHARS = 400
@@ -25,7 +25,10 @@ _BATCH = re.compile(r"batch.?(?:write|get)|dynamo")
 _IS_SET_TO = r"""[\\"']*\s?[:=]\s?[\\"']*[\d{]"""
 TIMEOUT = re.compile(rf"time(?:d[ _-]?out|out(?![a-z_]*+{_IS_SET_TO})(?:exception|error)?(?![a-z]))")
 _DEADLINE = re.compile(r"deadline.?exceeded")
-_SERVER_ERROR = re.compile(r"internal ?server ?error|service ?unavailable|status[ _]?code\W{1,5}50[03]\b")
+_SERVER_ERROR = re.compile(
+    r"internal ?(?:server ?error|failure)|service ?unavailable"
+    r"|(?:status[ _]?code\W{1,5}|(?:status|http|failed with|returned a) )50[03]\b|returned 50[03][:,]"
+)
 # Each stem, and what must follow it.
 _THROTTLE_STEMS = {
     "throttl": rf"(?!(?:e|ing){_IS_SET_TO})(?:ed|ing|es?)(?:exception|error|_?count|\b(?! ?events))",
@@ -33,7 +36,7 @@ _THROTTLE_STEMS = {
     "rate.limit(?:ed|ing)": "",
 }
 _THROTTLE_WORDS = [re.compile(stem + rest) for stem, rest in _THROTTLE_STEMS.items()]
-HINT_CLUES = (*_THROTTLE_STEMS, _DEADLINE.pattern, _SERVER_ERROR.pattern)
+SYMPTOM_PATTERNS = (*_THROTTLE_STEMS, _DEADLINE.pattern, _SERVER_ERROR.pattern)
 _WHAT_IS_EXCEEDED = re.compile(r"throughput|capacity|retr[yi]|attempts|\b[rw]cus?\b")
 _NAMES_A_TABLE = re.compile(r"\btables?\b|table_?name|\bgsi\b|provisioned.?throughput|max_retry_attempts")
 _FAILURE = re.compile(r"timed|error|exception|fail|warn|exceeded")
@@ -47,7 +50,7 @@ _DENIED_AFTER = re.compile(
 )
 
 
-def find_hints(passage: Passage, explained_lines: Collection[int]) -> Iterator[tuple[int, str]]:
+def find_symptoms(passage: Passage, explained_lines: Collection[int]) -> Iterator[tuple[int, str]]:
     """The id of each sign, after the number of its line. A line that is explained has only its batches looked at."""
     yield from _partial_batches(passage)
     lines = ["" if number in explained_lines else line for number, line in enumerate(passage.whole_lines)]
@@ -80,18 +83,20 @@ def _sign_of_failure(match: re.Match[str], line: str, passage: Passage, number: 
     if match.re is not _SERVER_ERROR:
         return "timeout" if _FAILURE.search(line) and _is_dynamodb_call(line, passage, number) else None
     # An application's own 500 may be the effect of a throttle, and must not be declared to be something else.
-    is_from_sdk = match[0].isalpha() or declared_owner(line)
+    is_from_sdk = match[0].isalpha() or declared_origin(line)
     return (
         "server-error" if (is_from_sdk or TIMEOUT.search(line)) and _is_dynamodb_call(line, passage, number) else None
     )
 
 
 def _sign_of_words(before: str, word: str, after: str) -> str | None:
+    line = before + word + after
     if word.startswith("exceed") and not _WHAT_IS_EXCEEDED.search(before[-60:] + after[:40]):
         return None
-    line = before + word + after
-    owner = owner_of(line)
-    if owner in ("items", "dynamodb") or (owner in (None, "query") and _NAMES_A_TABLE.search(line)):
+    if word.startswith("exceed") and _SERVER_ERROR.search(after) and declared_origin(line):  # why the retries ran out
+        return None
+    origin = origin_of(line)
+    if origin in ("items", "dynamodb") or (origin in (None, "query") and _NAMES_A_TABLE.search(line)):
         return "library-message"
     # Somebody's request was throttled, so the text must not be declared to be about something else.
     return "mention" if word == "throttled" else None
@@ -99,8 +104,8 @@ def _sign_of_words(before: str, word: str, after: str) -> str | None:
 
 def _is_dynamodb_call(line: str, passage: Passage, number: int) -> bool:
     """The line names the call, or else the stack trace does: below the line in Java, and above it in Python."""
-    if owner := owner_of(line):
-        return owner in ("items", "dynamodb")
+    if origin := origin_of(line):
+        return origin in ("items", "dynamodb")
     lines = passage.whole_lines
     frames = list(takewhile(_JAVA_FRAME.search, lines[number + 1 : number + _MAX_FRAMES]))
     for above in range(number - 1, max(-1, number - _MAX_FRAMES), -1):
@@ -108,4 +113,4 @@ def _is_dynamodb_call(line: str, passage: Passage, number: int) -> bool:
         if not any('file "' in near for near in lines[max(0, above - 2) : above + 1]):
             break
         frames.append(lines[above])
-    return any(owner_of(frame) in ("items", "dynamodb") for frame in frames)
+    return any(origin_of(frame) in ("items", "dynamodb") for frame in frames)

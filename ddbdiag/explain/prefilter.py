@@ -1,6 +1,6 @@
-"""Finds the few places of a large log that are worth reading.
+"""Finds the few places of a large log that are worth reading closely.
 
-The clues are made from the words and patterns that a close reading looks for, so a new sign needs nothing here.
+Its patterns are made from those that a close reading looks for, so a new sign needs nothing here.
 """
 
 import re
@@ -11,15 +11,17 @@ from typing import Any
 import re2  # type: ignore[import-untyped]
 
 from ddbdiag.dynamodb.limits import REASONS
-from ddbdiag.explain.alarm_text import ALARM_CLUES
+from ddbdiag.explain.alarm_mail import MAIL_HEADING
+from ddbdiag.explain.alarms import ALARM_KEY
 from ddbdiag.explain.alerts import ALERT_WORDS, METRIC_PATTERN
-from ddbdiag.explain.hints import HINT_CLUES, TIMEOUT, UNPROCESSED
-from ddbdiag.explain.meanings import SIGNS
 from ddbdiag.explain.passage import letters
 from ddbdiag.explain.signs import CODES
+from ddbdiag.explain.symptoms import SYMPTOM_PATTERNS, TIMEOUT, UNPROCESSED
+from ddbdiag.explain.wording import SIGNS
 
 # RE2 cannot look ahead, which these two must do to pass over the settings and empty batches of a healthy log.
 _LOOKING_AHEAD = [re.compile(pattern.pattern.encode()) for pattern in (TIMEOUT, UNPROCESSED)]
+_ALARM_PATTERNS = ALARM_KEY.pattern, MAIL_HEADING
 _BETWEEN_LETTERS = r"[^a-z\n]*"
 _INTERRUPTION = r"[ -]?(?:[\n\x1b%&#^]|\\+[a-z0])"  # a wrap, a colour or an escape
 _MIN_LETTERS = 6
@@ -52,11 +54,11 @@ def _phrase_patterns(phrases: Iterable[str]) -> Iterator[str]:
 @cache
 def _pattern_without(signs: frozenset[str]) -> Any:
     phrases = [phrase for name, sign in SIGNS.items() if name not in signs for phrase in sign.phrases]
-    return _any_of(*_phrase_patterns([*phrases, *CODES, *REASONS]), *HINT_CLUES, *ALARM_CLUES, METRIC_PATTERN)
+    return _any_of(*_phrase_patterns([*phrases, *CODES, *REASONS]), *SYMPTOM_PATTERNS, *_ALARM_PATTERNS, METRIC_PATTERN)
 
 
-class Clues:
-    """The clues in one piece of text."""
+class Prefilter:
+    """The matches in one piece of text."""
 
     def __init__(self, text: bytes, signs_seen: Collection[str] = ()) -> None:
         self.text = text
@@ -73,20 +75,20 @@ class Clues:
         return [match for pattern in patterns if (match := pattern.search(self._lower))]
 
     def may_be_alarm(self) -> bool:
-        if not self._first_matches or not _any_of(*ALARM_CLUES, METRIC_PATTERN).search(self.text):
+        if not self._first_matches or not _any_of(*_ALARM_PATTERNS, METRIC_PATTERN).search(self.text):
             return False
-        return bool(_any_of(*ALARM_CLUES, ALERT_WORDS.pattern, "throttl").search(self.text))
+        return bool(_any_of(*_ALARM_PATTERNS, ALERT_WORDS.pattern, "throttl").search(self.text))
 
     def any_between(self, start: int, end: int) -> bool:
         return any(match.re.search(self._lower, max(0, start), end) for match in self._first_matches)
 
     def spans(self) -> Iterator[tuple[int, int]]:
-        """Spans that together hold every clue, in order and apart."""
+        """Spans that together hold every match, in order and apart."""
         upcoming = self._first_matches
         while upcoming:
             start = end = min(match.start() for match in upcoming)
             while near := [match.start() for match in upcoming if match.start() <= end + _SKIP_BYTES]:
-                # What closely follows a clue is taken unseen, and the more the longer clues have kept coming.
+                # What closely follows a match is taken unseen, and the more the longer matches have kept coming.
                 end = max(end, *near) + _SKIP_BYTES + (end - start) // 2
                 again = (match.re.search(self._lower, end) if match.start() < end else match for match in upcoming)
                 upcoming = [match for match in again if match]
