@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ddbdiag.model.coverage import Coverage
+from ddbdiag.model.coverage import Coverage, Gap
 from ddbdiag.model.diagnosis import Audit, Diagnosis, Outcome
 from ddbdiag.model.finding import Finding, Incident, Risk
 from ddbdiag.model.place import Place
@@ -63,11 +63,12 @@ def places(outcome: Outcome, named: bool = True) -> str:
 
 
 def whereabouts(outcome: Outcome, group: Sequence[Finding | Problem]) -> str:
-    """Only as much as tells this group's place from the others of the run."""
+    """Only as much as tells this group's place from the others of the run, those that went unread included."""
     parts = []
-    if any(place.account != group[0].account for place in outcome.places):
+    others: list[Place | Gap] = [*outcome.places, *outcome.gaps]
+    if not outcome.places or any(other.account not in (None, group[0].account) for other in others):
         parts.append(account(place_of(outcome, group[0])))
-    if any(place.region != group[0].region for place in outcome.places):
+    if not outcome.places or any(other.region not in (None, group[0].region) for other in others):
         parts += dict.fromkeys(finding.region for finding in group)
     return ", ".join(parts)
 

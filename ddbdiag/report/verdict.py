@@ -52,14 +52,19 @@ class VerdictText(NamedTuple):
     simulated: str
 
 
-def verdict_text(outcome: Diagnosis | Audit, clock: Clock, read_later: bool = False) -> VerdictText:
-    """With `read_later`, it is worded for someone who opens the report long after it was made."""
+def verdict_text(
+    outcome: Diagnosis | Audit, clock: Clock, read_later: bool = False, only_ongoing: bool = False
+) -> VerdictText:
+    """With `read_later`, it is worded for someone who opens the report long after it was made.
+
+    With `only_ongoing`, it counts no incident that has ended, for a page that lists those elsewhere.
+    """
     past = read_later or outcome.is_past
     heading = _HEADINGS[outcome.verdict]
     plan = outcome.plan if isinstance(outcome, Audit) else None
     details = (
         "This is not an all-clear." if heading.tone == "unseen" else "",
-        _of_incidents(outcome, clock, past) if isinstance(outcome, Diagnosis) else _of_risks(outcome),
+        _of_incidents(outcome, clock, past, only_ongoing) if isinstance(outcome, Diagnosis) else _of_risks(outcome),
         _of_plan(plan) if plan else _of_tables(outcome),
         _not_judged(outcome) if isinstance(outcome, Audit) else "",
         _of_skipped(outcome),
@@ -127,7 +132,7 @@ def _closer_title(diagnosis: Diagnosis, past: bool) -> str | None:
     """What can be said within the verdict. A fix is a claim about now, so a past window makes none."""
     serious = [incident for incident in diagnosis.incidents if incident.severity != "info"]
     match diagnosis.verdict:
-        case "throttling" if all(may_be_unseen(diagnosis, incident) for incident in serious):
+        case "throttling" if all(may_be_unseen(diagnosis, incident) for incident in serious if incident.ongoing):
             return "Throttling when last seen"
         case "throttling" if not past and all(incident.awaits_proof for incident in serious if incident.ongoing):
             return "A fix is in, but not yet proved"
@@ -138,26 +143,36 @@ def _closer_title(diagnosis: Diagnosis, past: bool) -> str | None:
     return None
 
 
-def _of_incidents(diagnosis: Diagnosis, clock: Clock, past: bool) -> str:
-    if not (incidents := diagnosis.incidents):
+def _of_incidents(diagnosis: Diagnosis, clock: Clock, past: bool, only_ongoing: bool) -> str:
+    if not diagnosis.incidents:
         return ""
+    incidents = [incident for incident in diagnosis.incidents if incident.ongoing or not only_ongoing]
     problems = {incident.problem for incident in incidents}
     total = counted(len(problems), "problem")
     if len(incidents) > len(problems):
         total += f" in {len(incidents):,} incidents"
     ongoing = [incident for incident in incidents if incident.ongoing and (past or not incident.awaits_proof)]
-    if not ongoing:
-        which = "throttle seen" if diagnosis.gaps else "throttle in the window" if past else "throttle"
-        return clock.format("{}. The last {} was at {}.", total, which, max(incident.end for incident in incidents))
-    return f"{total}, {_still_going(diagnosis, ongoing, len(problems), past)}."
+    if ongoing:
+        return clock.format("{}, {}.", total, _still_going(diagnosis, ongoing, len(problems), clock, past))
+    which = "throttle seen" if diagnosis.gaps else "throttle in the window" if past else "throttle"
+    last = clock.format("The last {} was at {}.", which, max(incident.end for incident in diagnosis.incidents))
+    return clock.join((f"{total}." if problems else "", last))
 
 
-def _still_going(diagnosis: Diagnosis, ongoing: list[Incident], problems: int, past: bool) -> str:
-    count = len({incident.problem for incident in ongoing})
-    going = "still going" if count == problems else f"{count:,} still going"
-    if all(may_be_unseen(diagnosis, incident) for incident in ongoing):
-        return f"{going} when last seen"
-    return f"{going} when the window ended" if past else going
+def _still_going(diagnosis: Diagnosis, ongoing: list[Incident], problems: int, clock: Clock, past: bool) -> str:
+    """What a gap hides is counted apart, with its own time, since the newest data is of another place."""
+    unseen = [incident for incident in ongoing if may_be_unseen(diagnosis, incident)]
+    hidden = {incident.problem for incident in unseen}
+    seen = {incident.problem for incident in ongoing} - hidden
+
+    def going(count: int) -> str:
+        return "still going" if count == problems else f"{count:,} still going"
+
+    parts = [f"{going(len(seen))} when the window ended" if past else going(len(seen))] if seen else []
+    if unseen:
+        last_seen = max(incident.end for incident in unseen)
+        parts.append(clock.format("{} when last seen, at {}", going(len(hidden)), last_seen))
+    return clock.join(parts, " and ")
 
 
 def _of_risks(audit: Audit) -> str:
@@ -195,4 +210,5 @@ def _freshness(outcome: Outcome, clock: Clock) -> str:
         return ""
     minutes = (outcome.generated_at - outcome.newest_data).total_seconds() / 60
     age = f", {duration(int(minutes))} before this report" if minutes >= 1 else ""
-    return clock.format("Newest data: {}{}.", outcome.newest_data, age)
+    scope = " of what could be read" if any(gap.meaning.hides_throttling for gap in outcome.gaps) else ""
+    return clock.format("Newest data{}: {}{}.", scope, outcome.newest_data, age)
