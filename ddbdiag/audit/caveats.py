@@ -33,7 +33,7 @@ def undecided_peaks(setups: Iterable[LaneSetup], thresholds: PeakThresholds) -> 
 def _old_peak_could_decide(possible: float, known: float, setup: LaneSetup, thresholds: PeakThresholds) -> bool:
     """Without a launch, the throttle events already show what came of a peak that was only close to a limit."""
     if thresholds.expect == 1:
-        return thresholds._replace(utilizations=(1,)).could_cross(possible, known, setup)
+        return PeakThresholds(1, (1,)).could_cross(possible, known, setup)
     needs_more = setup.today is not None and thresholds.expect * possible > setup.today.at_once
     return thresholds.could_cross(possible, known, setup) or (needs_more and possible > CLOSE_ENOUGH * known)
 

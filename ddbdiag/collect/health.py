@@ -19,17 +19,14 @@ def read_health(reader: Reader, tables: list[Table], window: Window) -> None:
         return
     period = ceil((window.end - window.start + DAY) / MAX_SLOTS, 5 * MINUTE)
     span = metrics.coarse(Window(window.start - DAY, window.end), period, reader.now)
-    by_name = {table.name: table for table in tables}
-    queries = (
-        Query(table.name, metric, statistic, *span, None, api)
+    wanted = {
+        Query(table.name, metric, statistic, *span, None, api): table.health.append
         for table in tables
         for metric, statistic, api in _wanted(table)
-    )
-    for query, series, failure in metrics.read(reader, queries):
-        if failure:
-            reader.note(f"Errors, latency and conflicts were not all read: {failure}.")
-        elif series.values:
-            by_name[query.table or ""].health.append(series)
+    }
+    metrics.fill(reader, wanted, reader.as_note("Errors, latency and conflicts were not all read"))
+    for table in tables:
+        table.health = [series for series in table.health if series.values and not series.unread]
 
 
 def _wanted(table: Table) -> Iterator[tuple[str, str, str | None]]:

@@ -1,7 +1,7 @@
 """The tables and indexes of one Region, with those that were deleted after they throttled."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ddbdiag.aws.client import Reply
@@ -50,14 +50,14 @@ class Inventory:
 
 
 def lanes_of(table: Table) -> set[Lane]:
-    indexes = [resource.index for resource in table.settings.resources] if table.settings else [None]
+    indexes = [resource.index for resource in table.resources] or [None]
     return {Lane(index, operation) for index in indexes for operation in OPERATIONS}
 
 
 def take_inventory(reader: Reader, selection: Selection) -> Inventory:
     inventory = Inventory()
     with reader.workers() as pool:
-        indexed = [pool.submit(_indexed_lanes, reader, operation) for operation in OPERATIONS]
+        indexed = [pool.submit(list, _indexed_lanes(reader, operation)) for operation in OPERATIONS]
         described = {name: pool.submit(describe, reader, name) for name in selection.exact_names(reader.place)}
 
         def meet(name: str) -> None:
@@ -101,16 +101,16 @@ def _is_disabled(reader: Reader) -> bool:
         return False
 
 
-def _indexed_lanes(reader: Reader, operation: Operation) -> list[tuple[str, Lane]]:
-    found = []
-    with reader.gap_on_failure("deleted-tables"):
+def _indexed_lanes(reader: Reader, operation: Operation) -> Iterator[tuple[str, Lane]]:
+    wanted = {"Namespace": NAMESPACE, "MetricName": throttle_metric(operation)}
+    try:
         reader.account.meter.charge(1)
-        wanted = {"Namespace": NAMESPACE, "MetricName": throttle_metric(operation)}
         for metric in reader.client("cloudwatch").rows("ListMetrics", "Metrics", **wanted):
             named = {dimension.get("Name"): dimension.get("Value") for dimension in metric.get("Dimensions", ())}
             if named.get("TableName"):
-                found.append((named["TableName"], Lane(named.get("GlobalSecondaryIndexName"), operation)))
-    return found
+                yield named["TableName"], Lane(named.get("GlobalSecondaryIndexName"), operation)
+    except Unreadable as error:
+        reader.gap("deleted-tables", error)
 
 
 def _settings(table: Reply, place: Place) -> TableSettings:

@@ -3,23 +3,21 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 import msgspec
 
 from ddbdiag.aws.client import Reply
 from ddbdiag.aws.failures import Unreadable
-from ddbdiag.collect.reader import Reader
+from ddbdiag.collect.reader import OnFailure, Reader
 from ddbdiag.dynamodb.metric_names import NAMESPACE, api_dimensions
 from ddbdiag.model.snapshot import Series, Value
 from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
 
 MAX_QUERIES, MAX_SLOTS, MAX_PAGES = 500, 100_800, 1_000
 ATTEMPTS = 4
-# CloudWatch's quota counts the slots asked for, filled or not, and is lower for a start in the last three hours.
 RECENT_SECONDS = 3 * HOUR + 2 * MINUTE
-RECENT_SLOTS_A_SECOND, OLDER_SLOTS_A_SECOND = 180_000, 396_000
 NO_MINUTES = "CloudWatch counts throttle events, but gave no minute with one"
 RETENTION_TIERS = ((63 * DAY, HOUR), (15 * DAY, 5 * MINUTE))  # beyond this age, only this period is kept
 
@@ -46,6 +44,9 @@ class QueryResult(NamedTuple):
     failure: Unreadable | None
 
 
+Wanted = dict[Query, Callable[[Series], None]]  # what takes each query's series, read or not
+
+
 def finest_pieces(window: Window, now: int) -> Iterator[tuple[Window, int]]:
     """The window cut at CloudWatch's retention tiers, since too fine a period gives no data and no error."""
     start, end = window.start, ceil(window.end, MINUTE)
@@ -63,18 +64,27 @@ def coarse(window: Window, period: int, now: int) -> tuple[Window, int]:
 
 
 def read(reader: Reader, queries: Iterable[Query]) -> list[QueryResult]:
-    """A result for every query, the earliest asked first."""
-    results: list[QueryResult] = []
-    read_each(reader, queries, results.append)
-    return results
+    return list(_results(reader, queries))
 
 
-def read_each(reader: Reader, queries: Iterable[Query], take: Callable[[QueryResult], None]) -> None:
-    """Hand over each result in turn, so that large ones need not all be kept."""
+def fill(reader: Reader, wanted: Wanted, on_failure: OnFailure) -> None:
+    """Hand over each series as it comes, so that large ones need not all be kept."""
+    for query, series, failure in _results(reader, wanted):
+        wanted[query](series)
+        if failure:
+            on_failure(failure, query.table)
+
+
+def fill_in_rounds(reader: Reader, searches: Iterable[Iterator[Wanted]], on_failure: OnFailure) -> None:
+    """For searches whose next queries depend on their last answers. They keep in step, and so share requests."""
+    for parts in zip_longest(*searches, fillvalue=Wanted()):
+        fill(reader, {query: take for part in parts for query, take in part.items()}, on_failure)
+
+
+def _results(reader: Reader, queries: Iterable[Query]) -> Iterator[QueryResult]:
+    """One for every query, the earliest asked first."""
     with reader.workers() as pool:
-        for results in pool.map(lambda batch: _read_batch(reader, batch, ATTEMPTS), _batches(queries)):
-            for result in results:
-                take(result)
+        yield from chain.from_iterable(pool.map(lambda batch: _read_batch(reader, batch, ATTEMPTS), _batches(queries)))
 
 
 def _batches(queries: Iterable[Query]) -> Iterator[list[Query]]:
@@ -140,8 +150,8 @@ def _pages(reader: Reader, batch: list[Query], queries: list[Reply]) -> Iterator
     """Each page is paid for before it is asked for."""
     start, end = batch[0].window
     metrics = len({(query.table, query.metric, query.index_name, query.api) for query in batch})
-    quota = RECENT_SLOTS_A_SECOND if reader.now - start <= RECENT_SECONDS else OLDER_SLOTS_A_SECOND
-    reader.pacer.wait(sum(query.slots for query in batch) / quota)
+    pacer = reader.recent_slots if reader.now - start <= RECENT_SECONDS else reader.older_slots
+    pacer.wait(len(batch) * batch[0].slots)
     reader.account.meter.charge(len(batch), metrics)
     client = reader.client("cloudwatch")
     pages = client.pages("GetMetricData", len(batch), StartTime=start, EndTime=end, MetricDataQueries=queries)

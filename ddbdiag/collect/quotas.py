@@ -5,7 +5,7 @@ from ddbdiag.collect.inventory import Inventory
 from ddbdiag.collect.metrics import Query
 from ddbdiag.collect.reader import Reader
 from ddbdiag.dynamodb import metric_names as names
-from ddbdiag.dynamodb.limits import DEFAULT_ACCOUNT_QUOTA, OPERATIONS, Operation
+from ddbdiag.dynamodb.limits import DEFAULT_ACCOUNT_QUOTA, OPERATIONS
 from ddbdiag.model.snapshot import Observed
 from ddbdiag.window import HOUR, MINUTE, Window
 
@@ -21,23 +21,13 @@ def read_quotas(reader: Reader, observed: Observed, inventory: Inventory, window
     if not inventory.described_all:
         lately = metrics.coarse(Window(reader.now - HOUR, reader.now), 5 * MINUTE, reader.now)
         queries += [Query(None, names.account_use(operation), "Maximum", *lately) for operation in OPERATIONS]
-    results = metrics.read(reader, queries)
-    for failure in {str(result.failure) for result in results if result.failure}:
-        reader.note(f"The quotas were not read, so AWS's defaults are assumed: {failure}.")
-    observed.quotas = [result.series for result in results]
-    _add_totals(observed, inventory)
-
-
-def _add_totals(observed: Observed, inventory: Inventory) -> None:
+    on_failure = reader.as_note("The quotas were not read, so AWS's defaults are assumed")
+    metrics.fill(reader, dict.fromkeys(queries, observed.quotas.append), on_failure)
     latest = {series.metric: series.values[-1] or 0 for series in observed.quotas if series.values}
+    resources = [resource for table in inventory.tables.values() for resource in table.resources]
     for operation in OPERATIONS:
         quota = latest.get(names.account_quota(operation), DEFAULT_ACCOUNT_QUOTA)
         by_gauge = round(quota * latest.get(names.account_use(operation), 0) / 100)
-        if not inventory.described_all and names.account_use(operation) not in latest:
-            observed.quota_use_unknown = True
-        observed.provisioned_total[operation] = max(by_gauge, _described_total(inventory, operation))
-
-
-def _described_total(inventory: Inventory, operation: Operation) -> int:
-    resources = (part for table in inventory.tables.values() for part in table.resources)
-    return sum(resource.capacity[operation].provisioned or 0 for resource in resources)
+        described = sum(resource.capacity[operation].provisioned or 0 for resource in resources)
+        observed.provisioned_total[operation] = max(by_gauge, described)
+        observed.quota_use_unknown |= not inventory.described_all and names.account_use(operation) not in latest

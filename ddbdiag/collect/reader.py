@@ -1,8 +1,8 @@
 """What every step in one account and Region shares: clients, workers, and the record of what was and was not seen."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from functools import partial
 
 from ddbdiag.aws.accounts import Account
 from ddbdiag.aws.client import WORKERS, Client
@@ -11,15 +11,20 @@ from ddbdiag.aws.pacer import Pacer
 from ddbdiag.model.coverage import Gap, GapKind
 from ddbdiag.window import Window
 
+# CloudWatch counts the slots asked for, filled or not, and has a quota of its own for a start in the last three hours.
+RECENT_SLOTS_A_SECOND, OLDER_SLOTS_A_SECOND = 180_000, 396_000
 QUOTA_SHARE = 0.8  # the account's dashboards and alarms need the rest
 MAX_FORTNIGHTS = 60  # series of two weeks of minutes, which take about four seconds of that quota
+
+OnFailure = Callable[[Unreadable, str | None], None]  # is given the table too
 
 
 class Reader:
     def __init__(self, account: Account, region: str, now: int, found_throttling: Callable[[], None]) -> None:
         self.account, self.place, self.now = account, account.place(region), now
         self.found_throttling = found_throttling
-        self.pacer = Pacer(QUOTA_SHARE)  # in seconds of CloudWatch's datapoint quota
+        self.recent_slots = Pacer(QUOTA_SHARE * RECENT_SLOTS_A_SECOND)
+        self.older_slots = Pacer(QUOTA_SHARE * OLDER_SLOTS_A_SECOND)
         self.max_fortnights = MAX_FORTNIGHTS
         self.notes: set[str] = set()
         self.gaps: set[Gap] = set()
@@ -44,9 +49,8 @@ class Reader:
     def note(self, text: str) -> None:
         self.notes.add(f"{self.place.key}: {text}")
 
-    @contextmanager
-    def gap_on_failure(self, kind: GapKind) -> Iterator[None]:
-        try:
-            yield
-        except Unreadable as error:
-            self.gap(kind, error)
+    def as_gap(self, kind: GapKind) -> OnFailure:
+        return partial(self.gap, kind)
+
+    def as_note(self, consequence: str) -> OnFailure:
+        return lambda failure, _: self.note(f"{consequence}: {failure}.")

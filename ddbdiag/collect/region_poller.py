@@ -109,7 +109,7 @@ class RegionPoller:
             self._tables[name].trail = cursor.trails.get(name)
         read_detail(reader, observed, self.inventory or Inventory(), lanes, window, self._config, in_use)
         new = [self._tables[name] for name in lanes if not self.open_incidents(name)]
-        read_weeks(reader, stakes.for_diagnosis(new, reader.max_fortnights))
+        read_weeks(reader, stakes.for_diagnosis(new))
         cursor.trails = {
             name: trail for name in self.new_since if (trail := self._tables[name].trail or cursor.trails.get(name))
         }

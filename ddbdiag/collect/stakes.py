@@ -1,11 +1,11 @@
 """Which tables are worth their weeks, the most worth it first. This is judged from coarse sums alone."""
 
-from collections.abc import Collection
 from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
-from ddbdiag.collect.stretches import TOTALS
+from ddbdiag.collect.reader import MAX_FORTNIGHTS, Reader
+from ddbdiag.collect.stretches import throttle_totals
 from ddbdiag.dynamodb.limits import USUAL_SCALING_TARGET
 from ddbdiag.dynamodb.prices import BUILT_IN, HOURS_A_MONTH
 from ddbdiag.model.finding import CLOSING_MINUTES
@@ -27,49 +27,40 @@ class _Stake(NamedTuple):
     usd_a_month: float
 
 
-def for_diagnosis(tables: list[Table], max_series: int, were_named: bool = False, seconds: int = 0) -> list[Table]:
+def for_diagnosis(tables: list[Table], were_named: bool = False, seconds: int = 0) -> list[Table]:
     """Of the tables that throttled in a window of `seconds`: those that were named or have throttled before."""
     is_long = seconds >= LONG_WINDOW_SECONDS
     if len(tables) > WIDE_OUTAGE_TABLES and not is_long:
         return []
     chosen = [table for table in tables if is_long or were_named or _recurs(table)]
-    return sorted(chosen, key=_throttle_events, reverse=True)[:max_series]
+    return sorted(chosen, key=_throttle_events, reverse=True)[:MAX_FORTNIGHTS]
 
 
-def for_audit(
-    observed: Observed, now: int, thresholds: PeakThresholds, max_series: int, were_named: bool
-) -> list[Table]:
+def for_audit(observed: Observed, reader: Reader, thresholds: PeakThresholds, were_named: bool) -> list[Table]:
     """Those that throttled, then those near a limit, then those that could save most. A small one needs no minutes."""
-    setups = {table.name: list(setups_of(observed, table, now).values()) for table in observed.tables}
-    stakes = {table.name: _stake(table, setups[table.name], thresholds) for table in observed.tables}
-    ranked = sorted(observed.tables, key=lambda table: stakes[table.name], reverse=True)
-    chosen, small = list[Table](), list[Table]()
-    for table in (table for table in ranked if were_named or any(stakes[table.name])):
-        large = sum(not is_small(use.hourly, use.lane.operation) for use in table.use)
-        series = max(large, 1 if stakes[table.name].throttle_events else 0)
-        if not series:
-            small.append(table)
-        elif series <= max_series or not chosen:
-            chosen.append(table)
-            max_series -= series
-    return chosen + small[:MAX_SMALL_TABLES]
+    stakes = {table.name: _stake(observed, table, reader.now, thresholds) for table in observed.tables}
+    chosen = [table for table in observed.tables if were_named or any(stakes[table.name])]
+    large, small = list[Table](), list[Table]()
+    for table in sorted(chosen, key=lambda table: stakes[table.name], reverse=True):
+        (small if all(is_small(use.hourly, use.lane.operation) for use in table.use) else large).append(table)
+    return large[: reader.max_fortnights] + small[:MAX_SMALL_TABLES]
 
 
 def _recurs(table: Table) -> bool:
     """Whether a lane has throttled twice in two weeks, with an incident's closing minutes between."""
     return any(
         later - earlier >= series.period + CLOSING_MINUTES * MINUTE
-        for series in table.history
-        if series.metric in TOTALS
+        for series in throttle_totals(table)
         for (earlier, _), (later, _) in pairwise(series.points())
     )
 
 
 def _throttle_events(table: Table) -> float:
-    return sum(series.total for series in table.history if series.metric in TOTALS)
+    return sum(series.total for series in throttle_totals(table))
 
 
-def _stake(table: Table, setups: Collection[LaneSetup], thresholds: PeakThresholds) -> _Stake:
+def _stake(observed: Observed, table: Table, now: int, thresholds: PeakThresholds) -> _Stake:
+    setups = setups_of(observed, table, now).values()
     is_near_limit = any(setup.use and thresholds.could_cross(setup.use.peak, 0, setup) for setup in setups)
     costs = [_costs_an_hour(setup) for setup in setups]
     today, on_demand, scaled = (HOURS_A_MONTH * sum(lane[mode] for lane in costs) for mode in range(3))

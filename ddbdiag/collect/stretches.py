@@ -26,17 +26,14 @@ _SeriesName = tuple[str, str, str | None, str | None]  # metric, statistic, inde
 def read_history(
     reader: Reader, tables: list[Table], throttled: Lanes, window: Window, apis_in_use: Mapping[str, Collection[str]]
 ) -> None:
-    by_name = {table.name: table for table in tables}
+    histories = {table.name: table.history for table in tables}
     queries = [query for table in tables for query in _history(table, throttled[table.name], window, reader.now)]
     if sum(query.slots for query in queries) > metrics.MAX_SLOTS:
         queries = list(_without_quiet_days(reader, queries, window))
-    for table in tables:
-        if table.name not in apis_in_use:
-            queries += _api_probes(table, throttled[table.name], window, reader.now)
-    for query, series, failure in metrics.read(reader, queries):
-        by_name[query.table or ""].history.append(series)
-        if failure:
-            reader.note(f"Earlier days were not read, so repeats may go unmarked: {failure}.")
+    for name in (name for name in histories if name not in apis_in_use):
+        queries += _api_probes(name, throttled[name], window, reader.now)
+    on_failure = reader.as_note("Earlier days were not read, so repeats may go unmarked")
+    metrics.fill(reader, {query: histories[query.table or ""].append for query in queries}, on_failure)
 
 
 def plan_minutes(
@@ -50,13 +47,6 @@ def plan_minutes(
             table.stretches.append(stretch)
             owners |= dict.fromkeys(_minutes(table, lanes, apis, stretch, now), stretch)
     return owners
-
-
-def read_minutes(reader: Reader, owners: dict[Query, Stretch]) -> None:
-    for query, series, failure in metrics.read(reader, owners):
-        owners[query].series.append(series)
-        if failure:
-            reader.gap("minutes", failure, query.table)
 
 
 def distrust_silence(reader: Reader, table: Table, throttled: set[Lane]) -> None:
@@ -98,6 +88,10 @@ def _totals_of(lane: Lane, several: list[Series]) -> list[Series]:
     return [series for series in several if series.metric in TOTALS and lane_of(series) == lane]
 
 
+def throttle_totals(table: Table) -> list[Series]:
+    return [series for series in table.history if series.metric in TOTALS]
+
+
 def lane_of(series: Series) -> Lane:
     return Lane(series.index, TOTALS[series.metric])
 
@@ -118,11 +112,11 @@ def _without_quiet_days(reader: Reader, history: list[Query], window: Window) ->
         yield daily._replace(window=Window(start, span.end), period=history[0].period)
 
 
-def _api_probes(table: Table, throttled: set[Lane], window: Window, now: int) -> Iterator[Query]:
+def _api_probes(table: str, throttled: set[Lane], window: Window, now: int) -> Iterator[Query]:
     """Most APIs go unused, and finding out which is cheaper than reading the minutes of them all."""
     recent = metrics.coarse(Window(window.start - LEAD_UP_SECONDS, window.end), DAY, now)
     for api in (api for operation in {lane.operation for lane in throttled} for api in names.APIS[operation]):
-        yield Query(table.name, names.SUCCESSFUL_CALLS, "SampleCount", *recent, None, api)
+        yield Query(table, names.SUCCESSFUL_CALLS, "SampleCount", *recent, None, api)
 
 
 def _apis_to_read(table: Table, in_use: Collection[str] | None) -> dict[Operation, list[str]]:
@@ -136,7 +130,7 @@ def _apis_to_read(table: Table, in_use: Collection[str] | None) -> dict[Operatio
 def _stretches(table: Table, window: Window) -> list[tuple[Stretch, set[Lane]]]:
     """Spans that hold each run of throttling with its lead-up, and the lanes that throttled in each."""
     slots: list[tuple[int, int, Lane]] = []
-    for series in (series for series in table.history if series.metric in TOTALS):
+    for series in throttle_totals(table):
         own = [(at, at + series.period, lane_of(series)) for at, _ in series.points()]
         unsure = series.unread or not any(end > window.start for _, end, _ in own)
         slots += [(floor(window.start, series.period), window.end, lane_of(series))] if unsure else own
@@ -155,7 +149,7 @@ def _stretches(table: Table, window: Window) -> list[tuple[Stretch, set[Lane]]]:
 
 def _first_throttle(table: Table, stretch: Stretch) -> int:
     """The start of the first coarse slot with a throttle, or of the stretch if the coarse sums leave that open."""
-    totals = [series for series in table.history if series.metric in TOTALS]
+    totals = throttle_totals(table)
     times = [at for series in totals for at, _ in series.points() if stretch.start - series.period < at < stretch.end]
     is_sure = times and not any(series.unread for series in totals)
     return max(stretch.start, min(times)) if is_sure else stretch.start

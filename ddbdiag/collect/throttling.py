@@ -2,27 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from functools import partial
 
 from ddbdiag.collect import metrics, stakes
 from ddbdiag.collect.health import read_health
 from ddbdiag.collect.hot_keys import read_hot_keys
 from ddbdiag.collect.inventory import Inventory, Lanes, lanes_of
-from ddbdiag.collect.metrics import Query, QueryResult
+from ddbdiag.collect.metrics import Query
 from ddbdiag.collect.price_list import read_prices
 from ddbdiag.collect.publishing import PublishingCheck, sample_of
 from ddbdiag.collect.quotas import read_quotas
-from ddbdiag.collect.reader import Reader
+from ddbdiag.collect.reader import OnFailure, Reader
 from ddbdiag.collect.scaling import read_scaling
 from ddbdiag.collect.stretches import (
     HISTORY_SECONDS,
     LEAD_UP_SECONDS,
     MAX_LOOK_BACK_SECONDS,
-    TOTALS,
     distrust_silence,
     lane_of,
     plan_minutes,
     read_history,
-    read_minutes,
+    throttle_totals,
 )
 from ddbdiag.collect.tags import read_tags
 from ddbdiag.collect.trail import read_trail
@@ -30,7 +30,8 @@ from ddbdiag.collect.weeks import read_weeks
 from ddbdiag.config import Config
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import throttle_metric
-from ddbdiag.model.snapshot import LaneUse, Observed, Table
+from ddbdiag.model.place import Lane
+from ddbdiag.model.snapshot import LaneUse, Observed, Series, Table
 from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
 
 SWEEP_SLOTS = 4
@@ -74,7 +75,7 @@ def observe_throttling(reader: Reader, inventory: Inventory, window: Window, con
         observed = Observed(reader.place, [inventory.tables[name] for name in sorted(throttled)])
         read_detail(reader, observed, inventory, throttled, window, config)
         seconds = window.end - window.start
-        read_weeks(reader, stakes.for_diagnosis(observed.tables, reader.max_fortnights, bool(config.tables), seconds))
+        read_weeks(reader, stakes.for_diagnosis(observed.tables, bool(config.tables), seconds))
     health.result()
     if config.tables:  # that a table asked about is quiet, and in which mode, is worth knowing too
         observed.tables += [table for name, table in inventory.tables.items() if name not in throttled]
@@ -126,10 +127,10 @@ def read_detail(
         if not observed.quotas:
             beside.append(pool.submit(read_quotas, reader, observed, inventory, window))
         read_history(reader, tables, throttled, window, apis_in_use)
-        queries = plan_minutes(tables, window, apis_in_use, reader.now)
+        stretches = plan_minutes(tables, window, apis_in_use, reader.now)
         if config.cloudtrail:
             beside.append(pool.submit(read_trail, reader, _worth_a_lookup(tables, window), scaling))
-        read_minutes(reader, queries)
+        metrics.fill(reader, {query: of.series.append for query, of in stretches.items()}, reader.as_gap("minutes"))
         for table in tables:
             distrust_silence(reader, table, throttled[table.name])
         read_hot_keys(reader, tables, config.show_keys)
@@ -140,30 +141,31 @@ def read_detail(
 def _read_last_day(reader: Reader, tables: list[Table]) -> None:
     """A day of all its traffic prices a change to a provisioned table."""
     unpriced = [table for table in tables if table.settings and not table.settings.on_demand and not table.use]
-    for result in read_hourly_use(reader, unpriced, Window(reader.now - DAY - HOUR, floor(reader.now, HOUR))):
-        reader.note(f"The last day's traffic was not read, so some remedies have no price: {result.failure}.")
+    on_failure = reader.as_note("The last day's traffic was not read, so some remedies have no price")
+    read_hourly_use(reader, unpriced, Window(reader.now - DAY - HOUR, floor(reader.now, HOUR)), on_failure)
 
 
-def read_hourly_use(reader: Reader, tables: list[Table], window: Window) -> list[QueryResult]:
-    """Fill in `use`. Returns the results that failed."""
-    hours = metrics.coarse(window, HOUR, reader.now)
-    owners = {
-        Query(table.name, names.consumed(lane.operation), "Sum", *hours, lane.index_name): (table, lane)
-        for table in tables
-        for lane in lanes_of(table)
-    }
-    results = metrics.read(reader, owners)
-    for query, series, _ in results:
-        table, lane = owners[query]
-        table.use.append(LaneUse(lane, series))
-    return [result for result in results if result.failure]
+def read_hourly_use(reader: Reader, tables: list[Table], window: Window, on_failure: OnFailure) -> None:
+    """Fill in `use`."""
+
+    def keep(table: Table, lane: Lane, hourly: Series) -> None:
+        table.use.append(LaneUse(lane, hourly))
+
+    hours, wanted = metrics.coarse(window, HOUR, reader.now), metrics.Wanted()
+    for table in tables:
+        for lane in lanes_of(table):
+            query = Query(table.name, names.consumed(lane.operation), "Sum", *hours, lane.index_name)
+            wanted[query] = partial(keep, table, lane)
+    metrics.fill(reader, wanted, on_failure)
 
 
 def _worth_a_lookup(tables: list[Table], window: Window) -> list[Table]:
     """The most throttled first."""
 
     def events(table: Table) -> float:
-        totals = (series for series in table.history if series.metric in TOTALS)
-        return sum(count for series in totals for at, count in series.points() if at + series.period > window.start)
+        return sum(
+            series.within(Window(window.start - series.period + 1, window.end)).total
+            for series in throttle_totals(table)
+        )
 
     return sorted((table for table in tables if events(table) >= STRAY_EVENTS), key=events, reverse=True)

@@ -4,13 +4,11 @@ CloudWatch's datapoint quota gives about fifteen such series of minutes a second
 Nothing here depends on the window, so every command chooses from the same data. A failure is a note, not a gap.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Literal
 
 from ddbdiag.collect import metrics
 from ddbdiag.collect.inventory import lanes_of
-from ddbdiag.collect.metrics import Query
+from ddbdiag.collect.metrics import Query, Wanted
 from ddbdiag.collect.reader import Reader
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import throttle_metric
@@ -23,167 +21,126 @@ FORTNIGHT_SECONDS, FIVE_WEEKS_SECONDS = 14 * DAY, 35 * DAY
 BLOCK_SECONDS = 12 * HOUR  # parts are read in blocks of the clock, so that lanes can share a request
 EARLIER_BLOCKS, EARLIER_PERIOD = 3, 5 * MINUTE
 LEAST_SHARE_IN_MINUTES = 0.9  # of the hours' sum; less means that CloudWatch left minutes out
-
-_Field = Literal["minutes", "throttles", "request_units", "earlier"]
-_Wanted = dict[Query, tuple["_LaneWeeks", _Field]]
-
-
-class _LaneWeeks:
-    """One lane's series while they are read. `keep` moves them to its table, once all of the table's are in."""
-
-    def __init__(self, table: Table, lane: Lane, now: int) -> None:
-        self.table, self.lane = table, lane
-        self.fortnight = Window(floor(now - FORTNIGHT_SECONDS, HOUR), ceil(now, MINUTE))
-        self.five_weeks = Window(floor(now - FIVE_WEEKS_SECONDS, HOUR), self.fortnight.end)
-        self.consumed, self.events = names.consumed(lane.operation), throttle_metric(lane.operation)
-        self.hours = Series(self.consumed, "Sum", *self.five_weeks, HOUR, lane.index_name, unread=True)
-        self.throttled_blocks: list[tuple[int, float]] = []
-        self.pieces: dict[_Field, list[Series]] = defaultdict(list)
-
-    def query(self, metric: str, span: Window, period: int, statistic: str = "Sum") -> Query:
-        return Query(self.table.name, metric, statistic, span, period, self.lane.index_name)
-
-    def hours_query(self) -> Query:
-        return self.query(self.consumed, self.five_weeks, HOUR)
-
-    def blocks_query(self) -> Query:
-        start = floor(self.fortnight.start, BLOCK_SECONDS)
-        return self.query(self.events, Window(start, self.fortnight.end), BLOCK_SECONDS)
-
-    def minute_queries(self) -> Iterator[tuple[Query, _Field]]:
-        """What the stretches hold is not asked for again, unless leaving it out would cost more than it saves."""
-        held = [piece for piece in self._held(self.consumed) if piece.end - piece.start >= BLOCK_SECONDS]
-        self.pieces["minutes"] += held
-        for span in _holes(self.fortnight, held):
-            yield self.query(self.consumed, span, MINUTE), "minutes"
-        held_events = self._held(self.events)
-        for start, events in self.throttled_blocks:
-            block = Window(max(start, self.fortnight.start), min(start + BLOCK_SECONDS, self.fortnight.end))
-            parts = [part for piece in held_events if (part := piece.within(block)).values]
-            if sum(part.total for part in parts) >= events:
-                self.pieces["throttles"] += parts
-            elif block.start < block.end:
-                yield self.query(self.events, block, MINUTE), "throttles"
-        if self.throttled_blocks:
-            yield self.query(self.consumed, self.fortnight, HOUR, "Average"), "request_units"
-
-    def earlier_queries(self, until: int) -> Iterator[tuple[Query, _Field]]:
-        """Five-minute sums of the blocks in which the highest peak before `until` is likeliest to lie."""
-        hours = self.hours.within(Window(self.five_weeks.start, until))
-        likeliest_first = sorted(enumerate(possible_peaks(hours)), key=lambda hour: -hour[1])
-        starts = [floor(hours.first + HOUR * slot, BLOCK_SECONDS) for slot, possible in likeliest_first if possible]
-        for start in list(dict.fromkeys(starts))[:EARLIER_BLOCKS]:
-            block = Window(start, min(start + BLOCK_SECONDS, until))
-            yield self.query(self.consumed, block, EARLIER_PERIOD), "earlier"
-
-    def _held(self, metric: str) -> list[Series]:
-        key = metric, "Sum", MINUTE, self.lane.index_name, None, False
-        return [
-            series.within(self.fortnight)
-            for stretch in self.table.stretches
-            for series in stretch.series
-            if (series.metric, series.statistic, series.period, series.index, series.api, series.unread) == key
-            and series.end > self.fortnight.start
-        ]
-
-    @property
-    def is_whole(self) -> bool:
-        """An empty reply has the status Complete too, so the minutes have to add up to the hours."""
-        if self.hours.unread or any(piece.unread for pieces in self.pieces.values() for piece in pieces):
-            return False
-        minutes = self.pieces["minutes"]
-        least = LEAST_SHARE_IN_MINUTES * self.hours.within(self.fortnight).total
-        return not minutes or sum(piece.total for piece in minutes) >= least
-
-    def keep(self) -> None:
-        use = next((use for use in self.table.use if use.lane == self.lane), None)
-        if not use:
-            self.table.use.append(use := LaneUse(self.lane, self.hours.within(self.fortnight)))
-        use.five_weeks = self.hours
-        for field, pieces in self.pieces.items():
-            if pieces:
-                setattr(use, field, sorted(pieces, key=lambda piece: piece.start))
+NOT_READ = "Earlier weeks were not read"
 
 
 def read_weeks(reader: Reader, tables: Iterable[Table]) -> None:
     """Fill in the weeks of each lane's use. The first tables are served first, while the Region's allowance lasts."""
-    by_table = [_lanes(table, lanes_of(table), reader.now) for table in tables if table.settings]
-    lanes = [lane for own in by_table for lane in own]
-    _read_sums(reader, lanes, with_throttles=True)
-    wanted, served, allowance = _Wanted(), list[list[_LaneWeeks]](), reader.max_fortnights
-    for own in by_table:
-        needy = _needing_minutes(own)
-        if len(needy) <= allowance or not served:
-            allowance -= len(needy)
-            served.append(own)
-            for lane in needy:
-                queries = *lane.minute_queries(), *lane.earlier_queries(lane.fortnight.start)
-                wanted |= {query: (lane, field) for query, field in queries}
-    _read_pieces(reader, wanted)
-    for own in served:
-        if all(lane.is_whole for lane in own):
-            for lane in own:
-                lane.keep()
+    searches = (_table_weeks(reader, table) for table in tables if table.settings)
+    metrics.fill_in_rounds(reader, searches, reader.as_note(NOT_READ))
 
 
 def read_five_weeks(reader: Reader, wanted: Iterable[tuple[Table, Lane]], until: int) -> None:
     """Only the sums that a cut is held against, for lanes whose minutes from `until` on are read elsewhere."""
-    lanes = [_LaneWeeks(table, lane, reader.now) for table, lane in wanted]
-    _read_sums(reader, lanes, with_throttles=False)
-    until = floor(until, HOUR)
-    _read_pieces(reader, {query: (lane, field) for lane in lanes for query, field in lane.earlier_queries(until)})
-    for lane in lanes:
+
+    def search(lane: _LaneWeeks) -> Iterator[Wanted]:
+        yield lane.hours()
+        yield lane.earlier_peaks(floor(until, HOUR))
         if lane.is_whole:
             lane.keep()
 
-
-def _lanes(table: Table, lanes: set[Lane], now: int) -> list[_LaneWeeks]:
-    return [_LaneWeeks(table, lane, now) for lane in sorted(lanes, key=str)]
-
-
-def _needing_minutes(lanes: list[_LaneWeeks]) -> list[_LaneWeeks]:
-    """A write that one lane refuses is missing from all the others too."""
-    if any(lane.hours.unread for lane in lanes):
-        return []
-    writes_throttled = any(lane.throttled_blocks for lane in lanes if lane.lane.operation == "write")
-    return [
-        lane
-        for lane in lanes
-        if lane.throttled_blocks
-        or (writes_throttled and lane.lane.operation == "write")
-        or not is_small(lane.hours, lane.lane.operation)
-    ]
+    searches = (search(_LaneWeeks(table, lane, reader.now)) for table, lane in wanted)
+    metrics.fill_in_rounds(reader, searches, reader.as_note(NOT_READ))
 
 
-def _read_sums(reader: Reader, lanes: list[_LaneWeeks], with_throttles: bool) -> None:
-    hours = {lane.hours_query(): lane for lane in lanes}
-    blocks = {lane.blocks_query(): lane for lane in lanes if with_throttles}
-    failed = []
-    for query, series, failure in metrics.read(reader, [*hours, *blocks]):
-        if failure:
-            reader.note(f"Earlier weeks were not read: {failure}.")
-            failed.append((hours | blocks)[query])
-        elif query in hours:
-            hours[query].hours = series
-        else:
-            blocks[query].throttled_blocks = series.points()
-    for lane in failed:
-        lane.hours.unread = True
+def _table_weeks(reader: Reader, table: Table) -> Iterator[Wanted]:
+    lanes = [_LaneWeeks(table, lane, reader.now) for lane in sorted(lanes_of(table), key=str)]
+    yield {query: take for lane in lanes for query, take in (lane.hours() | lane.throttled_blocks()).items()}
+    # A write that one lane refuses is missing from all the others too.
+    writes = [lane for lane in lanes if lane.operation == "write"]
+    held_back = writes if any(lane.has_throttled for lane in writes) else []
+    large = [lane for lane in lanes if lane.has_throttled or lane in held_back or not lane.is_small]
+    if not all(lane.is_whole for lane in lanes) or (large and reader.max_fortnights <= 0):
+        return
+    reader.max_fortnights -= len(large)
+    yield {query: take for lane in large for query, take in lane.fortnight().items()}
+    if all(lane.is_whole for lane in lanes):
+        for lane in lanes:
+            lane.keep()
 
 
-def _read_pieces(reader: Reader, wanted: _Wanted) -> None:
-    for query, series, failure in metrics.read(reader, wanted):
-        lane, field = wanted[query]
-        lane.pieces[field].append(series)
-        if failure:
-            reader.note(f"Earlier weeks were not read: {failure}.")
+class _LaneWeeks:
+    """One lane's series while they are read. `keep` moves them to its table."""
 
+    def __init__(self, table: Table, lane: Lane, now: int) -> None:
+        self._table, self._lane, self.operation = table, lane, lane.operation
+        self._fortnight = Window(floor(now - FORTNIGHT_SECONDS, HOUR), ceil(now, MINUTE))
+        self._five_weeks = Window(floor(now - FIVE_WEEKS_SECONDS, HOUR), self._fortnight.end)
+        self._consumed, self._events = names.consumed(lane.operation), throttle_metric(lane.operation)
+        self._hours, self._blocks = list[Series](), list[Series]()
+        self._pieces = {field: list[Series]() for field in ("minutes", "throttles", "request_units", "earlier")}
 
-def _holes(span: Window, pieces: list[Series]) -> Iterator[Window]:
-    start = span.start
-    for piece in sorted(pieces, key=lambda piece: piece.start):
-        if start < piece.start:
-            yield Window(start, piece.start)
-        start = max(start, piece.end)
-    if start < span.end:
-        yield Window(start, span.end)
+    @property
+    def has_throttled(self) -> bool:
+        return any(self._blocks[0].values)
+
+    @property
+    def is_small(self) -> bool:
+        return is_small(self._hours[0], self.operation)
+
+    @property
+    def is_whole(self) -> bool:
+        """An empty reply has the status Complete too, so the minutes have to add up to the hours."""
+        if any(series.unread for read in (self._hours, self._blocks, *self._pieces.values()) for series in read):
+            return False
+        least = LEAST_SHARE_IN_MINUTES * self._hours[0].within(self._fortnight).total
+        return not (minutes := self._pieces["minutes"]) or sum(piece.total for piece in minutes) >= least
+
+    def hours(self) -> Wanted:
+        return {self._query(self._consumed, self._five_weeks, HOUR): self._hours.append}
+
+    def throttled_blocks(self) -> Wanted:
+        span = Window(floor(self._fortnight.start, BLOCK_SECONDS), self._fortnight.end)
+        return {self._query(self._events, span, BLOCK_SECONDS): self._blocks.append}
+
+    def fortnight(self) -> Wanted:
+        """What the stretches hold is not asked for again, unless leaving it out would cost more than it saves."""
+        span, minutes, throttles = self._fortnight, self._pieces["minutes"], self._pieces["throttles"]
+        minutes += (piece for piece in self._held(self._consumed) if piece.end - piece.start >= BLOCK_SECONDS)
+        holes = zip(
+            [span.start, *(piece.end for piece in minutes)],
+            [*(piece.start for piece in minutes), span.end],
+            strict=True,
+        )
+        wanted = self.earlier_peaks(span.start)
+        wanted |= {self._query(self._consumed, Window(*hole)): minutes.append for hole in holes if hole[0] < hole[1]}
+        held_events = self._held(self._events)
+        for start, events in self._blocks[0].points():
+            block = Window(max(start, span.start), min(start + BLOCK_SECONDS, span.end))
+            parts = [part for piece in held_events if (part := piece.within(block)).values]
+            if sum(part.total for part in parts) >= events:
+                throttles += parts
+            elif block.start < block.end:
+                wanted[self._query(self._events, block)] = throttles.append
+        if self.has_throttled:
+            wanted[self._query(self._consumed, span, HOUR, "Average")] = self._pieces["request_units"].append
+        return wanted
+
+    def earlier_peaks(self, until: int) -> Wanted:
+        """Five-minute sums of the blocks in which the highest peak before `until` is likeliest to lie."""
+        hours = self._hours[0].within(Window(self._five_weeks.start, until))
+        likeliest_first = sorted(enumerate(possible_peaks(hours)), key=lambda hour: -hour[1])
+        starts = [floor(hours.first + HOUR * slot, BLOCK_SECONDS) for slot, possible in likeliest_first if possible]
+        blocks = [Window(start, min(start + BLOCK_SECONDS, until)) for start in dict.fromkeys(starts)][:EARLIER_BLOCKS]
+        return {self._query(self._consumed, block, EARLIER_PERIOD): self._pieces["earlier"].append for block in blocks}
+
+    def keep(self) -> None:
+        if not (use := next((use for use in self._table.use if use.lane == self._lane), None)):
+            self._table.use.append(use := LaneUse(self._lane, self._hours[0].within(self._fortnight)))
+        use.five_weeks = self._hours[0]
+        for field, pieces in self._pieces.items():
+            if pieces:
+                setattr(use, field, sorted(pieces, key=lambda piece: piece.start))
+
+    def _query(self, metric: str, span: Window, period: int = MINUTE, statistic: str = "Sum") -> Query:
+        return Query(self._table.name, metric, statistic, span, period, self._lane.index_name)
+
+    def _held(self, metric: str) -> list[Series]:
+        key = metric, "Sum", MINUTE, self._lane.index_name, None, False
+        return [
+            series.within(self._fortnight)
+            for stretch in self._table.stretches
+            for series in stretch.series
+            if (series.metric, series.statistic, series.period, series.index, series.api, series.unread) == key
+            and series.end > self._fortnight.start
+        ]

@@ -108,7 +108,8 @@ def test_a_threshold_written_into_ones_own_rule_counts_too():
     Path("mine").mkdir()
     prose = 'title = "Half full"\nheadline = ["Half."]\nexplanation = "Half."'
     Path("mine/half.toml").write_text(f'kind = "risk"\nwhen = ["0.455 < peak_utilization"]\n{prose}')
-    assert peak_thresholds(Config(rules="mine"), 1).utilizations == (0.45, 0.7, 0.8, 1, 1.05)
+    thresholds = peak_thresholds(Config(rules="mine"), 1)
+    assert (thresholds.utilizations, thresholds.of_index_writes) == ((0.45, 0.8, 1, 1.05), (0.7,))
 
 
 def test_a_launch_that_cannot_be_sized_says_so():
