@@ -17,9 +17,7 @@ def frame_of(snapshot: Snapshot) -> pd.DataFrame:
         where = observed.place.account, observed.place.region
         sources.append((*where, None, observed.quotas))
         for table in observed.tables:
-            by_the_minute = (series for stretch in table.stretches for series in stretch.series)
-            in_use = (series for use in table.use for series in (use.hourly, use.busiest) if series)
-            sources.append((*where, table.name, [*by_the_minute, *in_use, *table.history]))
+            sources.append((*where, table.name, table.all_series()))
     labels, points = [], []
     for account, region, name, own in sources:
         for series, values in _finest(own):
@@ -30,7 +28,7 @@ def frame_of(snapshot: Snapshot) -> pd.DataFrame:
     described = pd.DataFrame(labels, columns=[name for name in COLUMNS if name not in ("time", "value")])
     described = described.fillna("")  # or a groupby would drop the rows of the table itself
     values = pd.concat(points) if points else pd.Series(dtype=float)
-    frame = described.loc[described.index.repeat([len(it) for it in points])].assign(
+    frame = described.loc[described.index.repeat(list(map(len, points)))].assign(
         time=pd.to_datetime(values.index, unit="s", utc=True), value=values.to_numpy()
     )
     return frame[COLUMNS].sort_values("time", kind="stable", ignore_index=True)

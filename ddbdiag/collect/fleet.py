@@ -51,6 +51,8 @@ class Fleet:
             self.notes.append(sentence(f"{describe_clock_error(ahead)}, so AWS's time was used"))
         places, self.gaps = find_places(self.caller, config)
         self.readers = [Reader(account, region, self.now, found_throttling) for account, region in places]
+        for reader in self.readers:
+            reader.price_lookups = self.readers[0].price_lookups
         self.skipped_places: list[Place] = []
 
     def each(self, step: Callable[[Reader], StepResult]) -> dict[Reader, StepResult]:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 
+from ddbdiag.aws.client import Reply
 from ddbdiag.aws.failures import Unreadable
 from ddbdiag.collect.inventory import Lanes
 from ddbdiag.collect.reader import Reader
@@ -43,24 +44,25 @@ def _select(
         f"GROUP BY {keys} ORDER BY SUM() DESC LIMIT {MAX_SERIES}"
     )
     query = {"Id": "q", "Expression": sql, "Period": ceil((window.end - window.start) / SLOTS, MINUTE)}
-    billed = sum(
-        lane.operation == operation and bool(lane.index_name) == of_indexes
-        for lanes in listed.values()
-        for lane in lanes
-    )
+    kinds = [(lane.operation, bool(lane.index_name)) for lanes in listed.values() for lane in lanes]
+    billed = kinds.count((operation, of_indexes))
     reply = reader.client("cloudwatch").call(
         "GetMetricData", billed, StartTime=window.start, EndTime=ceil(window.end, MINUTE), MetricDataQueries=[query]
     )
+    return [_hit(result.get("Label", ""), operation, of_indexes) for result in _filled_results(reply)]
+
+
+def _filled_results(reply: Reply) -> list[Reply]:
     results = reply.get("MetricDataResults") or []
     troubles = [note.get("Code", "a warning") for part in (reply, *results) for note in part.get("Messages") or ()]
-    troubles += [said or "no status" for result in results if (said := result.get("StatusCode")) != "Complete"]
+    troubles += [status for result in results if (status := result.get("StatusCode", "no status")) != "Complete"]
     results = [result for result in results if any(result.get("Values") or ())]
     if troubles or reply.get("NextToken") or len(results) >= MAX_SERIES:
-        raise Unreadable(f"Metrics Insights gave {troubles[0] if troubles else 'more series than fit one answer'}")
-    hits = []
-    for result in results:
-        named = _LABEL.fullmatch(result.get("Label", ""))
-        if not named or bool(named[2]) != of_indexes:
-            raise Unreadable("Metrics Insights gave a label that names no table")
-        hits.append((named[1], Lane(named[2], operation)))
-    return hits
+        raise Unreadable(f"Metrics Insights gave {next(iter(troubles), 'more series than fit one answer')}")
+    return results
+
+
+def _hit(label: str, operation: Operation, of_indexes: bool) -> tuple[str, Lane]:
+    if not (named := _LABEL.fullmatch(label)) or bool(named[2]) != of_indexes:
+        raise Unreadable("Metrics Insights gave a label that names no table")
+    return named[1], Lane(named[2], operation)

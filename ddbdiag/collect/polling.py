@@ -1,6 +1,6 @@
 """One pass over every account and Region, with the budget going first to what matters most."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from copy import deepcopy
 from typing import NamedTuple
 
@@ -53,19 +53,9 @@ def poll(
     config, selection = fleet.config, repr((fleet.config.tables, fleet.config.exclude))
     pollers = {}
     for reader in fleet.readers:
-        key = reader.place.key
-        cursor = _cursor(key, selection, history, schedule, fleet.now)
-        known = [one for one in history.known if one.incident.place_key == key]
-        pollers[reader] = RegionPoller(reader, cursor, known, config, schedule, budget)
-
-    _fund(
-        [
-            (it, table)
-            for it in pollers.values()
-            for table, known in it.known.items()
-            if any(one.is_serious for one in known)
-        ]
-    )
+        cursor = _cursor(reader.place.key, selection, history, schedule, fleet.now)
+        pollers[reader] = RegionPoller(reader, cursor, history.known, config, schedule, budget)
+    _fund(pollers.values(), RegionPoller.serious_tables)
     small = sum(poller.cursor.series for poller in pollers.values()) <= config.cron.always_sweep_series
     fleet.each(lambda reader: pollers[reader].find(small, alarmed.get(reader.place.key, ())))
     inventories = {reader: poller.inventory for reader, poller in pollers.items() if poller.inventory}
@@ -74,15 +64,20 @@ def poll(
     unmatched = fleet.unmatched_tables(inventories) if all_listed and not fleet.gaps else None
 
     kept = {reader.place.key: pollers[reader] for reader in fleet.readers}
-    _fund([(poller, table) for poller in kept.values() for table in poller.new_since])
+    _fund(kept.values(), lambda poller: poller.new_since)
     observed = fleet.each(lambda reader: pollers[reader].read())
-    earliest = min((at for it in kept.values() for at in it.new_since.values()), default=fleet.now - schedule.since)
-    # An open incident is judged again even if it now turns out to have ended earlier, with only strays since.
-    earliest = min([earliest, *(one.incident.window.start for one in history.known if not one.closed)])
-    snapshot = fleet.snapshot(Window(earliest, fleet.now), list(observed.values()))
+    new_since = {key: poller.new_since for key, poller in kept.items()}
+    window = Window(_earliest(new_since.values(), history, fleet.now - schedule.since), fleet.now)
+    snapshot = fleet.snapshot(window, list(observed.values()))
     snapshot.notes += _method_and_cost(list(kept.values()), schedule, budget, small)
     cursors = {key: poller.cursor for key, poller in kept.items()}
-    return Poll(snapshot, cursors, {key: poller.new_since for key, poller in kept.items()}, unmatched, selection)
+    return Poll(snapshot, cursors, new_since, unmatched, selection)
+
+
+def _earliest(new_since: Iterable[Mapping[str, int]], history: PollHistory, default: int) -> int:
+    """An open incident is judged again even if it now turns out to have ended earlier, with only strays since."""
+    earliest = min((at for tables in new_since for at in tables.values()), default=default)
+    return min([earliest, *(one.incident.window.start for one in history.known if not one.closed)])
 
 
 def _cursor(place: str, selection: str, history: PollHistory, schedule: PollSchedule, now: int) -> PollCursor:
@@ -98,7 +93,7 @@ def _cursor(place: str, selection: str, history: PollHistory, schedule: PollSche
     return PollCursor(began, start, start, selection=selection)
 
 
-def _fund(tables: list[tuple[RegionPoller, str]]) -> None:
+def _fund(pollers: Iterable[RegionPoller], tables_of: Callable[[RegionPoller], Iterable[str]]) -> None:
     """The worst ongoing first, then tables not judged yet, then the rest; among equals, the longest unread."""
 
     def rank(poller: RegionPoller, table: str) -> tuple[float, int]:
@@ -106,6 +101,7 @@ def _fund(tables: list[tuple[RegionPoller, str]]) -> None:
         worst = max((SEVERITIES.index(one.incident.severity) * one.is_serious for one in known), default=0.5)
         return -worst, min((one.read_at for one in known), default=0)
 
+    tables = [(poller, table) for poller in pollers for table in sorted(tables_of(poller))]
     for poller, table in sorted(tables, key=lambda pair: rank(*pair)):
         poller.fund(table)
 

@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
 
 import msgspec
 
 from ddbdiag.aws.calls import PRICING_REGION
 from ddbdiag.aws.client import Reply
 from ddbdiag.aws.failures import Unreadable
-from ddbdiag.collect.reader import Reader
-from ddbdiag.dynamodb.prices import Prices, TableClass
+from ddbdiag.collect.reader import Reader, RegionPrices
 from ddbdiag.model.snapshot import Observed, Table
 from ddbdiag.timeouts import within
 
@@ -26,21 +28,25 @@ _FIELDS = {
 def read_prices(reader: Reader, observed: Observed, tables: Iterable[Table]) -> None:
     """Fill in `prices` for this Region and the tables' replicas. A cost names its source, so a failure has no note."""
     replicas = (region for table in tables for region in table.other_regions)
-    regions = {reader.place.region, *replicas} - observed.prices.keys()
-    if reader.place.partition != "aws" or not regions:  # the others have no such endpoint, or bill in another currency
-        return
-
-    def read_all() -> list[dict[TableClass, Prices]]:
+    regions = {reader.place.region, *replicas}
+    if reader.place.partition == "aws":  # the others have no such endpoint, or bill in another currency
         with reader.workers() as pool:
-            return list(pool.map(lambda region: _read_region(reader, region), regions))
-
-    try:
-        observed.prices |= dict(zip(regions, within(MAX_SECONDS, read_all, Unreadable("")), strict=True))
-    except Unreadable:
-        observed.prices |= {region: {} for region in regions}  # so that a run does not wait for them twice
+            observed.prices |= zip(regions, pool.map(partial(_read_once, reader), regions), strict=True)
 
 
-def _read_region(reader: Reader, region: str) -> dict[TableClass, Prices]:
+def _read_once(reader: Reader, region: str) -> RegionPrices:
+    """Every account has the same prices, so the first to ask does so for the whole run."""
+    own, prices = Future[RegionPrices](), RegionPrices()
+    if (lookup := reader.price_lookups.setdefault(region, own)) is own:
+        try:
+            with suppress(Unreadable):
+                prices = within(MAX_SECONDS, partial(_read_region, reader, region), Unreadable(""))
+        finally:
+            own.set_result(prices)
+    return lookup.result()
+
+
+def _read_region(reader: Reader, region: str) -> RegionPrices:
     wanted = [{"Type": "TERM_MATCH", "Field": "regionCode", "Value": region}]
     client, found = reader.account.client("pricing", PRICING_REGION), defaultdict[str, dict[str, float]](dict)
     try:
@@ -51,7 +57,7 @@ def _read_region(reader: Reader, region: str) -> dict[TableClass, Prices]:
                 (field, units), table_class = known, "infrequent_access" if group.endswith("IA") else "standard"
                 found[table_class][field] = round(_paid_price(listing) * units, 10)
         complete = {name: paid for name, paid in found.items() if len(paid) == len(_FIELDS) and all(paid.values())}
-        return msgspec.convert(complete, dict[TableClass, Prices])
+        return msgspec.convert(complete, RegionPrices)
     except (KeyError, TypeError, ValueError, AttributeError):
         return {}
 

@@ -1,13 +1,14 @@
 """What every step in one account and Region shares: clients, workers, and the record of what was and was not seen."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
 from ddbdiag.aws.accounts import Account
 from ddbdiag.aws.client import WORKERS, Client
 from ddbdiag.aws.failures import OverBudget, Unreadable
 from ddbdiag.aws.pacer import Pacer
+from ddbdiag.dynamodb.prices import Prices, TableClass
 from ddbdiag.model.coverage import Gap, GapKind
 from ddbdiag.window import Window
 
@@ -16,6 +17,7 @@ RECENT_SLOTS_A_SECOND, OLDER_SLOTS_A_SECOND = 180_000, 396_000
 QUOTA_SHARE = 0.8  # the account's dashboards and alarms need the rest
 MAX_FORTNIGHTS = 60  # series of two weeks of minutes, which take about four seconds of that quota
 
+RegionPrices = dict[TableClass, Prices]
 OnFailure = Callable[[Unreadable, str | None], None]  # is given the table too
 
 
@@ -26,6 +28,7 @@ class Reader:
         self.recent_slots = Pacer(QUOTA_SHARE * RECENT_SLOTS_A_SECOND)
         self.older_slots = Pacer(QUOTA_SHARE * OLDER_SLOTS_A_SECOND)
         self.max_fortnights = MAX_FORTNIGHTS
+        self.price_lookups: dict[str, Future[RegionPrices]] = {}  # by Region; a fleet's readers share them
         self.notes: set[str] = set()
         self.gaps: set[Gap] = set()
         self.published: list[Window] | None = None

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from functools import partial
 
 from ddbdiag.aws.failures import OverBudget, Unreadable
 from ddbdiag.aws.selection import Selection
@@ -10,15 +11,15 @@ from ddbdiag.collect.budget import Budget
 from ddbdiag.collect.inventory import Inventory, Lanes, describe, lanes_of, take_inventory
 from ddbdiag.collect.publishing import LATE_DATA_SECONDS, PublishingCheck, sample_of
 from ddbdiag.collect.reader import Reader
+from ddbdiag.collect.stretches import lane_of, throttle_queries
 from ddbdiag.collect.throttling import read_detail, sweep
 from ddbdiag.collect.weeks import read_weeks
 from ddbdiag.config import Config
 from ddbdiag.dynamodb import metric_names as names
-from ddbdiag.dynamodb.limits import throttle_metric
 from ddbdiag.model.finding import CLOSING_MINUTES, ECHO_REACH_MINUTES
 from ddbdiag.model.place import Lane
 from ddbdiag.model.polling import REREAD_SECONDS, ApiUse, KnownIncident, PollCursor, PollSchedule
-from ddbdiag.model.snapshot import Observed, Table
+from ddbdiag.model.snapshot import Observed, Series, Table
 from ddbdiag.window import MINUTE, Window, floor
 from ddbdiag.words import duration
 
@@ -42,7 +43,7 @@ class RegionPoller:
         self._config, self._schedule, self._budget, self._selection = config, schedule, budget, Selection(config)
         self.known: dict[str, list[KnownIncident]] = defaultdict(list)
         for one in known:
-            if self._selection.wants(reader.place, one.incident.table):
+            if one.incident.place_key == reader.place.key and self._selection.wants(reader.place, one.incident.table):
                 self.known[one.incident.table].append(one)
         self.inventory: Inventory | None = None
         self.swept = self.fell_back = False
@@ -56,6 +57,9 @@ class RegionPoller:
 
     def open_incidents(self, table: str) -> list[KnownIncident]:
         return [one for one in self.known.get(table, ()) if not one.closed]
+
+    def serious_tables(self) -> set[str]:
+        return {table for table, known in self.known.items() if any(one.is_serious for one in known)}
 
     def fund(self, table: str) -> None:
         """Set money aside for a table's detail, if any is left."""
@@ -84,9 +88,8 @@ class RegionPoller:
         if min([cursor.search_from, *cursor.behind.values()]) + REREAD_SECONDS < reader.now - self._schedule.keep:
             longest = duration(self._schedule.keep / MINUTE)
             reader.gap("too-old", f"no pass could look for over {longest}, the most caught up")
-        names_in_order = sorted(
-            self._followed, key=lambda name: (not any(it.is_serious for it in self.known.get(name, ())), name)
-        )
+        serious = self.serious_tables()
+        names_in_order = sorted(self._followed & serious) + sorted(self._followed - serious)
         observed = Observed(reader.place, [self._tables[name] for name in names_in_order])
         with reader.workers() as pool:
             publishing = pool.submit(PublishingCheck, reader, cursor.sample, Window(self._read_from, reader.now))
@@ -98,26 +101,28 @@ class RegionPoller:
     def _read_detail(self, observed: Observed) -> None:
         reader, cursor = self.reader, self.cursor
         lanes = {name: self._lanes_to_judge(name) for name in self.new_since if self._funded.get(name)}
-        cursor.apis = {
-            name: use
-            for name, use in cursor.apis.items()
-            if name in lanes and lanes[name] <= use.lanes and 0 <= reader.now - use.read_at < API_USE_SECONDS
-        }
         window = Window(min((self.new_since[name] for name in lanes), default=reader.now), reader.now)
-        in_use = {name: use.names for name, use in cursor.apis.items()}
-        for name in lanes:
+        for name in self.new_since:
             self._tables[name].trail = cursor.trails.get(name)
-        read_detail(reader, observed, self.inventory or Inventory(), lanes, window, self._config, in_use)
-        new = [self._tables[name] for name in lanes if not self.open_incidents(name)]
-        read_weeks(reader, stakes.for_diagnosis(new))
-        cursor.trails = {
-            name: trail for name in self.new_since if (trail := self._tables[name].trail or cursor.trails.get(name))
-        }
+        read_detail(
+            reader, observed, self.inventory or Inventory(), lanes, window, self._config, self._known_apis(lanes)
+        )
+        read_weeks(
+            reader, stakes.for_diagnosis([self._tables[name] for name in lanes if not self.open_incidents(name)])
+        )
+        cursor.trails = {name: trail for name in self.new_since if (trail := self._tables[name].trail)}
         for name in lanes.keys() - self._unread_tables():
-            filled = [series for stretch in self._tables[name].stretches for series in stretch.series if series.values]
-            # Until a refused call shows, the API that is being refused may be one that is not published yet.
-            if any(series.metric == names.THROTTLED_CALLS for series in filled):
-                cursor.apis.setdefault(name, ApiUse(reader.now, lanes[name], {it.api for it in filled if it.api}))
+            if apis := _apis_seen(self._tables[name]):
+                cursor.apis.setdefault(name, ApiUse(reader.now, lanes[name], apis))
+
+    def _known_apis(self, lanes: Lanes) -> dict[str, set[str]]:
+        """Those that a recent pass found in use on these lanes. The cursor forgets the rest."""
+        self.cursor.apis = {
+            name: use
+            for name, use in self.cursor.apis.items()
+            if name in lanes and lanes[name] <= use.lanes and 0 <= self.reader.now - use.read_at < API_USE_SECONDS
+        }
+        return {name: use.names for name, use in self.cursor.apis.items()}
 
     def _unread_tables(self) -> set[str]:
         return {gap.table for gap in self.reader.gaps if gap.table and gap.meaning.hides_recovery}
@@ -210,29 +215,26 @@ class RegionPoller:
         self._read_throttled_minutes(followed, window)
 
     def _read_throttled_minutes(self, tables: Lanes, window: Window) -> None:
-        reader, queries = self.reader, dict[metrics.Query, Lane]()
+        reader, wanted, found = self.reader, metrics.Wanted(), set[str]()
+
+        def take(name: str, series: Series) -> None:
+            if times := [at for at, _ in series.points()]:
+                found.add(name)
+                self._throttled.setdefault(name, set()).add(lane := lane_of(series))
+                if (first := self._first_unjudged(name, lane, times, series.period)) is not None:
+                    self.new_since[name] = min(first, self.new_since.get(name, first))
+
         self._followed.update(tables)
         for name, hit in sorted(tables.items()):
             lanes = lanes_of(self._tables[name]) | hit | {one.incident.lane for one in self.open_incidents(name)}
-            if not self._funded.get(name) and not self._budget.claim(len(lanes)):
+            if self._funded.get(name) or self._budget.claim(len(lanes)):
+                for piece in metrics.finest_pieces(window, reader.now):
+                    wanted |= dict.fromkeys(throttle_queries(name, lanes, *piece), partial(take, name))
+            else:
                 reader.gap("throttle-totals", OverBudget(self._budget.refusal), name)
-                continue
-            for piece, period in metrics.finest_pieces(window, reader.now):
-                for lane in lanes:
-                    metric = throttle_metric(lane.operation)
-                    queries[metrics.Query(name, metric, "Sum", piece, period, lane.index_name)] = lane
-        found: set[str] = set()
-        for query, series, failure in metrics.read(reader, queries):
-            name, lane = query.table or "", queries[query]
-            if failure:
-                reader.gap("throttle-totals", failure, name)
-            if times := [at for at, _ in series.points()]:
-                found.add(name)
-                self._throttled.setdefault(name, set()).add(lane)
-                if (first := self._first_unjudged(name, lane, times, series.period)) is not None:
-                    self.new_since[name] = min(first, self.new_since.get(name, first))
+        metrics.fill(reader, wanted, reader.as_gap("throttle-totals"))
         if self.swept:
-            for name in {name for name, hit in tables.items() if hit} - found - self._unread_tables():
+            for name in set(filter(tables.get, tables)) - found - self._unread_tables():
                 reader.gap("minutes", metrics.NO_MINUTES, name)
 
     def _first_unjudged(self, table: str, lane: Lane, times: list[int], period: int) -> int | None:
@@ -251,3 +253,10 @@ class RegionPoller:
         nearby = start - 2 * CLOSING_MINUTES * MINUTE
         earlier = {incident.lane for incident, _, _ in self.known.get(table, ()) if incident.window.end > nearby}
         return self._throttled[table] | earlier
+
+
+def _apis_seen(table: Table) -> set[str]:
+    """Empty until a refused call shows, since the API that is being refused may not be published yet."""
+    filled = [series for stretch in table.stretches for series in stretch.series if series.values]
+    has_refusals = any(series.metric == names.THROTTLED_CALLS for series in filled)
+    return {series.api for series in filled if series.api and has_refusals}

@@ -27,7 +27,9 @@ def read_history(
     reader: Reader, tables: list[Table], throttled: Lanes, window: Window, apis_in_use: Mapping[str, Collection[str]]
 ) -> None:
     histories = {table.name: table.history for table in tables}
-    queries = [query for table in tables for query in _history(table, throttled[table.name], window, reader.now)]
+    start = min(window.start - MAX_LOOK_BACK_SECONDS, window.end - HISTORY_SECONDS)
+    span = metrics.coarse(Window(start, window.end), HISTORY_PERIOD, reader.now)
+    queries = [query for name in histories for query in throttle_queries(name, throttled[name], *span)]
     if sum(query.slots for query in queries) > metrics.MAX_SLOTS:
         queries = list(_without_quiet_days(reader, queries, window))
     for name in (name for name in histories if name not in apis_in_use):
@@ -96,11 +98,8 @@ def lane_of(series: Series) -> Lane:
     return Lane(series.index, TOTALS[series.metric])
 
 
-def _history(table: Table, throttled: set[Lane], window: Window, now: int) -> Iterator[Query]:
-    start = min(window.start - MAX_LOOK_BACK_SECONDS, window.end - HISTORY_SECONDS)
-    span = metrics.coarse(Window(start, window.end), HISTORY_PERIOD, now)
-    for lane in throttled:
-        yield Query(table.name, throttle_metric(lane.operation), "Sum", *span, lane.index_name)
+def throttle_queries(table: str, lanes: Iterable[Lane], span: Window, period: int) -> list[Query]:
+    return [Query(table, throttle_metric(operation), "Sum", span, period, index) for index, operation in lanes]
 
 
 def _without_quiet_days(reader: Reader, history: list[Query], window: Window) -> Iterator[Query]:

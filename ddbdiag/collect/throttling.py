@@ -22,6 +22,7 @@ from ddbdiag.collect.stretches import (
     lane_of,
     plan_minutes,
     read_history,
+    throttle_queries,
     throttle_totals,
 )
 from ddbdiag.collect.tags import read_tags
@@ -29,7 +30,6 @@ from ddbdiag.collect.trail import read_trail
 from ddbdiag.collect.weeks import read_weeks
 from ddbdiag.config import Config
 from ddbdiag.dynamodb import metric_names as names
-from ddbdiag.dynamodb.limits import throttle_metric
 from ddbdiag.model.place import Lane
 from ddbdiag.model.snapshot import LaneUse, Observed, Series, Table
 from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
@@ -43,11 +43,7 @@ def sweep(reader: Reader, lanes: Lanes, window: Window) -> Lanes:
     first = next(metrics.finest_pieces(window, reader.now))[0].start
     span = Window(first, ceil(window.end, MINUTE))
     period = min(DAY, ceil((span.end - span.start) / SWEEP_SLOTS, HOUR))
-    queries = (
-        Query(table, throttle_metric(lane.operation), "Sum", span, period, lane.index_name)
-        for table, own in lanes.items()
-        for lane in own
-    )
+    queries = (query for table, own in lanes.items() for query in throttle_queries(table, own, span, period))
     throttled: Lanes = defaultdict(set)
     for query, series, failure in metrics.read(reader, queries):
         if failure:
@@ -85,16 +81,12 @@ def observe_throttling(reader: Reader, inventory: Inventory, window: Window, con
 def observe_for_review(reader: Reader, inventory: Inventory, window: Window, config: Config) -> Observed:
     """Also the hourly traffic of each lane that throttled, since an idle table is quiet without being fixed."""
     observed, hours = observe_throttling(reader, inventory, window, config), metrics.coarse(window, HOUR, reader.now)
-    owners = {
-        Query(table.name, names.consumed(TOTALS[series.metric]), "Sum", *hours, series.index): table
-        for table in observed.tables
-        for series in table.history
-        if series.metric in TOTALS
+    lanes = [(table, lane_of(series)) for table in observed.tables for series in throttle_totals(table)]
+    wanted = {
+        Query(table.name, names.consumed(operation), "Sum", *hours, index): table.history.append
+        for table, (index, operation) in lanes
     }
-    for query, series, failure in metrics.read(reader, owners):
-        owners[query].history.append(series)
-        if failure:
-            reader.gap("hourly-use", failure, query.table)
+    metrics.fill(reader, wanted, reader.as_gap("hourly-use"))
     return observed
 
 

@@ -25,6 +25,7 @@ SCALING_CALLS = (
     "PutScheduledAction",
     "PutScalingPolicy",
 )  # the most telling first
+SCALING_SOURCE = "autoscaling.amazonaws.com"  # which it shares with EC2 Auto Scaling
 DELIVERY_SECONDS = 15 * MINUTE  # a record may take this long to appear, so that time is asked for again
 KEPT_SECONDS = 90 * DAY
 LOOK_BACK_SECONDS = 14 * DAY  # a cut may come long before the peak that it throttles
@@ -104,10 +105,9 @@ class _Lookups:
         self._by_table(own[:2])
         wait_for_scaling()
         calls = _scaling_lookups(tables)
-        # Where little has changed in any service, one page of all writes saves the wait for the other lookups.
-        if len(calls) > 1 and self._look("ReadOnly", "false", tables, pages=1):
-            self.done, self.cut_short = {table.name for table in tables}, False
-            return
+        # One page of all calls to auto scaling saves the wait for a lookup of each kind, unless reads fill it.
+        if len(calls) > 1 and self._look("EventSource", SCALING_SOURCE, tables, pages=1):
+            calls = {}
         for call, concerned in calls.items():
             self.cut_short |= not self._look("EventName", call, concerned)
         self._by_table(own[2:])

@@ -46,10 +46,7 @@ def read_five_weeks(reader: Reader, wanted: Iterable[tuple[Table, Lane]], until:
 def _table_weeks(reader: Reader, table: Table) -> Iterator[Wanted]:
     lanes = [_LaneWeeks(table, lane, reader.now) for lane in sorted(lanes_of(table), key=str)]
     yield {query: take for lane in lanes for query, take in (lane.hours() | lane.throttled_blocks()).items()}
-    # A write that one lane refuses is missing from all the others too.
-    writes = [lane for lane in lanes if lane.operation == "write"]
-    held_back = writes if any(lane.has_throttled for lane in writes) else []
-    large = [lane for lane in lanes if lane.has_throttled or lane in held_back or not lane.is_small]
+    large = _needing_minutes(lanes)
     if not all(lane.is_whole for lane in lanes) or (large and reader.max_fortnights <= 0):
         return
     reader.max_fortnights -= len(large)
@@ -57,6 +54,13 @@ def _table_weeks(reader: Reader, table: Table) -> Iterator[Wanted]:
     if all(lane.is_whole for lane in lanes):
         for lane in lanes:
             lane.keep()
+
+
+def _needing_minutes(lanes: list["_LaneWeeks"]) -> list["_LaneWeeks"]:
+    """A write that one lane refuses is missing from all the others too."""
+    writes = [lane for lane in lanes if lane.operation == "write"]
+    held_back = writes if any(lane.has_throttled for lane in writes) else []
+    return [lane for lane in lanes if lane.has_throttled or lane in held_back or not lane.is_small]
 
 
 class _LaneWeeks:

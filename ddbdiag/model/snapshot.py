@@ -1,5 +1,6 @@
 """What was observed in AWS, including what could not be read. Times are epoch seconds."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 import msgspec
@@ -252,6 +253,14 @@ class Table(Struct, omit_defaults=True):
     @property
     def other_regions(self) -> list[str]:
         return self.settings.other_regions if self.settings else []
+
+    def all_series(self) -> Iterator[Series]:
+        """They may overlap, at the same period or another."""
+        yield from (series for stretch in self.stretches for series in stretch.series)
+        for use in self.use:
+            yield from filter(None, (use.five_weeks, use.hourly, use.busiest))
+            yield from (*use.minutes, *use.throttles, *use.request_units, *use.earlier, *reversed(use.hourly_peaks))
+        yield from (*self.history, *self.health)
 
 
 class Observed(Struct, omit_defaults=True):

@@ -61,6 +61,17 @@ def test_an_audit_does_not_repeat_a_denied_lookup_of_prices_or_tags():
     assert [count for (*_, name), count in cloud.calls.items() if name in ("GetProducts", "GetResources")] == [1, 1]
 
 
+def test_a_regions_prices_are_asked_for_once_for_all_accounts():
+    cloud = Cloud(NOW, [SHORT])
+    for account in ("222222222222", "333333333333"):
+        cloud.add([SHORT], account=account)
+    incidents = diagnosis_of(cloud, organization_role="ddbdiag").incidents
+    assert len({incident.remedies[0].cost.text for incident in incidents}) == 1 and len(incidents) == 3
+    alone = Cloud(NOW, [SHORT])
+    diagnosis_of(alone)
+    assert cloud.calls["pricing", "GetProducts"] == alone.calls["pricing", "GetProducts"] > 0
+
+
 def test_savings_come_largest_first_and_count_nothing_twice():
     tables = [
         TableSpec("small", write=LaneSpec(5, capacity=400)),

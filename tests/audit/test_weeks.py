@@ -100,3 +100,12 @@ def test_minutes_that_do_not_add_up_to_the_hours_are_not_kept():
 
     cloud.hook = hook
     assert diagnosis_of(cloud, out="out").incidents and not weeks_of(writes_in("out")["nightly"])
+
+
+def test_read_metrics_gives_the_weeks_and_the_health_and_counts_no_minute_twice():
+    diagnosis_of([NIGHTLY], out="out", tables=["nightly"])
+    use, frame = writes_in("out")["nightly"].use, ddbdiag.read_metrics(max(Path("out").glob("*.gz")))
+    sums = frame[frame.statistic == "Sum"].groupby("metric").value.sum()
+    assert sums["ConsumedWriteCapacityUnits"] == pytest.approx(use.five_weeks.total, rel=0.001)
+    assert sums["WriteThrottleEvents"] == pytest.approx(sum(piece.total for piece in use.throttles))
+    assert "Average" in set(frame[frame.metric == "SuccessfulRequestLatency"].statistic)

@@ -100,10 +100,10 @@ def test_lookups_are_few_among_thousands_of_other_events_and_none_for_a_quiet_ac
     assert cloud.calls[LOOKUPS] == 2 + trail.MAX_LOOKUPS and "Only part" in diagnosis.notes[0]
 
 
-@pytest.mark.parametrize(("other_writes", "lookups"), [(20, 2), (5_000, 4)])
-def test_one_page_of_all_writes_spares_the_lookups_of_scaling_unless_it_is_full(other_writes, lookups):
+@pytest.mark.parametrize(("source", "lookups"), [("logs.amazonaws.com", 2), (trail.SCALING_SOURCE, 4)])
+def test_one_page_of_all_calls_to_auto_scaling_spares_the_other_lookups_unless_it_is_full(source, lookups):
     cloud = Cloud(NOW, [scaled(ScalingSpec(100, 2000), ChangeSpec(-130, scaling=ScalingSpec(100, 200)))])
-    cloud.trail_noise += [TrailNoiseSpec(other_writes, -50, 0, "CreateLogStream", "logs.amazonaws.com")]
+    cloud.trail_noise += [TrailNoiseSpec(5_000, -50, 0, "TagResource", source)]
     (incident,) = diagnosis_of(cloud).incidents
     assert any(event.actor for event in incident.events) and cloud.calls[LOOKUPS] == lookups
 
