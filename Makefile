@@ -3,7 +3,7 @@ VENV ?= .venv
 ARCHITECTURE ?= arm64
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-cdk lint bench sample docs lambda
+.PHONY: demo test test-cdk lint bench sample docs lambda drill
 
 demo: $(VENV)/.installed
 	$(BIN)/ddbdiag demo
@@ -26,6 +26,9 @@ sample: $(VENV)/.test
 docs: $(VENV)/.installed
 	$(BIN)/python -m tools.reference
 	$(BIN)/python -m tools.lambda_role
+
+drill: $(VENV)/.installed
+	$(BIN)/python -m tools.drill $(ARGS)
 
 lambda: $(VENV)/.installed
 	$(BIN)/python -m tools.lambda_zip --architecture $(ARCHITECTURE)
