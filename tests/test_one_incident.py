@@ -63,7 +63,7 @@ def test_from_the_alarm_to_the_write_up(account):
 
     write_up = invoke("diagnose", "orders", "--format", "markdown").stdout
     for told in (
-        "Role deploy lowered write capacity from 900 to 150, through Terraform",
+        "Role deploy (session release) lowered write capacity from 900 to 150, through Terraform",
         "delayed or refused",
         "worked",
     ):

@@ -37,6 +37,11 @@ class Peaks(NamedTuple):
     high: float
     open_ended: bool
 
+    @property
+    def stated(self) -> float:
+        """The one figure that a card gives."""
+        return self.low if self.open_ended else self.likely
+
 
 class Harm(NamedTuple):
     """Of ten minutes: the share of the wanted work not done in time, or None without consumption; and the events."""
@@ -165,19 +170,14 @@ class DemandEstimate:
         if open_ended:  # a measurement, which rounding would put below the limit that it passed
             low = round(max(self.own_fanout * (self._seen + self._background), peak(lane.consumed[span][:1]) or 0))
         # No reading may fall short of what the chart shows to have been served on credit.
-        served = peak(lane.consumed[self._credit_from : span.start + 1]) or 0
-        likely = max(low, likely, significant_above(served))
-        if likely < self.served_afterwards <= (1 + MODEL_ERROR) * likely:
-            likely = significant_above(self.served_afterwards)
+        likely = max(low, likely, significant_above(peak(lane.consumed[self.credit_from : span.start + 1]) or 0))
+        # Far above the demand, what was served afterwards is a backlog or new traffic.
+        if likely < (later := peak(lane.consumed[span.stop :][:CLOSING_MINUTES]) or 0) <= (1 + MODEL_ERROR) * likely:
+            likely = significant_above(later)
         return Peaks(low, likely, max(likely, high), open_ended)
 
-    @property
-    def served_afterwards(self) -> float:
-        """The most in the half hour after. Far above the demand, it is a backlog or new traffic."""
-        return peak(self.episode.lane.consumed[self.episode.span.stop :][:CLOSING_MINUTES]) or 0
-
-    @property
-    def _credit_from(self) -> int:
+    @cached_property
+    def credit_from(self) -> int:
         """The first minute of the overload that ended in the throttling."""
         start = self.episode.span.start
         runs_before = runs(self.episode.lane.overloaded[: start + 1], 3)

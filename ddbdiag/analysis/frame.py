@@ -37,7 +37,7 @@ def frame_of(snapshot: Snapshot) -> pd.DataFrame:
 def _finest(all_series: Iterable[Series]) -> Iterator[tuple[Series, "pd.Series[float]"]]:
     """A slot is left out where a finer series covers any of it, so that a sum counts nothing twice."""
     covered = defaultdict[object, list[Series]](list)
-    for series in sorted((series for series in all_series if not series.unread), key=lambda it: it.period):
+    for series in sorted((series for series in all_series if not series.unread), key=lambda series: series.period):
         values = pd.Series(series.values, slots_of(series), dtype=float).dropna()
         finer = covered[series.metric, series.statistic, series.index, series.api]
         for other in finer:

@@ -140,10 +140,8 @@ class PhaseFacts:
     @cached_property
     def tightening(self) -> SettingChange | None:
         """The call by which someone brought in this limit. None where its author is not known."""
-        limit, causes = self.phase.limit, []
-        if limit in ("provisioned", "maximum"):
-            cut = self._cut("capacity" if limit == "provisioned" else "maximum")
-            causes += [cut] if cut and not self.opening_demand > OLD_LIMIT_SUFFICED * (cut.old or np.inf) else []
+        limit = self.phase.limit
+        causes = self._cuts_to_blame() if limit in ("provisioned", "maximum") else []
         if limit in ("provisioned", None) and self.index_building:
             causes += self._made_before("index-build")[:1]
         if limit == "provisioned":
@@ -154,6 +152,10 @@ class PhaseFacts:
             change for change in causes if change.setting == "scaling-maximum" and last and change.actor == last.actor
         )
         return next(bounds, last) if last and last.actor else None
+
+    def _cuts_to_blame(self) -> list[SettingChange]:
+        cut = self._cut("capacity" if self.phase.limit == "provisioned" else "maximum")
+        return [cut] if cut and not self.opening_demand > OLD_LIMIT_SUFFICED * (cut.old or np.inf) else []
 
     def _scaling_changes(self) -> list[SettingChange]:
         """Those by which someone stopped auto scaling, or set the maximum at which it stands."""

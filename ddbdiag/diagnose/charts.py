@@ -1,66 +1,76 @@
 """Choosing the series that prove an incident's cause."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from ddbdiag.analysis.arrays import Mask, Values, peak
-from ddbdiag.analysis.lanes import LaneMinutes
+from ddbdiag.analysis.arrays import Span, Values, peak
+from ddbdiag.analysis.demand import Peaks
+from ddbdiag.analysis.incidents import Episode
 from ddbdiag.analysis.phase_facts import PhaseFacts
 from ddbdiag.dynamodb.limits import LIMIT_TITLES, NEW_TABLE_WARM_UNITS, PARTITION_UNITS
 from ddbdiag.model.finding import Chart
 from ddbdiag.outcome.charts import RATE, MinuteTrace, draw
 
 BEFORE_MINUTES, AFTER_MINUTES = 45, 30
+ROUNDING = 1.1  # the most that two significant digits add
+
+
+def shown_minutes(episode: Episode) -> Span:
+    span = episode.span
+    return slice(max(0, span.start - BEFORE_MINUTES), min(episode.lane.minutes.count, span.stop + AFTER_MINUTES))
 
 
 def incident_chart(facts: PhaseFacts, sized: bool, fix: Values) -> Chart:
-    episode, lane, limit = facts.episode, facts.lane, facts.phase.limit
-    count, operation = lane.minutes.count, lane.operation
-    span = slice(max(0, episode.span.start - BEFORE_MINUTES), min(count, episode.span.stop + AFTER_MINUTES))
-    on_demand = not (lane.timeline.capacity[episode.span] != 0).any()
-    lines: list[MinuteTrace] = [("Consumed", "consumed", lane.consumed)]
-    # A limit far above the traffic would flatten the chart, and is not the one that was hit.
-    if limit != "key-range" or not (peak(lane.own_limit[span]) or 0) > 4 * (peak(lane.consumed[span]) or 0):
-        lines.append(("Maximum" if on_demand else "Provisioned", "limit", lane.own_limit))
-    if limit == "quota":
-        lines.append(("Quota", "limit", np.full(count, float(lane.quota))))
-    elif limit == "key-range" and sized:
-        lines.append(
-            ("A new table's warm throughput", "reference", np.full(count, float(NEW_TABLE_WARM_UNITS[operation])))
-        )
-    elif limit == "key-range":
-        lines.append(("One partition's limit", "reference", np.full(count, float(PARTITION_UNITS[operation]))))
-    if sized:
-        lines += [("Estimated demand", "demand", _demand_while_throttled(facts)), ("Limit with the fix", "fix", fix)]
-    blank = np.where(_events_are_known(lane), 0, np.nan)
-    throttles: list[MinuteTrace] = [
-        (f"Refused by {f'the {LIMIT_TITLES[named]}' if named else 'an unnamed limit'}", "throttles", events + blank)
-        for named, events in episode.blame.items()
-        if events[span].any()
-    ]
-    title = f"{operation.title()}s on {facts.setup.name}"
-    panels = [(title, RATE, lines), ("Throttle events", "events a minute", throttles)]
-    if episode.entrance is not lane:
-        table = episode.entrance
-        panels.append(
-            (
-                "Writes on the table",
-                RATE,
-                [("Consumed", "consumed", table.consumed), ("Its own limit", "limit", table.own_limit)],
-            )
-        )
-    elif limit == "provisioned" and sized:
+    episode, lane, table = facts.episode, facts.lane, facts.episode.entrance
+    lines: list[MinuteTrace] = [("Consumed", "consumed", lane.consumed), *_limits(facts, sized)]
+    if sized and (peaks := facts.peaks):
+        label = "Demand, at least" if peaks.open_ended else "Estimated demand"
+        lines += [(label, "demand", _demand(facts, peaks)), ("Limit with the fix", "fix", fix)]
+    title = f"{lane.operation.title()}s on {facts.setup.name}"
+    panels = [(title, RATE, lines), ("Throttle events", "events a minute", _throttles(episode))]
+    if table is not lane:
+        of_table = [("Consumed", "consumed", table.consumed), ("Its own limit", "limit", table.own_limit)]
+        panels.append(("Writes on the table", RATE, of_table))
+    elif facts.phase.limit == "provisioned" and sized:
         panels.append(("Burst credit, reconstructed", "units", [("Balance", "balance", lane.burst_credit)]))
-    return draw(lane.minutes.start, span, panels)
+    chart = draw(lane.minutes.start, shown_minutes(episode), panels)
+    for trace in (trace for trace in chart.panels[0].traces if trace.role == "consumed"):
+        trace.while_throttled = facts.phase.typical(lane.consumed)
+    return chart
 
 
-def _demand_while_throttled(facts: PhaseFacts) -> Values:
-    """Other minutes only repeat consumption. The line stays within the peak that the card states."""
-    span, curve = facts.episode.span, np.full(facts.lane.minutes.count, np.nan)
-    curve[span] = np.minimum(facts.demand.curve[span], facts.peaks.likely if facts.peaks else np.inf)
-    return curve
+def _limits(facts: PhaseFacts, sized: bool) -> Iterator[MinuteTrace]:
+    lane, limit, count = facts.lane, facts.phase.limit, facts.lane.minutes.count
+    name = "Provisioned" if (lane.timeline.capacity[facts.episode.span] != 0).any() else "Maximum"
+    yield name, "reference" if limit == "key-range" else "limit", lane.own_limit
+    if limit == "quota":
+        yield "Quota", "limit", np.full(count, float(lane.quota))
+    elif limit == "key-range" and sized:
+        yield "A new table's warm throughput", "reference", np.full(count, float(NEW_TABLE_WARM_UNITS[lane.operation]))
+    elif limit == "key-range":
+        yield "One partition's limit", "reference", np.full(count, float(PARTITION_UNITS[lane.operation]))
 
 
-def _events_are_known(lane: LaneMinutes) -> Mask:
+def _demand(facts: PhaseFacts, peaks: Peaks) -> Values:
+    """The minutes that the card's figure is the peak of: those on burst credit, and the throttled ones."""
+    demand, span, line = facts.demand, facts.episode.span, np.full(facts.lane.minutes.count, np.nan)
+    curve = np.minimum(demand.low_curve if peaks.open_ended else demand.curve, peaks.stated)
+    first = max(shown_minutes(facts.episode).start, min(demand.credit_from, span.start - 1))
+    line[first : span.stop] = curve[first : span.stop]
+    # Beyond rounding, the figure allows for swings that refused callers hide. Minutes without refusals have none.
+    raised = slice(first, span.stop) if peaks.stated <= ROUNDING * (peak(line) or 0) else span
+    line[raised] *= peaks.stated / (peak(line[raised]) or peaks.stated)
+    return line
+
+
+def _throttles(episode: Episode) -> list[MinuteTrace]:
     """A minute without throttles has no datapoint, so silence counts only up to the lane's newest data."""
+    lane, shown = episode.lane, shown_minutes(episode)
     published = np.isfinite(lane.consumed) | (lane.events > 0)
-    return np.isfinite(lane.events) & np.logical_or.accumulate(published[::-1])[::-1]
+    blank = np.where(np.isfinite(lane.events) & np.logical_or.accumulate(published[::-1])[::-1], 0, np.nan)
+    return [
+        (f"Refused by {f'the {LIMIT_TITLES[limit]}' if limit else 'an unnamed limit'}", "throttles", events + blank)
+        for limit, events in episode.blame.items()
+        if events[shown].any()
+    ]

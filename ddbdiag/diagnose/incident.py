@@ -1,16 +1,17 @@
 """A judged episode, put into words."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
+from ddbdiag.analysis.arrays import peak
 from ddbdiag.analysis.callers import CallerKind
 from ddbdiag.analysis.phase_facts import LEAD_UP_MINUTES
-from ddbdiag.diagnose.charts import incident_chart
-from ddbdiag.diagnose.events import events_around
+from ddbdiag.diagnose.charts import incident_chart, shown_minutes
+from ddbdiag.diagnose.events import events_around, recovery_of
 from ddbdiag.diagnose.hot_keys import hot_keys
 from ddbdiag.diagnose.judgement import JudgedEpisode, PhaseJudgement
-from ddbdiag.diagnose.recovery import recovery_of
 from ddbdiag.dynamodb.limits import LIMIT_TITLES, Reason
 from ddbdiag.model.finding import (
     ApiCalls,
@@ -27,7 +28,7 @@ from ddbdiag.outcome.charts import placed
 from ddbdiag.outcome.finding import evidence_of, finding_fields, headline_of
 from ddbdiag.remedies.ranking import rank_remedies
 from ddbdiag.remedies.sizing_input import Needs
-from ddbdiag.words import counted, duration, listed, number, percent, significant
+from ddbdiag.words import counted, duration, listed, percent, significant
 
 _CALLERS: dict[CallerKind, str] = {
     "users": "independent callers that retry",
@@ -39,24 +40,18 @@ _CALLERS: dict[CallerKind, str] = {
 
 def incident_of(judged: JudgedEpisode, needs: Needs) -> Incident:
     episode, lead, repetition = judged.episode, judged.lead, judged.repetition
-    lane, setup, phase, factors = episode.lane, episode.lane.setup, lead.facts.phase, lead.factors
+    lane, setup, phase = episode.lane, episode.lane.setup, lead.facts.phase
     place = setup.observed.place
     harmless = judged.severity == "info" and judged.seen_whole
     ranked = rank_remedies(judged.sizing, judged.rules_in_play, needs, judged.config.prices, harmless)
-    leads = [said for factor in factors if (said := factor.say(*factor.rule.lead))]
-    avoids = [evaluation.say(evaluation.rule.avoid) for evaluation in (*factors, lead.cause)]
-    calls, repeats, share = episode.throttled_calls, len(repetition.starts), judged.demand.refused_attempts[0]
-    undone = judged.loss.undone_share
-    upcoming = moment(repetition.next_start) if repetition.next_start and not episode.in_past_window else None
     return Incident(
         **finding_fields(setup, lead.cause, judged.config),
+        **_prose(judged),
+        **_figures(judged),
         id=stable_id(place.account, place.region, setup.table.name, *setup.lane, repetition.anchor(episode)),
         group=stable_id(place.account, place.region, setup.table.name, *setup.lane),
         severity=judged.severity,
-        headline=" ".join([*leads, headline_of(lead.cause)]),
-        avoid=next(filter(None, avoids), ""),
-        evidence=[*(line for it in judged.rules_in_play for line in evidence_of(it)), *_provenance(judged)],
-        checks=lead.checks(),
+        checks=lead.checks({judgement.cause.id for judgement in judged.phases}),
         remedies=ranked.remedies,
         demand=demand_of(judged),
         replay_today=ranked.replay_today,
@@ -68,68 +63,79 @@ def incident_of(judged: JudgedEpisode, needs: Needs) -> Incident:
         end=moment(episode.end),
         ongoing=episode.ongoing,
         limit=phase.limit,
-        throttled_minutes=int(np.count_nonzero(episode.events)),
-        throttle_events=round(episode.events.sum()),
-        throttled_requests=None if calls is None else round(calls.sum()),
-        throttled_share=None if share is None else round(share, 5),
-        undone_share=None if undone is None else significant(undone),
-        undone_requests=_undone_requests(judged),
         driven_by=lead.facts.driver.name if lead.facts.driver else None,
         reason=Reason(bool(lane.index), lane.operation, phase.limit).name if phase.named and phase.limit else None,
         confidence=lead.confidence,
         inferred=not phase.named,
         doubt=lead.doubt,
-        factors=[factor.id for factor in factors],
-        factor_details=[
-            Factor(it.id, it.rule.title, f"{headline_of(it)} {it.say(it.rule.explanation)}") for it in factors
-        ],
         phases=_cause_periods(judged),
         recovery=recovery_of(episode),
-        recurrence=Recurrence(repeats, repetition.period_minutes, upcoming) if repeats > 1 else None,
+        recurrence=_recurrence(judged),
         hot_keys=hot_keys(episode) if phase.limit in ("key-range", None) or lead.doubt else None,
-        api_calls=[
-            ApiCalls(api, round(made[episode.span].sum()), round(refused[episode.span].sum()))
-            for api, (made, refused) in episode.calls.items()
-            if made[episode.span].any() or refused[episode.span].any()
-        ],
     )
 
 
-def _undone_requests(judged: JudgedEpisode) -> UndoneRequests | None:
-    if not (peaks := judged.loss.peaks):
-        return None
-    low, high = (round(significant(units / judged.mix.request_units)) for units in judged.loss.undone_units)
-    return UndoneRequests(low, None if peaks.open_ended else high)
+def _prose(judged: JudgedEpisode) -> dict[str, Any]:
+    cause, factors = judged.lead.cause, judged.lead.factors
+    leads = filter(None, (factor.say(*factor.rule.lead) for factor in factors))
+    avoids = filter(None, (evaluation.say(evaluation.rule.avoid) for evaluation in (*factors, cause)))
+    evidence = [line for evaluation in judged.rules_in_play for line in evidence_of(evaluation)]
+    return {
+        "headline": " ".join([*leads, headline_of(cause)]),
+        "avoid": next(avoids, ""),
+        "evidence": [*evidence, *_sources(judged), *_reservations(judged)],
+        "factors": [factor.id for factor in factors],
+        "factor_details": [
+            Factor(factor.id, factor.rule.title, f"{headline_of(factor)} {factor.say(factor.rule.explanation)}")
+            for factor in factors
+        ],
+    }
 
 
-def _provenance(judged: JudgedEpisode) -> Iterator[str]:
-    """Where the cause comes from, and what it had to assume."""
-    episode, phase, setup = judged.episode, judged.lead.facts.phase, judged.episode.lane.setup
-    share, events = judged.demand.refused_attempts
-    if relabelled := (episode.lane.published["key-range"] - episode.lane.by_limit["key-range"])[phase.span].sum():
+def _figures(judged: JudgedEpisode) -> dict[str, Any]:
+    episode, loss, share = judged.episode, judged.loss, judged.demand.refused_attempts[0]
+    low, high = (round(significant(units / judged.mix.request_units)) for units in loss.undone_units)
+    calls = [ApiCalls(api, *(round(row[episode.span].sum()) for row in rows)) for api, rows in episode.calls.items()]
+    return {
+        "throttled_minutes": int(np.count_nonzero(episode.events)),
+        "throttle_events": round(episode.events.sum()),
+        "throttled_requests": None if episode.throttled_calls is None else round(episode.throttled_calls.sum()),
+        "throttled_share": share and round(share, 5),
+        "undone_share": loss.undone_share and significant(loss.undone_share),
+        "undone_requests": loss.peaks and UndoneRequests(low, None if loss.peaks.open_ended else high),
+        "api_calls": [of_api for of_api in calls if of_api.succeeded or of_api.throttled],
+    }
+
+
+def _recurrence(judged: JudgedEpisode) -> Recurrence | None:
+    starts, period_minutes, next_start = judged.repetition
+    upcoming = moment(next_start) if next_start and not judged.episode.in_past_window else None
+    return Recurrence(len(starts), period_minutes, upcoming) if len(starts) > 1 else None
+
+
+def _sources(judged: JudgedEpisode) -> Iterator[str]:
+    episode, lane, phase = judged.episode, judged.episode.lane, judged.lead.facts.phase
+    if relabelled := (lane.published["key-range"] - lane.by_limit["key-range"])[phase.span].sum():
         yield (
             f"AWS labelled {counted(relabelled, 'event')} as a key range's, as it does on a small table at its limit. "
             "The whole traffic was too little to fill a partition."
         )
     elif phase.named and phase.limit:
-        metric = Reason(False, episode.lane.operation, phase.limit).metric
-        events_named, part = (
-            counted(round(phase.events.sum()), "event"),
-            phase.events.sum() < 0.99 * episode.events.sum(),
-        )
-        yield f"AWS names the limit: {metric} on {setup.name} has {events_named}{' under these settings' * bool(part)}."
+        metric, named = Reason(False, lane.operation, phase.limit).metric, phase.events.sum()
+        part = " under these settings" if named < 0.99 * episode.events.sum() else ""
+        yield f"AWS names the limit: {metric} on {lane.setup.name} has {counted(round(named), 'event')}{part}."
     elif phase.limit:
-        yield (
-            "No per-cause metric names the limit. "
-            f"That it was the {LIMIT_TITLES[phase.limit]} is inferred from consumption."
-        )
+        title = LIMIT_TITLES[phase.limit]
+        yield f"No per-cause metric names the limit. That it was the {title} is inferred from consumption."
+    share, events = judged.demand.refused_attempts
     if share is not None:
-        yield (
-            f"In the worst five minutes {percent(share)} of attempts were refused: "
-            f"{counted(round(events), 'event')}, retries included."
-        )
-    if judged.peaks and (later := judged.demand.served_afterwards) > judged.peaks.likely:
-        yield f"Later it consumed {number(later)} units a second, as delayed work caught up or traffic grew."
+        number = counted(round(events), "event")
+        yield f"In the worst five minutes {percent(share)} of attempts were refused: {number}, retries included."
+
+
+def _reservations(judged: JudgedEpisode) -> Iterator[str]:
+    """What had to be assumed, and what could not be seen."""
+    episode, phase, setup = judged.episode, judged.lead.facts.phase, judged.episode.lane.setup
     if judged.lead.assumed_setting:
         yield "CloudWatch has no history of this setting, so today's value is assumed."
     if judged.lead.facts.scaling.target and phase.limit == "provisioned" and not setup.table.trail:
@@ -150,7 +156,8 @@ def demand_of(judged: JudgedEpisode) -> Demand | None:
     basis = f"The minutes fit {callers}, at {counted(judged.mix.request_units, 'unit')} a request."
     if open_ended:
         basis += " Callers that hold back cause few refusals, so nothing shows how much more they wanted."
-    return Demand(low, likely, high, basis, open_ended)
+    most = peak(judged.episode.lane.consumed[shown_minutes(judged.episode)]) or 0
+    return Demand(low, likely, high, basis, open_ended, round(most, 2) if most > 1.005 * likely else None)
 
 
 def _cause_periods(judged: JudgedEpisode) -> list[CausePeriod]:

@@ -1,8 +1,11 @@
 """Which cause each episode has, and how sure that is."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec.structs import replace
 
 from ddbdiag.analysis.arrays import zeroed
 from ddbdiag.analysis.demand import estimate_demand
@@ -24,12 +27,13 @@ from ddbdiag.outcome.severity import incident_severity
 from ddbdiag.remedies.ranking import REMEDY_NAMES
 from ddbdiag.remedies.sizing_input import SizingInput
 from ddbdiag.signals.catalogue import SignalValues
-from ddbdiag.words import listed, uncapitalised
+from ddbdiag.words import uncapitalised
 
 MAX_REPLAY_MINUTES = 360
 MAX_RIVALS = 3
 COARSEST_SIZED_MINUTES = 60
 TOO_COARSE = "Not replayed or sized: only sums over more than an hour could be had."
+_OTHER_MODE: dict[object, str] = {True: "provisioned", False: "on-demand"}  # by whether it was on-demand
 
 
 def rule_runner(config: Config) -> RuleRunner:
@@ -60,31 +64,39 @@ class PhaseJudgement:
         return [evaluation for evaluation in self.rules.evaluate("factor", self.signals) if evaluation.matched]
 
     @cached_property
-    def doubt(self) -> str | None:
+    def _doubts(self) -> list[tuple[str, str]]:
+        """The causes that the data cannot tell from the chosen one: each id, and the check that separates them."""
         cause = self.cause
-        doubts = [cause.say(doubt.check) for doubt in cause.rule.doubts if cause.all_hold(doubt.when)]
-        if titles := [uncapitalised(rival.rule.title) for rival in self._open]:
-            doubts.append(f"Another cause may fit: {listed(titles, 'or')}. {self._open[0].what_is_missing()}")
-        return next(filter(None, doubts), None)
+        doubts = [(doubt.rival, cause.say(doubt.check)) for doubt in cause.rule.doubts if cause.all_hold(doubt.when)]
+        for rival in (rival for rival in self.causes[: self.causes.index(cause)] if rival.cannot_tell):
+            title = uncapitalised(rival.rule.title)
+            doubts.append((rival.id, f"Another cause may fit: {title}. {rival.what_is_missing()}"))
+        return [(rival, check) for rival, check in doubts if check]
 
     @property
-    def _open(self) -> list[RuleEvaluation]:
-        """The causes that would win, if only the data could tell."""
-        return [rival for rival in self.causes[: self.causes.index(self.cause)] if rival.cannot_tell]
+    def doubt(self) -> str | None:
+        return self._doubts[0][1] if self._doubts else None
 
-    def checks(self) -> list[Check]:
-        """The rivals come first."""
-        cause, checks = self.cause, {it.id: it.check() for it in self.causes if it.id != FALLBACK}
-        outranked = [check for check in checks.values() if check.outcome == "matched" and check.rule != cause.id]
-        for check in outranked:
-            check.summary = (
-                f"The metrics would allow this, but a closer look shows more: {uncapitalised(cause.rule.title)}."
-            )
-        closest = [*(it.id for it in self._open[:1]), *(cause.rule.rivals or (check.rule for check in outranked))]
-        rivals = [checks.pop(name) for name in [it for it in dict.fromkeys(closest) if it in checks][:MAX_RIVALS]]
-        for check in rivals:
-            check.rival = True
+    def checks(self, own_causes: Collection[str]) -> list[Check]:
+        """The rivals come first. `own_causes` are those of all the episode's phases, which are no rivals."""
+        checks = {rival.id: self._check(rival) for rival in self.causes if rival.id != FALLBACK}
+        also_fit = (check.rule for check in checks.values() if check.outcome == "matched")
+        closest = dict.fromkeys([*(rival for rival, _ in self._doubts), *(self.cause.rule.rivals or also_fit)])
+        other_mode = _OTHER_MODE.get(self.signals["on_demand"], "")
+        apply = {rival.id for rival in self.causes if rival.rule.mode != other_mode} - {FALLBACK, *own_causes}
+        names = [name for name in closest if name in apply][:MAX_RIVALS]
+        rivals = [replace(checks.pop(name), rival=True) for name in names]
         return [*rivals, *checks.values(), *(factor.check() for factor in self.factors)]
+
+    def _check(self, rival: RuleEvaluation) -> Check:
+        check, cause = rival.check(), self.cause
+        if rival is cause or rival.cannot_tell:
+            return check
+        if doubt := dict(reversed(self._doubts)).get(rival.id):
+            return replace(check, outcome="cannot-tell", summary=doubt)
+        if rival.matched:
+            return replace(check, summary=cause.say(*cause.rule.why_this) or cause.deciding_figures())
+        return check
 
     @property
     def assumed_setting(self) -> bool:

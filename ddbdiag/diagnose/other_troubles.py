@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.model.diagnosis import OtherTrouble, TroubleKind
 from ddbdiag.model.finding import moment
+from ddbdiag.model.place import Place
 from ddbdiag.model.snapshot import Series, Snapshot, Table
 from ddbdiag.words import number, significant
 
@@ -42,7 +43,7 @@ _STANDARDS: dict[TroubleKind, _Standard] = {
         "find the items.",
     ),
     "latency": _Standard(
-        "Latency",
+        "Latency of {}",
         "ms",
         15,
         float("inf"),
@@ -50,7 +51,7 @@ _STANDARDS: dict[TroubleKind, _Standard] = {
         "AWS Health Dashboard.",
     ),
     "replication-lag": _Standard(
-        "Replication lag",
+        "Replication lag to {}",
         "ms",
         5000,
         60_000,
@@ -63,38 +64,40 @@ _Slots = dict[int, float]  # by the slot's start
 
 def other_troubles(snapshot: Snapshot) -> list[OtherTrouble]:
     """The worst of each kind for each table."""
-    found: dict[tuple[str, str, TroubleKind], OtherTrouble] = {}
-    for place, table in (
-        (observed.place, table) for observed in snapshot.observed for table in observed.tables if table.health
-    ):
-        for kind, subject, slots in _measures(table):
-            standard, period = _STANDARDS[kind], table.health[0].period
-            earlier = _before_the_trouble(
-                [slots[at] for at in sorted(slots) if at + period <= snapshot.start], standard
+    found: list[OtherTrouble] = []
+    for observed in snapshot.observed:
+        for table in (table for table in observed.tables if table.health):
+            troubles = filter(
+                None, (_trouble(snapshot, observed.place, table, *measure) for measure in _measures(table))
             )
-            usual, high = median_low(earlier), earlier[int(0.95 * len(earlier))]
-            if not usual and standard.unit == "ms":
-                high = standard.least * TIMES_USUAL  # an API that is new has no usual level
-            bar = min(standard.always, max(standard.least, TIMES_USUAL * usual, TIMES_USUAL_HIGH * high))
-            above = {at: value for at, value in slots.items() if at + period > snapshot.start and value >= bar}
-            known = found.get((place.key, table.name, kind))
-            if not above or (known and known.peak >= max(above.values())):
-                continue
-            peak, usual = significant(max(above.values())), significant(usual)
-            about = {"latency": f" of {subject}", "replication-lag": f" to {subject}"}.get(kind, "")
-            against = f"against a usual {number(usual)}" if usual or standard.unit != "ms" else "with no earlier figure"
-            against = "and was as high the day before" if usual > peak / TIMES_USUAL_HIGH else against
-            found[place.key, table.name, kind] = OtherTrouble(
-                *(place.account, place.region, table.name, kind, subject),
-                start=moment(max(snapshot.start, min(above))),
-                end=moment(min(snapshot.end, max(above) + period)),
-                peak=peak,
-                usual=usual,
-                unit=standard.unit,
-                headline=f"{standard.noun}{about} on {table.name} reached {number(peak)} {standard.unit}, {against}.",
-                advice=standard.advice,
-            )
-    return list(found.values())
+            found += {trouble.kind: trouble for trouble in sorted(troubles, key=lambda trouble: trouble.peak)}.values()
+    return found
+
+
+def _trouble(
+    snapshot: Snapshot, place: Place, table: Table, kind: TroubleKind, subject: str | None, slots: _Slots
+) -> OtherTrouble | None:
+    standard, period = _STANDARDS[kind], table.health[0].period
+    earlier = _before_the_trouble([slots[at] for at in sorted(slots) if at + period <= snapshot.start], standard)
+    usual, high = significant(median_low(earlier)), earlier[int(0.95 * len(earlier))]
+    against = f"against a usual {number(usual)}"
+    if not usual and standard.unit == "ms":  # an API that is new has no usual level
+        high, against = standard.least * TIMES_USUAL, "with no earlier figure"
+    bar = min(standard.always, max(standard.least, TIMES_USUAL * usual, TIMES_USUAL_HIGH * high))
+    if not (above := {at: value for at, value in slots.items() if at + period > snapshot.start and value >= bar}):
+        return None
+    peak = significant(max(above.values()))
+    against = "and was as high the day before" if usual > peak / TIMES_USUAL_HIGH else against
+    return OtherTrouble(
+        *(place.account, place.region, table.name, kind, subject),
+        start=moment(max(snapshot.start, min(above))),
+        end=moment(min(snapshot.end, max(above) + period)),
+        peak=peak,
+        usual=usual,
+        unit=standard.unit,
+        headline=f"{standard.noun.format(subject)} on {table.name} reached {number(peak)} {standard.unit}, {against}.",
+        advice=standard.advice,
+    )
 
 
 def _before_the_trouble(values: list[float], standard: _Standard) -> list[float]:
@@ -105,7 +108,7 @@ def _before_the_trouble(values: list[float], standard: _Standard) -> list[float]
 
 def _measures(table: Table) -> Iterator[tuple[TroubleKind, str | None, _Slots]]:
     def of(metric: str, statistic: str) -> dict[str | None, Series]:
-        return {it.api: it for it in table.health if (it.metric, it.statistic) == (metric, statistic)}
+        return {one.api: one for one in table.health if (one.metric, one.statistic) == (metric, statistic)}
 
     yield "system-errors", None, _a_minute(list(of(names.SYSTEM_ERRORS, "Sum").values()))
     yield "transaction-conflicts", None, _a_minute(list(of(names.CONFLICTS, "Sum").values()))
@@ -118,7 +121,7 @@ def _measures(table: Table) -> Iterator[tuple[TroubleKind, str | None, _Slots]]:
 
 def _a_minute(counts: list[Series]) -> _Slots:
     """A slot without a datapoint had none."""
-    total = dict.fromkeys((at for it in counts for at in range(it.start, it.end, it.period)), 0.0)
+    total = dict.fromkeys((at for series in counts for at in range(series.start, series.end, series.period)), 0.0)
     for series in counts:
         for at, count in series.points():
             total[at] += 60 * count / series.period

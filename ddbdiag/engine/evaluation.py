@@ -10,7 +10,7 @@ from jinja2 import UndefinedError
 from ddbdiag import words
 from ddbdiag.engine.rule import Rule
 from ddbdiag.engine.sandbox import Compiled, compile_condition, compile_prose
-from ddbdiag.model.finding import Check, Condition
+from ddbdiag.model.finding import Check, CheckOutcome, Condition
 from ddbdiag.signals.catalogue import Scalar, SignalValues
 from ddbdiag.words import capitalised
 
@@ -58,11 +58,10 @@ class RuleEvaluation:
         conditions = [
             Condition(text, holds, self._seen(text)) for text, holds in zip(self.rule.when, self.results, strict=True)
         ]
-        if self.cannot_tell:
-            return Check(self.id, self.rule.title, "cannot-tell", self.what_is_missing(), conditions)
         reasons = (why for why, holds in zip(self.rule.why_not, self.results, strict=False) if holds is False)
-        summary = self.say(*reasons) or self.deciding_figures()
-        return Check(self.id, self.rule.title, "matched" if self.matched else "ruled-out", summary, conditions)
+        summary = self.what_is_missing() if self.cannot_tell else self.say(*reasons) or self.deciding_figures()
+        outcome: CheckOutcome = "cannot-tell" if self.cannot_tell else "matched" if self.matched else "ruled-out"
+        return Check(self.id, self.rule.title, outcome, summary, conditions, noun=self.rule.noun)
 
     def what_is_missing(self) -> str:
         unknown = [name for name in self._deciding_signals() if self.signals[name] is None]

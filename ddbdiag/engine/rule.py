@@ -29,10 +29,11 @@ class Advice(Struct):
 
 
 class Doubt(Struct):
-    """Where `when` holds, another cause fits too; `check` says which, and how to tell them apart."""
+    """Where `when` holds, another cause fits too; `check` says how to tell them apart. `rival` is that cause's id."""
 
     when: list[str]
     check: str
+    rival: str = ""
 
 
 class Example(Struct):
@@ -47,9 +48,12 @@ class Rule(Struct, kw_only=True):
     kind: RuleKind = "cause"
     title: str
     title_if_reached: str = ""
+    noun: str = ""
+    mode: Literal["provisioned", "on-demand"] | None = None
     priority: int = 0
     severity: Severity = "warning"
     when: list[str]
+    why_this: list[str] = []
     why_not: list[str] = []
     rivals: list[str] = []
     to_confirm: str = ""
@@ -82,5 +86,5 @@ class Rule(Struct, kw_only=True):
             {"headline": self.headline, "lead": self.lead, "evidence": self.evidence, "why_not": self.why_not}
             | {"explanation": [self.explanation], "avoid": [self.avoid], "to_confirm": [self.to_confirm]}
             | {f"advice.{name}": [advice.title, advice.detail] for name, advice in self.advice.items()}
-            | {"doubts.check": [doubt.check for doubt in self.doubts]}
+            | {"why_this": self.why_this, "doubts.check": [doubt.check for doubt in self.doubts]}
         )

@@ -17,6 +17,7 @@ from ddbdiag.window import Window
 
 Severity = Literal["info", "warning", "critical"]
 Confidence = Literal["confirmed", "likely", "possible"]
+CheckOutcome = Literal["matched", "ruled-out", "cannot-tell"]
 RecoveryState = Literal["waiting", "confirmed", "not-enough", "untested"]
 RemedyRole = Literal["quick-relief", "lasting-fix"]
 OptionRole = Literal["today", "advised", "on-demand", "next-best"]
@@ -48,11 +49,15 @@ def moment(epoch: float) -> datetime:
 
 
 class Trace(Struct, gc=False):
-    """One value a step. None is a gap: unread, unpublished or not set."""
+    """One value a step. None is a gap: unread, unpublished or not set.
+
+    `while_throttled` is the typical value in the throttled minutes, which the prose quotes.
+    """
 
     label: str
     role: Literal["consumed", "limit", "demand", "fix", "reference", "balance", "throttles"]
     values: list[float | None]
+    while_throttled: float | None = None
 
 
 class Panel(Struct):
@@ -94,15 +99,16 @@ class Condition(Struct):
 class Check(Struct):
     """How one rule came out. `summary` says in a sentence or two what decided it.
 
-    `rival` marks the two or three causes that came closest to the one that was chosen.
+    `rival` marks up to three causes that came closest to the chosen one. `noun` names the cause inside a sentence.
     """
 
     rule: str
     title: str
-    outcome: Literal["matched", "ruled-out", "cannot-tell"]
+    outcome: CheckOutcome
     summary: str
     conditions: list[Condition]
     rival: bool = False
+    noun: str = ""
 
 
 class Cost(Struct):
@@ -177,6 +183,7 @@ class Demand(Struct):
     """The estimated peak of what callers wanted, in units a second.
 
     It is `open_ended` where CloudWatch gives no upper bound. `high` is then the most that was seen or tried.
+    `consumed_otherwise` is consumption above the estimate in the minutes around, as when a backlog was sent.
     """
 
     low: float
@@ -184,6 +191,7 @@ class Demand(Struct):
     high: float
     basis: str
     open_ended: bool = False
+    consumed_otherwise: float | None = None
 
 
 class Finding(Struct, kw_only=True):
@@ -285,12 +293,16 @@ class UndoneRequests(Struct):
 
 
 class Recovery(Struct):
-    """What came of a fix. It is `untested` where the traffic left before the change could be judged."""
+    """What came of a fix. It is `untested` where the traffic left before the change could be judged.
+
+    `undone_at` is the time of the change that took it back, with which `text` then ends.
+    """
 
     state: RecoveryState
     changed_at: datetime
     clean_minutes: int
     text: str
+    undone_at: datetime | None = None
 
 
 class Incident(Finding, kw_only=True):

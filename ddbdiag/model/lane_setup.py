@@ -1,5 +1,6 @@
 """One lane of one table, with its settings as they are today."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from ddbdiag.dynamodb.limits import (
     throttle_metric,
 )
 from ddbdiag.dynamodb.replay import Autoscaler, Limits
+from ddbdiag.dynamodb.schedules import ScheduledAction
 from ddbdiag.model.place import Lane
 from ddbdiag.model.snapshot import LaneUse, Observed, Resource, Scaling, ScalingState, Series, Table
 from ddbdiag.model.trail import RecordedChange, Via
@@ -101,6 +103,10 @@ class LaneSetup:
             return "off"
         return self.scaling.state(has_policy=self.scaling.policy is not None)
 
+    @property
+    def _actions(self) -> Sequence[ScheduledAction]:
+        return self.scaling.actions if self.scaling and not self.scaling.schedule_suspended else ()
+
     @cached_property
     def today(self) -> Limits | None:
         if not self.resource or not self.table.settings:
@@ -113,8 +119,7 @@ class LaneSetup:
             target = scaling.policy.target if scaling.policy else None
             scaler = Autoscaler(scaling.minimum, scaling.maximum, target, scaling.out_suspended)
         warm = max(capacity.warm or 0, NEW_TABLE_WARM_UNITS[self.lane.operation])
-        actions = scaling.actions if scaler and scaling and not scaling.schedule_suspended else ()
-        schedules = tuple(action for action in actions if action.runs_at(self.taken_at))
+        schedules = tuple(action for action in self._actions if scaler and action.runs_at(self.taken_at))
         return Limits(capacity.provisioned, warm, self.quota(), capacity.maximum, scaler, schedules)
 
     @cached_property
@@ -125,8 +130,7 @@ class LaneSetup:
         """
         if not (self.today and (now := self.today.scaling) and self.scaling):
             return []
-        actions = () if self.scaling.schedule_suspended else self.scaling.actions
-        pending = [action for action in actions if not action.repeats and not action.is_over(self.taken_at)]
+        pending = [action for action in self._actions if not action.repeats and not action.is_over(self.taken_at)]
         return [now, *map(now.after, (*self.today.schedules, *pending))]
 
     @property

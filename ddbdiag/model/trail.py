@@ -34,8 +34,10 @@ class Actor(Struct, frozen=True):
     @property
     def in_words(self) -> str:
         name, _, session = self.name.partition("/")
-        # Many people share such a role, and its session is named for the person.
-        return f"SSO user {session}" if name.startswith("AWSReservedSSO_") and session else f"{self.kind} {name}"
+        if not session:
+            return f"{self.kind} {name}"
+        # Many people and jobs can share a role, and only its session says which it was.
+        return f"SSO user {session}" if name.startswith("AWSReservedSSO_") else f"role {name} (session {session})"
 
 
 class RecordedChange(Struct, frozen=True, omit_defaults=True):

@@ -3,10 +3,10 @@
 from typing import Any
 
 from ddbdiag.config import Config
-from ddbdiag.dynamodb.replay import Autoscaler
 from ddbdiag.engine.evaluation import RuleEvaluation
 from ddbdiag.model.finding import moment
 from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.model.snapshot import Capacity
 from ddbdiag.words import listed, number
 
 
@@ -36,19 +36,11 @@ def evidence_of(evaluation: RuleEvaluation) -> list[str]:
 
 
 def _settings(setup: LaneSetup) -> dict[str, str]:
-    table, resource, today, operation = setup.table.settings, setup.resource, setup.today, setup.lane.operation
+    table, resource = setup.table.settings, setup.resource
     if setup.gone or not (table and resource):
         return {"Status": "deleted" if setup.gone else "could not be read"}
     shown = {"Mode": "on-demand" if table.on_demand else "provisioned", "Status": resource.status.lower()}
-    capacity = resource.capacity[operation]
-    if table.on_demand:
-        shown[f"Maximum {operation} units"] = number(capacity.maximum) if capacity.maximum else "none"
-        shown[f"Warm {operation} throughput"] = number(capacity.warm) if capacity.warm else "not given"
-    else:
-        shown[f"{operation.title()} capacity"] = number(capacity.provisioned or 0)
-        shown["Auto scaling"] = "could not be read" if setup.table.scaling is None else "off"
-    if today and today.scaling:
-        shown["Auto scaling"] = _scaling_in_words(today.scaling)
+    shown |= _throughput(setup, resource.capacity[setup.lane.operation], table.on_demand)
     optional = {
         "Per-table quota": number(setup.quota()),
         "Partition key": " + ".join(resource.partition_key),
@@ -59,7 +51,19 @@ def _settings(setup: LaneSetup) -> dict[str, str]:
     return shown | {name: value for name, value in optional.items() if value}
 
 
-def _scaling_in_words(scaler: Autoscaler) -> str:
+def _throughput(setup: LaneSetup, capacity: Capacity, on_demand: bool) -> dict[str, str]:
+    operation = setup.lane.operation
+    if on_demand:
+        return {
+            f"Maximum {operation} units": number(capacity.maximum) if capacity.maximum else "none",
+            f"Warm {operation} throughput": number(capacity.warm) if capacity.warm else "not given",
+        }
+    return {f"{operation.title()} capacity": number(capacity.provisioned or 0), "Auto scaling": _scaling(setup)}
+
+
+def _scaling(setup: LaneSetup) -> str:
+    if not (scaler := setup.today and setup.today.scaling):
+        return "could not be read" if setup.table.scaling is None else "off"
     target = f"target {number(scaler.target)}%" if scaler.target else "no policy"
     text = f"{number(scaler.minimum)} to {number(scaler.maximum)}, {target}"
     return f"{text}, suspended" if scaler.suspended else text

@@ -16,10 +16,12 @@ def with_verdict(outcome: Judged) -> Judged:
 def _verdict(outcome: Diagnosis | Audit) -> Verdict:
     """Bad news needs only what was seen. Good news needs everything seen, and nothing that speaks against it."""
     serious = any(finding.severity != "info" for finding in outcome.findings)
-    if isinstance(outcome, Audit):
-        if serious:
-            return "at-risk"
-        return _reservation(outcome) or ("no-urgent-risk" if outcome.risks else "no-risk")
+    if isinstance(outcome, Diagnosis):
+        return _of_diagnosis(outcome, serious)
+    return "at-risk" if serious else _reservation(outcome) or ("no-urgent-risk" if outcome.risks else "no-risk")
+
+
+def _of_diagnosis(outcome: Diagnosis, serious: bool) -> Verdict:
     ongoing = [incident for incident in outcome.incidents if incident.ongoing]
     if any(incident.severity != "info" for incident in ongoing):
         return "throttling"

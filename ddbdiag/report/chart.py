@@ -20,8 +20,7 @@ _MAX_NUMBERED_EVENTS = 5
 _MARK_WIDTH_PERCENT = 6
 _ROUND_TOPS = (1.2, 1.6, 2, 2.4, 3, 4, 5, 6, 8, 10, 12)
 _THINNEST_BAR_PERCENT = 0.8
-# A reference further above everything else than this would flatten the traffic, so only the legend gives it.
-_MAX_REFERENCE_RATIO = 5
+_MAX_STRETCH = 2  # a level further above the traffic than this is given only in the legend
 
 
 class Line(NamedTuple):
@@ -83,8 +82,7 @@ def nearest_events(finding: Finding) -> list[Event]:
     return sorted(nearest, key=lambda event: event.at)
 
 
-def draw(chart: Chart, numbered: Sequence[Event], peak_demand: str = "") -> Drawing:
-    """`peak_demand` is the card's own figure, which the legend repeats."""
+def draw(chart: Chart, numbered: Sequence[Event]) -> Drawing:
     steps = max((len(trace.values) for panel in chart.panels for trace in panel.traces), default=0)
     end = chart.start + timedelta(seconds=steps * chart.step_seconds)
     plots: list[Plot] = []
@@ -92,7 +90,7 @@ def draw(chart: Chart, numbered: Sequence[Event], peak_demand: str = "") -> Draw
         levels = [trace for trace in panel.traces if trace.role != "throttles"]
         throttles = [trace for trace in panel.traces if trace.role == "throttles"]
         if levels:
-            plots.append(_levels(panel, levels, "side" if plots else "main", peak_demand))
+            plots.append(_levels(panel, levels, "side" if plots else "main"))
         if throttles:
             plots.append(_strip(throttles, "a minute" if levels else panel.unit.removeprefix("events ")))
     return Drawing(chart.start, end, steps, plots, _marks(numbered, chart.start, end))
@@ -111,19 +109,25 @@ def _marks(numbered: Sequence[Event], start: datetime, end: datetime) -> list[tu
     return [(x, str(first) if first == last else f"{first}–{last}") for x, first, last in clusters]
 
 
-def _levels(panel: Panel, traces: list[Trace], kind: str, peak_demand: str) -> Plot:
-    peaks = [_peak(trace.values) for trace in traces]
-    highest = max((peak for trace, peak in zip(traces, peaks, strict=True) if trace.role != "reference"), default=0)
-    top = _round_up(max((peak for peak in peaks if peak <= highest * _MAX_REFERENCE_RATIO), default=0))
+def _levels(panel: Panel, traces: list[Trace], kind: str) -> Plot:
+    top = _round_up(_highest_shown(traces))
     lines: list[Line] = []
-    for trace, peak in zip(traces, peaks, strict=True):
-        summary = f"peak {peak_demand}" if peak_demand and trace.role == "demand" else _summary(trace)
+    for trace in traces:
         style = f"{trace.role} other" if any(line.style == trace.role for line in lines) else trace.role
-        filled = trace.role in ("consumed", "balance")
-        shown = f"{summary}, above the chart" if peak > top else summary
-        lines.append(Line(trace.label, style, _path(trace.values), filled, shown))
+        summary = _summary(trace)
+        if _peak(trace.values) > top:
+            summary += ", above the chart" if _lowest(trace.values) > top else ", partly above the chart"
+        lines.append(Line(trace.label, style, _path(trace.values), trace.role in ("consumed", "balance"), summary))
     measured = next((trace.values for trace in traces if trace.role == "consumed"), [])
     return Plot(kind, panel.title, panel.unit, top, lines, _gaps(measured, top))
+
+
+def _highest_shown(traces: list[Trace]) -> float:
+    """The traffic and each limit's lowest value, with whatever other level is near enough not to flatten them."""
+    needed = [_lowest(trace.values) for trace in traces if trace.role == "limit"]
+    needed += [_peak(trace.values) for trace in traces if trace.role in ("consumed", "demand", "balance")]
+    reach = _MAX_STRETCH * max(needed, default=0) or math.inf
+    return max((value for trace in traces for value in trace.values if value and value <= reach), default=0)
 
 
 def _strip(traces: list[Trace], unit: str) -> Plot:
@@ -144,6 +148,10 @@ def _peak(values: StepValues) -> float:
     return max(filter(None, values), default=0)
 
 
+def _lowest(values: StepValues) -> float:
+    return min(filter(None, values), default=0)
+
+
 def _summary(trace: Trace) -> str:
     seen = [value for value in trace.values if value is not None]
     if not seen:
@@ -151,6 +159,8 @@ def _summary(trace: Trace) -> str:
     low, high = number(min(seen)), number(max(seen))
     if trace.role == "balance":
         return f"lowest {low}"
+    if trace.while_throttled is not None and (typical := number(trace.while_throttled)) != high:
+        return f"{typical} while throttled, peak {high}"
     if trace.role in ("consumed", "demand", "throttles"):
         return f"peak {high}"
     return high if low == high else f"{low} to {high}"

@@ -7,11 +7,21 @@ from typing import NamedTuple
 from ddbdiag.model.finding import Check, Finding, Incident
 
 _ANSWERS = {True: "yes", False: "no", None: "unknown"}
+_OUTCOMES = {"matched": "also fits", "ruled-out": "ruled out", "cannot-tell": "not checked"}
 
 
 class CheckView(NamedTuple):
     label: str
     check: Check
+
+    @property
+    def name(self) -> str:
+        return self.check.noun or f"“{self.check.title}”"
+
+    @property
+    def verdict(self) -> str:
+        """What stands before the fact that tells a rival from the chosen cause."""
+        return f"Not checked: {self.name}" if self.check.outcome == "cannot-tell" else f"Not {self.name}"
 
 
 def conditions_of(check: Check) -> str:
@@ -32,7 +42,4 @@ def _label(check: Check, finding: Finding) -> str:
         return "chosen"
     if isinstance(finding, Incident) and check.rule in finding.factors:
         return "contributes"
-    # A report saved by an earlier version calls a rule ruled out where another merely took precedence.
-    if check.outcome == "matched" or (check.conditions and all(line.holds for line in check.conditions)):
-        return "also fits"
-    return check.outcome.replace("-", " ")
+    return _OUTCOMES[check.outcome]

@@ -178,13 +178,6 @@ class FindingView:
         return _demand(self.finding.demand) if self.finding.demand else ""
 
     @property
-    def peak_demand(self) -> str:
-        """The figure in `demand`, for a chart's legend."""
-        if not (wanted := self.finding.demand) or not self.incident:
-            return ""
-        return f"at least {number(wanted.low)}" if wanted.open_ended else f"about {number(wanted.likely)}"
-
-    @property
     def figures_note(self) -> str:
         if undone := self.undone_work:
             return f"{undone} {phrases.EVENTS_INCLUDE_RETRIES}"
@@ -224,6 +217,8 @@ class FindingView:
     @property
     def recovery(self) -> str:
         recovery = self.incident.recovery if self.incident else None
+        if recovery and recovery.undone_at:
+            return self.clock.format("{}: {} That was at {}.", recovery.changed_at, recovery.text, recovery.undone_at)
         return self.clock.format("{}: {}", recovery.changed_at, recovery.text) if recovery else ""
 
     @property
@@ -368,12 +363,21 @@ def _incident_figures(incident: Incident) -> list[tuple[str, str]]:
     if (share := incident.undone_share or 0) >= NOTABLE_UNDONE_SHARE:
         bound = "at least" if incident.demand and incident.demand.open_ended else "about"
         figures.append((f"{bound} {percent(share)}", "of the work not done in time, in the worst 10 minutes"))
-    for count, noun in (incident.throttle_events, "throttle event"), (incident.throttled_requests, "throttled request"):
-        if count is not None:
-            figures.append((f"{count:,}", noun if count == 1 else f"{noun}s"))
+    events, requests = incident.throttle_events, incident.throttled_requests
+    figures.append((f"{events:,}", "throttle event" if events == 1 else "throttle events"))
+    if requests is not None:
+        noun = "throttled request" if requests == 1 else "throttled requests"
+        figures.append((f"{requests:,}", noun + (_why_few_requests(incident) if 2 * requests < events else "")))
     if incident.throttled_share is not None:
         figures.append((percent(incident.throttled_share), "of attempts refused, in the worst 5 minutes"))
     return figures
+
+
+def _why_few_requests(incident: Incident) -> str:
+    if any(calls.api.startswith("Batch") for calls in incident.api_calls):
+        return ", since a batch hands its refused items back without an error"
+    is_index_write = incident.index and incident.operation == "write"
+    return ", since an index can fall behind before writes fail" if is_index_write else ""
 
 
 def _is_wide(wanted: Demand) -> bool:
@@ -385,4 +389,7 @@ def _demand(wanted: Demand) -> str:
     if wanted.open_ended:
         return f"Callers wanted at least {counted(wanted.low, 'unit')} a second at the peak, and perhaps far more."
     spread = f" (between {low} and {high})" if _is_wide(wanted) else ""
-    return f"Callers wanted about {counted(wanted.likely, 'unit')} a second at the peak{spread}."
+    text = f"Callers wanted about {counted(wanted.likely, 'unit')} a second at the peak{spread}."
+    if more := wanted.consumed_otherwise:
+        text += f" Consumption reached {number(more)} at another time, as when delayed work catches up."
+    return text

@@ -11,7 +11,7 @@ from ddbdiag.dynamodb.replay import WARM_GROWTH_MINUTES, burst_lasts_seconds
 from ddbdiag.dynamodb.units import partitions_needed
 from ddbdiag.signals import driver, scaling, settings
 from ddbdiag.signals.catalogue import Catalogue
-from ddbdiag.words import number
+from ddbdiag.words import counted, number
 
 SHARD_HEADROOM = 1.5  # two shards can land on one partition
 _LIMITS_IN_WORDS: dict[Limit, str] = {
@@ -41,7 +41,9 @@ def blame(facts: PhaseFacts) -> str:
     """What points to which limit, as a clause. An example is "AWS's metrics blame a partition"."""
     if not (limit := facts.phase.limit):
         return "no metric names a limit, and consumption was not near one"
-    return ("AWS's metrics blame " if facts.phase.named else "consumption points to ") + _LIMITS_IN_WORDS[limit]
+    size = {"key-range": None, "quota": facts.lane.quota}.get(limit, own_limit(facts))
+    source = "AWS's metrics blame" if facts.phase.named else "consumption points to"
+    return f"{source} {_LIMITS_IN_WORDS[limit]}" + (f" of {counted(size, 'unit')} a second" if size else "")
 
 
 @signal("yes/no")

@@ -25,7 +25,9 @@ def lowered_by_hand(facts: PhaseFacts) -> bool | None:
 def _may_hide_a_cut(facts: PhaseFacts) -> bool:
     """Whether DescribeTable dates a decrease, since the day before, that neither a gauge nor CloudTrail shows."""
     setup, minutes = facts.setup, facts.lane.minutes
-    at = (setup.resource and setup.resource.last_decrease) or 0
+    if not setup.resource:
+        return not setup.table.trail
+    at = setup.resource.last_decrease or 0
     if facts.lane.timeline.capacity_assumed and -MINUTE < facts.phase.start - at <= HOUR:
         return True
     is_recorded = any(abs(record.at - at) <= SAME_CHANGE_SECONDS for record in setup.recorded_changes)

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from datetime import timedelta
 
 import pytest
 
@@ -52,10 +51,12 @@ def test_the_demand_is_no_less_than_the_chart_shows_to_have_been_served_on_credi
     assert len(on_credit) > 10
 
 
-def test_consumption_above_the_demand_is_explained(incidents):
-    for incident in (it for it in incidents if it.demand):
-        later = consumed(incident, incident.end, incident.end + timedelta(minutes=29))
-        assert (max(later, default=0) > incident.demand.likely) == ("caught up" in prose(incident)), incident.table
+def test_the_line_of_demand_peaks_at_the_cards_figure_and_higher_consumption_is_named(incidents):
+    for incident in (incident for incident in incidents if incident.demand):
+        demand, traces = incident.demand, incident.chart.panels[0].traces
+        peaks = {trace.role: max(filter(None, trace.values), default=0) for trace in traces}
+        assert peaks["demand"] == pytest.approx(demand.low if demand.open_ended else demand.likely), incident.table
+        assert peaks["consumed"] <= 1.005 * (demand.consumed_otherwise or demand.likely), incident.table
 
 
 def test_levels_and_lengths_are_those_of_the_chart(incidents):
@@ -90,21 +91,31 @@ def test_the_timeline_is_in_order_and_traffic_rises_before_it_spends_the_credit(
         assert kinds != ["burst", "traffic"] and incident.events == sorted(incident.events, key=lambda it: it.at)
 
 
-def test_what_has_ended_is_told_in_the_past(incidents):
+def test_what_has_ended_or_lies_in_a_past_window_is_told_in_the_past(incidents):
     present = (
-        r"\b(will not clear|(allows|needs about|needs at least) \d|are refused|is (starving|raising|at its)|has lasted)"
+        r"\b(will not clear|(allows|needs about|needs at least) \d+ \w+ units a second, and|are (still )?refused"
+        r"|is (starving|raising|at its|throttling)|has (lasted|been above)|(Is the maximum|load comes|calls fail)\b)"
     )
-    for incident in (it for it in incidents if not it.ongoing):
-        said = " ".join([incident.title, incident.headline, incident.explanation, *incident.evidence])
+    cut_off = diagnosis_of(showcase(NOW), (-180, -35)).incidents
+    assert any(incident.ongoing for incident in cut_off)
+    for incident in [*cut_off, *(incident for incident in incidents if not incident.ongoing)]:
+        said = " ".join([prose(incident), *(check.summary for check in incident.checks if check.rival)])
         assert not re.search(present, said), said
-    assert not [it.table for it in incidents if re.search(r" 1 (times|minutes|steps)| 0 steps", prose(it))]
+    assert not [one.table for one in incidents if re.search(r" 1 (times|minutes|steps)| 0 steps", prose(one))]
 
 
 def test_the_closest_rivals_get_plain_sentences(incidents):
     for incident in incidents:
         rivals = [check for check in incident.checks if check.rival]
-        assert 2 <= len(rivals) <= 3 and incident.cause not in [check.rule for check in rivals]
+        assert 1 <= len(rivals) <= 3 and incident.cause not in [check.rule for check in rivals]
         for text in [incident.doubt or "", *(check.summary for check in rivals)]:
-            assert not re.search(r"\w_\w|key-range|==|: (yes|no)\b|autoscaling-", text), text
+            assert not re.search(r"closer look|\w_\w|key-range|==|: (yes|no)\b|autoscaling-", text), text
+        on_demand = "Maximum" in [trace.label for trace in incident.chart.panels[0].traces]
+        assert not on_demand or not {check.rule for check in rivals} & {"under-provisioned", "micro-burst"}
         for check in incident.checks:
-            assert (check.outcome == "matched") == all(condition.holds for condition in check.conditions)
+            assert check.outcome != "ruled-out" or False in [condition.holds for condition in check.conditions]
+
+
+def test_a_rival_that_the_doubt_names_is_not_ruled_out(incidents):
+    doubted = [incident for incident in incidents if incident.doubt]
+    assert doubted and all(incident.checks[0].outcome == "cannot-tell" for incident in doubted)

@@ -52,7 +52,7 @@ def editing_records(cloud, edit):
 def test_a_cut_has_its_author_and_tool(via):
     (event,) = [it for it in only_incident(cut(via)).events if it.led_to_it]
     assert (event.actor.partition("/")[0], event.via) == ("deploy", via)
-    assert event.what.startswith("Role deploy lowered write capacity from 900 to 150, through ")
+    assert event.what.startswith(f"Role deploy (session {event.actor.partition('/')[2]}) lowered write capacity from")
 
 
 @pytest.mark.parametrize(("via", "place"), [("terraform", "write_capacity"), ("cloudformation", "WriteCapacityUnits")])
@@ -286,6 +286,13 @@ def test_removed_scaling_and_a_person_behind_single_sign_on_are_named():
     lane = LaneSpec(200, (Surge(700, -40),), scaling=ScalingSpec(100, 2000))
     events = only_incident(TableSpec("orders", write=lane, changes=(change,))).events
     assert events[0].what.startswith("SSO user ops@example.com removed write scaling")
+
+
+def test_a_cut_on_the_timeline_is_never_denied():
+    cuts = ChangeSpec(-75, capacity=150), ChangeSpec(-72, capacity=900)
+    incident = only_incident(TableSpec("orders", write=LaneSpec(100, (Surge(1500, -50),), capacity=900), changes=cuts))
+    (check,) = (check for check in incident.checks if check.rule == "capacity-cut")
+    assert any("lowered" in event.what for event in incident.events) and "was lowered" in check.summary
 
 
 def test_a_later_cut_is_not_dated_before_the_throttling():

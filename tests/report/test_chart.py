@@ -9,6 +9,7 @@ from ddbdiag.model.finding import Event, Trace
 from ddbdiag.report.chart import draw, nearest_events
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.view import FindingView
+from ddbdiag.words import number
 from tests.report.build import ago, chart, incident
 
 
@@ -55,14 +56,34 @@ def test_the_changes_nearest_the_start_are_numbered_and_close_marks_share_a_labe
     assert [label for _, label in draw(crowded.chart, numbered).marks] == ["1", "2–4", "5"]
 
 
-def test_the_legend_gives_the_cards_own_figure_for_demand(demo):
-    sized = [FindingView(demo, found, Clock(UTC)) for found in demo.incidents if found.demand]
-    assert len(sized) >= 10
-    for view in sized:
-        main, *_ = draw(view.finding.chart, [], view.peak_demand).plots
-        (line,) = (line for line in main.lines if line.style == "demand")
-        assert f"wanted {line.summary.removeprefix('peak ')} units" in view.demand
-        assert max(filter(None, heights(line.path, 360))) <= view.finding.demand.likely
+def test_the_line_of_a_fix_does_not_flatten_the_traffic():
+    traces = Trace("Used", "consumed", [250]), Trace("Limit", "limit", [120]), Trace("Fix", "fix", [4000])
+    (plot,) = draw(chart(*traces), []).plots
+    assert plot.top == 300 and plot.lines[2].summary == "4,000, above the chart"
+
+
+def test_the_legend_the_line_and_the_prose_agree_on_every_demo_card(demo):
+    for found in demo.incidents:
+        view, drawing = FindingView(demo, found, Clock(UTC)), draw(found.chart, [])
+        lines = {line.style: line for line in drawing.plots[0].lines}
+        drawn = {style: list(filter(None, heights(line.path, drawing.steps))) for style, line in lines.items()}
+        legend = {style: re.findall(r"\d[\d,]*", line.summary) for style, line in lines.items()}
+        for style in {"consumed", "demand"} & lines.keys():
+            assert legend[style][-1] == number(max(drawn[style])), found.table
+            assert {*legend[style]} <= {*map(number, drawn[style])}, found.table
+        said = " ".join([found.headline, *found.evidence])
+        for figure in re.findall(r"(?:whole used|averaged|Consumption was held at) (\d[\d,]*)", said):
+            assert figure == legend["consumed"][0], found.table
+        assert ("demand" in lines) == bool(found.demand)
+        if found.demand:
+            assert re.match(f"Callers wanted (about|at least) {legend['demand'][0]} units", view.demand), found.table
+            if max(drawn["consumed"]) > 1.01 * found.demand.likely:
+                assert f"Consumption reached {legend['consumed'][-1]}" in view.demand
+
+
+def test_no_throttled_requests_beside_refused_attempts_names_the_batches(demo):
+    (found,) = (found for found in demo.incidents if found.table == "price-history")
+    assert "batch" in dict(FindingView(demo, found, Clock(UTC)).figures)["0"]
 
 
 def test_an_ongoing_incident_does_not_look_over_in_the_minutes_not_yet_published(demo):
