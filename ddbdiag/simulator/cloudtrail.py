@@ -1,120 +1,56 @@
-"""CloudTrail's LookupEvents."""
+"""CloudTrail's records of the changes to the demo's tables."""
 
-import math
-import uuid
-from collections import Counter
-from collections.abc import Iterable
-from datetime import UTC, datetime
-from typing import Any
+from collections.abc import Iterator
 
 import msgspec
 
-from ddbdiag.dynamodb.arn import partition_of
-from ddbdiag.simulator.region import Region
-from ddbdiag.simulator.spec import DAY, USER_AGENTS
-from ddbdiag.simulator.trail_calls import AUTO_SCALING, SimulatedTrailCall, calls_about
-from ddbdiag.simulator.wire import Json, page
+from ddbdiag.dynamodb.limits import OPERATIONS
+from ddbdiag.simulator.recording import Recording
+from ddbdiag.simulator.region import Json, Region
+from ddbdiag.simulator.spec import ChangeSpec
 
-PAGE_SIZE = 50
-KEPT_MINUTES = 90 * DAY
-TABLE_TYPE = "AWS::DynamoDB::Table"
-READ_VERBS = ("Describe", "List", "Get", "Lookup")
-# Every record holds these, and no report should.
-SOURCE_ADDRESS, ACCESS_KEY_ID = "192.0.2.7", "ASIASIMULATEDTRAIL01"
+SCALING_ROLE = "AWSServiceRoleForApplicationAutoScaling_DynamoDBTable"
+SCALING_SESSION = "AutoScaling-UpdateDesiredCapacity"
 
 
-def _lowered(value: Any) -> Any:
-    """Records have the API's keys with the first letter lowered."""
-    if isinstance(value, dict):
-        return {key[0].lower() + key[1:]: _lowered(inner) for key, inner in value.items()}
-    return [_lowered(item) for item in value] if isinstance(value, list) else value
+def throughput(table: Recording, index: str | None, minute: int) -> Json:
+    """As it was just before this minute."""
+    return {f"{op.title()}CapacityUnits": table.run.gates[index, op].capacity_before(minute) for op in OPERATIONS}
 
 
-def _record(region: Region, call: SimulatedTrailCall, event_id: str) -> Json:
-    role, session, agent = call.actor
-    partition, account = partition_of(region.name), region.account
-    issuer = {"type": "Role", "arn": f"arn:{partition}:iam::{account}:role/{role}", "userName": role}
-    by_service = agent.endswith(".amazonaws.com")
-    optional = {
-        "sessionCredentialFromConsole": agent == USER_AGENTS["console"] and "true",
-        "additionalEventData": call.source == AUTO_SCALING and {"service": "application-autoscaling"},
-        "resources": [
-            {"accountId": account, "type": TABLE_TYPE, "ARN": region.table_arn(n)} for n in call.filed_under[:1]
-        ],
-        "errorCode": call.error,
-        "errorMessage": call.error and "Subscriber limit exceeded.",
-    }
-    return {
-        "eventVersion": "1.11",
-        "eventTime": f"{datetime.fromtimestamp(call.time, UTC):%Y-%m-%dT%H:%M:%SZ}",
-        "eventSource": call.source,
-        "eventName": call.name,
-        "awsRegion": region.name,
-        "sourceIPAddress": agent if by_service else SOURCE_ADDRESS,
-        "userAgent": agent,
-        "userIdentity": {
-            "type": "AssumedRole",
-            "principalId": f"AROASIMULATED:{session}",
-            "arn": f"arn:{partition}:sts::{account}:assumed-role/{role}/{session}",
-            "accountId": account,
-            "accessKeyId": ACCESS_KEY_ID,
-            "sessionContext": {"sessionIssuer": issuer},
-            **({"invokedBy": agent} if by_service else {}),
-        },
-        "requestParameters": _lowered(call.request) or None,
-        "responseElements": _lowered(call.response),
-        "eventID": event_id,
-        "readOnly": call.name.startswith(READ_VERBS),
-        "eventType": "AwsApiCall",
-        "managementEvent": True,
-        "recipientAccountId": account,
-        "eventCategory": "Management",
-        **{key: value for key, value in optional.items() if value},
-    }
-
-
-def _event(region: Region, call: SimulatedTrailCall, event_id: str) -> Json:
-    return {
-        "EventId": event_id,
-        "EventName": call.name,
-        "EventTime": call.time,
-        "EventSource": call.source,
-        "Username": call.actor.session,
-        "AccessKeyId": ACCESS_KEY_ID,
-        "ReadOnly": str(call.name.startswith(READ_VERBS)).lower(),
-        "Resources": [{"ResourceType": TABLE_TYPE, "ResourceName": name} for name in call.filed_under],
-        "CloudTrailEvent": msgspec.json.encode(_record(region, call, event_id)).decode(),
-    }
-
-
-def history(region: Region, other_calls: Iterable[SimulatedTrailCall] = ()) -> list[Json]:
-    """Every event that can be found now, newest first."""
-    calls = [*other_calls, *(call for table in region.tables.values() for call in calls_about(region, table))]
-    oldest, newest = region.epoch(region.until - KEPT_MINUTES), region.epoch(region.until - region.lags.trail)
-    events, repeats = [], Counter[str]()
-    for call in sorted(calls, key=lambda call: call.time):
-        # The id must stay the same as the clock moves on, and differ between like calls in one second.
-        name = repr((region.account, region.name, call[:5]))
-        repeats[name] += 1
-        if oldest <= call.time <= newest:
-            events.append(_event(region, call, str(uuid.uuid5(uuid.NAMESPACE_URL, f"{name} {repeats[name]}"))))
-    return events[::-1]
-
-
-def _matches(event: Json, key: str, value: str) -> bool:
-    return any(holder.get(key) == value for holder in (event, *event["Resources"]))
-
-
-def matching(events: list[Json], params: Json) -> Json:
-    attributes = params.get("LookupAttributes", ())
-    found = [
-        event
-        for event in events
-        if params.get("StartTime", 0) <= event["EventTime"] <= params.get("EndTime", math.inf)
-        and all(_matches(event, each["AttributeKey"], each["AttributeValue"]) for each in attributes)
+def _updates(table: Recording) -> Iterator[tuple[ChangeSpec, Json, Json]]:
+    """Each UpdateTable, with its request and the old capacity that its response shows."""
+    steps = [
+        ChangeSpec(record.minute, index=gate.name, role=SCALING_ROLE, session=SCALING_SESSION)
+        for gate in table.run.gates.values()
+        for record in gate.activities
+        if record.outcome == "done"
     ]
-    return page("Events", found, params, PAGE_SIZE)
+    for change in (*table.spec.changes, *steps):
+        old: Json = {"ProvisionedThroughput": throughput(table, change.index, change.at)}
+        new: Json = {"ProvisionedThroughput": throughput(table, change.index, change.at + 1)}
+        if change.index:
+            old = {"GlobalSecondaryIndexes": [{"IndexName": change.index, **old}]}
+            new = {"GlobalSecondaryIndexUpdates": [{"Update": {"IndexName": change.index, **new}}]}
+        yield change, new, old
+    for index in table.spec.indexes:
+        if index.backfill:
+            request = {"GlobalSecondaryIndexUpdates": [{"Create": {"IndexName": index.name}}]}
+            yield ChangeSpec(index.backfill[0]), request, {}
 
 
 def lookup_events(region: Region, params: Json) -> Json:
-    return matching(history(region), params)
+    events = []
+    for name, table in region.tables.items():
+        for change, request, old in _updates(table):
+            record = {
+                "eventName": "UpdateTable",
+                "userAgent": change.user_agent,
+                "userIdentity": {"arn": f"arn:aws:sts::{region.account}:assumed-role/{change.role}/{change.session}"},
+                "requestParameters": {"TableName": name, **request},
+                "responseElements": {"TableDescription": old},
+            }
+            if params["StartTime"] <= (time := region.epoch(change.at)) <= params["EndTime"]:
+                text = msgspec.json.encode(record).decode()
+                events.append({"EventId": f"{name} {time}", "EventTime": time, "CloudTrailEvent": text})
+    return {"Events": events}

@@ -1,29 +1,19 @@
 """One Region of one account at one moment."""
 
-import uuid
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from ddbdiag.dynamodb.arn import partition_of, resource_id
 from ddbdiag.dynamodb.limits import DEFAULT_ACCOUNT_QUOTA, DEFAULT_TABLE_QUOTA, OPERATIONS, Operation
 from ddbdiag.simulator.recording import Recording
-from ddbdiag.simulator.series import Dimensions, SeriesByName, SimulatedSeries, gauge
+from ddbdiag.simulator.series import SeriesByName, SimulatedSeries, gauge
 from ddbdiag.simulator.spec import FOREVER, TableSpec
-from ddbdiag.simulator.wire import Json
 
+Json = dict[str, Any]
 
-@dataclass(frozen=True)
-class Lags:
-    """Minutes until a datapoint is published, and further minutes until each index knows of a new series.
-
-    `trail` is the minutes until CloudTrail finds a call.
-    """
-
-    publish: int = 2
-    insights: int = 3
-    listing: int = 15
-    trail: int = 2
+PUBLISH_MINUTES = 2
 
 
 @dataclass
@@ -35,10 +25,8 @@ class Region:
     specs: Iterable[TableSpec]
     origin: int
     until: int
-    lags: Lags = field(default_factory=Lags)
-    silent_from: int = FOREVER
-    recording: type[Recording] = Recording
-    listings: dict[str, list[Json]] = field(default_factory=dict)
+
+    recording = Recording
 
     @cached_property
     def tables(self) -> dict[str, Recording]:
@@ -65,7 +53,7 @@ class Region:
     @property
     def published(self) -> int:
         """The first minute that CloudWatch does not have yet."""
-        return min(self.until - self.lags.publish, self.silent_from)
+        return self.until - PUBLISH_MINUTES
 
     def epoch(self, minute: int) -> int:
         return self.origin + 60 * minute
@@ -79,22 +67,8 @@ class Region:
     def table_arn(self, name: str) -> str:
         return self.arn("dynamodb", resource_id(name, None))
 
-    def table_id(self, name: str) -> str:
-        return str(uuid.uuid5(uuid.NAMESPACE_URL, self.table_arn(name)))
-
-    def find(self, metric: str, dimensions: dict[str, str]) -> SimulatedSeries | None:
+    def find(self, metric: Json) -> SimulatedSeries | None:
+        name, dimensions = metric["MetricName"], {pair["Name"]: pair["Value"] for pair in metric.get("Dimensions", ())}
         table = self.tables.get(dimensions.get("TableName", ""))
-        catalogue = table.catalogue(metric) if table else self.quotas
-        return catalogue.get((metric, frozenset(dimensions.items()))) if catalogue else None
-
-    def indexed(self, metric: str | None, since: int, lag: int) -> list[tuple[str, Dimensions, SimulatedSeries]]:
-        """The series that an index knows: those with data since a minute, and older than its lag."""
-        parts = [metric] if metric else ["Throttle", "Consumed"]
-        catalogues = [self.quotas, *(table.catalogue(part) for table in self.tables.values() for part in parts)]
-        known_before = min(self.until - self.lags.publish - lag, self.published)
-        return [
-            (name, dimensions, series)
-            for catalogue in catalogues
-            for (name, dimensions), series in catalogue.items()
-            if metric in (None, name) and min(series.last, self.silent_from) > since and series.first < known_before
-        ]
+        catalogue = table.catalogue(name) if table else self.quotas
+        return catalogue.get((name, frozenset(dimensions.items())))

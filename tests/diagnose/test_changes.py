@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from ddbdiag.collect import trail
-from ddbdiag.simulator.region import Lags
 from tests.simulator import (
     USER_AGENTS,
     ChangeSpec,
@@ -23,6 +22,7 @@ from tests.simulator import (
     TrailNoiseSpec,
     TroubleSpec,
 )
+from tests.simulator.region import Lags
 from tests.support import NOW, diagnosis_of, only_incident, refusing
 
 LOOKUPS = "cloudtrail", "LookupEvents"

@@ -3,7 +3,6 @@
 from ddbdiag.simulator import showcases
 from ddbdiag.simulator.behaviours import UsersSpec, WorkersSpec
 from ddbdiag.simulator.cloud import HOME_ACCOUNT, session
-from ddbdiag.simulator.region import Lags
 from ddbdiag.simulator.spec import (
     DAY,
     FOREVER,
@@ -17,13 +16,14 @@ from ddbdiag.simulator.spec import (
     SplitSpec,
     Surge,
 )
-from ddbdiag.simulator.wire import AwsError, Call
 from tests.simulator.behaviours import AdaptiveSpec, QueueSpec
 from tests.simulator.cloud import Cloud, SimulatedAccount
 from tests.simulator.cloudtrail import TrailNoiseSpec
+from tests.simulator.region import Lags
 from tests.simulator.s3 import SimulatedObject
 from tests.simulator.simulation import Simulation, simulate
 from tests.simulator.spec import TableSpec, TroubleSpec
+from tests.simulator.wire import AwsError, Call
 from tests.simulator.writes import with_writes
 
 __all__ = [

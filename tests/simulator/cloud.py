@@ -6,20 +6,36 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from email.utils import formatdate
+from urllib.parse import urlsplit
 
-from ddbdiag.simulator import wire
-from ddbdiag.simulator.cloud import HOME_ACCOUNT, HOME_REGION, DemoCloud
-from ddbdiag.simulator.region import Lags, Region
+from botocore.awsrequest import AWSResponse
+
+from ddbdiag.dynamodb.arn import partition_of
+from ddbdiag.simulator.cloud import APIS, HOME_ACCOUNT, HOME_REGION, Body, DemoCloud
 from ddbdiag.simulator.spec import FOREVER
-from ddbdiag.simulator.wire import AwsError, Call, Json
-from tests.simulator import cloudtrail, cloudwatch, pricing, s3, s3_wire, tagging
+from tests.simulator import cloudtrail, cloudwatch, control, pricing, s3, s3_wire, tagging, wire
+from tests.simulator.region import Lags, Region
 from tests.simulator.spec import TableSpec
-from tests.simulator.troubles import TroubledRecording
+from tests.simulator.wire import AwsError, Call, Json
 from tests.simulator.writes import with_write_from
 
 WRITE_VERBS = ("Update", "Register", "Deregister", "Put", "Delete", "Request", "Create")
 # The access key of an assumed role tells later calls their account.
 ROLE_KEY = re.compile(r"ASIA(\d{12})ROLE")
+
+
+def _get_caller_identity(region: Region, _params: Json) -> Json:
+    arn = f"arn:{partition_of(region.name)}:sts::{region.account}:assumed-role/on-call/ddbdiag"
+    return {"Account": region.account, "Arn": arn, "UserId": "AROASIMULATED:ddbdiag"}
+
+
+READ_APIS = {
+    **APIS,
+    **control.APIS,
+    "GetCallerIdentity": _get_caller_identity,
+    "GetInsightRuleReport": cloudwatch.get_insight_rule_report,
+    "ListMetrics": cloudwatch.list_metrics,
+}
 
 
 @dataclass
@@ -44,6 +60,7 @@ class Cloud(DemoCloud):
         self, now: float, tables: Iterable[TableSpec] = (), account: str = HOME_ACCOUNT, region: str = HOME_REGION
     ) -> None:
         super().__init__(now, ())
+        self.now, self.origin = int(now), int(now) // 60 * 60
         self.account, self.region = account, region
         self.accounts: dict[str, SimulatedAccount] = {}
         self.lags = Lags()
@@ -93,6 +110,22 @@ class Cloud(DemoCloud):
         self._silent_from = minute
         self._regions.clear()
 
+    def before_send(self, request, **_) -> AWSResponse:
+        """The handler for botocore's `before-send` event."""
+        headers = {
+            name.lower(): value.decode() if isinstance(value, bytes) else value
+            for name, value in request.headers.items()
+        }
+        body = request.body.read() if hasattr(request.body, "read") else request.body or b""
+        url = urlsplit(request.url)
+        status, reply_headers, content = self.respond(
+            {"host": url.netloc, **headers},
+            body.encode() if isinstance(body, str) else body,
+            request.method,
+            f"{url.path}?{url.query}",
+        )
+        return AWSResponse(request.url, status, reply_headers, Body(content))
+
     def respond(self, headers: Mapping[str, str], body: bytes, method: str = "POST", path: str = "/") -> wire.Response:
         """`path` includes the query. The reply to a HEAD has no body, and a Content-Length that must be kept."""
         service, headers = "", {name.lower(): value for name, value in headers.items()}
@@ -113,9 +146,7 @@ class Cloud(DemoCloud):
         key = call.account, call.region
         if key not in self._regions:
             specs = self.accounts[call.account].regions.get(call.region, [])
-            self._regions[key] = Region(
-                *key, specs, self.origin, self.minute, self.lags, self._silent_from, TroubledRecording
-            )
+            self._regions[key] = Region(*key, specs, self.origin, self.minute, self.lags, self._silent_from)
         return self._regions[key]
 
     def _answer(self, call: Call) -> Json:
@@ -167,7 +198,9 @@ class Cloud(DemoCloud):
             case "DescribeRegions":
                 names = sorted({self.region, *self.accounts[call.account].regions})
                 return {"regionInfo": [{"regionName": name, "optInStatus": "opt-in-not-required"} for name in names]}
-        return super()._answer(call)
+        if not (api := READ_APIS.get(call.name)):
+            raise AwsError("UnknownOperationException", f"The simulated account has no {call.service} {call.name}.")
+        return api(self._region(call), call.params)
 
     def _assume_role(self, params: Json) -> Json:
         role = params["RoleArn"]

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ddbdiag.simulator import cloudtrail, control
-from ddbdiag.simulator.region import Region
+from ddbdiag.simulator import control
 from ddbdiag.simulator.spec import USER_AGENTS, ChangeSpec, ScalingSpec
-from ddbdiag.simulator.trail_calls import AUTO_SCALING, DYNAMODB, SimulatedActor, SimulatedTrailCall, actor_of
-from ddbdiag.simulator.wire import AwsError, Json
+from tests.simulator import trail_records
+from tests.simulator.control import scheduled_action
+from tests.simulator.region import Region
+from tests.simulator.trail_calls import AUTO_SCALING, DYNAMODB, SimulatedActor, SimulatedTrailCall, actor_of
+from tests.simulator.wire import AwsError, Json
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def _scaling_requests(region: Region, old: ScalingSpec | None, change: ChangeSpe
         yield "DeleteScalingPolicy", {"PolicyName": control.policy_name(change.operation)}
     for schedule in new.schedules:
         if schedule not in old.schedules:
-            yield "PutScheduledAction", control.scheduled_action(region, schedule)
+            yield "PutScheduledAction", scheduled_action(region, schedule)
     for name in sorted({each.name for each in old.schedules} - {each.name for each in new.schedules}):
         yield "DeleteScheduledAction", {"ScheduledActionName": name}
 
@@ -71,5 +73,5 @@ def lookup_events(region, params, noise):
     if key not in region.listings:
         calls = [call for table in region.tables.values() for call in _scaling_calls(region, table)]
         calls += [call for each in noise for call in _noise_calls(region, each)]
-        region.listings[key] = cloudtrail.history(region, calls)
-    return cloudtrail.matching(region.listings[key], params)
+        region.listings[key] = trail_records.history(region, calls)
+    return trail_records.matching(region.listings[key], params)

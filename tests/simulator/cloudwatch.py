@@ -1,4 +1,4 @@
-"""GetMetricData in full: its limits, its paging, its bill, and Metrics Insights."""
+"""CloudWatch in full: its limits, retention, lagging indexes, paging and bill, and Metrics Insights."""
 
 import math
 import re
@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import msgspec
 
-from ddbdiag.simulator.cloudwatch import (
-    INDEXED_MINUTES,
-    MAX_SERIES,
-    answer_query,
-    period_of,
-    read_series,
-    requested_minutes,
-    result_of,
-)
-from ddbdiag.simulator.wire import AwsError, Json
+from ddbdiag.dynamodb.metric_names import NAMESPACE
+from ddbdiag.simulator import cloudwatch, control
+from ddbdiag.simulator.cloudwatch import read_series
+from ddbdiag.simulator.spec import DAY
+from tests.simulator.region import Region
+from tests.simulator.wire import AwsError, Json, page
 
+MAX_SERIES = 500
+INDEXED_MINUTES = 14 * DAY
+# The age, in minutes, up to which each resolution is kept.
+RETENTION = {15 * DAY: 1, 63 * DAY: 5, 455 * DAY: 60}
 MAX_QUERIES = 500
 MAX_ANALYSED = 10_000
 PAGE_SLOTS = 100_800
@@ -33,6 +33,64 @@ class Metered(NamedTuple):
     reply: Json
     metrics: int
     slots: int
+
+
+def result_of(identifier: str, label: str, points: tuple[list[int], list[float]], params: Json) -> Json:
+    order = 1 if params.get("ScanBy") == "TimestampAscending" else -1
+    times, values = points[0][::order], points[1][::order]
+    return {"Id": identifier, "Label": label, "Timestamps": times, "Values": values, "StatusCode": "Complete"}
+
+
+def period_of(holder: Json) -> int:
+    seconds = holder.get("Period", 0)
+    if seconds <= 0 or seconds % 60:
+        raise AwsError("ValidationError", "The parameter Period must be a multiple of 60.")
+    return int(seconds // 60)
+
+
+def requested_minutes(region: Region, params: Json) -> tuple[int, int, int]:
+    """The start and end of a request, and the resolution that is still kept for its start."""
+    age = region.until - region.minute(params["StartTime"])
+    resolution = next((minutes for kept, minutes in RETENTION.items() if age <= kept), 60)
+    start = region.minute(params["StartTime"] // (60 * resolution) * 60 * resolution)
+    return start, region.minute(params["EndTime"] + 59), resolution
+
+
+def answer_query(region: Region, query: Json, params: Json, start: int, end: int, resolution: int) -> Json:
+    stat = query["MetricStat"]
+    metric, period = stat["Metric"], period_of(stat)
+    series = region.find(metric) if metric["Namespace"] == NAMESPACE else None
+    points: tuple[list[int], list[float]] = [], []
+    if series and not period % resolution:
+        expired_slots = max(0, math.ceil((region.until - max(RETENTION) - start) / period))
+        points = read_series(region, series, start + expired_slots * period, end, period, stat["Stat"])
+    return result_of(query["Id"], query.get("Label", metric["MetricName"]), points, params)
+
+
+def list_metrics(region: Region, params: Json) -> Json:
+    key = repr({name: value for name, value in params.items() if name != "NextToken"})
+    if key not in region.listings:
+        since = region.until - (180 if params.get("RecentlyActive") else INDEXED_MINUTES)
+        filters = [(each["Name"], each.get("Value")) for each in params.get("Dimensions", ())]
+        region.listings[key] = [
+            cloudwatch.listed_metric(metric, at)
+            for metric, at, _ in region.indexed(params.get("MetricName"), since, region.lags.listing)
+            if params.get("Namespace", NAMESPACE) == NAMESPACE
+            and all((name, value) in at if value else name in dict(at) for name, value in filters)
+        ]
+    return page("Metrics", region.listings[key], params, MAX_SERIES)
+
+
+def get_insight_rule_report(region: Region, params: Json) -> Json:
+    named = control.with_insights(region)
+    if not any(params["RuleName"] in control.insight_rules(region, table.spec, index) for table, index in named):
+        raise AwsError("ResourceNotFoundException", "The rule does not exist.", 404)
+    period, start = period_of(params), region.minute(params["StartTime"])
+    if params.get("MaxContributorCount", 10) > 25 or region.minute(params["EndTime"]) - start > DAY:
+        raise AwsError("InvalidParameterValue", "A report has at most 25 contributors and spans at most 24 hours.")
+    expired_slots = max(0, math.ceil((region.until - min(RETENTION) - start) / period))
+    kept = {"StartTime": region.epoch(start + expired_slots * period)}
+    return cloudwatch.get_insight_rule_report(region, params | kept)
 
 
 def _validate(params):

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from ddbdiag.simulator.pricing import ON_DEMAND, PROVISIONED
-from ddbdiag.simulator.wire import Json, page
+from tests.simulator.wire import Json, page
 
+PROVISIONED, ON_DEMAND = "Provisioned IOPS", "Amazon DynamoDB PayPerRequest Throughput"
 # Each Region's prefix of usage types, and a made-up multiple of us-east-1's prices. Other Regions have no products.
 REGIONS = {
     "us-east-1": ("", 1),

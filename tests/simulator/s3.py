@@ -4,7 +4,7 @@ import hashlib
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from ddbdiag.simulator.wire import AwsError, Call, Json
+from tests.simulator.wire import AwsError, Call, Json
 
 PAGE_SIZE = 1000
 

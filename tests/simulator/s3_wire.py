@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from email.utils import formatdate
 from urllib.parse import parse_qsl, unquote
 
-from ddbdiag.simulator import wire
-from ddbdiag.simulator.wire import AwsError, Call, Json
+from tests.simulator import wire
+from tests.simulator.wire import AwsError, Call, Json
 
 VIRTUAL_HOST = re.compile(r"(.+)\.s3[.-]")
 METADATA = "x-amz-meta-"

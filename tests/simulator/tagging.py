@@ -1,7 +1,7 @@
 """The Resource Groups Tagging API."""
 
-from ddbdiag.simulator.region import Region
-from ddbdiag.simulator.wire import AwsError, Json, page
+from tests.simulator.region import Region
+from tests.simulator.wire import AwsError, Json, page
 
 PAGE_SIZE = 100
 

@@ -8,7 +8,7 @@ from itertools import product
 
 from ddbdiag.dynamodb.limits import OPERATIONS, Operation
 from ddbdiag.simulator.spec import DAY, ChangeSpec, ScalingSpec, ScheduleSpec, TableSpec
-from ddbdiag.simulator.wire import AwsError, Call, Json
+from tests.simulator.wire import AwsError, Call, Json
 
 TABLE_QUOTA_CODES = ("L-CF0CBE56", "L-AB614373")
 # The groups of UpdateTable's parameters, and the field of a ChangeSpec that each sets.

@@ -2,8 +2,8 @@ from itertools import count
 
 import pytest
 
-from ddbdiag.simulator.region import Lags
 from tests.simulator import AwsError, IndexSpec, LaneSpec, Surge, TableSpec
+from tests.simulator.region import Lags
 from tests.watch.job import Job, capped, is_search, quiet
 
 

@@ -10,10 +10,10 @@ import pytest
 
 from ddbdiag import CannotRun
 from ddbdiag.aws_lambda import handler
-from ddbdiag.simulator.region import Lags
 from ddbdiag.watch.notify import post
 from tests.loopback import serve
 from tests.simulator import Cloud, SimulatedObject
+from tests.simulator.region import Lags
 from tests.support import NOW, refusing
 from tests.watch.job import PAGERDUTY, SECRET, actions, capped, quiet
 

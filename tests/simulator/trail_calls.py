@@ -5,12 +5,12 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from ddbdiag.dynamodb.arn import resource_id
-from ddbdiag.dynamodb.limits import OPERATIONS
 from ddbdiag.simulator import control
+from ddbdiag.simulator.cloudtrail import SCALING_ROLE, SCALING_SESSION, throughput
 from ddbdiag.simulator.recording import Recording
-from ddbdiag.simulator.region import Region
 from ddbdiag.simulator.spec import ChangeSpec
-from ddbdiag.simulator.wire import Json
+from tests.simulator.region import Region
+from tests.simulator.wire import Json
 
 DYNAMODB = "dynamodb.amazonaws.com"
 # Application Auto Scaling logs under the same source as EC2's.
@@ -36,11 +36,7 @@ class SimulatedTrailCall(NamedTuple):
     error: str | None = None
 
 
-SCALER = SimulatedActor(
-    "AWSServiceRoleForApplicationAutoScaling_DynamoDBTable",
-    "AutoScaling-UpdateDesiredCapacity",
-    "dynamodb.application-autoscaling.amazonaws.com",
-)
+SCALER = SimulatedActor(SCALING_ROLE, SCALING_SESSION, "dynamodb.application-autoscaling.amazonaws.com")
 
 
 def actor_of(change: ChangeSpec) -> SimulatedActor:
@@ -56,18 +52,11 @@ def calls_about(region: Region, table: Recording) -> Iterator[SimulatedTrailCall
     for each in table.spec.indexes:
         if each.backfill and each.backfill[0] < table.run.until:
             born = each.backfill[0]
-            throughput = _throughput(table, each.name, born)
-            created = {"IndexName": each.name} | (
-                {"ProvisionedThroughput": throughput} if any(throughput.values()) else {}
-            )
+            units = throughput(table, each.name, born)
+            created = {"IndexName": each.name} | ({"ProvisionedThroughput": units} if any(units.values()) else {})
             request = {"GlobalSecondaryIndexUpdates": [{"Create": created}]}
             yield _update(region, table, born, actor_of(ChangeSpec(born)), request)
     yield from _scaling_steps(region, table)
-
-
-def _throughput(table: Recording, index: str | None, minute: int) -> Json:
-    """As it was just before this minute."""
-    return {f"{op.title()}CapacityUnits": table.run.gates[index, op].capacity_before(minute) for op in OPERATIONS}
 
 
 def _on(index: str | None, settings: Json) -> Json:
@@ -83,14 +72,14 @@ def _table_request(table: Recording, at: int, index: str | None, changes: list[C
         word = change.operation.title()
         if change.capacity:
             # The API wants both figures, so the unchanged one is repeated.
-            both = settings.setdefault("ProvisionedThroughput", _throughput(table, index, at + 1))
+            both = settings.setdefault("ProvisionedThroughput", throughput(table, index, at + 1))
             both[f"{word}CapacityUnits"] = change.capacity
         if change.maximum:
             settings.setdefault("OnDemandThroughput", {})[f"Max{word}RequestUnits"] = change.maximum
         if change.warm:
             settings.setdefault("WarmThroughput", {})[f"{word}UnitsPerSecond"] = change.warm
         if change.on_demand is False:
-            settings.setdefault("ProvisionedThroughput", _throughput(table, index, at + 1))
+            settings.setdefault("ProvisionedThroughput", throughput(table, index, at + 1))
         # Terraform sends the mode along with new capacity, even when it has not changed.
         if change.on_demand is not None or (change.capacity and not index and "Terraform/" in change.user_agent):
             mode = {"BillingMode": "PAY_PER_REQUEST" if change.on_demand else "PROVISIONED"}
@@ -103,7 +92,7 @@ def _update(region: Region, table: Recording, at: int, actor: SimulatedActor, re
     names = name, region.table_arn(name), region.table_id(name)
 
     def shown(index: str | None) -> Json:
-        return {"ProvisionedThroughput": _throughput(table, index, at + 1 if switched else at)}
+        return {"ProvisionedThroughput": throughput(table, index, at + 1 if switched else at)}
 
     description: dict[str, Any] = dict(zip(("TableName", "TableArn", "TableId"), names, strict=True))
     description |= {"TableStatus": "UPDATING", **shown(None)}
@@ -123,9 +112,9 @@ def _scaling_steps(region: Region, table: Recording) -> Iterator[SimulatedTrailC
         for step in gate.activities:
             if step.outcome not in ("done", "failed"):
                 continue
-            throughput = _throughput(table, gate.name, step.minute)
-            throughput[f"{gate.operation.title()}CapacityUnits"] = step.capacity
-            call = _update(region, table, step.minute, SCALER, _on(gate.name, {"ProvisionedThroughput": throughput}))
+            units = throughput(table, gate.name, step.minute)
+            units[f"{gate.operation.title()}CapacityUnits"] = step.capacity
+            call = _update(region, table, step.minute, SCALER, _on(gate.name, {"ProvisionedThroughput": units}))
             # A step that new bounds force must not come before the call that set them.
             call = call._replace(time=call.time + (2 if step.trigger == "person" else -control.SCALING_SECONDS))
             if step.outcome == "failed":
