@@ -21,12 +21,13 @@ from ddbdiag.explain.alarms import Alarm, read_alarms
 from ddbdiag.model.place import place_key
 from ddbdiag.report import phrases
 from ddbdiag.timeouts import wait_for_overruns
+from ddbdiag.watch.metrics import embedded_metrics
 from ddbdiag.watch.run import PassOptions, PassOutcome
 from ddbdiag.watch.store.bucket import parse_s3_address
 
 CONFIG_VARIABLE = "DDBDIAG_CONFIG"
 RETURN_SECONDS = 2  # kept back, so that the handler returns before Lambda stops it
-LEAST_SECONDS = 10
+MIN_SECONDS = 10
 MAX_GAPS = 3
 # Each is the most to wait, and never more than a quarter of the time that is left.
 CONFIG_SECONDS, LEASE_SECONDS, OVERRUN_SECONDS = 10, 30, 30
@@ -43,7 +44,7 @@ class LambdaContext(Protocol):
 def handler(event: object, context: LambdaContext) -> dict[str, object]:
     """Logs and returns a summary, in which `pass` is ok, busy or skipped. Raises CannotRun if the pass failed.
 
-    The stack's alarm counts the summaries that say ok, so it also sees passes that time out or never start.
+    The stack's alarm counts the metric SoundPasses, so it also sees passes that time out or never start.
     """
 
     def seconds_left() -> float:
@@ -66,7 +67,7 @@ def _summary_of_pass(alarms: list[Alarm], ends_at: float) -> dict[str, object]:
 
     if alarms and not any(alarm.firing for alarm in alarms):
         return {"pass": "skipped"}
-    if ends_at - time.monotonic() < LEAST_SECONDS:
+    if ends_at - time.monotonic() < MIN_SECONDS:
         raise BadUsage("The function's timeout is too short for a pass. Set it to 280 seconds.")
     config, config_failure = _config(at_most(CONFIG_SECONDS))
     request = Request(config=config, session=_session())
@@ -75,15 +76,18 @@ def _summary_of_pass(alarms: list[Alarm], ends_at: float) -> dict[str, object]:
     options = PassOptions(
         show=_log,
         alarmed=_tables_by_place(alarms),
-        most_seconds=ends_at - time.monotonic(),
+        max_seconds=ends_at - time.monotonic(),
         wait_seconds=at_most(LEASE_SECONDS) if alarms else 0,
         local_pages=False,
     )
     if not (passed := api.cron_pass(request, options=options)):
         return {"pass": "busy"}
-    if failures := [*filter(None, [config_failure]), *_failures(passed)]:
+    report, failures = passed.diagnosis, [*filter(None, [config_failure]), *_failures(passed)]
+    counts = {"SoundPasses": int(not failures), "OpenProblems": passed.open_problems, "Gaps": len(report.gaps)}
+    function_name = os.environ.get("AWS_LAMBDA_FUNCTION_NAME", "ddbdiag")
+    print(json.dumps(embedded_metrics(function_name, counts, time.time())), flush=True)
+    if failures:
         raise CannotRun(" ".join(failures))
-    report = passed.diagnosis
     return {"pass": "ok", "verdict": report.verdict, "incidents": len(report.incidents), "gaps": len(report.gaps)}
 
 
@@ -93,7 +97,7 @@ def _session() -> boto3.Session:
     return boto3.Session()
 
 
-def _config(most_seconds: float) -> tuple[Config | Path, str | None]:
+def _config(max_seconds: float) -> tuple[Config | Path, str | None]:
     """And why, if the last copy had to do."""
     if not (address := os.environ.get(CONFIG_VARIABLE, "").strip()):
         raise BadUsage(f"Set {CONFIG_VARIABLE} to the config file's path or s3:// address.")
@@ -103,7 +107,7 @@ def _config(most_seconds: float) -> tuple[Config | Path, str | None]:
     if not key:
         raise BadUsage(f"{CONFIG_VARIABLE} names no file. Give an address such as s3://{bucket}/config.toml.")
     clients, failure = (
-        RunContext.of(Config(), _session()).unbilled_clients(time.monotonic() + most_seconds),
+        RunContext.of(Config(), _session()).unbilled_clients(time.monotonic() + max_seconds),
         None,
     )
     try:
@@ -124,7 +128,7 @@ def _tables_by_place(alarms: list[Alarm]) -> dict[str, set[str]]:
 
 
 def _log(passed: PassOutcome) -> None:
-    for text in (*passed.news, *passed.new_gaps, *filter(None, [passed.missed_beat])):
+    for text in (*passed.news, *passed.new_gaps, *passed.missed_heartbeat):
         print(text, flush=True)
 
 
@@ -133,7 +137,6 @@ def _failures(passed: PassOutcome) -> list[str]:
 
     A monitor that is down makes no pass unsound, and it notices the missed heartbeat by itself.
     """
-    undelivered = [line for line in passed.undelivered if line != passed.missed_beat]
     if passed.failure:
-        return [str(passed.failure), *undelivered]
-    return (phrases.gaps(passed.diagnosis)[:MAX_GAPS] if passed.blind else []) + undelivered
+        return [str(passed.failure), *passed.not_sent]
+    return (phrases.gaps(passed.diagnosis)[:MAX_GAPS] if passed.blind else []) + passed.not_sent

@@ -55,8 +55,10 @@ def command(test_notify: bool, **options: Any) -> None:
     settings = CronSettings(request.config)
     if test_notify:
         sent, failures = send_test(settings, request.context)
-        for line, failed in [*((f"Sent to {name}.", False) for name in sent), *((it, True) for it in failures)]:
-            click.echo(line, err=failed)
+        for name in sent:
+            click.echo(f"Sent to {name}.")
+        for failure in failures:
+            click.echo(failure, err=True)
         sys.exit(output.HAS_GAPS if failures else 0)
 
     def show(passed: PassOutcome) -> None:

@@ -1,90 +1,73 @@
-"""Trouble with the watch itself, which must not pass for a quiet account. These functions are pure."""
-
-from collections.abc import Mapping
-
-from msgspec.structs import replace
+"""Alerts about the watch itself, whose troubles must not pass for a quiet account."""
 
 from ddbdiag.collect.polling import Poll
 from ddbdiag.model.coverage import Gap
 from ddbdiag.model.finding import Severity, stable_id
 from ddbdiag.report import phrases
-from ddbdiag.watch.state import Notice, NoticeKind, Record, State
+from ddbdiag.watch.alerts import Alert, AlertKind
+from ddbdiag.watch.state import State
 from ddbdiag.window import DAY
 
 
-def memory_lost(now: int) -> Notice:
+def notice(job: str, kind: AlertKind, title: str, text: str, severity: Severity = "warning", where: str = "") -> Alert:
+    """`job` stands for the store, so that two jobs never share an alert at PagerDuty."""
+    return Alert(kind, f"{kind}-{stable_id(job, where)}", title, text, severity, where)
+
+
+def store_unusable(job: str, why: str = "", blind: bool = False) -> Alert:
+    effect = "It cannot see AWS either." if blind else "It still tells of throttling, and may repeat itself."
     text = (
-        "Its state was deleted or damaged, so it starts afresh. Messages may be repeated, "
-        "and alerts that were open may have to be resolved by hand."
+        f"{why} {effect} Where each pass has a new container, throttling that turns serious late may be told half an "
+        "hour late, and only PagerDuty hears when this is over. If no pass was missed, resolve its alert by hand."
     )
-    return Notice("memory", "ddbdiag lost its memory", text, now, raised=True)
+    name = f"no-store-{stable_id(job)}"
+    return Alert("store", name, "ddbdiag cannot use its store", text, "critical" if blind else "warning")
 
 
-def store_unusable(why: str, blind: bool) -> Notice:
-    """It has no time of its own, so that every pass without the store gives it the same key."""
-    effect = "It cannot see AWS either" if blind else "It tells PagerDuty of incidents at once, and others hourly"
-    text = f"{why} {effect}. Where each pass has a new container, only PagerDuty will hear that this is over."
-    severity: Severity = "critical" if blind else "warning"
-    return Notice("store", "ddbdiag cannot use its store", text, 0, severity, raised=True)
-
-
-def updated(state: State, poll: Poll, short_of: str | None, blind_passes: int) -> dict[str, Notice]:
-    """`short_of` says why, if something was skipped for cost."""
-    snapshot, now, records = poll.snapshot, poll.snapshot.taken_at, state.records
-    notices = {name: replace(notice, told=dict(notice.told)) for name, notice in state.notices.items()}
-
-    def hold(kind: NoticeKind, title: str, text: str, name: str = "") -> None:
-        notice = notices.setdefault(name or kind, Notice(kind, title, text, now, raised=True))
-        notice.title, notice.text, notice.closed = title, text, False
-
-    _count_blind_passes(notices, poll, _blind_places(snapshot.coverage.gaps, records), blind_passes)
+def found_in(job: str, state: State, poll: Poll, short_of: str | None) -> list[Alert]:
+    """What is wrong in this pass. `short_of` says why, if something was skipped for cost."""
+    found = [_blind(job, gap) for gap in _blinding_gaps(state, poll)]
+    if missing := _missing_tables(poll):
+        found.append(notice(job, "unmatched", *missing, where=poll.selection))
+    if failure := next((seen.tags_failure for seen in poll.snapshot.observed if seen.tags_failure), None):
+        text = f"Incidents may not reach the teams that own them: {failure}."
+        found.append(notice(job, "tags", "ddbdiag cannot read tags", text))
     if short_of:
         text = (
             f"Some reading is skipped because {short_of}. Ongoing serious incidents come first; the rest may be seen "
             "late. The budget starts again at midnight UTC, or raise daily_budget."
         )
-        hold("budget", "ddbdiag is short of budget", text, f"budget {now // DAY}")
-    selections = {cursor.selection for cursors in state.cursors.values() for cursor in cursors}
-    may_be_by_hand = bool(selections - {"", poll.selection})
-    _count_missing_tables(notices, poll, blind_passes if may_be_by_hand else 1, blind_passes)
-    tags_failure = next((it.tags_failure for it in snapshot.observed if it.tags_failure), None)
-    if tags_failure:
-        hold("tags", "ddbdiag cannot read tags", f"Incidents may not reach the teams that own them: {tags_failure}.")
-    tags_are_fine = any(it.tags is not None for it in snapshot.tables) or all(it.closed for it in records.values())
-    for notice in notices.values():
-        over = {
-            "tags": tags_are_fine and not tags_failure,
-            "budget": notice.since // DAY != now // DAY,
-            "memory": notice.since < now and bool(poll.cursors),
-        }
-        notice.closed |= over.get(notice.kind, False)
-        notice.closed_at = (notice.closed_at or now) if notice.closed else 0
-    return notices
+        found.append(notice(job, "budget", "ddbdiag is short of budget", text))
+    if poll.snapshot.taken_at < state.lost_at + DAY:
+        text = (
+            "Its state was deleted or damaged, so it started afresh. Messages may be repeated, and alerts about "
+            "anything that was no longer throttling may have to be resolved by hand."
+        )
+        found.append(notice(job, "memory", "ddbdiag lost its memory", text))
+    return found
 
 
-def _count_missing_tables(notices: dict[str, Notice], poll: Poll, to_raise: int, to_end: int) -> None:
-    """Each selection has its own notice, so that one pass by hand over other tables neither raises nor ends one."""
-    missing = _missing_tables(poll)
-    known = {name: notice for name, notice in notices.items() if notice.kind == "unmatched"}
-    own = next(
-        (name for name, it in known.items() if it.where in ("", poll.selection)),
-        f"unmatched {stable_id(poll.selection)}",
-    )
-    if missing:
-        notice = notices.setdefault(own, Notice("unmatched", *missing, poll.snapshot.taken_at))
-        (notice.title, notice.text), notice.where, notice.closed = missing, poll.selection, False
-        notice.raised |= notice.streak + 1 >= to_raise
-        notice.streak = 0 if notice.raised else notice.streak + 1
-        known.pop(own, None)
-    for name, notice in known.items():
-        if not notice.raised:
-            del notices[name]
-        elif name == own:
-            notice.streak = 0
-            notice.closed |= poll.unmatched is not None
-        elif poll.cursors:
-            notice.streak += 1
-            notice.closed |= notice.streak >= to_end
+def update_notices(state: State, found: list[Alert], poll: Poll, wait: int, by_hand: bool) -> None:
+    """Blindness takes `wait` seconds to fire and as long to end, so that a shaky link is one message."""
+    alerts, now = state.alerts, poll.snapshot.taken_at
+    for alert in found:
+        alerts.hold(alert, now, wait if alert.kind == "blind" or by_hand else 0)
+    unseen = tuple(alert.where for alert in found if alert.kind == "blind")
+    for alert in alerts.of_kind("blind"):
+        if not alert.where.startswith(unseen):
+            is_watched = any(place.startswith(alert.where) for place in poll.cursors)
+            alerts.release(alert, now, wait, "recovered" if is_watched else "unwatched")
+    has_tags = any(table.tags is not None for table in poll.snapshot.tables)
+    was_checked: dict[AlertKind, bool] = {
+        "budget": True,
+        "memory": True,
+        "unmatched": poll.unmatched is not None and not by_hand,
+        "tags": has_tags or all(record.closed for record in state.records.values()),
+    }
+    for alert in list(alerts.open.values()):
+        is_stale = alert.kind == "unmatched" and alert.where != state.selection and not by_hand
+        if (was_checked.get(alert.kind) or is_stale) and alert not in found:
+            alerts.release(alert, now, DAY if alert.kind == "budget" else 0)
 
 
 def _missing_tables(poll: Poll) -> tuple[str, str] | None:
@@ -93,43 +76,26 @@ def _missing_tables(poll: Poll) -> tuple[str, str] | None:
         return "A watched table is missing", " ".join(poll.unmatched.values())
     if poll.unmatched is None or any(place.table_count for place in places):
         return None
-    others = " or anywhere else that was read" * (len(places) > 1)
-    advice = "Check the account, the Region and --exclude."
-    return "There are no tables to watch", f"No table is watched in {places[0].key}{others}. {advice}"
+    where = f"{places[0].key} or anywhere else that was read" if len(places) > 1 else places[0].key
+    text = f"No table is watched in {where}. Check the account, the Region and --exclude."
+    return "There are no tables to watch", text
 
 
-def _blind_places(gaps: list[Gap], records: Mapping[str, Record]) -> dict[str, Gap]:
-    """The gap, by the key of each place or account where throttling or its end may go unseen."""
-    open_tables = {(it.incident.place_key, it.incident.table) for it in records.values() if not it.closed}
-    return {
+def _blinding_gaps(state: State, poll: Poll) -> list[Gap]:
+    """One for each place or account where throttling, or its end, may go unseen."""
+    open_tables = {(one.incident.place_key, one.incident.table) for one in state.records.values() if not one.closed}
+    by_place = {
         gap.place_key: gap
-        for gap in gaps
+        for gap in poll.snapshot.coverage.gaps
         if not gap.for_cost or gap.kind == "search"
         if gap.meaning.hides_throttling or (gap.meaning.hides_recovery and (gap.place_key, gap.table) in open_tables)
     }
+    return list(by_place.values())
 
 
-def _count_blind_passes(notices: dict[str, Notice], poll: Poll, blind: dict[str, Gap], enough: int) -> None:
-    """It takes as many passes in a row to end the notice as to raise it, so that a shaky link is one message."""
-    for where, gap in blind.items():
-        why = phrases.gap_sentence(gap.meaning.what + f" of {gap.table}" * bool(gap.table), gap.why)
-        unseen = f"account {where}" if where else gap.meaning.what if gap.kind == "accounts" else "AWS"
-        notice = notices.setdefault(
-            f"blind {where}", Notice("blind", "", "", poll.snapshot.taken_at, "critical", where)
-        )
-        notice.title = f"ddbdiag cannot see {unseen}"
-        notice.text, notice.ending = f"Throttling there, or its end, may go unreported. {why}", "recovered"
-    for name, notice in [pair for pair in notices.items() if pair[1].kind == "blind"]:
-        if notice.where in blind:
-            notice.streak, notice.closed = 0 if notice.raised else notice.streak + 1, False
-            if notice.streak >= enough:
-                notice.raised, notice.streak = True, 0
-        elif any(notice.where.startswith(wider) for wider in blind):
-            continue
-        elif not notice.raised:
-            del notices[name]
-        elif not notice.closed:
-            notice.streak += 1
-            if notice.streak >= enough:
-                watched = any(place.startswith(notice.where) for place in poll.cursors)
-                notice.closed, notice.ending = True, "recovered" if watched else "unwatched"
+def _blind(job: str, gap: Gap) -> Alert:
+    what = f"{gap.meaning.what} of {gap.table}" if gap.table else gap.meaning.what
+    everything = gap.meaning.what if gap.kind == "accounts" else "AWS"
+    title = f"ddbdiag cannot see account {gap.place_key}" if gap.place_key else f"ddbdiag cannot see {everything}"
+    text = f"Throttling there, or its end, may go unreported. {phrases.gap_sentence(what, gap.why)}"
+    return notice(job, "blind", title, text, "critical", gap.place_key)

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
 
@@ -16,32 +16,17 @@ from ddbdiag.report import html
 from ddbdiag.report.html import SiteNotice, SitePage
 from ddbdiag.report.page_clock import PageClock
 from ddbdiag.report.view import FindingView
-from ddbdiag.watch.reports import INDEX, LATEST, LATEST_JSON, Reports, page_of
+from ddbdiag.watch.alerts import Alert
+from ddbdiag.watch.files import INDEX, LATEST, LATEST_JSON, METRICS, foreign_files, page_of
+from ddbdiag.watch.reports import Reports
 from ddbdiag.watch.settings import CronSettings
-from ddbdiag.watch.state import Notice, Record, State
+from ddbdiag.watch.state import Record, State
 from ddbdiag.watch.store.base import Store, StoreFailure
 from ddbdiag.watch.store.folder import FolderStore
 
 STALE_PASSES = 3
 MAX_HISTORY_ROWS = 1000
 WRITES_AT_ONCE = 8
-
-# What the first bytes hold, of each file that every pass replaces.
-_MARKS = dict.fromkeys((INDEX, LATEST), " · ddbdiag</title>".encode()) | {LATEST_JSON: b'{"schema_version":'}
-_HEAD_BYTES = 8192
-
-
-def is_ours(name: str, content: bytes) -> bool:
-    return _MARKS[name] in content[:_HEAD_BYTES]
-
-
-def foreign_files(folder: FolderStore) -> list[str]:
-    """Those that a pass would replace, and that do not look like ddbdiag's."""
-    found = []
-    for name in _MARKS:
-        with suppress(StoreFailure):  # writing it then fails with the reason
-            found += [name] if (content := folder.get(name)) and not is_ours(name, content) else []
-    return found
 
 
 class Site:
@@ -70,6 +55,7 @@ class Site:
         self._failures = {
             f"{name} in the --out folder is not ddbdiag's, so it was not replaced.": None for name in self._spared
         }
+        self._blindness = [notice for notice in state.alerts.notices if notice.kind == "blind"]
         self._broken: set[str] = set()
         self._rendering = threading.Lock()  # or each thread would compile the templates for itself
 
@@ -81,13 +67,17 @@ class Site:
     def report(self) -> Diagnosis:
         return replace(self._reports.latest(), report=str(self._local.path / LATEST) if self._local else None)
 
-    def write(self, undelivered: list[str]) -> None:
+    def write(self, undelivered: list[str], only_incidents: bool) -> None:
         report, due = self.report, [name for name, record in self._state.records.items() if self._is_due(name, record)]
         with ThreadPoolExecutor(WRITES_AT_ONCE) as pool:
-            latest = pool.submit(self._write_latest, report)
-            list(pool.map(self._write_incident, due))
-            latest.result()
-        self._put(INDEX, self._index(report, undelivered + self.failures), self._published)
+            writes = [] if only_incidents else [pool.submit(self._write_latest, report)]
+            for write in writes + [pool.submit(self._write_incident, name) for name in due]:
+                write.result()
+        if not only_incidents:
+            self._put(INDEX, self._index(report, undelivered + self.failures), self._published)
+
+    def write_metrics(self, text: bytes) -> None:
+        self._put(METRICS, text, self._published)
 
     def forget(self, incident_id: str) -> None:
         """What was published is left to the bucket's lifecycle rule."""
@@ -105,7 +95,7 @@ class Site:
     def _write_incident(self, name: str) -> None:
         record = self._state.records[name]
         own = self._reports.of_one(record)
-        blind = [it for it in self._reports.blindness() if own.gaps and record.incident.place_key.startswith(it.where)]
+        blind = [one for one in self._blindness if own.gaps and record.incident.place_key.startswith(one.where)]
         site = SitePage(
             f"../{INDEX}", f"../{LATEST}", notices=_shown(blind[:1]), about_one=True, unwatched=not record.is_watched
         )
@@ -116,7 +106,7 @@ class Site:
             record.published_to = self._published.address if self._published else ""
 
     def _write_latest(self, report: Diagnosis) -> None:
-        site = SitePage(INDEX, LATEST, page_of, _shown(self._reports.blindness()[:1]))
+        site = SitePage(INDEX, LATEST, page_of, _shown(self._blindness[:1]))
         self._put(LATEST, self._render(report, self._stale_at, site), self._published)
         self._put(LATEST_JSON, msgspec.json.encode(report), self._store if report.incidents else None)
 
@@ -126,9 +116,9 @@ class Site:
 
     def _put(self, name: str, content: bytes, remote: Store | None) -> bool:
         """Whether it reached both `remote` and the local folder."""
-        targets = [it for it in dict.fromkeys((None if name in self._spared else self._local, remote)) if it]
+        targets = list(filter(None, dict.fromkeys((None if name in self._spared else self._local, remote))))
         written = 0
-        for target in (it for it in targets if it.address not in self._broken or it is self._local):
+        for target in (store for store in targets if store.address not in self._broken or store is self._local):
             with self._noting(target):
                 target.put(name, content)
                 written += 1
@@ -148,14 +138,14 @@ class Site:
         current = sorted((record.incident for record in records if not record.closed), key=urgency)
         history = sorted((record for record in records if record.closed), key=lambda record: -record.end)
         unwatched = self._reports.records(watched=False)[:MAX_HISTORY_ROWS]
-        others = [notice for notice in self._reports.notices() if notice.kind not in ("blind", "unmatched")]
+        others = [one for one in self._state.alerts.notices if one.firing and one.kind not in ("blind", "unmatched")]
         when_closed = replace(report, gaps=[])  # their ends were seen, whatever this pass cannot see
         return html.page(
             "index.html",
             clock,
             outcome=report,
             stale_at=self._stale_at,
-            site=SitePage(INDEX, LATEST, page_of, _shown([*self._reports.blindness(), *others])),
+            site=SitePage(INDEX, LATEST, page_of, _shown([*self._blindness, *others])),
             current=[FindingView(report, incident, clock) for incident in current],
             history=[FindingView(when_closed, record.incident, clock) for record in history[:MAX_HISTORY_ROWS]],
             older=len(history[MAX_HISTORY_ROWS:]),
@@ -166,5 +156,5 @@ class Site:
         ).encode()
 
 
-def _shown(notices: list[Notice]) -> list[SiteNotice]:
-    return [SiteNotice(it.title, it.text, moment(it.since) if it.since else None, it.kind == "blind") for it in notices]
+def _shown(notices: list[Alert]) -> list[SiteNotice]:
+    return [SiteNotice(one.title, one.text, moment(one.starts_at), one.kind == "blind") for one in notices]

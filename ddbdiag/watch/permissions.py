@@ -3,7 +3,8 @@
 from ddbdiag.aws.policy import Document, allow
 from ddbdiag.config import Config
 from ddbdiag.errors import BadUsage
-from ddbdiag.watch.notify.destinations import Destination, StoredAddress, Unusable, cannot_use, entries_of
+from ddbdiag.watch.notify.destinations import StoredAddress, entries_of
+from ddbdiag.watch.notify.receivers import Sns, Unusable
 from ddbdiag.watch.store.bucket import parse_s3_address
 
 
@@ -21,14 +22,14 @@ def delivery_statements(config: Config, partition: str) -> list[Document]:
     )
     return [
         allow("SendMessages", ["sns:Publish"], _topics(config)),
-        allow("PublishPages", ["s3:PutObject"], [f"{s3}{it.bucket}/{it.prefix}*" for it in pages]),
+        allow("PublishPages", ["s3:PutObject"], [f"{s3}{bucket}/{prefix}*" for bucket, prefix in pages]),
         allow(
             "KeepState",
             ["s3:GetObject", "s3:PutObject", "s3:DeleteObject"],
-            [f"{s3}{it.bucket}/{it.prefix}*" for it in state],
+            [f"{s3}{bucket}/{prefix}*" for bucket, prefix in state],
         ),
         # Without this, S3 answers "access denied" for a state that does not exist yet.
-        allow("SeeThatNoStateExists", ["s3:ListBucket"], [f"{s3}{it.bucket}" for it in state]),
+        allow("SeeThatNoStateExists", ["s3:ListBucket"], [f"{s3}{bucket}" for bucket, _ in state]),
         allow("ReadAddressParameters", ["ssm:GetParameter"], parameters),
         allow("ReadAddressSecrets", ["secretsmanager:GetSecretValue"], secrets),
     ]
@@ -36,10 +37,9 @@ def delivery_statements(config: Config, partition: str) -> list[Document]:
 
 def _topics(config: Config) -> list[str]:
     addresses = [entry.to for entry in entries_of(config.cron)]
-    if unusable := next((it for it in addresses if isinstance(it, Unusable)), None):  # it may be meant as a topic
-        raise BadUsage(cannot_use(unusable.name, unusable.why))
-    destinations = [it for it in addresses if isinstance(it, Destination)]
-    return list(dict.fromkeys(it.address for it in destinations if it.kind in ("sns", "chatbot")))
+    if unusable := next((to for to in addresses if isinstance(to, Unusable)), None):  # it may be meant as a topic
+        raise BadUsage(unusable.why)
+    return list(dict.fromkeys(to.address for to in addresses if isinstance(to, Sns)))
 
 
 def _stored(config: Config) -> list[StoredAddress]:

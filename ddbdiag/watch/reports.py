@@ -10,21 +10,18 @@ from ddbdiag.model.diagnosis import Diagnosis
 from ddbdiag.model.finding import Incident, moment, urgency
 from ddbdiag.outcome.verdict import with_verdict
 from ddbdiag.report import phrases
+from ddbdiag.watch.alerts import Alert
+from ddbdiag.watch.files import INDEX, LATEST_JSON, page_of
 from ddbdiag.watch.settings import CronSettings
-from ddbdiag.watch.state import Notice, Record, State
-from ddbdiag.watch.store.base import INCIDENTS, Store, StoreFailure
+from ddbdiag.watch.state import Record, State
+from ddbdiag.watch.store.base import Store, StoreFailure
 from ddbdiag.window import MINUTE, floor
 
-INDEX, LATEST, LATEST_JSON = "index.html", "latest.html", "latest.json"
 MAX_WARNINGS = 3
 
 
 class _SavedIncidents(Struct):
     incidents: list[Incident]
-
-
-def page_of(incident_id: str, suffix: str = "html") -> str:
-    return f"{INCIDENTS}/{incident_id}.{suffix}"
 
 
 class Reports:
@@ -40,10 +37,14 @@ class Reports:
         """All that is open, and all that ended within --since."""
         start = floor(int(self._judged.generated_at.timestamp()) - self._settings.schedule.since, MINUTE)
         shown = [self._whole(record) for record in self.records() if record.end > start or not record.closed]
-        warnings = [_unwatched(it) for it in self.records(watched=False) if it.closed_at > start or not it.closed]
+        warnings = [_unwatched(one) for one in self.records(watched=False) if one.read_at > start or not one.closed]
         if more := len(warnings[MAX_WARNINGS:]):
             warnings[MAX_WARNINGS:] = [f"And {more:,} more, which {INDEX} lists."]
-        said = [(notice.kind, f"{notice.title}. {notice.text}") for notice in self.notices()]
+        said = [
+            (notice.kind, f"{notice.title}. {notice.text}")
+            for notice in self._state.alerts.notices
+            if _is_shown(notice)
+        ]
         report = replace(
             self._judged,
             start=moment(start),
@@ -56,19 +57,6 @@ class Reports:
     def records(self, watched: bool = True) -> list[Record]:
         records = self._state.records.values()
         return [record for record in records if not record.duplicate and record.is_watched == watched]
-
-    def notices(self) -> list[Notice]:
-        """One that this pass has not borne out is about to end, and would contradict the fresh data beside it.
-
-        A missing table is shown before anyone is messaged.
-        """
-        notices = (it for it in self._state.notices.values() if not it.closed)
-        return [it for it in notices if (not it.streak if it.raised else it.kind == "unmatched")]
-
-    def blindness(self) -> list[Notice]:
-        """Where this pass could not see, the longest first. A page says so before anyone is messaged."""
-        blind = (it for it in self._state.notices.values() if it.kind == "blind" and not it.closed)
-        return sorted((it for it in blind if not (it.raised and it.streak)), key=lambda notice: notice.since)
 
     def of_one(self, record: Record) -> Diagnosis:
         judged, incident = self._judged, self._whole(record)
@@ -96,7 +84,7 @@ class Reports:
     def _last_shown(self) -> dict[str, Incident]:
         """One read serves for all recent incidents. One that has been judged again since is left out."""
         records, shown = self._state.records, self._saved(LATEST_JSON)
-        return {name: it for name, it in shown.items() if name in records and records[name].incident.end == it.end}
+        return {name: one for name, one in shown.items() if name in records and records[name].incident.end == one.end}
 
     def _saved(self, name: str) -> dict[str, Incident]:
         try:
@@ -104,6 +92,11 @@ class Reports:
         except (StoreFailure, ValueError, RecursionError):
             return {}
         return {incident.id: incident for incident in saved.incidents}
+
+
+def _is_shown(notice: Alert) -> bool:
+    """A missing table is shown before anyone is messaged."""
+    return notice.firing or notice.kind == "unmatched"
 
 
 def _unwatched(record: Record) -> str:

@@ -1,7 +1,9 @@
 """The `[cron]` settings, checked before anything is read or billed."""
 
 import re
+from pathlib import Path
 
+from ddbdiag.aws.client import Clients
 from ddbdiag.aws.selection import matches
 from ddbdiag.config import Config, Route
 from ddbdiag.errors import BadUsage
@@ -10,7 +12,9 @@ from ddbdiag.model.finding import Incident
 from ddbdiag.model.place import Place
 from ddbdiag.model.polling import PollSchedule
 from ddbdiag.watch.notify.destinations import entries_of, from_environment
-from ddbdiag.watch.store.bucket import parse_s3_address
+from ddbdiag.watch.store.base import Store
+from ddbdiag.watch.store.bucket import BucketStore, parse_s3_address
+from ddbdiag.watch.store.folder import FolderStore
 from ddbdiag.window import DAY, DIAGNOSIS_SINCE, MINUTE, RETENTION_DAYS, parse_duration, parse_time, parse_zone
 
 ACCOUNT_ID_DIGITS = 12
@@ -19,7 +23,10 @@ _WEB_ADDRESS = re.compile(r"https?://[!-~]+", re.IGNORECASE)
 
 
 class CronSettings:
-    """Spans are in seconds. `state` is a folder or an address in S3."""
+    """Spans are in seconds. `state` is a folder or an address in S3.
+
+    `wait` is the time from the first to the last of `blind_passes` passes, less half a pass since schedules drift.
+    """
 
     def __init__(self, config: Config) -> None:
         cron, self.config, self.zone = config.cron, config, parse_zone(config.timezone)
@@ -30,6 +37,7 @@ class CronSettings:
             sweep_every=_span("sweep_every", cron.sweep_every, 0),
             keep=max(since, _span("keep", cron.keep, DAY)),
         )
+        self.wait = max(0, round((cron.blind_passes - 1.5) * self.schedule.every))
         self.deadline = _span("deadline", cron.deadline, 1)
         self.mutes = {pattern.strip(): parse_time(str(until), self.zone) for pattern, until in cron.mute.items()}
         self.heartbeat = (
@@ -49,7 +57,10 @@ class CronSettings:
             if why := _why_it_never_holds(route, config):
                 raise BadUsage(f"Route {number} can never match: {why}.")
 
-    def mutes_now(self, incident: Incident, now: int) -> bool:
+    def store(self, clients: Clients) -> Store:
+        return FolderStore(self.state) if isinstance(self.state, Path) else BucketStore(self.state, clients)
+
+    def mutes_at(self, incident: Incident, now: int) -> bool:
         place = Place(account=incident.account, region=incident.region)
         return any(now < until and matches(pattern, place, incident.table) for pattern, until in self.mutes.items())
 

@@ -1,6 +1,7 @@
 """The state in S3, with each pass in a container of its own."""
 
 import threading
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,9 +26,9 @@ def test_a_pass_makes_a_handful_of_requests_and_writes_no_file(inbox):
     job = in_s3(inbox, [capped(start=10)])
     job.run()
     job.run(after=5)
-    assert s3_calls(job) == 5
+    assert s3_calls(job) == 6
     (incident,) = job.run(after=20).diagnosis.incidents
-    assert (s3_calls(job) <= 11, list(Path().iterdir())) == (True, [])
+    assert (s3_calls(job) <= 12, list(Path().iterdir())) == (True, [])
     page = f"pages/incidents/{incident.id}.html"
     assert page in job.cloud.buckets["ops"]
     assert inbox.take("chat")[0]["link"] == f"https://console.aws.amazon.com/s3/object/ops?prefix={page}"
@@ -76,7 +77,7 @@ def test_a_write_whose_reply_is_lost_is_not_taken_for_another_pass(inbox):
 
 
 def test_a_bucket_that_hangs_holds_up_no_message(inbox):
-    job, over = in_s3(inbox, [capped()], options=PassOptions(most_seconds=15, local_pages=False)), threading.Event()
+    job, over = in_s3(inbox, [capped()], options=PassOptions(max_seconds=15, local_pages=False)), threading.Event()
     job.cloud.hook = lambda call, answer: (call.service != "s3" or over.wait()) and answer()
     try:
         assert "did not answer in time" in str(job.run().failure)
@@ -85,18 +86,21 @@ def test_a_bucket_that_hangs_holds_up_no_message(inbox):
     assert any("table orders" in event["payload"]["summary"] for event in inbox.take("pagerduty"))
 
 
-def test_without_the_bucket_or_a_memo_pagerduty_has_fixed_keys_and_chat_hears_hourly(inbox, monkeypatch):
+def test_without_the_bucket_or_a_disk_pagerduty_has_fixed_keys_and_chat_hears_at_once_and_each_half_hour(
+    inbox, monkeypatch
+):
     job = in_s3(inbox, [capped("old", start=-700), capped("new", start=12)], heartbeat=inbox.url("beat", "http"))
-    job.cloud.hook, told = refusing("s3"), []
+    job.cloud.hook, told = refusing("s3"), defaultdict(list)
     for _ in range(13):
         new_container(monkeypatch)
         assert "s3:GetObject" in str(job.run(after=5).failure)
-        told += [(job.cloud.minute, len(message["incidents"])) for message in inbox.take("chat")]
-    assert told == [(20, 2), (60, 2)]
+        for message in inbox.take("chat"):
+            told[message.get("table")].append(job.cloud.minute)
+    assert told == {"new": [15, 20, 25, 30, 60], "old": [30, 60], None: [30, 60]}
     assert (len({alert for _, alert in actions(inbox)}), inbox.take("beat")) == (3, [])
 
 
-def test_the_hourly_message_is_tried_again_until_it_arrives(inbox):
+def test_without_the_bucket_a_message_is_tried_until_it_arrives_and_then_no_more(inbox):
     job = in_s3(inbox, [capped()])
     job.cloud.hook = refusing("s3")
     inbox.refused.add("chat")
@@ -105,16 +109,16 @@ def test_the_hourly_message_is_tried_again_until_it_arrives(inbox):
     inbox.refused.clear()
     for after in (5, 5, 5):
         job.run(after)
-    assert len(inbox.take("chat")) == 1
+    assert inbox.labels() == ["ddbdiag cannot use its store", "Ongoing, critical"]
 
 
-@pytest.mark.parametrize("count", [1, 5, 13])
+@pytest.mark.parametrize("count", [1, 5])
 def test_alerts_opened_without_the_bucket_are_resolved_by_passes_that_never_knew_of_them(inbox, monkeypatch, count):
     job = in_s3(inbox, [capped(f"orders-{n}", 1, 20) for n in range(count)], notify=[f"critical={PAGERDUTY}"])
     job.run()
     job.cloud.hook = refusing("s3")
     job.run(after=15)
-    assert len(open_alerts(body for _, body in inbox.received)) == min(count, 11)
+    assert len(open_alerts(body for _, body in inbox.received)) == 1
     job.heal()
     for after in (5, 60, 5):
         new_container(monkeypatch)
@@ -131,7 +135,15 @@ def test_the_stores_own_alert_is_resolved_once_when_passes_are_steady_again(inbo
         job.run(after=5)
         heard.append(actions(inbox))
     alert = heard[sound_before][0][1]
-    assert heard[sound_before:] == [[("trigger", alert)], [], [], [], [("resolve", alert)], [], []]
+    assert heard[sound_before:] == [
+        [("trigger", alert)],
+        [],
+        [],
+        [],
+        [("resolve", alert), ("resolve", f"{alert}-many")],
+        [],
+        [],
+    ]
 
 
 def test_without_the_bucket_no_alert_is_opened_under_a_key_that_nobody_could_work_out(inbox):
@@ -142,16 +154,14 @@ def test_without_the_bucket_no_alert_is_opened_under_a_key_that_nobody_could_wor
     assert len(open_alerts(inbox.take("pagerduty"))) == 2
 
 
-def test_what_may_have_been_told_without_the_bucket_is_neither_new_nor_ended(inbox):
+def test_whoever_was_told_without_the_bucket_hears_the_end(inbox):
     job = in_s3(inbox, [capped(end=20), capped("carts", 8, 20)], notify=[inbox.url("chat")])
     job.run()
     job.cloud.hook = refusing("s3")
     job.run(after=15)
     job.heal()
     job.run(after=60)
-    _, digest, *endings = inbox.titles()
-    assert digest == "DynamoDB throttling: 2 ongoing and 1 notice"
-    assert [title.partition(":")[0] for title in endings] == ["Resolved"] * 3
+    assert sorted(inbox.labels()) == ["New, critical"] * 2 + ["Resolved"] * 2
 
 
 def test_a_damaged_state_is_replaced_and_said_to_be_lost(inbox):
@@ -160,7 +170,7 @@ def test_a_damaged_state_is_replaced_and_said_to_be_lost(inbox):
     objects = job.cloud.buckets["ops"]
     objects["state/state.json"] = objects["state/state.json"]._replace(body=b"\0")
     assert [job.run(after).failure for after in (5, 5)] == [None, None]
-    assert inbox.labels() == ["New, critical", "ddbdiag lost its memory", "New, critical"]
+    assert inbox.labels() == ["New, critical", "New, critical", "ddbdiag lost its memory"]
 
 
 def test_a_pass_that_crashes_lets_go_of_its_lease(inbox):

@@ -20,6 +20,7 @@ def test_a_webhook_has_fields_beside_the_prose(inbox):
     (incident,), (message,) = job.run().diagnosis.incidents, inbox.take("chat")
     fields = {
         "id": incident.id,
+        "problem": incident.problem,
         "account": "111122223333",
         "region": "us-east-1",
         "table": "orders",
@@ -67,6 +68,15 @@ def test_a_redirect_is_no_delivery(inbox, name):
     assert (job.run(after=5).undelivered, len(inbox.take(name))) == ([], 1)
 
 
+def test_a_publish_that_sns_refuses_names_the_permission_and_is_tried_again(inbox):
+    job = Job(inbox, [capped()], notify=[TOPIC])
+    job.cloud.hook = refusing("Publish")
+    assert ["sns:Publish is missing" in line for line in job.run().undelivered] == [True]
+    job.heal()
+    assert [job.run(after).undelivered for after in (5, 5)] == [[], []]
+    assert [message["Subject"].partition(":")[0] for message in job.cloud.sns_messages] == ["New, critical"]
+
+
 def test_a_webhook_that_is_slower_than_apprise_allows_hears_once(inbox, monkeypatch):
     monkeypatch.setattr("apprise.URLBase.socket_read_timeout", 0.1)
     job, inbox.heard = Job(inbox, [capped()]), lambda: time.sleep(0.3)
@@ -87,7 +97,7 @@ def test_news_that_could_not_be_printed_is_printed_by_the_next_pass(inbox):
 def test_without_the_store_crons_mail_still_names_the_table(inbox):
     job = Job(inbox, [capped()], notify=[])
     job.out.write_text("in the way")
-    assert ["table orders" in news for news in job.run().news] == [True]
+    assert [sum("table orders" in news for news in job.run(after).news) for after in (0, 5)] == [1, 0]
 
 
 def test_a_destination_for_critical_news_hears_of_blindness_and_of_no_lesser_notice(inbox):

@@ -186,6 +186,6 @@ def test_the_unpacked_zip_alone_diagnoses_and_alerts_against_moto(inbox, moto):
 
 def test_the_documented_stackset_may_read_the_tags_that_the_config_needs():
     manual = (Path(__file__).parents[2] / "docs/permissions.md").read_text()
-    (command,) = (line for line in manual.splitlines() if "--for stackset" in line)
+    (command,) = (line for line in manual.splitlines() if line.startswith("ddbdiag") and "--for stackset" in line)
     Path("config.toml").write_text('owner_tag = "team"')
     assert "tag:GetResources" in invoke(*command.partition(" > ")[0].split()[1:]).stdout

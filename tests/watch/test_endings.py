@@ -31,7 +31,7 @@ def publishing_until(cut):
 
 @pytest.mark.parametrize("more_minutes", [0, 4])
 def test_a_cloudwatch_that_stops_publishing_ends_nothing(inbox, more_minutes):
-    job = Job(inbox, [capped()], blind_passes=9)
+    job = Job(inbox, [capped()], blind_passes=99)
     (first,) = job.run().diagnosis.incidents
     job.cloud.hook = publishing_until(job.cloud.now + 60 * (more_minutes - 2))
     for after in (18, 25, 200):
@@ -80,14 +80,17 @@ def test_a_table_that_is_no_longer_watched_is_said_to_be_so(inbox, how):
         job.cloud.add(quiet(2), account="999988887777")
         job.cloud.account = "999988887777"
     assert inbox.labels() == ["New, critical"]
-    not_yet, given_up = ("Not covered by the last pass", []), ("No longer watched", ["No longer watched"])
-    for after, (status, told) in ((5, not_yet), (60, not_yet), (5, given_up)):
+    site = {name: content for name, content in job.files().items() if not name.startswith(".ddbdiag")}
+    for after in (5, 5):
         report = job.run(after).diagnosis
-        assert (report.verdict, report.incidents, inbox.labels()) == ("unconfirmed", [], told)
-        for name in ("index.html", "latest.html", f"incidents/{incident.id}.html"):
-            page = (job.out / name).read_text()
-            assert status in page
-            assert not any(claim in page for claim in ("Throttling has ended", "Throttling now", ">ongoing<"))
+        assert (report.verdict, report.incidents, inbox.labels()) == ("unconfirmed", [], [])
+        assert "Not covered by the last pass" in report.warnings[0]
+        assert job.files() | site == job.files()
+    assert (job.run(after=5).diagnosis.verdict, inbox.labels()) == ("unconfirmed", ["No longer watched"])
+    for name in ("index.html", "latest.html", f"incidents/{incident.id}.html"):
+        page = (job.out / name).read_text()
+        assert "No longer watched" in page
+        assert not any(claim in page for claim in ("Throttling has ended", "Throttling now", ">ongoing<"))
     assert_alert_closed(inbox)
 
 
@@ -146,7 +149,7 @@ def test_downtime_longer_than_keep_is_one_gap_and_loses_no_resolved(inbox):
     inbox.refused |= {"chat", "pagerduty"}
     assert ["keep" in gap.what for gap in job.run(after=26 * 60).diagnosis.gaps] == [True]
     inbox.refused.clear()
-    assert all(job.run(after).diagnosis.complete for after in (5, 5))
+    assert all(job.run(after).diagnosis.complete for after in (5, 720, 730))
     assert (inbox.labels(), list(job.out.glob("incidents/*"))) == (["New, critical", "Resolved"], [])
     assert_alert_closed(inbox)
 

@@ -10,7 +10,7 @@ import pytest
 
 from ddbdiag import CannotRun
 from ddbdiag.aws_lambda import handler
-from ddbdiag.watch.notify import post
+from ddbdiag.watch.notify import receivers
 from tests.loopback import serve
 from tests.simulator import Cloud, SimulatedObject
 from tests.simulator.region import Lags
@@ -132,7 +132,7 @@ def test_a_monitor_that_is_down_fails_no_pass(inbox, cloud, capsys):
 
 
 def test_a_hanging_webhook_leaves_no_thread_when_time_is_short(inbox, cloud, monkeypatch):
-    monkeypatch.setattr("ddbdiag.aws_lambda.LEAST_SECONDS", 1)
+    monkeypatch.setattr("ddbdiag.aws_lambda.MIN_SECONDS", 1)
     monkeypatch.setattr("ddbdiag.watch.run.PROCESS_ENDS", 300)  # so that sending has only half of the time
     edit_config(cloud, PAGERDUTY, inbox.url("chat"))
     over, before = threading.Event(), set(threading.enumerate())
@@ -146,7 +146,7 @@ def test_a_hanging_webhook_leaves_no_thread_when_time_is_short(inbox, cloud, mon
 
 
 def test_no_thread_or_connection_outlives_an_invocation(inbox, cloud, monkeypatch):
-    monkeypatch.setattr(post, "SEND_SECONDS", 0.2)
+    monkeypatch.setattr(receivers, "SEND_SECONDS", 0.2)
     inbox.heard = lambda: time.sleep(0.5)
     started, start = [], threading.Thread.start
 
@@ -165,7 +165,7 @@ def test_no_thread_or_connection_outlives_an_invocation(inbox, cloud, monkeypatc
 
 
 def test_the_time_that_is_left_is_the_deadline_and_bounds_the_lease(inbox, cloud, monkeypatch):
-    monkeypatch.setattr("ddbdiag.aws_lambda.LEAST_SECONDS", 1)
+    monkeypatch.setattr("ddbdiag.aws_lambda.MIN_SECONDS", 1)
     over = threading.Event()
     cloud.hook = lambda call, answer: (call.name != "GetMetricData" or over.wait()) and answer()
     try:

@@ -101,7 +101,7 @@ def test_an_echo_on_the_table_never_becomes_an_incident_of_its_own(inbox):
         "orders", write=LaneSpec(50, (Surge(300, -30, 0),), capacity=2000), indexes=(index,), echo="total"
     )
     job = Job(inbox, [table])
-    seen = {(it.id, it.index) for after in (0, 25, 4, 2, 2, 2, 10) for it in job.run(after).diagnosis.incidents}
+    seen = {(one.id, one.index) for after in (0, 25, 4, 2, 2, 2, 10) for one in job.run(after).diagnosis.incidents}
     assert [index for _, index in seen] == ["by-status"]
     assert inbox.labels() == ["New, critical", "Resolved"]
 
@@ -177,5 +177,7 @@ def test_a_blind_notice_of_format_1_stays_open_while_its_place_is_unseen(inbox):
     job.cloud.hook = refusing("GetMetricData")
     for _ in range(4):
         job.run(after=5)
-    notice = json.loads(state.read_text())["notices"][f"blind {place}"]
-    assert (notice["severity"], notice["since"], notice.get("closed", False)) == ("critical", 0, False)
+    (notice,) = [
+        alert for alert in json.loads(state.read_text())["alerts"]["open"].values() if alert["kind"] == "blind"
+    ]
+    assert (notice["severity"], notice["where"], notice["firing"]) == ("critical", place, True)

@@ -58,7 +58,9 @@ def test_pages_are_published_privately_and_again_after_a_failure(inbox, moto):
     s3.create_bucket(Bucket="pages")
     passed = job.run(after=5)
     names = ["index.html", "latest.html", f"incidents/{passed.diagnosis.incidents[0].id}.html"]
-    assert {row["Key"] for row in s3.list_objects_v2(Bucket="pages")["Contents"]} == {f"ddb/{name}" for name in names}
+    assert {row["Key"] for row in s3.list_objects_v2(Bucket="pages")["Contents"]} == {
+        f"ddb/{name}" for name in (*names, "metrics.prom")
+    }
     for name in names:
         page = s3.get_object(Bucket="pages", Key=f"ddb/{name}")
         assert (page["Body"].read(), page["ContentType"]) == (job.files()[name], "text/html; charset=utf-8")
@@ -105,13 +107,17 @@ def test_a_failed_send_is_tried_again_for_that_destination_alone_and_leaks_nothi
 
 
 def test_many_tables_are_one_digest_and_one_alert_that_ends_with_the_last(inbox):
-    tables = [capped(f"orders-{n}", end=0 if n else 60) for n in range(6)]
+    tables = [capped(f"orders-{n}", start=-20 - n, end=0 if n else 60) for n in range(6)]
     job = Job(inbox, tables, notify=[inbox.url("chat"), PAGERDUTY])
     job.run()
     (digest,), ((action, alert),) = inbox.take("chat"), actions(inbox)
-    assert (digest["title"], digest["message"].count("Ask: "), action) == ("DynamoDB throttling: 6 new", 6, "trigger")
+    assert digest["title"].startswith("DynamoDB throttling: 6 new (orders-5, orders-")
+    assert (digest["message"].count("Ask: "), action) == (6, "trigger")
     job.run(after=45)
-    assert (inbox.titles(), actions(inbox)) == (["DynamoDB throttling: 5 resolved"], [])
+    assert ([title.partition(" (")[0] for title in inbox.titles()], actions(inbox)) == (
+        ["DynamoDB throttling: 5 resolved"],
+        [],
+    )
     job.run(after=60)
     assert (inbox.labels(), actions(inbox)) == (["Resolved"], [("resolve", alert)])
 
@@ -128,7 +134,6 @@ def test_muted_and_minor_incidents_are_silent_to_the_end(inbox):
     assert sorted(it.severity for it in job.run().diagnosis.incidents) == ["critical", "critical", "info"]
     job.run(after=60)
     assert inbox.titles() == []
-    job.settings["notify"] = [f"info={inbox.url('chat')}"]
     job.run(after=700)
     assert inbox.titles() == ["New, critical: Writes on table load-2 are throttled in 111122223333 us-east-1"]
 
@@ -164,7 +169,7 @@ def test_one_account_that_refuses_is_named_and_spoils_no_other(inbox):
     job.cloud.add([capped(end=0)], account="444455556666")
     for after in (0, 60):
         job.run(after)
-    assert inbox.labels() == ["ddbdiag cannot see account 777788889999", "New, critical", "Resolved"]
+    assert inbox.labels() == ["New, critical", "ddbdiag cannot see account 777788889999", "Resolved"]
 
 
 def test_outside_text_cannot_mention_link_or_mark_up(inbox):

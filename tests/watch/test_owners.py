@@ -28,7 +28,7 @@ def test_each_team_has_its_own_digest_and_the_fallback_has_the_rest(inbox):
     job = Job(inbox, tables, owner_tag="team", routes=[to_team(inbox, "shop"), to_team(inbox, "payments")])
     owners = {it.table: it.owner for it in job.run().diagnosis.incidents}
     assert (owners["shop-0"], owners["stray"], job.cloud.calls[TAG_CALLS]) == ("shop", None, 1)
-    assert inbox.titles("shop") == ["DynamoDB throttling: 4 new"]
+    assert [title.startswith("DynamoDB throttling: 4 new (shop-") for title in inbox.titles("shop")] == [True]
     assert (heard(inbox, "payments"), heard(inbox, "chat")) == ([("ledger", "new")], [("stray", "new")])
     assert "not-for-ddbdiag" not in str(job.files())
 
@@ -63,7 +63,7 @@ def test_without_tags_the_fallback_hears_why_and_the_team_hears_once_they_are_re
     job = Job(inbox, [owned("orders", "shop", end=10)], routes=[to_team(inbox, "shop")])
     job.cloud.hook = refusing("GetResources")
     job.run()
-    notice, incident = inbox.take("chat")
+    incident, notice = inbox.take("chat")
     assert ("tag:GetResources" in notice["message"], incident["table"], inbox.received) == (True, "orders", [])
     job.heal()
     for after in (5, 60):
@@ -124,7 +124,7 @@ def test_addresses_come_from_parameter_store_and_secrets_manager_and_are_written
     job = Job(inbox, [capped()], notify=["ssm:/ddbdiag/chat", f"critical={secret}", "secretsmanager:typo"])
     job.cloud.hook = keeping({"/ddbdiag/chat": f"{inbox.url('chat')}\n", secret: PAGERDUTY, "typo": SECRET})
     passed = job.run()
-    assert (inbox.labels(), len(actions(inbox))) == (["New, critical"], 1)
+    assert (inbox.labels(), len(actions(inbox))) == (["New, critical", "ddbdiag cannot tell destination 3"], 2)
     assert ["destination 3" in line for line in passed.undelivered] == [True]
     assert SECRET not in f"{passed} {job.files()}"
 
@@ -132,7 +132,10 @@ def test_addresses_come_from_parameter_store_and_secrets_manager_and_are_written
 def test_a_team_whose_address_cannot_be_fetched_is_stood_in_for_and_hears_later(inbox):
     job, addresses = Job(inbox, [capped()], routes=[{"tables": "orders", "notify": "ssm:shop"}]), {}
     job.cloud.hook = keeping(addresses)
-    assert (len(job.run().undelivered), inbox.labels()) == (1, ["New, critical"])
+    assert (len(job.run().undelivered), inbox.labels()) == (
+        1,
+        ["New, critical", "ddbdiag cannot tell destination 1 of route 1"],
+    )
     addresses["shop"] = inbox.url("shop")
     assert (job.run(after=5).undelivered, inbox.labels("shop"), inbox.labels()) == ([], ["New, critical"], [])
 
@@ -149,10 +152,17 @@ def test_an_accounts_name_is_remembered_while_the_accounts_cannot_be_listed(inbo
     )
 
 
-def test_a_route_that_matches_keeps_from_the_fallback_even_what_it_does_not_hear(inbox):
-    routes = [{"notify": f"critical={PAGERDUTY}"}]
-    passed = Job(inbox, [capped()], routes=routes, severity={"critical_events": 10**9}).run()
-    assert (len(passed.news), inbox.received) == (1, [])
+def test_a_warning_that_its_route_does_not_take_goes_to_the_fallback(inbox):
+    Job(inbox, [capped()], routes=[{"notify": f"critical={PAGERDUTY}"}], severity={"critical_events": 10**9}).run()
+    assert (inbox.labels(), inbox.received) == (["New, warning"], [])
+
+
+def test_a_problem_that_no_destination_takes_stops_the_heartbeat(inbox):
+    job = Job(inbox, [capped(end=5)], notify=[], routes=[to_team(inbox, "shop")], heartbeat=inbox.url("beat", "http"))
+    for after in (0, 5, 60):
+        assert ["table orders" in line for line in job.run(after).undelivered] == [True]
+    assert inbox.received == []
+    assert (job.run(after=5).undelivered, len(inbox.take("beat"))) == ([], 1)
 
 
 @pytest.mark.parametrize(
@@ -179,4 +189,4 @@ def test_a_routes_wrong_address_stops_nothing_and_its_cause_is_named(inbox, addr
     assert SECRET not in f"{line} {job.files()}"
     job.cloud.hook = keeping({"shop": inbox.url("shop")})
     job.run(after=5, routes=[{"notify": address if stored else inbox.url("shop")}])
-    assert (inbox.labels(), inbox.labels("shop")) == (["Resolved"], ["New, critical"])
+    assert (inbox.labels(), inbox.labels("shop")) == (["No longer tried"], ["New, critical"])

@@ -18,9 +18,9 @@ def test_the_fallback_stands_in_for_a_dead_route_at_once_and_retries_end(inbox):
     notify, heartbeat = [inbox.url("chat"), PAGERDUTY], inbox.url("beat", "http")
     job = with_dead_route(inbox, capped(end=3), notify=notify, heartbeat=heartbeat)
     job.run()
-    assert inbox.labels() == [CANNOT_TELL_SHOP, "New, critical"]
+    assert inbox.labels() == ["New, critical", CANNOT_TELL_SHOP]
     assert "tried again" in job.run(after=60).undelivered[0]
-    assert "given up" in job.run(after=DAY_MINUTES).undelivered[0]
+    assert "tried again" in job.run(after=DAY_MINUTES).undelivered[0]
     assert job.run(after=5).undelivered == []
     assert (inbox.labels(), len(inbox.take("beat"))) == (["Resolved", "No longer tried"], 4)
     assert open_alerts(inbox.take("pagerduty")) == {}
@@ -66,6 +66,18 @@ def test_a_page_that_is_refused_is_told_to_those_that_work(inbox, in_a_route):
     assert (inbox.labels(), len(actions(inbox))) == (["Resolved"], 1)
 
 
+@pytest.mark.parametrize("kind", ["chat", "pagerduty"])
+def test_what_came_and_went_while_the_only_address_was_dead_is_told_to_the_one_that_replaces_it(inbox, kind):
+    job = Job(inbox, [capped(end=10)], notify=[inbox.url("dead")])
+    inbox.refused.add("dead")
+    for after in (0, 5, 5, 60, 2 * DAY_MINUTES):
+        job.run(after)
+    job.settings["notify"] = [inbox.url("chat") if kind == "chat" else PAGERDUTY]
+    assert [job.run(after).undelivered for after in (5, 5, 5, 5)] == [[]] * 4
+    told = inbox.labels() + [action for action, _ in actions(inbox)]
+    assert told == (["Ended, critical"] if kind == "chat" else ["trigger", "resolve"])
+
+
 def test_two_dead_destinations_do_not_keep_each_other_going(inbox):
     job = Job(inbox, [capped(end=3)], notify=[inbox.url(name) for name in ("chat", "mail", "sms")])
     inbox.refused |= {"mail", "sms"}
@@ -93,7 +105,7 @@ def test_an_alert_at_a_key_that_has_left_the_settings_is_named_once(inbox, later
     for after in (5, 5, 5, 5, 60, 5, 5):
         job.run(after, routes=later)
         by_hand.append([alert in it["message"] for it in inbox.take("chat") if "by hand" in it["title"]])
-    assert by_hand == [[], [], [True], [], [], [], []]
+    assert by_hand == [[], [], [], [], [], [], [True]]
     inbox.take("pagerduty")
     job.run(after=5)
     assert actions(inbox) == [("resolve", alert)]

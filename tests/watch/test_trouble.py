@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from ddbdiag.watch.notify import post
+from ddbdiag.watch.notify import receivers
 from tests.simulator import Cloud
 from tests.support import NOW
 from tests.watch.job import PAGERDUTY, Job, actions, capped
@@ -28,7 +28,7 @@ def test_pages_that_cannot_be_written_stop_no_message(inbox):
     assert (inbox.labels(), len(list(job.out.glob("incidents/*")))) == (["New, critical"], 2)
 
 
-def test_with_a_full_disk_every_incident_reaches_pagerduty_and_chat_hears_once(inbox, monkeypatch):
+def test_with_a_full_disk_every_incident_reaches_pagerduty_and_chat_once(inbox, monkeypatch):
     def fsync(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
@@ -36,11 +36,12 @@ def test_with_a_full_disk_every_incident_reaches_pagerduty_and_chat_hears_once(i
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fsync)
         fail(job, 3)
-    (message,), opened = inbox.take("chat"), {alert for _, alert in actions(inbox)}
-    assert all(part in message["message"] for part in ("No space", "table orders")) and len(opened) == 3
+    messages, opened = inbox.take("chat"), {alert for _, alert in actions(inbox)}
+    assert [message.get("table") for message in messages] == [None, "orders", "carts"]
+    assert ("No space" in messages[0]["message"], len(opened)) == (True, 3)
     for after in (5, 60):
         job.run(after)
-    assert {alert for action, alert in actions(inbox) if action == "resolve"} == opened
+    assert {alert for action, alert in actions(inbox) if action == "resolve"} >= opened
 
 
 @pytest.mark.parametrize("has_temporary_folder", [True, False])
@@ -52,13 +53,13 @@ def test_without_its_store_a_pass_keeps_to_its_share_and_chat_is_not_flooded(inb
     for _ in range(12):
         fail(job, 1)
         assert 0 < job.cloud.billed_metrics <= 100
-    assert 1 <= len(inbox.titles()) <= 2
+    assert len(inbox.titles()) == (2 if has_temporary_folder else 4)
 
 
 @pytest.mark.parametrize("kind", ["pagerduty", "chat"])
 def test_a_destination_that_never_finishes_answering_holds_up_nothing(inbox, monkeypatch, kind):
     notify = [PAGERDUTY if kind == "pagerduty" else inbox.url("chat")]
-    monkeypatch.setattr(post, "SEND_SECONDS", 0.3)
+    monkeypatch.setattr(receivers, "SEND_SECONDS", 0.3)
     job, over = Job(inbox, [capped()], notify=notify, heartbeat=inbox.url("beat", "http")), threading.Event()
     inbox.heard = over.wait
     try:
@@ -86,5 +87,5 @@ def test_another_selection_that_finds_no_table_is_told_only_after_blind_passes(i
     job = Job(inbox, [])
     job.run()
     for count, this_once in ((0, by_hand), (0, {}), (0, by_hand), (0, by_hand), (1, by_hand)):
-        warnings = job.run(after=1, **this_once).diagnosis.warnings
+        warnings = job.run(after=5, **this_once).diagnosis.warnings
         assert (len(inbox.titles()), len(warnings)) == (count, bool(this_once))

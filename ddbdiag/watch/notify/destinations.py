@@ -2,14 +2,14 @@
 
 import os
 import re
-from dataclasses import dataclass, field
-from functools import cached_property
-from hashlib import pbkdf2_hmac
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from ddbdiag.aws.client import Clients
 from ddbdiag.config import Cron, Route
 from ddbdiag.errors import BadUsage
 from ddbdiag.model.finding import SEVERITIES, Severity
+from ddbdiag.watch.notify.receivers import Apprise, Chatbot, PagerDuty, Receiver, Sns, Unusable
+from ddbdiag.window import parse_duration
 from ddbdiag.words import uncapitalised
 
 _SEVERITY = re.compile(rf"({'|'.join(SEVERITIES)})\s*=\s*", re.IGNORECASE)
@@ -20,106 +20,83 @@ _STORED = re.compile(r"(?i:(ssm|secretsmanager)):\s*([!-~]+)")
 _STORED_ARN = re.compile(r"arn:[a-z-]+:(ssm|secretsmanager):([a-z0-9-]+):\d{12}:[!-~]+")
 
 
-@dataclass(frozen=True)
-class Destination:
-    """`name` stands for its address in output, and `key` in the state."""
-
-    kind: Literal["sns", "chatbot", "pagerduty", "apprise", "output"]
-    name: str
-    address: str = field(default="", repr=False)
-
-    @cached_property
-    def key(self) -> str:
-        # A slow hash, because a mail URL may hold a password that could be guessed.
-        return pbkdf2_hmac("sha256", os.fsencode(self.address), self.kind.encode(), 5_000).hex()[:12]
-
-
 class StoredAddress(NamedTuple):
-    """An address that Parameter Store or Secrets Manager holds. `id` is a name or an ARN."""
+    """An address that Parameter Store or Secrets Manager holds. `id` is a name, or an ARN with a `region`."""
 
+    name: str
     service: str
     id: str
-    name: str
+    region: str | None = None
 
-    @property
-    def key(self) -> str:
-        return f"{self.service}:{self.id}"
-
-    @property
-    def region(self) -> str | None:
-        return named[2] if (named := _STORED_ARN.fullmatch(self.id)) else None
-
-
-class Unusable(NamedTuple):
-    """An item of a route that gives no address. One team's mistake must not stop the watch for all."""
-
-    name: str
-    why: str
-
-    @property
-    def key(self) -> str:
-        return self.name
+    def fetch(self, clients: Clients) -> Receiver:
+        client = clients.of(self.service, self.region)
+        if self.service == "ssm":
+            address = client.field("GetParameter", "Parameter", Name=self.id, WithDecryption=True).get("Value", "")
+        else:
+            address = client.field("GetSecretValue", "SecretString", SecretId=self.id)
+        return _receiver_at(address.strip(), self.name)
 
 
 class Entry(NamedTuple):
-    """One item of a `notify` list: `[cron]`'s own if `route` is None. `severity` is the least that it hears of."""
+    """One item of a `notify` list: `[cron]`'s own if `route` is None.
 
-    to: Destination | StoredAddress | Unusable
+    It hears of `severity` and above, once a problem has throttled for `wait` seconds.
+    """
+
+    to: Receiver | StoredAddress
     severity: Severity
     route: Route | None
-    name: str
+    wait: int
 
 
 def entries_of(cron: Cron) -> list[Entry]:
-    entries = [_entry(text, f"destination {position}", None) for position, text in enumerate(cron.notify, 1)]
+    entries = [_entry(text, f"destination {at}", None, cron.wait) for at, text in enumerate(cron.notify, 1)]
     for number, route in enumerate(cron.routes, 1):
-        entries += [
-            _entry(text, f"destination {at} of route {number}", route) for at, text in enumerate(route.notify, 1)
-        ]
+        for at, text in enumerate(route.notify, 1):
+            entries.append(_entry(text, f"destination {at} of route {number}", route, route.wait))
     return entries
 
 
-def _entry(text: str, name: str, route: Route | None) -> Entry:
+def _entry(text: str, name: str, route: Route | None, wait: str) -> Entry:
     """`[SEVERITY=]ADDRESS`."""
-    least = _SEVERITY.match(text := text.strip())
-    severity = next(known for known in SEVERITIES if known == least[1].lower()) if least else "warning"
+    prefix = _SEVERITY.match(text := text.strip())
+    severity = next(known for known in SEVERITIES if known == prefix[1].lower()) if prefix else "warning"
     try:
-        return Entry(_address(from_environment(text[least.end() if least else 0 :]), name), severity, route, name)
+        to = _address(from_environment(text[prefix.end() :] if prefix else text), name)
     except BadUsage as error:
-        if route:
-            return Entry(Unusable(name, str(error)), severity, route, name)
-        raise BadUsage(f"--notify: {cannot_use(name, error)}") from None
+        to = unusable(name, error, is_fatal=route is None)
+    return Entry(to, severity, route, parse_duration(wait))
 
 
-def cannot_use(name: str, why: object) -> str:
-    return f"The address of {name} cannot be used: {uncapitalised(str(why)).rstrip('.')}."
+def unusable(name: str, error: Exception, is_fatal: bool) -> Unusable:
+    why = f"The address of {name} cannot be used: {uncapitalised(str(error)).rstrip('.')}."
+    if is_fatal:
+        raise BadUsage(f"--notify: {why}") from None
+    return Unusable(name, name, why)
 
 
-def _address(text: str, name: str) -> Destination | StoredAddress:
+def _address(text: str, name: str) -> Receiver | StoredAddress:
     if stored := _STORED.fullmatch(text):
-        return StoredAddress(stored[1].lower(), stored[2], name)
+        by_arn = _STORED_ARN.fullmatch(stored[2])
+        return StoredAddress(name, stored[1].lower(), stored[2], by_arn[2] if by_arn else None)
     if stored := _STORED_ARN.fullmatch(text):
-        return StoredAddress(stored[1], text, name)
-    return destination_at(text, name)
+        return StoredAddress(name, stored[1], text, stored[2])
+    return _receiver_at(text, name)
 
 
-def destination_at(address: str, name: str) -> Destination:
+def _receiver_at(address: str, name: str) -> Receiver:
     if topic := _TOPIC.fullmatch(address):
-        return (
-            Destination("chatbot", f"{name} (Chatbot)", topic[2])
-            if topic[1]
-            else Destination("sns", f"{name} (SNS)", topic[2])
-        )
+        return Chatbot(f"{name} (Chatbot)", topic[2]) if topic[1] else Sns(f"{name} (SNS)", topic[2])
     if key := _PAGERDUTY.fullmatch(address):
-        return Destination("pagerduty", f"{name} (PagerDuty)", key[1])
+        return PagerDuty(f"{name} (PagerDuty)", key[1])
     if address.lower().startswith("pagerduty:"):
         raise BadUsage("it must be pagerduty: and an integration key of 32 characters.")
     if scheme := _SCHEME.match(address):
-        return Destination("apprise", f"{name} ({scheme[1].lower()})", address)
+        return Apprise(f"{name} ({scheme[1].lower()})", address)
     if address.startswith("{"):
         raise BadUsage("it is JSON, as a key/value secret is. Store the address alone, as plain text.")
-    if least := _SEVERITY.match(address):
-        raise BadUsage(f"it begins with {least[1].lower()}=, which belongs in notify. Store the address alone.")
+    if prefix := _SEVERITY.match(address):
+        raise BadUsage(f"it begins with {prefix[1].lower()}=, which belongs in notify. Store the address alone.")
     raise BadUsage(
         "it is not an SNS topic ARN, chatbot:ARN, an Apprise URL, pagerduty:KEY, env:NAME, ssm:NAME or "
         "secretsmanager:NAME. Only info=, warning= or critical= may stand before it."

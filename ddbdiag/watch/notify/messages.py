@@ -2,20 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ddbdiag.model.diagnosis import Outcome
-from ddbdiag.model.finding import ALREADY_CHANGED, SEVERITIES, Severity, moment
+from ddbdiag.model.finding import ALREADY_CHANGED, SEVERITIES, Incident, Severity, moment
 from ddbdiag.report import phrases
 from ddbdiag.report.clock import Clock
-from ddbdiag.report.links import s3_console_link
 from ddbdiag.report.view import FindingView, StepView
-from ddbdiag.watch.notify.outbox import Item
-from ddbdiag.watch.notify.reach import is_about_a_destination
-from ddbdiag.watch.reports import INDEX, page_of
-from ddbdiag.watch.settings import CronSettings
-from ddbdiag.watch.state import Notice, Record
+from ddbdiag.watch.files import Links
+from ddbdiag.watch.notify.notifications import ENDINGS, Notification, Update
+from ddbdiag.watch.state import Record
 from ddbdiag.words import counted, listed, shortened
 
 # Together these keep a message well under SNS's 256 KB.
@@ -23,9 +20,10 @@ MAX_LISTED, MAX_LINE_CHARACTERS, MAX_COMMAND_CHARACTERS, MAX_CHARACTERS = 20, 50
 COMMAND_INDENT = "  "
 _DEFUSED = str.maketrans("<>@[]`", "\u2039\u203a\uff20()'")
 _MARKUP = re.compile(r"[<>@`]|\]\(")
+_WEBHOOK_FIELDS = ("id", "problem", "account", "region", "table", "index", "operation", "owner", "cause")
 
 UNWATCHED = "The settings or the credentials no longer cover it, so whether it is throttled now is not known."
-UNTRIED = "No message is waiting for it, so whether it works now is not known. cron --test-notify tries it."
+UNTRIED = "Its address has changed, or no message is waiting for it. cron --test-notify shows whether it works now."
 
 
 class Message(NamedTuple):
@@ -34,119 +32,125 @@ class Message(NamedTuple):
     subject: str
     body: str
     severity: Severity
-    summary: str = ""
+    dedup_keys: tuple[str, ...] = ()
     resolves: bool = False
+    summary: str = ""
     link: str | None = None
     good_news: bool = False
     incidents: tuple[dict[str, object], ...] = ()
 
 
-TEST = Message("ddbdiag test message", "This destination is set up rightly. Nothing is wrong.", "info")
-
-
-class Writer:
+class Writer(NamedTuple):
     """`outcome` is the pass's own, for its gaps and the accounts' names."""
 
-    def __init__(self, settings: CronSettings, outcome: Outcome, has_local_pages: bool) -> None:
-        self._settings, self._outcome, self._clock = settings, outcome, Clock(settings.zone)
-        self._folder = settings.config.folder.absolute() if has_local_pages else None
+    outcome: Outcome
+    records: Mapping[str, Record]
+    clock: Clock
+    links: Links
 
-    def message(self, items: list[Item]) -> Message:
-        records = [(item, item.topic) for item in items if isinstance(item.topic, Record)]
-        if len(items) == 1:
-            subject, page = self._subject(items[0]), _page(items[0])
-            lines = [_plain(subject), *self._pointer(page), *self._details(items[0])]
-        else:
-            counts = [f"{n:,} {kind}" for kind, n in Counter(item.kind for item, _ in records).items()]
-            counts += [counted(notices, "notice")] if (notices := len(items) - len(records)) else []
-            subject, page = f"{'DynamoDB throttling' if records else 'ddbdiag'}: {listed(counts)}", INDEX
-            lines = [subject, *self._pointer(page)]
-            for item in items[:MAX_LISTED]:
-                lines += [f"\n{_plain(self._subject(item))}", *self._gist(item), *self._pointer(_page(item))]
-            if more := len(items[MAX_LISTED:]):
-                lines.append(f"\nAnd {more:,} more, less urgent, which the report lists.")
-        causes = listed(list(dict.fromkeys(record.incident.title for _, record in records))[:3])
-        resolves = all(item.topic.closed for item in items)
+    def message(self, notification: Notification) -> Message:
+        updates = notification.updates
+        problems = [(update, self._incident(update)) for update in updates if update.alert.incident]
+        page_id = updates[0].alert.incident if len(updates) == 1 else ""
+        subject = self._subject(updates[0]) if len(updates) == 1 else _digest_subject(problems, len(updates))
+        lines = self._in_full(updates[0]) if len(updates) == 1 else self._digest(updates)
+        causes = listed(list(dict.fromkeys(incident.title for _, incident in problems))[:3])
         return Message(
             subject=_plain(subject),
-            body=whole_lines("\n".join(lines), MAX_CHARACTERS),
-            severity=max((item.severity for item in items), key=SEVERITIES.index),
+            body=whole_lines("\n".join([_plain(subject), *self._pointer(page_id), *lines]), MAX_CHARACTERS),
+            severity=max((update.alert.severity for update in updates), key=SEVERITIES.index),
+            dedup_keys=notification.dedup_keys,
+            resolves=notification.resolves,
             summary=_plain(f"{subject}. Cause: {causes}" if causes else subject),
-            resolves=resolves,
-            link=self._link(page),
-            good_news=resolves and all(item.topic.ending != "unwatched" and not item.still_open for item in items),
-            incidents=tuple(self._fields(item, record) for item, record in records),
+            link=self.links.url(page_id),
+            good_news=all(update.event in ("resolved", "ended") for update in updates),
+            incidents=tuple(self._for_webhook(update, incident) for update, incident in problems),
         )
 
-    def _fields(self, item: Item, record: Record) -> dict[str, object]:
-        incident = record.incident
-        names = ("id", "account", "region", "table", "index", "operation", "owner", "cause", "severity")
-        more = {"start": incident.start.isoformat(), "event": item.kind, "link": self._link(_page(item))}
-        return {name: getattr(incident, name) for name in names} | more
+    def _incident(self, update: Update) -> Incident:
+        return self.records[update.alert.incident].incident
 
-    def _link(self, page: str) -> str | None:
-        if self._settings.link_base:
-            return f"{self._settings.link_base}/{page}"
-        partition = next((place.partition for place in self._outcome.places), "aws")
-        published = self._settings.publish
-        return s3_console_link(partition, published.bucket, published.prefix + page) if published else None
+    def _view(self, update: Update) -> FindingView:
+        record = self.records[update.alert.incident]
+        return FindingView(self.outcome, record.incident, self.clock, unwatched=not record.is_watched)
 
-    def _pointer(self, page: str) -> list[str]:
-        where = self._link(page) or (self._folder and phrases.printable(str(self._folder / page)))
-        return [f"Report: {where}"] if where else []
+    def _for_webhook(self, update: Update, incident: Incident) -> dict[str, object]:
+        more = {"severity": update.alert.severity, "start": incident.start.isoformat(), "event": update.event}
+        return (
+            {name: getattr(incident, name) for name in _WEBHOOK_FIELDS} | more | {"link": self.links.url(incident.id)}
+        )
 
-    def _subject(self, item: Item) -> str:
-        if isinstance(item.topic, Notice):
-            if item.topic.ending == "unwatched" and item.topic.kind == "undelivered":
-                return f"No longer tried: {item.topic.title}"
-            if item.topic.ending == "unwatched":
-                return f"No longer watched: account {item.topic.where}"
-            return f"Resolved: {item.topic.title}" if item.topic.closed else item.topic.title
-        incident = item.topic.incident
-        label = item.kind.capitalize() + f", {item.severity}" * (item.kind in ("new", "ongoing", "worse", "ended"))
-        verb = "were" if item.topic.closed else "are"
-        return f"{label}: {phrases.resource(incident)} {verb} throttled in {incident.place_key}"
+    def _pointer(self, incident_id: str) -> list[str]:
+        where = self.links.url(incident_id) or self.links.path(incident_id)
+        return [f"Report: {phrases.printable(where)}"] if where else []
 
-    def _gist(self, item: Item) -> Iterator[str]:
+    def _subject(self, update: Update) -> str:
+        event, alert = update
+        if alert.incident:
+            label = event.capitalize() if event in ENDINGS else f"{event.capitalize()}, {alert.severity}"
+            verb = "are" if not self.records[alert.incident].closed else "were"
+            return f"{label}: {alert.title} {verb} throttled in {self._incident(update).place_key}"
+        if event == "no longer watched":
+            is_place = alert.kind == "blind"
+            return f"No longer watched: account {alert.where}" if is_place else f"No longer tried: {alert.title}"
+        return f"Resolved: {alert.title}" if alert.ends_at else alert.title
+
+    def _digest(self, updates: list[Update]) -> Iterator[str]:
+        for update in updates[:MAX_LISTED]:
+            yield f"\n{_plain(self._subject(update))}"
+            yield from self._gist(update)
+            yield from self._pointer(update.alert.incident)
+        if more := len(updates[MAX_LISTED:]):
+            yield f"\nAnd {more:,} more, less urgent, which the report lists."
+
+    def _in_full(self, update: Update) -> Iterator[str]:
+        facts = self._view(update).key_facts if update.alert.incident else ()
+        yield from (_plain(f"{label}: {text}") for label, text in facts)
+        yield from self._gist(update)
+        if facts and not update.alert.ends_at and self._incident(update).avoid:
+            yield _plain(self._incident(update).avoid)
+
+    def _gist(self, update: Update) -> Iterator[str]:
         """The cause and the first command, which a digest has too."""
-        if item.topic.ending == "unwatched":
-            yield UNTRIED if is_about_a_destination(item.topic) else UNWATCHED
-        elif isinstance(item.topic, Notice):
-            yield _plain(self._of_notice(item.topic))
+        event, alert = update
+        if event == "no longer watched":
+            yield UNTRIED if alert.kind == "undelivered" else UNWATCHED
+        elif not alert.incident:
+            is_over = f"This began at {self.clock.at(moment(alert.starts_at))} and is over."
+            yield _plain(is_over if alert.ends_at else alert.text)
         else:
-            incident = item.topic.incident
+            incident = self._incident(update)
             yield _plain(f"Cause: {incident.title} ({incident.cause}, {incident.confidence}). {incident.headline}")
-            if item.still_open:
-                yield _plain(f"Still open: {phrases.resource(item.still_open.incident)}.")
-            if item.topic.closed and item.topic.ending == "deleted":
-                yield f"The {'index' if incident.index else 'table'} was deleted."
-            elif item.topic.closed and incident.remedies and incident.remedies[0].id == ALREADY_CHANGED:
-                yield _plain(f"{incident.remedies[0].title}. {incident.remedies[0].detail}")
-            elif item.topic.closed:
-                yield from (_plain(f"So that it does not return: {remedy.title}") for remedy in incident.remedies[:1])
+            if alert.text:
+                yield _plain(f"It keeps coming back. {alert.text}")
+            if event == "partly resolved":
+                yield "Another alert is still open on this table."
+            if alert.ends_at:
+                yield from map(_plain, _afterword(incident, alert.ending == "deleted"))
             else:
-                yield from (
-                    line for step in FindingView(self._outcome, incident, self._clock).steps for line in _step(step)
-                )
-
-    def _of_notice(self, notice: Notice) -> str:
-        began = f"This began at {self._clock.at(moment(notice.since))}" if notice.since else "This"
-        return f"{began}{' and' * bool(notice.since)} is over." if notice.closed else notice.text
-
-    def _details(self, item: Item) -> Iterator[str]:
-        if isinstance(item.topic, Notice):
-            yield from self._gist(item)
-            return
-        view = FindingView(self._outcome, item.topic.incident, self._clock, unwatched=not item.topic.is_watched)
-        yield from (_plain(f"{label}: {text}") for label, text in view.key_facts)
-        yield from self._gist(item)
-        if not item.topic.closed and item.topic.incident.avoid:
-            yield _plain(item.topic.incident.avoid)
+                yield from (line for step in self._view(update).steps for line in _step(step))
 
 
-def whole_lines(text: str, most: int) -> str:
+def whole_lines(text: str, limit: int) -> str:
     """Cut at the end of a line, since half a command might do something else."""
-    return text if len(text) <= most else text[:most].rpartition("\n")[0]
+    return text if len(text) <= limit else text[:limit].rpartition("\n")[0]
+
+
+def _digest_subject(problems: list[tuple[Update, Incident]], total: int) -> str:
+    counts = [f"{count:,} {event}" for event, count in Counter(update.event for update, _ in problems).items()]
+    if notices := total - len(problems):
+        counts.append(counted(notices, "notice"))
+    tables = phrases.some_of(list(dict.fromkeys(incident.table for _, incident in problems)))
+    return f"DynamoDB throttling: {listed(counts)} ({tables})" if problems else f"ddbdiag: {listed(counts)}"
+
+
+def _afterword(incident: Incident, is_deleted: bool) -> Iterator[str]:
+    if is_deleted:
+        yield f"The {'index' if incident.index else 'table'} was deleted."
+    elif incident.remedies and incident.remedies[0].id == ALREADY_CHANGED:
+        yield f"{incident.remedies[0].title}. {incident.remedies[0].detail}"
+    elif incident.remedies:
+        yield f"So that it does not return: {incident.remedies[0].title}"
 
 
 def _step(step: StepView) -> Iterator[str]:
@@ -160,13 +164,8 @@ def _step(step: StepView) -> Iterator[str]:
 
 
 def _is_safe(command: str) -> bool:
-    return (
-        len(command) <= MAX_COMMAND_CHARACTERS and phrases.printable(command) == command and not _MARKUP.search(command)
-    )
-
-
-def _page(item: Item) -> str:
-    return INDEX if isinstance(item.topic, Notice) else page_of(item.topic.incident.id)
+    is_whole = len(command) <= MAX_COMMAND_CHARACTERS and phrases.printable(command) == command
+    return is_whole and not _MARKUP.search(command)
 
 
 def _plain(text: str) -> str:

@@ -1,185 +1,117 @@
-"""What each destination has yet to hear. There is no queue: it is what is known, less what it was told."""
+"""The notifications that are due in one pass, with its store or without."""
 
-from collections.abc import Iterator
-from typing import Literal, NamedTuple
-
-from ddbdiag.model.finding import Severity, at_least, urgency
-from ddbdiag.watch.notify.audience import Audience
-from ddbdiag.watch.notify.destinations import Destination
-from ddbdiag.watch.notify.reach import is_about_a_destination
+from ddbdiag.watch import notices
+from ddbdiag.watch.alerts import Alert
+from ddbdiag.watch.notify import notifications
+from ddbdiag.watch.notify.notifications import ENDINGS, Notification, Update
+from ddbdiag.watch.notify.receivers import OUTPUT, Receiver
+from ddbdiag.watch.notify.router import Router
+from ddbdiag.watch.session import StateSession
 from ddbdiag.watch.settings import CronSettings
-from ddbdiag.watch.state import Notice, Record, State, Told, is_precaution
+from ddbdiag.window import MINUTE
 
-MAX_SINGLE_MESSAGES = 3
-MAX_UNNOTED_ALERTS = 10  # the rest share one
-ONE_OFF_NOTICES = ("budget", "memory", "abandoned")  # they have no end worth a message
-
-# "ended" was over before it could be told. "partly resolved" leaves another incident open on the same table.
-# "ongoing" is said without the store, when it may have been told before.
-MessageKind = Literal["new", "ongoing", "worse", "resolved", "partly resolved", "no longer watched", "ended"]
-
-
-class Item(NamedTuple):
-    """`still_open` is the other incident, where there is one on the same table.
-
-    `alert_left` is a second alert about it, which has yet to be resolved once this message has arrived.
-    """
-
-    kind: MessageKind
-    name: str
-    topic: Record | Notice
-    severity: Severity
-    still_open: Record | None = None
-    alert_left: str = ""
-
-    @property
-    def own_alert(self) -> str:
-        return alert_of(self.name, self.topic)
-
-
-class Letter(NamedTuple):
-    """One message. `alert` is its key at PagerDuty."""
-
-    items: list[Item]
-    alert: str = ""
-
-    def mark_attempted(self, destination: Destination) -> None:
-        """From now on the alert may be open or not, so it is both raised if need be and resolved in the end."""
-        for item in self.items if self.alert else ():
-            if item.kind != "worse":
-                item.topic.told[destination.key] = Told(alert=_alert_held(item.topic, destination) or self.alert)
-
-    def mark_told(self, destination: Destination) -> None:
-        for item in self.items:
-            told = Told(item.severity, item.topic.closed, self.alert)
-            item.topic.told[destination.key] = Told(alert=item.alert_left) if item.alert_left else told
-
-
-def alert_of(name: str, topic: Record | Notice) -> str:
-    """The key at PagerDuty of an alert that is about this alone."""
-    if isinstance(topic, Notice):
-        return name if topic.kind == "store" else f"ddbdiag-{'-'.join(name.split())}-{topic.since}"
-    return f"ddbdiag-{name}"
-
-
-def all_told(topic: Record | Notice, destinations: list[Destination]) -> bool:
-    """Whether it is closed, and nobody has that yet to hear, even among those who are missing from this pass."""
-    keys = {*topic.told, *(destination.key for destination in destinations)}
-    return topic.closed and all(topic.told.get(key, Told()).done for key in keys)
+LATE_SHARE = 1.5  # of `every`; a longer wait since the last finished pass means that one went unrecorded
+SERIOUS_WITHIN_SECONDS, REMINDER_SECONDS = 10 * MINUTE, 30 * MINUTE
+NO_ENDING = ("budget", "memory", "abandoned")  # kinds of alert whose end is worth no message
 
 
 class Outbox:
-    def __init__(self, state: State, settings: CronSettings, audience: Audience, now: int) -> None:
-        self._state, self._settings, self._audience, self._now = state, settings, audience, now
-        self._records = dict(sorted(state.records.items(), key=lambda pair: urgency(pair[1].incident)))
+    """`blind` says that this pass could see nothing."""
 
-    def letters(self, destination: Destination, about_destinations: bool = True) -> list[Letter]:
-        items = [it for it in self._items(destination) if about_destinations or not is_about_a_destination(it.topic)]
-        if destination.kind == "pagerduty":
-            return self._alerts(items, destination)
-        letters = [Letter(items)] if len(items) > MAX_SINGLE_MESSAGES else [Letter([item]) for item in items]
-        return sorted(letters, key=_endings_first)
+    def __init__(self, settings: CronSettings, session: StateSession, router: Router, now: int, blind: bool) -> None:
+        self.settings, self.router, self.now = settings, router, now
+        self._session, self._state, self._blind = session, session.state, blind
+        self._outage_log, self._store_alert = session.outage_log, notices.store_unusable(session.job)
+        self._outage_digest_key = f"{self._store_alert.dedup_key}-many"
+        for receiver in (*router.receivers, OUTPUT):
+            self._state.receivers.setdefault(receiver.key, now)
+        self._catch_up_with_outage()
 
-    def fix_alert_keys(self, destination: Destination, shared_alert: str) -> None:
-        """For a pass that can note nothing: only keys that later passes can work out again."""
-        untold = [
-            (name, record)
-            for name, record in self._records.items()
-            if not (record.closed or record.told.get(destination.key, Told()).severity)
-            if self._matters(record, destination)
+    def due(self, receivers: list[Receiver], skip: tuple[str, ...] = ()) -> dict[Receiver, list[Notification]]:
+        """`skip` names kinds of alert to leave out."""
+        alerts = self._without_store() if self._session.failure else self._state.alerts.all
+        routed = [(alert, self.router.keys_for(alert, self.now)) for alert in alerts if alert.kind not in skip]
+        return {
+            receiver: self._events(receiver, routed) if receiver.holds_alerts else self._messages(receiver, routed)
+            for receiver in receivers
+        }
+
+    def log_delivery(self, notification: Notification, receiver: Receiver) -> None:
+        notification.log_delivery(receiver.key, self.now)
+        for _, alert in notification.updates if self._session.failure else ():
+            self._outage_log.add(alert, receiver.key)
+
+    def _messages(self, receiver: Receiver, routed: list[tuple[Alert, set[str]]]) -> list[Notification]:
+        troubled = {alert.where for alert, keys in routed if receiver.key in keys and not alert.ends_at}
+        updates = []
+        for alert, keys in routed:
+            takes_history = alert.is_missed or alert.ends_at >= self._state.receivers[receiver.key]
+            event = notifications.event_for(alert, receiver.key, receiver.key in keys, takes_history)
+            if event == "resolved" and alert.incident and alert.where in troubled:
+                event = "partly resolved"
+            if event and not self.router.is_muted(alert, self.now) and not (alert.ends_at and alert.kind in NO_ENDING):
+                updates.append(Update(event, alert))
+        return notifications.as_messages(self._rationed(updates, receiver) if self._session.failure else updates)
+
+    def _events(self, receiver: Receiver, routed: list[tuple[Alert, set[str]]]) -> list[Notification]:
+        """Nobody is paged for what is over, unless it reached nobody. Resolving comes last, to hold up no page."""
+        raised, endings, in_use = [], [], set()
+        for alert, keys in routed:
+            entry, is_routed = alert.entry(receiver.key), receiver.key in keys
+            event = notifications.event_for(alert, receiver.key, is_routed, takes_history=alert.is_missed)
+            if event and event not in ENDINGS:
+                raised.append(Update(event, alert))
+            elif not alert.ends_at:
+                in_use.add(entry.dedup_key)
+            elif not entry.resolved and (keys_to_end := self._keys_of(alert, entry.dedup_key, is_routed)):
+                endings.append((Update("resolved", alert), keys_to_end))
+        digest_key = self._outage_digest_key if self._session.failure else None
+        triggers = notifications.as_triggers(raised, receiver.key, digest_key)
+        in_use.update(trigger.dedup_keys[0] for trigger in triggers)
+        return triggers + notifications.as_resolves(endings, in_use)
+
+    def _keys_of(self, alert: Alert, logged_key: str, is_routed: bool) -> list[str]:
+        """Those under which PagerDuty may hold it, with any that a pass without the store may have used."""
+        keys = [logged_key] if logged_key else []
+        if alert.kind == "store":
+            return [*keys, alert.dedup_key, self._outage_digest_key]
+        if alert.incident and is_routed and alert.starts_at <= self._state.stateless_until:
+            return [*keys, alert.dedup_key, f"ddbdiag-{self._state.records[alert.incident].incident.problem}"]
+        return keys
+
+    def _without_store(self) -> list[Alert]:
+        """Only open problems and the failure itself are told, since a later pass can work out their keys."""
+        found = notices.store_unusable(self._session.job, str(self._session.failure), self._blind)
+        return [self._state.alerts.hold(found, self.now), *self._state.alerts.of_kind("problem")]
+
+    def _rationed(self, updates: list[Update], receiver: Receiver) -> list[Update]:
+        """Where no log may outlast the pass, the clock decides: what has just begun, and the rest each half hour."""
+        every, is_writable = self.settings.schedule.every, self._outage_log.begin()
+        has_log = is_writable and (self._outage_log.exists or not self.settings.state_is_in_s3)
+        waits = max((entry.wait for entry in self.settings.entries), default=0)
+        young_since = self.now - SERIOUS_WITHIN_SECONDS - 2 * every - waits
+        young = [update for update in updates if update.alert.incident and update.alert.starts_at >= young_since]
+        if not (has_log or receiver is OUTPUT or self.now % REMINDER_SECONDS < every):
+            return young
+        was_maybe_told = [update for update in updates if update.alert.incident and update not in young]
+        return [
+            Update("ongoing", update.alert) if update.event == "new" and update in was_maybe_told else update
+            for update in updates
         ]
-        for rank, (name, record) in enumerate(untold):
-            alert = alert_of(name, record) if rank < MAX_UNNOTED_ALERTS else shared_alert
-            record.told[destination.key] = Told(alert=alert)
 
-    def _items(self, destination: Destination) -> Iterator[Item]:
-        """Most urgent first. What is closed and needs no word is marked done, so no later setting revives it."""
-        self._state.destinations.setdefault(destination.key, self._now)
-        notices = {name: notice for name, notice in self._state.notices.items() if notice.raised}
-        topics: dict[str, Record | Notice] = {**notices, **self._records}
-        for name, topic in topics.items():
-            told = topic.told.get(destination.key, Told())
-            if not topic.closed:
-                heard = None if told.done else told.severity
-                if self._matters(topic, destination) and not (heard and at_least(heard, _severity(topic))):
-                    yield Item("worse" if heard else "new", name, topic, _severity(topic))
-            elif not told.done:
-                if ending := self._ending(name, topic, told, destination):
-                    yield ending
-                else:
-                    topic.told[destination.key] = Told(done=True)
+    def _catch_up_with_outage(self) -> None:
+        """With the state in S3, a pass that could not use it may have run in a container that is gone with its log.
 
-    def _matters(self, topic: Record | Notice, destination: Destination) -> bool:
-        silenced = isinstance(topic, Record) and (
-            topic.duplicate or self._settings.mutes_now(topic.incident, self._now)
-        )
-        return not silenced and self._audience.hears(destination, topic, _severity(topic))
-
-    def _ending(self, name: str, topic: Record | Notice, told: Told, destination: Destination) -> Item | None:
-        kind: MessageKind = "no longer watched" if topic.ending == "unwatched" else "resolved"
-        item = Item(kind, name, topic, _severity(topic))
-        if destination.kind == "pagerduty":  # an alert is resolved even under a mute: that wakes nobody
-            may_be_open = self._may_have_been_told_unnoted(topic, destination) and self._matters(topic, destination)
-            return item if told.alert or may_be_open else None
-        if isinstance(topic, Notice):
-            return item if told.severity and topic.kind not in ONE_OFF_NOTICES else None
-        if not topic.news or topic.duplicate or self._settings.mutes_now(topic.incident, self._now):
-            return None
-        if not told.severity:
-            was_there = topic.closed_at >= self._state.destinations[destination.key]
-            if kind != "resolved" or not was_there or not self._matters(topic, destination):
-                return None
-            if not self._may_have_been_told_unnoted(topic, destination):
-                item = item._replace(kind="ended")
-        if kind != "resolved" or not (other := self._open_on_same_table(topic, destination)):
-            return item
-        if told.severity and other.incident.lane == topic.incident.lane:
-            return None  # it has begun again, and is told as new
-        return item._replace(kind="ended" if item.kind == "ended" else "partly resolved", still_open=other)
-
-    def _open_on_same_table(self, closed: Record, destination: Destination) -> Record | None:
-        where = closed.incident.place_key, closed.incident.table
-        others = (it for it in self._records.values() if (it.incident.place_key, it.incident.table) == where)
-        return next((other for other in others if not other.closed and self._matters(other, destination)), None)
-
-    def _may_have_been_told_unnoted(self, topic: Record | Notice, destination: Destination) -> bool:
-        until = self._state.unnoted_until
-        return isinstance(topic, Record) and max(topic.start, self._state.destinations[destination.key]) <= until
-
-    def _alerts(self, items: list[Item], destination: Destination) -> list[Letter]:
-        """An alert for each incident; many that begin together share one, which is resolved with the last of them.
-
-        Alerts that may not even exist are resolved last, so that they hold up nothing.
+        Missed passes are then the only sign, and the store's alert is resolved once passes have been steady again.
         """
-        held = {item.name: _alert_held(item.topic, destination) for item in items}
-        begun = [it.name for it in items if isinstance(it.topic, Record) and not (it.topic.closed or held[it.name])]
-        shared = dict.fromkeys(begun, f"ddbdiag-many-{min(begun)}") if len(begun) > MAX_SINGLE_MESSAGES else {}
-        still_open = {_alert_held(record, destination) for record in self._records.values() if not record.closed}
-        grouped: dict[tuple[str, bool], list[Item]] = {}
-        unnoted = []
-        for item in items:
-            alert, closed = held[item.name], item.topic.closed
-            if is_precaution(item.topic, destination.key):
-                unnoted.append(Letter([item], alert))
-                continue
-            if closed and alert != item.own_alert and self._may_have_been_told_unnoted(item.topic, destination):
-                unnoted.append(Letter([item], item.own_alert))
-                item = item._replace(alert_left=item.own_alert)
-            if not closed or (alert and alert not in still_open):
-                grouped.setdefault((alert or shared.get(item.name, item.own_alert), closed), []).append(item)
-        letters = [Letter(together, alert) for (alert, _), together in grouped.items()]
-        return sorted(letters, key=_endings_first) + unnoted
-
-
-def _alert_held(topic: Record | Notice, destination: Destination) -> str:
-    told = topic.told.get(destination.key, Told())
-    return "" if told.done else told.alert
-
-
-def _endings_first(letter: Letter) -> bool:
-    """So that the last word is about what still goes on."""
-    return not letter.items[0].topic.closed
-
-
-def _severity(topic: Record | Notice) -> Severity:
-    return topic.severity if isinstance(topic, Notice) else topic.incident.severity
+        state, settings, now, has_log = self._state, self.settings, self.now, self._outage_log.exists
+        missed_a_pass = settings.state_is_in_s3 and state.finished_at < now - LATE_SHARE * settings.schedule.every
+        saved_at = max(state.finished_at, state.stateless_until)  # the state takes in all that was logged before
+        if has_log or missed_a_pass:
+            state.stateless_until = now
+            state.alerts.hold(self._store_alert, now)
+        just_ended = [alert for alert in state.alerts.ended if alert.ends_at == now]
+        self._outage_log.copy_into([*just_ended, *state.alerts.open.values()], saved_at)
+        steady_seconds = settings.config.cron.blind_passes * settings.schedule.every
+        for alert in state.alerts.of_kind("store") if not self._session.failure else ():
+            state.alerts.release(alert, now, 0 if has_log else steady_seconds)

@@ -6,39 +6,40 @@ from functools import partial
 
 from ddbdiag.aws.context import RunContext
 from ddbdiag.errors import BadUsage
-from ddbdiag.watch.notify import post
-from ddbdiag.watch.notify.audience import Audience
-from ddbdiag.watch.notify.destinations import Destination
-from ddbdiag.watch.notify.messages import TEST
-from ddbdiag.watch.notify.post import Post, Undelivered
+from ddbdiag.watch.notify.messages import Message
+from ddbdiag.watch.notify.receivers import Receiver, Transport, Undelivered
+from ddbdiag.watch.notify.router import Router
 from ddbdiag.watch.settings import CronSettings
 from ddbdiag.watch.state import State
 from ddbdiag.watch.store.base import StoreFailure
 from ddbdiag.watch.store.bucket import BucketStore
 
 TEST_PAGE = "ddbdiag-test.html"
+TEST = Message(
+    "ddbdiag test message", "This destination is set up rightly. Nothing is wrong.", "info", ("ddbdiag-test",)
+)
 
 
 def send_test(settings: CronSettings, context: RunContext) -> tuple[list[str], list[str]]:
     """The names of those that took it, and a sentence for each that did not."""
     clients = context.unbilled_clients(time.monotonic() + settings.deadline)
-    audience, sender = Audience(settings.entries, clients, State(), post.check), Post(clients, settings.pagerduty_url)
+    transport = Transport(clients, settings.pagerduty_url)
 
-    def greet(destination: Destination) -> None:
-        sender.send(destination, TEST, "ddbdiag-test")
-        if destination.kind == "pagerduty":
-            sender.send(destination, TEST._replace(resolves=True), "ddbdiag-test")
+    def greet(receiver: Receiver) -> None:
+        receiver.send(TEST, transport)
+        if receiver.holds_alerts:
+            receiver.send(TEST._replace(resolves=True), transport)
 
-    sends: dict[str, Callable[[], None]] = {it.name: partial(greet, it) for it in audience.destinations}
+    receivers = Router(settings, clients, State()).receivers
+    sends: dict[str, Callable[[], None]] = {receiver.name: partial(greet, receiver) for receiver in receivers}
     if settings.publish:
-        sends[f"{settings.publish}{TEST_PAGE}"] = partial(
-            BucketStore(settings.publish, clients).put, TEST_PAGE, TEST.body.encode()
-        )
+        bucket = BucketStore(settings.publish, clients)
+        sends[f"{settings.publish}{TEST_PAGE}"] = partial(bucket.put, TEST_PAGE, TEST.body.encode())
     if settings.heartbeat:
-        sends["the heartbeat"] = partial(sender.beat, settings.heartbeat)
-    if not sends and not audience.failures:
+        sends["the heartbeat"] = partial(transport.fetch, settings.heartbeat)
+    if not sends:
         raise BadUsage("--test-notify has nowhere to send. Give --notify, or set notify under [cron].")
-    sent, failures = [], audience.failures
+    sent, failures = [], []
     for name, send in sends.items():
         try:
             send()

@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
+import msgspec
+
 from ddbdiag.errors import CannotRun
 from ddbdiag.files import format_version
-from ddbdiag.model.trail import decode_stored
 from ddbdiag.watch.state import FORMAT_VERSION, State
-from ddbdiag.watch.store import format_1
+from ddbdiag.watch.store import migrations
 
 INCIDENTS = "incidents"
 
@@ -49,6 +50,15 @@ class Store(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def _encode(self, state: State) -> bytes:
+        """A state that would not open again must not replace one that does."""
+        content = msgspec.json.encode(state)
+        try:
+            msgspec.json.decode(content, type=State)
+        except msgspec.ValidationError as error:
+            raise StoreFailure(f"The state was not saved, since it would not open again: {error}.") from error
+        return content
+
     def _first_sound(self, copies: Iterator[bytes | None], ledger: bytes = b"") -> State | None:
         damaged = False
         for content in (content for content in copies if content is not None):
@@ -57,7 +67,9 @@ class Store(ABC):
                     raise StoreFailure(
                         f"The state in {self.address} has format {version}, from a newer ddbdiag. Upgrade."
                     )
-                return format_1.read(content, ledger) if version == 1 else decode_stored(content, State)
+                if version < FORMAT_VERSION:
+                    return migrations.read(content, ledger, self.address)
+                return msgspec.json.decode(content, type=State)
             except (ValueError, RecursionError):
                 damaged = True
         if damaged:

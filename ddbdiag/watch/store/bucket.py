@@ -5,7 +5,6 @@ import re
 import time
 from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from ddbdiag.aws.client import Clients, Reply
@@ -17,7 +16,7 @@ from ddbdiag.watch.store.base import Busy, Store, StoreFailure
 STATE = "state.json"
 _ADDRESS = re.compile(r"(?i:s3)://([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])(?:/([\w./=-]*))?", re.ASCII)
 _LOST_RACE = {"PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"}
-_CONTENT_TYPES = {"html": "text/html; charset=utf-8", "json": "application/json"}
+_CONTENT_TYPES = {"html": "text/html; charset=utf-8", "json": "application/json", "prom": "text/plain"}
 
 
 class S3Address(NamedTuple):
@@ -67,7 +66,7 @@ class BucketStore(Store):
 
     def save(self, state: State, hold_seconds: float) -> None:
         until = round(time.time() - self._clock_error + hold_seconds) if hold_seconds else 0
-        content = msgspec.json.encode(replace(state, leased_until=until, token=os.urandom(8).hex()))
+        content = self._encode(replace(state, leased_until=until, token=os.urandom(8).hex()))
         condition = {"IfMatch": self._version} if self._version else {"IfNoneMatch": "*"}
         try:
             reply = self._put(STATE, content, **condition)

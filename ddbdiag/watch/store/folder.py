@@ -4,7 +4,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
 from filelock import FileLock, Timeout
 
 from ddbdiag.errors import CannotRun
@@ -53,7 +52,7 @@ class FolderStore(Store):
         return self._first_sound(map(self.get, COPIES), self.get(FORMAT_1_LEDGER) or b"")
 
     def save(self, state: State, hold_seconds: float) -> None:
-        content = msgspec.json.encode(state)
+        content = self._encode(state)
         for name in COPIES:
             self.put(name, content)
 

@@ -1,38 +1,57 @@
-"""Remembering, without the store, when people last heard that the store cannot be used."""
+"""The notification log while the store cannot be used: one empty file for each entry, which a full disk still takes."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from ddbdiag.model.finding import stable_id
+from ddbdiag.model.finding import SEVERITIES, stable_id
+from ddbdiag.watch.alerts import Alert, LogEntry
+from ddbdiag.window import DAY
 
 
-class OutageMemo:
-    """The time is an empty file's date, which a full disk still takes. A new container has no memo.
+class OutageLog:
+    """`exists` says that an earlier pass on this machine went without the store. A new container has no such log."""
 
-    Each list of destinations has its own, so that a pass by hand does not use up the scheduled job's.
-    """
-
-    def __init__(self, store_address: str, destination_keys: list[str]) -> None:
-        self.alert = f"ddbdiag-no-store-{stable_id(store_address)}"
+    def __init__(self, job: str, now: int) -> None:
         folder = Path(os.environ.get("TMPDIR") or "/tmp")  # tempfile would refuse a full disk
-        self._path = folder / f"{self.alert}-{stable_id(sorted(destination_keys))}"
+        self._marker, self._now = folder / f"ddbdiag-no-store-{stable_id(job)}", now
+        self._files: dict[Path, float] = {}
+        with suppress(OSError):
+            for path in folder.glob(f"{self._marker.name}*"):
+                if (status := path.lstat()).st_uid == os.getuid():  # another user's file must not silence the job
+                    self._files[path] = status.st_mtime
+        self.exists = bool(self._files)
 
-    @property
-    def told_at(self) -> int | None:
-        """None if there is no memo, and 0 if it says that nobody has been told yet."""
-        with suppress(OSError):
-            if (status := self._path.lstat()).st_uid == os.getuid():  # another user's file must not silence the job
-                return int(status.st_mtime)
-        return None
+    def begin(self) -> bool:
+        """Whether anything can be written."""
+        return self._touch(self._marker)
 
-    def note(self, told_at: int) -> bool:
-        with suppress(OSError):
-            self._path.touch(0o600, exist_ok=False)
-        with suppress(OSError):
-            os.utime(self._path, (told_at, told_at), follow_symlinks=False)
-        return self.told_at == told_at
+    def add(self, alert: Alert, receiver_key: str) -> None:
+        entry = alert.log[receiver_key]
+        parts = self._marker.name, alert.name, receiver_key, entry.severity, entry.dedup_key
+        self._touch(self._marker.with_name("~".join(map(str, parts))))
 
-    def forget(self) -> None:
-        with suppress(OSError):
-            self._path.unlink()
+    def copy_into(self, alerts: Iterable[Alert], since: int) -> None:
+        """What was told before `since`, or over a day ago, is left out: its problem may have gone and come back."""
+        by_name = {alert.name: alert for alert in alerts}
+        for path in sorted(self._files, key=self._files.__getitem__):
+            with suppress(ValueError, KeyError):
+                _, name, receiver_key, told, dedup_key = path.name.split("~")
+                entry = LogEntry(SEVERITIES[SEVERITIES.index(told)], round(self._files[path]), dedup_key)
+                if entry.told_at >= max(since, self._now - DAY):
+                    by_name[name].log[receiver_key] = entry
+
+    def delete(self) -> None:
+        for path in self._files:
+            with suppress(OSError):
+                path.unlink()
+
+    def _touch(self, path: Path) -> bool:
+        try:
+            with suppress(FileExistsError):
+                path.touch(0o600, exist_ok=False)
+            os.utime(path, (self._now, self._now), follow_symlinks=False)
+        except OSError:
+            return False
+        return True

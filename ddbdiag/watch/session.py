@@ -7,33 +7,30 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from ddbdiag.errors import BadUsage
 from ddbdiag.timeouts import WorkResult, within
-from ddbdiag.watch import notices
-from ddbdiag.watch.pages import foreign_files, is_ours
-from ddbdiag.watch.reports import LATEST_JSON
+from ddbdiag.watch.files import LATEST_JSON, is_ours
 from ddbdiag.watch.state import Spending, State
 from ddbdiag.watch.store.base import Busy, Damaged, Store, StoreFailure
-from ddbdiag.watch.store.folder import FolderStore
+from ddbdiag.watch.store.outage import OutageLog
 from ddbdiag.window import DAY
 
 
-class Memory:
+class StateSession:
     """Making it raises Busy if another pass has the state. `hold_until` is on the monotonic clock.
 
-    A store that takes over `most_seconds` to answer has failed, since messages must not wait for it.
+    A store that takes over `max_seconds` to answer has failed, since messages must not wait for it.
     `failure` is set once the store has failed, and nothing more is saved. `was_read` is false if it failed at once.
+    `job` tells this store's alerts from those of other jobs.
     """
 
-    def __init__(self, store: Store, now: int, hold_until: float, most_seconds: float, has_pages: bool) -> None:
-        self._has_pages = has_pages
-        self._store, self._hold_until, self._most_seconds = store, hold_until, most_seconds
-        self._now, self._day = now, now // DAY
+    def __init__(self, store: Store, now: int, hold_until: float, max_seconds: float) -> None:
+        self._store, self._hold_until, self._max_seconds, self._day = store, hold_until, max_seconds, now // DAY
         self._saving = threading.Lock()
+        self.job, self.outage_log = store.address, OutageLog(store.address, now)
         self.failure: StoreFailure | None = None
-        self.overtaken = False
+        self.overtaken = self.is_first = False
         try:
-            self.state = self._in_time(self._take)
+            self.state = self._in_time(lambda: self._take(now))
         except StoreFailure as error:
             self.state, self.failure = State(), error
         self.was_read = not self.failure
@@ -56,26 +53,18 @@ class Memory:
                 self.overtaken = True
             return not (self.failure or self.overtaken)
 
-    def let_go(self, queries_spent: int) -> None:
+    def release(self, queries_spent: int) -> bool:
         self.state.spending = Spending(self._day, self.spent_today + queries_spent, queries_spent)
-        self.save(last=True)
+        return self.save(last=True)
 
     def _in_time(self, work: Callable[[], WorkResult]) -> WorkResult:
-        return within(self._most_seconds, work, StoreFailure(f"{self._store.address} did not answer in time."))
+        return within(self._max_seconds, work, StoreFailure(f"{self._store.address} did not answer in time."))
 
-    def _take(self) -> State:
+    def _take(self, now: int) -> State:
         with suppress(Damaged):
             if state := self._store.take():
                 return state
             if not is_ours(LATEST_JSON, self._store.get(LATEST_JSON) or b""):
-                self._refuse_foreign_files()
+                self.is_first = True
                 return State()
-        return State(notices={"memory": notices.memory_lost(self._now)})
-
-    def _refuse_foreign_files(self) -> None:
-        """Only before the first pass. From then on those names are ddbdiag's, however the files are damaged."""
-        if not isinstance(self._store, FolderStore):
-            return
-        if names := [name for name in foreign_files(self._store) if self._has_pages or name == LATEST_JSON]:
-            path, option = self._store.path / names[0], "--out" if self._has_pages else "--state"
-            raise BadUsage(f"{path} is not ddbdiag's and would be replaced. Move it or choose another {option}.")
+        return State(lost_at=now, stateless_until=now)

@@ -1,0 +1,91 @@
+"""The receivers of one pass, and which of them an alert goes to."""
+
+from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatchcase
+
+from ddbdiag.aws.client import Clients
+from ddbdiag.aws.failures import Unreadable
+from ddbdiag.aws.selection import matches
+from ddbdiag.config import Route
+from ddbdiag.errors import BadUsage
+from ddbdiag.model.finding import at_least
+from ddbdiag.model.place import Place
+from ddbdiag.watch.alerts import Alert
+from ddbdiag.watch.notify.destinations import Entry, StoredAddress, unusable
+from ddbdiag.watch.notify.receivers import OUTPUT, Receiver
+from ddbdiag.watch.settings import CronSettings
+from ddbdiag.watch.state import Record, State
+from ddbdiag.window import parse_duration
+
+
+class Router:
+    """The state gives each table's tags, the accounts' names and the receivers that are failing."""
+
+    def __init__(self, settings: CronSettings, clients: Clients, state: State) -> None:
+        self._settings, self._state = settings, state
+        with ThreadPoolExecutor() as pool:
+            found = list(pool.map(lambda entry: self._receiver_of(entry, clients), settings.entries))
+        self._entries = [(receiver.key, entry) for receiver, entry in zip(found, settings.entries, strict=True)]
+        self._fallback = [(key, entry) for key, entry in self._entries if not entry.route]
+        self.receivers = list({receiver.key: receiver for receiver in found}.values())
+
+    def keys_for(self, alert: Alert, now: int) -> set[str]:
+        """The keys of the receivers that should know of it by now."""
+        if self.is_muted(alert, now):
+            return set()
+        waits = [(key, entry.wait) for key, entry in self._entries_for(alert)]
+        if at_least(alert.severity, "warning") and alert.kind != "undelivered":  # each failure is printed anyway
+            waits.append((OUTPUT.key, parse_duration(self._settings.config.cron.wait)))
+        return {key for key, wait in waits if key != alert.where and (not alert.incident or alert.lasted >= wait)}
+
+    def is_unroutable(self, alert: Alert, now: int) -> bool:
+        """Whether it is a serious problem that no destination takes. Without any, standard output is the one."""
+        is_serious = alert.incident and alert.severity != "info" and not self.is_muted(alert, now)
+        return bool(is_serious and self._entries and not self._entries_for(alert))
+
+    def is_muted(self, alert: Alert, now: int) -> bool:
+        record = self._state.records.get(alert.incident)
+        return bool(record and self._settings.mutes_at(record.incident, alert.ends_at or now))
+
+    def _entries_for(self, alert: Alert) -> list[tuple[str, Entry]]:
+        """The fallback hears unless a route surely does. A route also hears that one of its own receivers fails."""
+        routes = self._settings.config.cron.routes
+        if record := self._state.records.get(alert.incident):
+            matched = [route for route in routes if self._holds(route, record)]
+            is_owner_known = record.tags is not None or not any(route.tags for route in routes)
+        else:
+            matched = [entry.route for key, entry in self._entries if key == alert.where and entry.route]
+            is_owner_known = False
+        willing = [(key, entry) for key, entry in self._entries if at_least(alert.severity, entry.severity)]
+        routed = [(key, entry) for key, entry in willing if entry.route in matched]
+        failing = {notice.where for notice in self._state.alerts.of_kind("undelivered") if not notice.clear_since}
+        if routed and is_owner_known and not any(key in failing and alert.is_news_to(key) for key, _ in routed):
+            return routed
+        return routed + [pair for pair in willing if pair in self._fallback]
+
+    def _holds(self, route: Route, record: Record) -> bool:
+        incident, tags = record.incident, record.tags or {}
+        place = Place(account=incident.account, region=incident.region)
+        account = {incident.account, self._state.account_names.get(incident.account, incident.account)}
+        tagged = all(_among(tags.get(key.casefold()), wanted) for key, wanted in route.tags.items())
+        return (
+            (tagged or (record.tags is None and not self._fallback))  # or nobody would hear
+            and (not route.accounts or any(_among(name, route.accounts) for name in account))
+            and (not route.tables or any(matches(pattern, place, incident.table) for pattern in route.tables))
+        )
+
+    def _receiver_of(self, entry: Entry, clients: Clients) -> Receiver:
+        try:
+            receiver = entry.to.fetch(clients) if isinstance(entry.to, StoredAddress) else entry.to
+            if receiver.key not in self._state.receivers:
+                receiver.check()
+        except (Unreadable, BadUsage) as error:
+            return unusable(entry.to.name, error, is_fatal=isinstance(entry.to, Receiver) and not entry.route)
+        return receiver
+
+
+def _among(value: str | None, wanted: list[str]) -> bool:
+    if value is None:
+        return False
+    value = value.strip().casefold()
+    return any(value == pattern or fnmatchcase(value, pattern) for pattern in map(str.casefold, wanted))

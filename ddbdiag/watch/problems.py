@@ -1,0 +1,117 @@
+"""One alert for each problem, however often it comes back. This reads no clock and no store."""
+
+from collections import defaultdict
+from itertools import pairwise
+
+from msgspec.structs import replace
+
+from ddbdiag.diagnose.problems import problems_of
+from ddbdiag.model.coverage import PUBLISHING_SECONDS
+from ddbdiag.model.finding import ONGOING_SECONDS, SEVERITIES
+from ddbdiag.model.problem import Problem
+from ddbdiag.model.snapshot import Snapshot
+from ddbdiag.report import phrases
+from ddbdiag.watch.alerts import Alert
+from ddbdiag.watch.scope import Scope
+from ddbdiag.watch.state import Record, State, joined
+from ddbdiag.window import DAY, HOUR, MINUTE, Window
+
+BLIP_SECONDS = 2 * MINUTE
+RECENT_SECONDS = 8 * DAY  # older incidents say nothing of today's pauses and lengths
+MAX_PAUSE_SECONDS = DAY + 2 * HOUR  # a daily job may drift; after a longer pause it is news, unless it keeps a rhythm
+MAX_MISSED_BEATS = 3.1  # a job of weekdays waits from Friday to Monday
+PAUSE_MARGIN = 1.5
+WORSE_FACTOR, WORSE_MIN_SECONDS = 3, 15 * MINUTE
+
+
+def update_problem_alerts(state: State, snapshot: Snapshot, scope: Scope) -> None:
+    by_alert: dict[str, list[Record]] = defaultdict(list)
+    for record in sorted(state.records.values(), key=lambda record: record.start):
+        by_alert[record.alert].append(record)
+    for name, records in by_alert.items():
+        if not any(record.news for record in records):
+            continue
+        history = _History(records, snapshot)
+        alert = state.alerts.hold(history.alert(state.alerts.open.get(name)), snapshot.taken_at)
+        if history.is_over(scope):
+            ending = history.latest.ending if scope.covers(history.latest.incident) else "unwatched"
+            state.alerts.release(alert, snapshot.taken_at, ending=ending)
+            for record in records:
+                record.news &= not record.closed
+
+
+class _History:
+    """A problem's incidents, up to the latest that is news. Stray throttles count only if nothing else is news."""
+
+    def __init__(self, records: list[Record], snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        is_serious = any(record.news and record.peak != "info" for record in records)
+        alike = [record for record in records if (record.peak != "info") == is_serious]
+        self._news = [record for record in alike if record.news]
+        self.latest = latest = max(self._news, key=lambda record: (not record.duplicate, record.start))
+        self._all = [*(record for record in alike if record.end <= latest.start and not record.duplicate), latest]
+        self._recent = [record for record in self._all if record.end > latest.start - RECENT_SECONDS]
+        self._problem = self._as_problem()
+        self._pauses = self._usual_pauses()
+
+    def alert(self, known: Alert | None) -> Alert:
+        """While it is open, its severity never falls."""
+        incident, told = self.latest.incident, [record.incident for record in self._news]
+        severities = ["info"] if self._is_past_blip() else [earlier.severity for earlier in told]
+        return Alert(
+            "problem",
+            self.latest.alert,
+            phrases.resource(incident),
+            self._problem.summary if len(self._all) > 1 else "",
+            severity=max([*severities, known.severity if known else "info"], key=SEVERITIES.index),
+            where=f"{incident.place_key} {incident.table}",
+            incident=incident.id,
+            lasted=MINUTE * max(earlier.throttled_minutes for earlier in told),
+            worsened_at=max(self._worsened_at(), known.worsened_at if known else 0),
+            starts_at=known.starts_at if known else self._news[0].start,
+        )
+
+    def is_over(self, scope: Scope) -> bool:
+        """One that keeps coming back must first be seen to stay away for longer than it has before."""
+        latest, snapshot, incident = self.latest, self._snapshot, self.latest.incident
+        if not all(record.closed for record in self._news):
+            return False
+        if incident.is_fixed or latest.ending != "recovered" or not self._pauses:
+            return True
+        if not scope.covers(incident):
+            return not scope.by_hand
+        is_unseen = any(
+            gap.meaning.hides_throttling and gap.covers(incident.account, incident.region, incident.table)
+            for gap in snapshot.coverage.gaps
+        )
+        quiet = snapshot.coverage.seen_until(incident.place_key, snapshot.taken_at) - latest.end
+        return not is_unseen and quiet > PAUSE_MARGIN * max(self._pauses) + PUBLISHING_SECONDS
+
+    def _as_problem(self) -> Problem:
+        incidents = [replace(record.incident, problem=self.latest.alert) for record in self._all]
+        return problems_of(incidents, Window(self._all[0].start, self._snapshot.taken_at))[0]
+
+    def _usual_pauses(self) -> list[int]:
+        """Empty unless it is known to come back. Its rhythm may be known from before the watch began."""
+        rhythm = self._problem.rhythm
+        beat = MINUTE * (rhythm.period_minutes or 0) if rhythm else 0
+        pauses = [later.start - earlier.end for earlier, later in pairwise(self._recent)]
+        usual = [pause for pause in pauses if pause <= max(MAX_PAUSE_SECONDS, MAX_MISSED_BEATS * beat)]
+        return [*usual, beat] if 0 < beat <= RECENT_SECONDS else usual
+
+    def _is_past_blip(self) -> bool:
+        """A later minute has been published without a throttle, although the incident may still count as ongoing."""
+        latest, snapshot = self.latest, self._snapshot
+        newest = snapshot.coverage.newest_data(latest.incident.place_key) or snapshot.taken_at - PUBLISHING_SECONDS
+        is_alone = len(self._news) == 1 and not self._pauses
+        return is_alone and latest.end - latest.start <= BLIP_SECONDS and newest > latest.end
+
+    def _worsened_at(self) -> int:
+        """The start of the last run that far outlasted those before it. A job that comes often is one incident."""
+        runs = joined((span for record in self._recent for span in record.throttled), ONGOING_SECONDS)
+        longest = worsened_at = 0
+        for start, end in runs:
+            if longest and end - start >= max(WORSE_FACTOR * longest, WORSE_MIN_SECONDS):
+                worsened_at = start
+            longest = max(longest, end - start)
+        return worsened_at
