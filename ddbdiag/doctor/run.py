@@ -11,7 +11,7 @@ from ddbdiag.aws.failures import Unreadable
 from ddbdiag.collect.fleet import Fleet, Progress
 from ddbdiag.collect.inventory import Inventory
 from ddbdiag.collect.reader import Reader
-from ddbdiag.config import Config
+from ddbdiag.config import Config, Cron
 from ddbdiag.doctor import assumptions, readiness
 from ddbdiag.doctor.check import CheckKind, Checkup, DoctorCheck, Result, ok, problem, unknown
 from ddbdiag.doctor.permissions import try_call
@@ -64,8 +64,13 @@ def examine(fleet: Fleet, window: Window, progress: Progress) -> Checkup:
         progress(f"Checked {next(finished)} of {len(fleet.readers)} accounts and Regions")
         return Observed(reader.place, inventory.living)
 
-    fleet.collect(window, observe, 0, progress)
+    snapshot = fleet.collect(window, observe, 0, progress)
     checks = [*_access(fleet), *(check for reader in fleet.readers for check in by_place[reader]), _prices(by_place)]
+    if fleet.config.cron != Cron():
+        from ddbdiag.doctor.cron import check_cron
+
+        results = check_cron(fleet.config, fleet.caller.clients, snapshot)
+        checks += [result.as_check(name, "readiness") for name, result in results]
     versions = {"ddbdiag": __version__, "botocore": botocore.__version__, "python": platform.python_version()}
     return Checkup(versions=versions, checks=checks, usage=fleet.meter.usage())
 

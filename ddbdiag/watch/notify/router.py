@@ -3,6 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
 
+from msgspec.structs import replace
+
 from ddbdiag.aws.client import Clients
 from ddbdiag.aws.failures import Unreadable
 from ddbdiag.aws.selection import matches
@@ -64,15 +66,11 @@ class Router:
         return routed + [pair for pair in willing if pair in self._fallback]
 
     def _holds(self, route: Route, record: Record) -> bool:
-        incident, tags = record.incident, record.tags or {}
-        place = Place(account=incident.account, region=incident.region)
-        account = {incident.account, self._state.account_names.get(incident.account, incident.account)}
-        tagged = all(_among(tags.get(key.casefold()), wanted) for key, wanted in route.tags.items())
-        return (
-            (tagged or (record.tags is None and not self._fallback))  # or nobody would hear
-            and (not route.accounts or any(_among(name, route.accounts) for name in account))
-            and (not route.tables or any(matches(pattern, place, incident.table) for pattern in route.tables))
-        )
+        incident, name = record.incident, self._state.account_names.get(record.incident.account)
+        if record.tags is None and not self._fallback:  # or nobody would hear
+            route = replace(route, tags={})
+        place = Place(account=incident.account, region=incident.region, account_name=name)
+        return route_matches(route, place, incident.table, record.tags or {})
 
     def _receiver_of(self, entry: Entry, clients: Clients) -> Receiver:
         try:
@@ -82,6 +80,14 @@ class Router:
         except (Unreadable, BadUsage) as error:
             return unusable(entry.to.name, error, is_fatal=isinstance(entry.to, Receiver) and not entry.route)
         return receiver
+
+
+def route_matches(route: Route, place: Place, table: str, tags: dict[str, str]) -> bool:
+    return (
+        all(_among(tags.get(key.casefold()), wanted) for key, wanted in route.tags.items())
+        and (not route.accounts or any(_among(name, route.accounts) for name in (place.account, place.account_name)))
+        and (not route.tables or any(matches(pattern, place, table) for pattern in route.tables))
+    )
 
 
 def _among(value: str | None, wanted: list[str]) -> bool:

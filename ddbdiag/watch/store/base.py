@@ -40,6 +40,10 @@ class Store(ABC):
     def delete(self, name: str) -> None: ...
 
     @abstractmethod
+    def peek(self) -> State | None:
+        """The state, without taking it. Raises Damaged."""
+
+    @abstractmethod
     def take(self) -> State | None:
         """None if there is no state yet. Raises Busy or Damaged."""
 

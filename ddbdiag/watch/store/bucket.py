@@ -56,10 +56,13 @@ class BucketStore(Store):
         except Unreadable as error:
             raise self._failure("delete", name, error) from error
 
-    def take(self) -> State | None:
+    def peek(self) -> State | None:
         reply = self._get(STATE)
         self._version, self._clock_error = reply.get("ETag"), clock_error(reply)
-        state = self._first_sound(iter([reply.get("Body")]))
+        return self._first_sound(iter([reply.get("Body")]))
+
+    def take(self) -> State | None:
+        state = self.peek()
         if state and state.leased_until > time.time() - self._clock_error:
             raise Busy
         return state

@@ -49,6 +49,9 @@ class FolderStore(Store):
         except OSError as error:
             raise StoreFailure(f"Cannot write to {self.path / PRIVATE}: {error.strerror}.") from error
         self._clear_leftovers()
+        return self.peek()
+
+    def peek(self) -> State | None:
         return self._first_sound(map(self.get, COPIES), self.get(FORMAT_1_LEDGER) or b"")
 
     def save(self, state: State, hold_seconds: float) -> None:
