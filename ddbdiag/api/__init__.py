@@ -69,16 +69,23 @@ def audit(
     *,
     expect: float | str = 1,
     plan: FilePath | bytes | None = None,
+    stack: str | None = None,
+    parameters: Mapping[str, object] = {},
     **keys: Any,
 ) -> Audit:
     """Find what will throttle at `expect` times each peak, and what is over-provisioned.
 
-    With `plan`, the path or the bytes of what `terraform show -json` prints, judge only what that plan changes.
+    With `plan`, judge only what it changes. It is the path or the bytes of what `terraform show -json` prints or of a
+    CloudFormation template, or a `cdk.out` folder. `stack` is the deployed stack, and `parameters` the deploy's.
     """
     request, multiple = _request(request, keys), parse_multiple(str(expect))
     _ignore_configured_since(request)
     if plan is not None:
-        return _audit_plan(request, plan, multiple)
+        from ddbdiag.api.plans import audit_of_plan
+
+        return audit_of_plan(request, plan, stack, parameters, multiple)
+    if stack or parameters:
+        raise BadUsage("--stack and --parameter go with --plan.")
     if not (snapshot := context.saved(request, "audit")):
         from ddbdiag.audit.thresholds import peak_thresholds
         from ddbdiag.collect.peaks import SERIES_A_LANE, observe_peaks
@@ -168,28 +175,6 @@ def read_metrics(snapshot_path: FilePath) -> "pd.DataFrame":
     from ddbdiag.analysis.frame import frame_of
 
     return frame_of(snapshot_file.load(Path(snapshot_path)))
-
-
-def _audit_plan(request: Request, source: FilePath | bytes, expect: float) -> Audit:
-    from ddbdiag.iac.terraform.reading import read_plan
-    from ddbdiag.plan.collection import collect_planned, in_regions_of, narrow
-
-    config, window_at = request.config, partial(request.window, AUDIT_SINCE)
-    window = window_at(int(time.time()))
-    plan = read_plan(source, config.regions[0] if len(config.regions) == 1 else None)
-    # The config file's `tables` are those to watch, and must not let a change to another pass unseen.
-    narrow(plan, config if "tables" in request.given else replace(config, tables=[]))
-    snapshot = context.saved(request, "audit")
-    if not snapshot and plan.tables:
-        request.config = in_regions_of(plan, config)
-        with context.signed_in(request) as fleet:
-            snapshot = collect_planned(fleet, window_at(fleet.now), plan, expect, request.progress)
-    snapshot = snapshot or Snapshot(taken_at=int(time.time()), start=window.start, end=window.end)
-    snapshot.purpose = "audit"
-    from ddbdiag.plan.audit import audit_plan
-
-    audit = audit_plan(snapshot, plan, config, expect)
-    return context.save_outcome(audit, None if plan.has_secrets else snapshot, request)
 
 
 def _request(request: Request | str | None, keys: Mapping[str, Any]) -> Request:

@@ -3,7 +3,7 @@
 Nothing of a plan is kept but the settings that bear on throttling, so nothing else can be shown.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
@@ -22,8 +22,10 @@ ChangeKind = Literal[
     "above-quota",
     "scaling-lost",
     "scaling-stopped",
+    "deploy-refused",
     "limit",
 ]
+Sides = Mapping[Operation, int | None]
 
 
 class Change(NamedTuple):
@@ -45,6 +47,8 @@ class Change(NamedTuple):
     retained: bool = False  # the tool lets go of the table, which keeps its items
     undoes: str = ""  # the address of a resource that the plan creates and that this deletion takes with it
     inherited: bool = False  # made in another Region of a global table, where its writes are judged
+    of_one_replica: bool = False  # it reaches no other Region of a global table
+    origin: Hashable = None  # what the front end needs to find it in the code
 
     @property
     def key(self) -> tuple[Setting, str]:
@@ -98,7 +102,7 @@ class TableChanges:
             for change in self.changes
             if change.setting in (*CREATIONS, *DELETIONS, "on-demand", "capacity", "maximum")
             and change.operation != "write"
-            and not change.name  # which would make it about one replica alone
+            and not (change.name or change.of_one_replica)
         ]
         removed = [
             Change(change.address, "table-deleted", True, name=region)
@@ -133,8 +137,8 @@ class FrontEnd(Protocol):
     def attribute(self, setting: Setting, operation: Operation) -> str:
         """The attribute of a setting that no resource of the plan holds."""
 
-    def correction(self, change: Change, others: Mapping[Operation, int | None]) -> Step:
-        """How to give `change` its value. `others` are the setting's values in both directions, for a tool that
+    def correction(self, changes: Mapping[Change, Sides]) -> Step:
+        """How to give each change its value. Beside it are the setting's values in both directions, for a tool that
         needs them together."""
 
     def advice(self, kind: ChangeKind, change: Change, table: TableChanges) -> ToolAdvice:
@@ -155,6 +159,28 @@ class Plan:
     not_judged: list[str] = field(default_factory=list)
     secret_names: set[str] = field(default_factory=set)
     excluded_tables: int = 0
+
+    def table(self, table_id: TableId) -> TableChanges:
+        return self.tables.setdefault(table_id, TableChanges())
+
+    def extend(self, other: "Plan") -> None:
+        for table_id, own in other.tables.items():
+            self.tables[table_id] = TableChanges.merged([self.table(table_id), own])
+        self.new_tables += other.new_tables
+        self.gaps += other.gaps
+        self.not_judged += other.not_judged
+        self.secret_names |= other.secret_names
+
+    def keep_changed_tables(self) -> list[str]:
+        """Drop the tables that it leaves alone or only creates, and give the addresses of the second."""
+        created = []
+        for table_id, own in list(self.tables.items()):
+            fates = {change.setting: change.address for change in own.changes if change.is_table_wide}
+            is_new = "table-created" in fates and "table-deleted" not in fates
+            created += [fates["table-created"]] if is_new else []
+            if is_new or not own.changes:
+                del self.tables[table_id]
+        return created
 
     @property
     def has_secrets(self) -> bool:

@@ -366,7 +366,7 @@ class Risk(Finding, kw_only=True):
     """What may throttle, or wastes money (`info`). `expected_utilization` is at the multiple tested.
 
     `throttles_at` is the multiple of its peak at which the table first throttles, where a launch was judged.
-    `address` is the Terraform resource that causes it, where a plan was judged.
+    `address` is the resource or construct that causes it, where a plan was judged.
     """
 
     peak_utilization: float | None

@@ -26,6 +26,7 @@ Setting = Literal[
     "index-deleted",
     "table-deleted",
     "indexes",  # only ever unknown
+    "refused",  # its value says why a plan's tool would not make the change
     "on-demand",
     "table-class",
     "replica",

@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from msgspec.structs import replace
-
 from ddbdiag.aws.selection import Selection
 from ddbdiag.collect.fleet import Fleet, Progress
 from ddbdiag.collect.inventory import Inventory, describe
@@ -30,11 +28,6 @@ def narrow(plan: Plan, config: Config) -> None:
         if selection.wants(Place(account=table_id.account or "", region=table_id.region or ""), table_id.table)
     }
     plan.excluded_tables = count - len(plan.tables)
-
-
-def in_regions_of(plan: Plan, config: Config) -> Config:
-    regions = sorted({table_id.region for table_id in plan.tables if table_id.region})
-    return replace(config, regions=regions or config.regions, all_regions=False, tables=[])
 
 
 def collect_planned(fleet: Fleet, window: Window, plan: Plan, expect: float, progress: Progress) -> Snapshot:

@@ -134,6 +134,10 @@ def concerns_of(
     """`demands` lacks the lanes whose traffic is not known."""
     judged = [(planned, demands[lane]) for lane, planned in lanes.items() if lane in demands]
     yield from _removals(judged)
+    for lane, demand in judged:
+        if refusal := lane.change_of("refused"):
+            yield PlanConcern(lane, demand, None, ("deploy-refused", refusal))
+            return
     releases_writes = any(_lets_more_writes_through(*pair) for pair in judged if pair[0].setup.lane in throttled)
     for lane, demand in judged:
         is_released = releases_writes and lane.setup.lane.operation == "write"

@@ -6,7 +6,7 @@ from typing import Any
 
 from ddbdiag.dynamodb.limits import NEW_TABLE_WARM_UNITS, OPERATIONS, Operation
 from ddbdiag.engine.evaluation import RuleEvaluation
-from ddbdiag.model.changes import Change, Step
+from ddbdiag.model.changes import Change, Sides, Step
 from ddbdiag.model.finding import Remedy, Replay
 from ddbdiag.model.place import Lane
 from ddbdiag.plan.concerns import PlanConcern
@@ -22,7 +22,7 @@ def code_fix(concern: PlanConcern, evaluation: RuleEvaluation, headroom: float, 
     steps, replay = list(concern.tool_advice.steps), None
     if concern.trial and not concern.named:
         corrected = _corrected(concern, concern.trial, headroom)
-        steps += [_step(concern.lane, correction) for correction in reversed(corrected.corrections)]
+        steps += _steps(concern.lane, corrected.corrections[::-1])
         if steps or not corrected.works:
             replay = Replay(no_replay) if no_replay else _replay(corrected, headroom * concern.demand.surge)
     name, advice = next(iter(evaluation.rule.advice.items()), ("change-plan", None))
@@ -63,7 +63,13 @@ def _replay(corrected: CorrectedPlan, multiple: float) -> Replay:
     return Replay(f"With that change, nothing throttles on {traffic}, even without burst credit.", True)
 
 
-def _step(lane: PlannedLane, correction: Correction) -> Step:
+def _steps(lane: PlannedLane, corrections: list[Correction]) -> list[Step]:
+    steps = [_step(lane, correction) for correction in corrections]
+    edits = dict(step for step in steps if not isinstance(step, Step))
+    return [*([lane.front_end.correction(edits)] if edits else []), *(step for step in steps if isinstance(step, Step))]
+
+
+def _step(lane: PlannedLane, correction: Correction) -> Step | tuple[Change, Sides]:
     change, value = correction.change, correction.units
     name, old = change.attribute.rpartition(".")[2], lane.today.values.get(change.key)
     if lane.of_table.sensitive and value in (None, *lane.today.values.values(), *lane.planned.values.values()):
@@ -78,7 +84,7 @@ def _step(lane: PlannedLane, correction: Correction) -> Step:
     others = {operation: _planned_units(lane, change, operation) for operation in OPERATIONS}
     if change.setting == "warm":
         value = max(value, others[lane.setup.lane.operation] or 0)
-    return lane.front_end.correction(change._replace(value=value), others)
+    return change._replace(value=value), others
 
 
 def _planned_units(lane: PlannedLane, change: Change, operation: Operation) -> int | None:

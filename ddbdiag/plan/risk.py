@@ -63,8 +63,8 @@ def _utilization(trial: Trial) -> float:
 
 def _is_critical(concern: PlanConcern, config: Config) -> bool:
     """Whether it takes away items or something that was used in the last day, or refuses a serious share."""
-    if concern.kind == "index-key":
-        return False  # only the key's name speaks against it
+    if concern.kind in ("index-key", "deploy-refused"):
+        return False  # only the key's name speaks against the one, and the other changes nothing
     if concern.kind == "table-replaced" and concern.items_lost:
         return True
     if not concern.trial:

@@ -17,7 +17,8 @@ ALL_SIGNALS: dict[RuleKind, Catalogue] = {**SIGNALS, "plan": signal}
 @signal("text", get_args(ChangeKind))
 def change(concern: PlanConcern) -> str:
     """What the plan does. One of table-deleted, table-replaced, replica-removed, index-deleted, index-rebuilt,
-    index-added, index-key, one-unit, capacity-reset, above-quota, scaling-lost, scaling-stopped and limit."""
+    index-added, index-key, one-unit, capacity-reset, above-quota, scaling-lost, scaling-stopped, deploy-refused and
+    limit."""
     return concern.kind
 
 
@@ -49,6 +50,12 @@ def tool_avoid(concern: PlanConcern) -> str:
 def capacity_attribute(concern: PlanConcern) -> str:
     """The tool's attribute for the capacity in this direction."""
     return concern.lane.front_end.attribute("capacity", concern.setup.lane.operation).rpartition(".")[2]
+
+
+@signal("text")
+def refusal(concern: PlanConcern) -> str | None:
+    """Why the tool would refuse to make the change."""
+    return str(concern.change.value) if concern.change and concern.kind == "deploy-refused" else None
 
 
 @signal("count")

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from ddbdiag import CannotRun, cli
 from ddbdiag.dynamodb.schedules import ScheduledAction, epoch_of
 from ddbdiag.iac.terraform import document
-from ddbdiag.iac.terraform.reading import read_plan
+from ddbdiag.iac.source import open_plan
 from ddbdiag.report import markdown
 from ddbdiag.window import DAY, Window
 from tests.loopback import serve
@@ -85,7 +85,7 @@ def test_a_plan_that_changes_no_table_asks_aws_nothing(content):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
 def test_reads_what_powershell_saves(encoding):
-    assert read_plan((CUT.decode() + "\r\n").encode(encoding)) == read_plan(CUT)
+    assert open_plan((CUT.decode() + "\r\n").encode(encoding)) == open_plan(CUT)
 
 
 @pytest.mark.parametrize(
@@ -116,10 +116,10 @@ def test_a_wrong_file_gets_one_line_with_the_right_command(run, content, words):
 def test_refuses_what_is_too_new_too_large_or_missing(monkeypatch):
     for source, words in ((plan(format_version="2.0"), "newer format"), ("absent.json", "Cannot read")):
         with pytest.raises(CannotRun, match=words):
-            read_plan(source)
-    monkeypatch.setattr(document, "MAX_BYTES", 100)
+            open_plan(source)
+    monkeypatch.setattr("ddbdiag.iac.source.MAX_BYTES", 100)
     with pytest.raises(CannotRun, match="the limit for a plan"):
-        read_plan(CUT)
+        open_plan(CUT)
 
 
 def test_secrets_go_nowhere(run):
@@ -176,7 +176,7 @@ def test_a_damaged_plan_is_read_or_refused(damage):
             part = part[key]
         part[last] = value
     try:
-        read_plan(json.dumps(whole).encode())
+        open_plan(json.dumps(whole).encode())
     except CannotRun as error:
         assert SECRET not in str(error)
 

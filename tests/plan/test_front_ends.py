@@ -9,7 +9,7 @@ from unittest import mock
 
 import pytest
 
-from ddbdiag.iac.terraform.reading import read_plan
+from ddbdiag.iac.source import open_plan
 from ddbdiag.model.changes import Change, Plan, Step, TableChanges, TableId, ToolAdvice
 from ddbdiag.report import markdown
 from tests.plan.plans import (
@@ -101,7 +101,7 @@ def test_work_grows_in_step_with_the_instances_whose_table_is_unknown(own_keys):
             declared(f"{POLICY}.all", resource_id=f"{TARGET}.all"),
         ]
         with cProfile.Profile() as profile:
-            read = read_plan(plan(changes, configuration={"root_module": {"resources": declarations}}))
+            read = open_plan(plan(changes, configuration={"root_module": {"resources": declarations}}))
         assert len(read.new_tables) == count and not read.gaps
         return pstats.Stats(profile).total_calls
 
@@ -112,7 +112,7 @@ def test_a_small_plan_takes_little_memory():
     Path("plan.json").write_bytes(plan(updated("orders", write_capacity=10)))
     tracemalloc.start()
     try:
-        read_plan("plan.json")
+        open_plan("plan.json")
         assert tracemalloc.get_traced_memory()[1] < 20e6
     finally:
         tracemalloc.stop()
@@ -124,7 +124,8 @@ class OtherTool:
     def attribute(self, setting, operation):
         return f"{operation}-{setting}"
 
-    def correction(self, change, others):
+    def correction(self, changes):
+        (change,) = changes
         return Step(f"make {change.attribute} {change.value}", {"cloudformation": [f"{change.attribute}: 1"]})
 
     def advice(self, kind, change, table):
@@ -140,7 +141,7 @@ def test_another_tools_plan_is_judged_in_its_own_words():
     }
     other = Plan(OtherTool(), {TableId(ACCOUNT, REGION, name): TableChanges(own) for name, own in changes.items()})
     tables = [writing("cut", 60), scaled("frozen", 260, daily=0.6), holding("dropped", 9), holding("retained", 9)]
-    with mock.patch("ddbdiag.iac.terraform.reading.read_plan", return_value=other):
+    with mock.patch("ddbdiag.api.plans.open_plan", return_value=other):
         audit = check(tables, b"")
     remedies = {risk.table: risk.remedies[0] for risk in audit.risks}
     assert remedies.keys() == {"cut", "frozen", "dropped"} and remedies["cut"].cloudformation == ["Writes: 1"]

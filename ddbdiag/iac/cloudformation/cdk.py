@@ -6,7 +6,9 @@ merged, whereas a made-up id would deploy a new, empty table.
 
 from collections.abc import Iterator
 
+from ddbdiag.dynamodb.limits import Operation
 from ddbdiag.dynamodb.schedules import ScheduledAction
+from ddbdiag.iac.cloudformation.properties import GLOBAL_TABLE, POLICY, TABLE
 from ddbdiag.iac.cloudformation.typescript import FunctionCall, spread, statement
 from ddbdiag.iac.cloudformation.writing import (
     ALREADY_REGISTERED,
@@ -26,6 +28,7 @@ from ddbdiag.iac.difference import (
     words_of,
 )
 from ddbdiag.iac.tree import Expression, Tree, comment, paragraphs
+from ddbdiag.model.changes import Change
 from ddbdiag.model.settings import Setting
 
 _PROPS: dict[Setting, str] = {
@@ -36,6 +39,9 @@ _PROPS: dict[Setting, str] = {
     "scaling-maximum": "maxCapacity",
     "scaling-target": "targetUtilizationPercent",
     "scale-in-disabled": "disableScaleIn",
+    "schedule-minimum": "minCapacity",
+    "schedule-maximum": "maxCapacity",
+    "on-demand": "billingMode",
 }
 
 
@@ -55,13 +61,61 @@ def cdk_lines(table: TableDifference) -> list[str]:
     return paragraphs([comment(intro, *deployment_notes(table), mark="//"), *forms])
 
 
+def edit(change: Change, resource_type: str, region: str | None, prop: str) -> list[str]:
+    """What gives `prop` the change's value in a plan's construct. `region` is a replica's, if not the stack's."""
+    props: Tree = {prop: change.value}
+    if change.setting == "warm":
+        props = {"warmThroughput": spread("yourWarmThroughput", props)}
+    if resource_type == GLOBAL_TABLE:
+        call = _construct("new dynamodb.TableV2", _edited_v2(change, region, props))
+    elif resource_type == TABLE and change.index_name:
+        call = FunctionCall("yourTable.addGlobalSecondaryIndex", (_your_index(change.index_name, props),))
+    elif resource_type == TABLE:
+        call = _construct("new dynamodb.Table", props)
+    elif change.name:
+        call = FunctionCall("yourScaling.scaleOnSchedule", (Expression("yourId"), spread("yourSchedule", props)))
+    elif resource_type == POLICY:
+        call = FunctionCall("yourScaling.scaleOnUtilization", (spread("yourTracking", props),))
+    else:
+        call = _auto_scale(change.index_name, change.operation, spread("yourBounds", props))
+    return [*comment(f"In {change.address}, change this and keep the rest.", mark="//"), *statement(call)]
+
+
+def _edited_v2(change: Change, region: str | None, props: Tree) -> Tree:
+    side = f"{change.operation}Capacity"
+    if side in props:
+        props = {side: FunctionCall("dynamodb.Capacity.fixed", (change.value,))}
+    elif change.setting not in ("maximum", "warm"):
+        props = {side: FunctionCall("dynamodb.Capacity.autoscaled", (spread("yourScaling", props),))}
+    if region:
+        options = {"globalSecondaryIndexOptions": spread("yourIndexOptions", {change.index_name: props})}
+        replica = spread("yourReplica", {"region": region} | (options if change.index_name else props))
+        return {"replicas": [replica, Expression("...yourOtherReplicas")]}
+    if change.index_name:
+        return {"globalSecondaryIndexes": [_your_index(change.index_name, props), Expression("...yourOtherIndexes")]}
+    if change.setting == "warm":
+        return props
+    mode = "onDemand" if change.setting == "maximum" else "provisioned"
+    return {"billing": FunctionCall(f"dynamodb.Billing.{mode}", (spread("yourBilling", props),))}
+
+
+def prop_of(setting: Setting, operation: Operation | None) -> str:
+    """Empty if the CDK has none."""
+    return _PROPS.get(setting, "").format(operation, (operation or "").title())
+
+
+def _auto_scale(index_name: str | None, operation: Operation | None, props: Tree, prefix: str = "") -> FunctionCall:
+    of_index, index = ("GlobalSecondaryIndex", (index_name,)) if index_name else ("", ())
+    return FunctionCall(f"{prefix}yourTable.autoScale{of_index}{(operation or '').title()}Capacity", (*index, props))
+
+
 def _form(heading: str, notes: Iterator[str], calls: Iterator[FunctionCall]) -> list[str]:
     lines = [*comment(*notes, mark="//"), *(line for call in calls for line in statement(call))]
     return [f"// {heading}", *lines] if lines else []
 
 
 def _props(lane: LaneDifference, values: Values) -> Tree:
-    return {_PROPS[setting].format(lane.operation, lane.operation.title()): value for setting, value in values.items()}
+    return {prop_of(setting, lane.operation): value for setting, value in values.items()}
 
 
 def _construct(name: str, props: Tree) -> FunctionCall:
@@ -143,9 +197,7 @@ def _scaling_calls(lane: LaneDifference) -> Iterator[FunctionCall]:
     if not lane.is_scaled or not (actions or is_tracking_changed or lane.changes(*BOUNDS)):
         return
     scaling = _variable(lane.operation, "scaling", lane.index_name)
-    of_index, index = ("GlobalSecondaryIndex", (lane.index_name,)) if lane.index_name else ("", ())
-    method = f"autoScale{of_index}{lane.operation.title()}Capacity"
-    yield FunctionCall(f"const {scaling} = yourTable.{method}", (*index, _props(lane, lane.values(*BOUNDS))))
+    yield _auto_scale(lane.index_name, lane.operation, _props(lane, lane.values(*BOUNDS)), f"const {scaling} = ")
     if lane["scaling-target"]:  # without it, nothing scales
         tracking = lane.values(*TRACKING)
         yield FunctionCall(f"{scaling}.scaleOnUtilization", (_props(lane, tracking),))

@@ -7,6 +7,11 @@ TABLE = "AWS::DynamoDB::Table"
 GLOBAL_TABLE = "AWS::DynamoDB::GlobalTable"
 TARGET = "AWS::ApplicationAutoScaling::ScalableTarget"
 POLICY = "AWS::ApplicationAutoScaling::ScalingPolicy"
+SIMPLE_TABLE = "AWS::Serverless::SimpleTable"
+CDK_REPLICA = "Custom::DynamoDBReplica"
+AMPLIFY_TABLE = "Custom::AmplifyDynamoDBTable"
+NESTED_STACKS = {"AWS::CloudFormation::Stack": "TemplateURL", "AWS::Serverless::Application": "Location"}
+READ_TYPES = {TABLE, GLOBAL_TABLE, SIMPLE_TABLE, TARGET, POLICY, CDK_REPLICA, *NESTED_STACKS}
 
 # Lists, each with the property that tells its items apart.
 INDEXES = "GlobalSecondaryIndexes", "IndexName"

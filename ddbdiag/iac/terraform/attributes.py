@@ -10,7 +10,9 @@ INSIGHTS = "aws_dynamodb_contributor_insights"
 TARGET = "aws_appautoscaling_target"
 POLICY = "aws_appautoscaling_policy"
 SCHEDULED_ACTION = "aws_appautoscaling_scheduled_action"
+SCALING_TYPES = (TARGET, POLICY, SCHEDULED_ACTION)
 
+TIMING = ("schedule", "timezone", "start_time", "end_time")
 INDEX_BLOCK = "global_secondary_index"
 TRACKING_BLOCK = "target_tracking_scaling_policy_configuration"
 

@@ -7,8 +7,8 @@ from functools import cached_property
 from msgspec import Raw, Struct, field
 
 from ddbdiag.config import REGION
+from ddbdiag.iac.attribute import Attribute
 from ddbdiag.iac.terraform.document import NULL, decoded
-from ddbdiag.iac.terraform.resource_change import Attribute
 
 _INSTANCE_KEY = re.compile(r'\[(?:"(?:[^"\\]|\\.)*"|[^\]"]*)\]')
 _MODULE_PATH = re.compile(r"(?:module\.[^.]+\.)*")

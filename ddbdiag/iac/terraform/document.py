@@ -3,21 +3,14 @@
 A plan holds secrets in clear. No message here quotes it, and none passes on a parser's words, which might.
 """
 
-import json
 import re
-import sys
-from contextlib import nullcontext
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
 
 from ddbdiag.errors import CannotRun
-from ddbdiag.files import read_at_most
 
-MAX_BYTES = 500 * 10**6
 NULL = Raw(b"null")
 
 _SHOW = "Run `terraform plan -out=tfplan`, then `terraform show -json tfplan > plan.json`."
@@ -59,20 +52,6 @@ class PlanDocument(Struct):
     lineage: Raw = NULL
 
 
-def load(source: str | PathLike[str] | bytes) -> PlanDocument:
-    """From the plan's bytes or its path, of which `-` is standard input."""
-    label = "The plan" if isinstance(source, bytes) else "Standard input" if str(source) == "-" else str(source)
-    try:
-        content = source if isinstance(source, bytes) else _read(source)
-        if len(content) > MAX_BYTES:
-            raise CannotRun(f"{label} is over {MAX_BYTES // 10**6} MB, the limit for a plan.")
-        return _checked(_decode(content, label), label)
-    except OSError as error:
-        raise CannotRun(f"Cannot read {label}: {error.strerror}.") from error
-    except MemoryError:
-        raise CannotRun(f"{label} is too large for this machine's memory.") from None
-
-
 def decoded(part: Raw, shape: Any = Any) -> Any:
     """A part of the plan that `load` left as it was."""
     try:
@@ -81,34 +60,25 @@ def decoded(part: Raw, shape: Any = Any) -> Any:
         raise CannotRun(f"A part of the plan is not as Terraform writes it. {_SHOW}") from None
 
 
-def _read(path: str | PathLike[str]) -> bytes:
-    if str(path) == "-" and (sys.stdin is None or sys.stdin.isatty()):
-        raise CannotRun("Nothing is piped in. Run `terraform show -json tfplan | ddbdiag audit --plan -`.")
-    with nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as file:
-        return read_at_most(file, MAX_BYTES + 1)
-
-
-def _decode(content: bytes, label: str) -> PlanDocument:
+def load(content: bytes, label: str) -> PlanDocument:
     if content.startswith(_ZIP):
         raise CannotRun(f"{label} is a binary plan. Convert it with `terraform show -json tfplan > plan.json`.")
     try:
-        if (encoding := json.detect_encoding(content)) != "utf-8":
-            content = content.decode(encoding).encode()
         document = msgspec.json.decode(content, type=PlanDocument)
     except (ValueError, RecursionError):
         document = None
     if _LOG_LINE.match(content) and not (document and document.format_version):
         raise CannotRun(f"{label} is the log that `terraform plan -json` prints, which has no values. {_SHOW}")
     if not document:
-        fault = "is not one whole plan in JSON" if content.strip() else "is empty"
+        fault = "is not one whole plan in JSON, or a template" if content.strip() else "is empty"
         raise CannotRun(f"{label} {fault}. {_SHOW}")
-    return document
+    return _checked(document, label)
 
 
 def _checked(document: PlanDocument, label: str) -> PlanDocument:
     if document.resource_changes is None and document.planned_values == NULL and document.errored is None:
         is_state = document.values != NULL or document.lineage != NULL or document.format_version
-        fault = "is a state, and not a plan" if is_state else "is not a plan"
+        fault = "is a state, and not a plan" if is_state else "is not a plan or a template"
         raise CannotRun(f"{label} {fault}. {_SHOW}")
     if document.format_version.partition(".")[0] not in ("", "0", "1"):
         raise CannotRun(f"{label} has a newer format than version 1, which is what this ddbdiag reads.")

@@ -1,5 +1,6 @@
 """Terraform's words and code for the findings on a plan."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -8,9 +9,10 @@ from ddbdiag.iac.terraform import hcl
 from ddbdiag.iac.terraform.attributes import INDEX_BLOCK, attribute_of
 from ddbdiag.iac.terraform.configuration import within_module
 from ddbdiag.iac.terraform.tables import NO_MAXIMUM, WARM_BLOCK
-from ddbdiag.iac.tree import Expression
-from ddbdiag.model.changes import Change, ChangeKind, Step, TableChanges, ToolAdvice
+from ddbdiag.iac.tree import Expression, paragraphs
+from ddbdiag.model.changes import Change, ChangeKind, Sides, Step, TableChanges, ToolAdvice
 from ddbdiag.model.settings import Setting
+from ddbdiag.words import listed
 
 _MOVE = "If it only has a new address, add a moved block."
 _ADVICE: dict[ChangeKind, ToolAdvice] = {
@@ -31,13 +33,20 @@ class Terraform:
     def attribute(self, setting: Setting, operation: Operation) -> str:
         return attribute_of(setting, operation)
 
-    def correction(self, change: Change, others: Mapping[Operation, int | None]) -> Step:
+    def correction(self, changes: Mapping[Change, Sides]) -> Step:
         """A block with one side can leave the other unknown, or have an index deleted and built again."""
-        block, _, name = change.attribute.rpartition(".")
-        values = {}
-        if change.setting in ("maximum", "warm"):
-            values = {f"{block}.{_leaf(change.setting, side)}": units or NO_MAXIMUM for side, units in others.items()}
-        return _step(f"set {name} = {hcl.literal(change.value)}", change, {**values, change.attribute: change.value})
+        edits, words = defaultdict[tuple[str, str | None], dict[str, object]](dict), []
+        for change, sides in changes.items():
+            block, _, name = change.attribute.rpartition(".")
+            values = edits[change.address, change.index_name]
+            if change.setting in ("maximum", "warm"):
+                values |= {
+                    f"{block}.{_leaf(change.setting, side)}": units or NO_MAXIMUM for side, units in sides.items()
+                }
+            values[change.attribute] = change.value
+            words.append(f"set {name} = {hcl.literal(change.value)}")
+        code = paragraphs(hcl.edit(address, values, index_name) for (address, index_name), values in edits.items())
+        return Step(listed(words), {"terraform": code})
 
     def advice(self, kind: ChangeKind, change: Change, table: TableChanges) -> ToolAdvice:
         lowers_warm = change.attribute.endswith(WARM_BLOCK)

@@ -9,15 +9,14 @@ from msgspec import Struct
 
 from ddbdiag.config import REGION
 from ddbdiag.dynamodb import arn
+from ddbdiag.iac.attribute import NAME, RESOURCE_ID, Attribute
 from ddbdiag.iac.terraform.attributes import INDEX, REPLICA, TABLE
 from ddbdiag.iac.terraform.configuration import PlanConfiguration, declaration_of, instance_keys
 from ddbdiag.iac.terraform.document import PlanDocument, decoded
-from ddbdiag.iac.terraform.resource_change import Attribute, ResourceChange
-from ddbdiag.iac.terraform.tables import NAME
+from ddbdiag.iac.terraform.resource_change import ResourceChange
 from ddbdiag.model.changes import TableId
 
 _ARN_PLACE = re.compile(rf"arn:[a-z-]+:[\w-]+:(?P<region>{REGION.pattern}):(?P<account>\d{{12}}):")
-_RESOURCE_ID = re.compile(rf"table/({NAME})(?:/index/({NAME}))?", re.ASCII)
 _NAMED_BY = {TABLE: "name", INDEX: "table_name", REPLICA: "global_table_arn"}
 
 _Where = tuple[str | None, str | None]  # an account and a Region
@@ -91,7 +90,7 @@ class Owners:
         name, index = values[naming_attribute(resource)].known_text() or "", None
         if named := arn.parse(name):
             name = named.table
-        elif found := _RESOURCE_ID.fullmatch(name):
+        elif found := RESOURCE_ID.fullmatch(name):
             name, index = found.groups()
         if not re.fullmatch(NAME, name, re.ASCII):
             return None

@@ -2,17 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from os import PathLike
 
-from ddbdiag.dynamodb.limits import OPERATIONS
+from ddbdiag.iac.attribute import NAME, Attribute, operation_in, scaling_value
 from ddbdiag.iac.terraform import document as documents
-from ddbdiag.iac.terraform.attributes import INDEX, REPLICA, SCHEDULED_ACTION, TABLE, TARGET
+from ddbdiag.iac.terraform.attributes import (
+    ATTRIBUTES,
+    INDEX,
+    REPLICA,
+    SCALING_TYPES,
+    SCHEDULED_ACTION,
+    TABLE,
+    TARGET,
+    TIMING,
+)
 from ddbdiag.iac.terraform.front_end import Terraform
 from ddbdiag.iac.terraform.owners import Owner, Owners, naming_attribute
-from ddbdiag.iac.terraform.resource_change import Attribute, ResourceChange
-from ddbdiag.iac.terraform.scaling import SCALING_TYPES, scaling_settings
+from ddbdiag.iac.terraform.resource_change import ResourceChange
 from ddbdiag.iac.terraform.sensitive import has_sensitive_setting, secret_names
-from ddbdiag.iac.terraform.tables import NAME, index_build, index_settings, index_updates, table_settings, table_updates
+from ddbdiag.iac.terraform.tables import index_build, index_settings, index_updates, table_settings, table_updates
 from ddbdiag.iac.terraform.unjudged import is_unreadable, note_unjudged
 from ddbdiag.model.changes import Change, Plan, TableChanges, TableId
 from ddbdiag.model.coverage import Gap
@@ -22,9 +29,9 @@ from ddbdiag.model.settings import UNKNOWN, Setting
 _TYPES = (TABLE, INDEX, REPLICA, *SCALING_TYPES)
 
 
-def read_plan(source: str | PathLike[str] | bytes, default_region: str | None = None) -> Plan:
+def read_plan(content: bytes, label: str, default_region: str | None) -> Plan:
     """`default_region` is for resources whose Region the plan does not give."""
-    document, plan = documents.load(source), Plan(Terraform())
+    document, plan = documents.load(content, label), Plan(Terraform())
     raw = document.resource_changes or []
     resources = _readable(raw)
     gatherer = _ChangeGatherer(Owners(document, resources, default_region), resources, plan)
@@ -54,7 +61,6 @@ def _is_about_dynamodb(resource: ResourceChange) -> bool:
 class _ChangeGatherer:
     def __init__(self, owners: Owners, resources: list[ResourceChange], plan: Plan) -> None:
         self._owners, self._plan = owners, plan
-        self._tables: dict[TableId, TableChanges] = defaultdict(TableChanges)
         self._last: list[tuple[TableId, Change]] = []
         self._succeeded: set[str] = set()
         self._secret_names: dict[TableId, set[str]] = defaultdict(set)
@@ -78,18 +84,15 @@ class _ChangeGatherer:
 
     def finish(self) -> None:
         for table_id, change in self._last:
-            self._tables[table_id].changes.append(change)
-        for table_id, own in self._tables.items():
-            fates = {change.setting: change.address for change in own.changes if change.is_table_wide}
-            if "table-created" in fates and "table-deleted" not in fates:
-                self._plan.new_tables += {fates["table-created"]} - self._succeeded
-            elif own.changes:
-                self._plan.tables[table_id] = own
-                self._plan.secret_names |= self._secret_names[table_id]
+            self._plan.table(table_id).changes.append(change)
+        self._plan.new_tables += [
+            address for address in self._plan.keep_changed_tables() if address not in self._succeeded
+        ]
+        self._plan.secret_names.update(*(self._secret_names[table_id] for table_id in self._plan.tables))
 
     def _table_of(self, resource: ResourceChange, owner: Owner) -> TableChanges:
         """The changes of its table, which from now on keep the resource's secrets."""
-        table = self._tables[owner.table_id]
+        table = self._plan.table(owner.table_id)
         table.sensitive |= has_sensitive_setting(resource)
         self._secret_names[owner.table_id].update(secret_names(resource))
         return table
@@ -98,7 +101,7 @@ class _ChangeGatherer:
         if not owner:
             self._cannot_place(resource)
             return
-        changes, removals = self._tables[owner.table_id].changes, list(_removals(resource, owner))
+        changes, removals = self._plan.table(owner.table_id).changes, list(_removals(resource, owner))
         creator = self._creators.get(_identity(resource, resource.before, owner))
         if creator and (creator != resource.address or resource.deletes_last):
             # AWS has one object for both, and Terraform does not order the changes at two addresses.
@@ -141,9 +144,9 @@ def _settings(resource: ResourceChange, values: Attribute, owner: Owner) -> Iter
         dimension = _dimension(resource, values)
         # A target has one policy, since one that is put under a new name takes the old one's place.
         name = values["name"].known_text() or resource.address if resource.type == SCHEDULED_ACTION else ""
-        operation = next((side for side in OPERATIONS if f":{side.title()}" in dimension), None)
-        for setting, attribute, value in scaling_settings(resource.type, values):
-            if operation:
+        for setting, attribute in ATTRIBUTES[resource.type].items():
+            if operation := operation_in(dimension):
+                value = scaling_value(setting, values, attribute, ("name", *TIMING))
                 yield Change(resource.address, setting, value, owner.index_name, operation, name, attribute)
             else:
                 yield Change(resource.address, setting, UNKNOWN, owner.index_name, None, name, "scalable_dimension")

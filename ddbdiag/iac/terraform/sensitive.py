@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from ddbdiag.iac.terraform.attributes import ATTRIBUTES
+from ddbdiag.iac.terraform.attributes import ATTRIBUTES, TIMING
 from ddbdiag.iac.terraform.resource_change import ResourceChange
-from ddbdiag.iac.terraform.scaling import TIMING
 
 _SETTINGS = {
     *TIMING,

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from ddbdiag.config import REGION
 from ddbdiag.dynamodb.limits import OPERATIONS
+from ddbdiag.iac.attribute import NAME, Attribute
 from ddbdiag.iac.terraform.attributes import INDEX, INDEX_BLOCK, LIMITS, TABLE, attribute_of
-from ddbdiag.iac.terraform.resource_change import Attribute, ResourceChange
+from ddbdiag.iac.terraform.resource_change import ResourceChange
 from ddbdiag.model.changes import Change
 from ddbdiag.model.settings import UNKNOWN
 
-NAME = r"[\w.-]{1,255}"
 WARM_BLOCK = LIMITS["warm"].partition(".")[0]
 NO_MAXIMUM = -1
 

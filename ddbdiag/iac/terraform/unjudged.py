@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from ddbdiag.iac.attribute import Attribute
 from ddbdiag.iac.terraform.attributes import INDEX_BLOCK, POLICY, TABLE, TRACKING_BLOCK
 from ddbdiag.iac.terraform.document import RawResource
-from ddbdiag.iac.terraform.resource_change import Attribute, ResourceChange
+from ddbdiag.iac.terraform.resource_change import ResourceChange
 from ddbdiag.model.changes import Plan
 from ddbdiag.model.coverage import Gap
 from ddbdiag.words import listed, shortened

@@ -1,0 +1,200 @@
+"""New templates, held against their deployed stacks, as a plan of changes."""
+
+import json
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, Protocol
+
+from ddbdiag.errors import CannotRun
+from ddbdiag.iac.attribute import Unresolved
+from ddbdiag.iac.cloudformation.assembly import StackUpdate
+from ddbdiag.iac.cloudformation.front_end import CloudFormation
+from ddbdiag.iac.cloudformation.properties import AMPLIFY_TABLE, NESTED_STACKS, READ_TYPES
+from ddbdiag.iac.cloudformation.resolver import NOT_DEPLOYED, Resolver, holds_secret
+from ddbdiag.iac.cloudformation.resources import Placed, StackResource
+from ddbdiag.iac.cloudformation.template import Template, parse_template
+from ddbdiag.iac.cloudformation.updates import deletion, successor_of, update
+from ddbdiag.model.changes import Change, Plan, TableId
+from ddbdiag.model.coverage import Gap
+from ddbdiag.model.place import Place
+from ddbdiag.model.settings import UNKNOWN
+
+STACKS_AT_ONCE = 10  # CloudFormation throttles its reads at about ten a second
+
+_IN_PARAMETER_STORE = "AWS::SSM::Parameter::Value"
+_Resources = dict[str, StackResource]
+
+
+class Deployed(Protocol):
+    """A stack in AWS. A read that fails raises CannotRun. The template is None if the stack is not deployed."""
+
+    name: str
+    place: Place
+
+    def template(self) -> object: ...
+    def parameters(self) -> dict[str, str]: ...
+    def physical_ids(self) -> dict[str, str]: ...
+    def nested(self, physical_id: str | None, logical_id: str) -> "Deployed": ...
+
+
+class _Parameters(NamedTuple):
+    """The deploy sets those in `given`, and leaves those in `kept` as they are deployed. The rest have defaults."""
+
+    given: Mapping[str, object]
+    kept: Collection[str]
+    secret: Collection[str] = ()
+
+    def references(self, template: Template, deployed: Mapping[str, str]) -> dict[str, object]:
+        values: dict[str, object] = {}
+        for name, declared in template.parameters.items():
+            is_kept = name in self.kept and name in deployed
+            value = deployed[name] if is_kept else self.given.get(name, declared.default)
+            if name in self.secret or value is None or (declared.type.startswith(_IN_PARAMETER_STORE) and not is_kept):
+                value = Unresolved(f"{name} as {'deployed' if is_kept else 'given'}", name in self.secret)
+            elif "List" in declared.type and isinstance(value, str):
+                value = [item.strip() for item in value.split(",")]
+            values[name] = value
+        return values
+
+
+def read_stacks(stacks: list[StackUpdate], find: Callable[[str, str | None, str | None], Deployed]) -> Plan:
+    """`find` takes a stack's name, account and Region."""
+    is_cdk = any("aws:cdk:path" in found.metadata for stack in stacks for found in stack.template.resources.values())
+
+    def compare(stack: StackUpdate) -> Plan:
+        plan, parameters = Plan(CloudFormation(is_cdk)), stack.parameters
+        kept = stack.template.parameters.keys() - parameters.keys()
+        try:
+            deployed = find(stack.name, stack.account, stack.region)
+            _Comparison(deployed, plan).take(stack.template, _Parameters(parameters, kept))
+        except CannotRun as error:
+            plan.gaps.append(Gap("plan-partial", f"stack {stack.name}: {error}".removesuffix(".")))
+        return plan
+
+    whole = Plan(CloudFormation(is_cdk))
+    with ThreadPoolExecutor(STACKS_AT_ONCE) as pool:
+        for plan in pool.map(compare, stacks):
+            whole.extend(plan)
+    whole.keep_changed_tables()
+    return whole
+
+
+class _Comparison:
+    """Adds to a plan what the deploy changes in one stack."""
+
+    def __init__(self, deployed: Deployed, plan: Plan) -> None:
+        self._deployed, self._plan = deployed, plan
+
+    def take(self, new: Template, parameters: _Parameters) -> None:
+        stack, body = self._deployed, self._deployed.template()
+        content = (body if isinstance(body, str) else json.dumps(body)).encode()
+        old = parse_template(content, "its deployed template") if body else Template()
+        if new.has_macro or new.is_partial:
+            self._gap(f"a macro, a loop or an include writes a part of stack {stack.name}, and ddbdiag runs none")
+        if new.resources and not body:
+            self._plan.not_judged.append(f"stack {stack.name}, which is not deployed in {stack.place.key}")
+        if (old.resources or new.resources) and not new.has_macro and (old != new or _has_inputs(new, parameters)):
+            values, ids = (stack.parameters(), stack.physical_ids()) if body else ({}, {})
+            no_echo = [name for side in (old, new) for name, own in side.parameters.items() if own.no_echo == "true"]
+            secret = {*parameters.secret, *no_echo}
+            before = self._resources(old, _Parameters({}, values, secret).references(old, values), ids)
+            after = self._resources(new, parameters._replace(secret=secret).references(new, values), ids)
+            self._take_resources(before, after, is_whole=not new.is_partial)
+            used = {name for resource in after.values() for name in resource.resolver.used}
+            self._note_kept_parameters(old, new, used & set(parameters.kept) & old.parameters.keys())
+
+    def _resources(self, template: Template, parameters: dict[str, object], ids: dict[str, str]) -> _Resources:
+        place = self._deployed.place
+        pseudo = {"AccountId": place.account, "Region": place.region, "Partition": place.partition}
+        references = {f"AWS::{name}": value for name, value in (pseudo | {"StackName": self._deployed.name}).items()}
+        resolver, resources = Resolver(template, ids | references | parameters), _Resources()
+        for name, definition in template.resources.items():
+            home = TableId(place.account, place.region, "")
+            resources[name] = StackResource(name, definition, resolver, home, ids.get(name), resources)
+        return resources
+
+    def _note_kept_parameters(self, old: Template, new: Template, names: set[str]) -> None:
+        for name in sorted(names):
+            if new.parameters[name].type.startswith(_IN_PARAMETER_STORE):
+                self._plan.not_judged.append(f"any change to {name} in Parameter Store since the last deploy")
+            elif old.parameters[name].default != new.parameters[name].default:
+                self._plan.not_judged.append(f"the new default of {name}, since the deploy keeps its value")
+
+    def _take_resources(self, declared_before: _Resources, declared_after: _Resources, is_whole: bool) -> None:
+        """Unless the new template `is_whole`, a resource that it lacks may still be there."""
+        for name, new in declared_after.items():
+            old = declared_before.get(name)
+            if isinstance(new.condition, Unresolved) and not (old and old.condition == new.condition):
+                self._plan.gaps.append(Gap("plan-unknown", f"the condition of {new.address} cannot be worked out"))
+        before, after = (
+            {name: found for name, found in side.items() if found.exists} for side in (declared_before, declared_after)
+        )
+        added = [new for name, new in after.items() if name not in before]
+        for name, old in before.items():
+            for table_id, change in old.settings():
+                self._plan.table(table_id).standing.append(change)
+            if name in after or is_whole:
+                self._take_resource(old, after.get(name), added)
+        for new in added:
+            self._take_resource(None, new, [])
+
+    def _take_resource(self, old: StackResource | None, new: StackResource | None, added: list[StackResource]) -> None:
+        """A table that takes this one's place is taken out of `added`."""
+        resource = new or old
+        assert resource
+        if old and new and (old.type, old.values) == (new.type, new.values) and new.type not in NESTED_STACKS:
+            if any(change.value is UNKNOWN for _, change in new.settings()):
+                self._plan.not_judged.append(f"the values that {new.address} takes from outside its template")
+        elif not old and (resource.is_table or resource.type == AMPLIFY_TABLE):
+            self._plan.new_tables.append(resource.address)
+            created = Change(resource.address, "table-created", True)
+            self._add(resource, [(resource.table_id, created)] if resource.table_id else [])
+        elif new or resource.is_table or not resource.is_retained:
+            self._take_change(resource, old, new, added)
+
+    def _take_change(
+        self, resource: StackResource, old: StackResource | None, new: StackResource | None, added: list[StackResource]
+    ) -> None:
+        if resource.type in NESTED_STACKS:
+            self._take_nested(resource, old, new)
+        elif resource.type not in READ_TYPES:
+            self._gap(f"{resource.address} may change a table's limits, and ddbdiag does not read its type")
+        elif not all(side.table_id for side in (old, new) if side):
+            self._plan.gaps.append(Gap("plan-unknown", f"the table of {resource.address} is unknown before the deploy"))
+        elif resource.is_table and not new:
+            if successor := successor_of(resource, added):
+                added.remove(successor)
+            self._add(resource, deletion(resource, successor))
+        else:
+            self._add(resource, update(old, new, added))
+
+    def _add(self, resource: StackResource, changes: list[Placed]) -> None:
+        has_secret_name = holds_secret([resource.values[name].value for name in ("TableName", "ResourceId")])
+        for table_id, change in changes:
+            if NOT_DEPLOYED not in table_id.table:
+                self._plan.table(table_id).changes.append(change)
+                self._plan.table(table_id).sensitive |= resource.has_secret_setting
+                self._plan.secret_names |= {table_id.table} if has_secret_name else set()
+            if (change.setting, change.value) == ("maximum", None):
+                self._plan.not_judged.append(f"whether the deploy really clears the maximum of {change.address}")
+
+    def _take_nested(self, resource: StackResource, old: StackResource | None, new: StackResource | None) -> None:
+        template = resource.resolver.template.nested.get(resource.logical_id) if new else Template()
+        before, after = (side.values["Parameters"].value or {} if side else {} for side in (old, new))
+        if template is None or not (isinstance(before, dict) and isinstance(after, dict)):
+            self._gap(f"the template of the nested stack {resource.address}, or its parameters, are not at hand")
+            return
+        kept = [name for name, value in after.items() if before.get(name) == value]
+        secret = [name for name, value in (*before.items(), *after.items()) if holds_secret(value)]
+        deployed = self._deployed.nested(resource.physical_id, resource.logical_id)
+        _Comparison(deployed, self._plan).take(template, _Parameters(after, kept, secret))
+
+    def _gap(self, why: str) -> None:
+        self._plan.gaps.append(Gap("plan-partial", why))
+
+
+def _has_inputs(template: Template, parameters: _Parameters) -> bool:
+    """Whether a deploy of the same template could change something. The CDK's own parameter reaches no resource."""
+    stored = {name for name, found in template.parameters.items() if found.type.startswith(_IN_PARAMETER_STORE)}
+    has_nested = any(found.type in NESTED_STACKS for found in template.resources.values())
+    return bool(has_nested or template.parameters.keys() - parameters.kept or stored - {"BootstrapVersion"})
