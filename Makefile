@@ -11,6 +11,11 @@ demo: $(VENV)/.installed
 test: $(VENV)/.test
 	$(BIN)/pytest -q -n auto
 
+# Needs Node.js.
+test-cdk: $(VENV)/.test
+	npm install --silent --prefix $(VENV)/cdk aws-cdk-lib constructs typescript @types/node
+	CDK_NODE_MODULES=$(VENV)/cdk/node_modules $(BIN)/pytest -q tests/iac/test_cdk.py
+
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

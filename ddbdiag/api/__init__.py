@@ -19,7 +19,6 @@ from ddbdiag.errors import BadUsage, CannotRun
 from ddbdiag.model import snapshot_file
 from ddbdiag.model.diagnosis import Audit, Diagnosis
 from ddbdiag.model.review import Review
-from ddbdiag.model.snapshot import Snapshot
 from ddbdiag.window import AUDIT_SINCE, DIAGNOSIS_SINCE, DOCTOR_SINCE, REVIEW_SINCE, Window, with_period_before
 
 if TYPE_CHECKING:

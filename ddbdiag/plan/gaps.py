@@ -52,9 +52,18 @@ def table_gaps(
         for change in planned.own.changes
         if change.index_name not in indexes and not change.inherited and change.setting in ("capacity", "maximum")
     ]
+    if _is_switched_by_hand(planned):
+        reasons.append(("plan-table", "it is on-demand, but its deployed code is not, so a new capacity may undo that"))
     for key, lane in planned.lanes.items():
         reasons += _lane_reasons(lane, demands.get(key), most_wanted.get(lane.source.lane, 0), expect)
     return (Gap(kind, why, *planned.table_id) for kind, why in dict.fromkeys(reasons))
+
+
+def _is_switched_by_hand(planned: PlannedTable) -> bool:
+    changed = {change.setting for change in planned.own.changes}
+    in_code = [change.value for change in planned.own.standing if change.setting == "on-demand"]
+    is_on_demand = bool(planned.table.settings and planned.table.settings.on_demand)
+    return is_on_demand and in_code == [False] and "capacity" in changed and "on-demand" not in changed
 
 
 def _lane_reasons(lane: PlannedLane, demand: MinuteDemand | None, most: float, expect: float) -> Iterator[_Reason]:

@@ -159,7 +159,7 @@ def _step(step: StepView, view: FindingView) -> list[str]:
     if remedy.commands:
         blocks += [_text(view.commands_source), _fenced(remedy.commands)]
     elif view.plan_address:
-        blocks.append(_fenced(remedy.terraform, "hcl"))
+        blocks.append(_fenced(*view.plan_code(remedy)))
     blocks.append(_labelled(step.terms))
     if remedy.undo or remedy.undo_note:
         blocks += [f"To undo: {_text(remedy.undo_note)}".strip(), _fenced(remedy.undo)]

@@ -181,7 +181,7 @@ def _advice_in_full(screen: _Screen, view: FindingView) -> None:
 
 def _step(screen: _Screen, step: StepView, view: FindingView) -> None:
     remedy = step.remedy
-    code = remedy.commands or (remedy.terraform if view.plan_address else [])
+    code = remedy.commands or view.plan_code(remedy)[0]
     screen.say(step.title, "bold", step.label, "bold green")
     if not remedy.commands:
         screen.say(remedy.detail, label=" ")
@@ -197,7 +197,7 @@ def _step_in_full(screen: _Screen, step: StepView, view: FindingView) -> None:
     if remedy.commands:
         screen.say(view.commands_source, "dim", label=" ")
         screen.commands(remedy.commands)
-    screen.commands(remedy.terraform if view.plan_address else [])
+    screen.commands(view.plan_code(remedy)[0])
     for label, text in step.terms:
         screen.say(text, label=label)
     screen.say(remedy.undo_note or ("To put it back:" if remedy.undo else ""), label="Undo")

@@ -98,8 +98,13 @@ class FindingView:
 
     @property
     def plan_address(self) -> str:
-        """The Terraform resource that causes it. Empty unless that is in a plan that was judged."""
+        """The resource or construct that causes it. Empty unless that is in a plan that was judged."""
         return (self.finding.address or "") if isinstance(self.finding, Risk) else ""
+
+    def plan_code(self, remedy: Remedy) -> tuple[list[str], str]:
+        """The remedy's lines in the language that the plan is written in, and that language."""
+        forms = (remedy.terraform, "hcl"), (remedy.cdk, "typescript"), (remedy.cloudformation, "yaml")
+        return next((form for form in forms if form[0] and self.plan_address), ([], ""))
 
     @property
     def resource(self) -> str:

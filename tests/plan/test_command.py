@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 
 from ddbdiag import CannotRun, cli
 from ddbdiag.dynamodb.schedules import ScheduledAction, epoch_of
-from ddbdiag.iac.terraform import document
 from ddbdiag.iac.source import open_plan
 from ddbdiag.report import markdown
 from ddbdiag.window import DAY, Window

@@ -312,7 +312,7 @@ def test_a_snapshot_judges_only_what_it_holds(tmp_path):
     assert again("plan", updated("orders", **CUT)).risks == live.risks
     assert again("plan", updated("orders", write_capacity=90)).verdict == "no-risk"
     assert again("plan", updated("carts", **CUT)).verdict == "incomplete"
-    audit_of(ORDERS, out="plain", since="2d")
+    audit_of(ORDERS, 1.1, out="plain", since="2d")
     assert again("plain", updated("orders", write_capacity=90)).verdict == "incomplete"
     assert again("plain", updated("orders", **CUT)).verdict == "at-risk"
 

@@ -112,6 +112,17 @@ def test_the_keyboard_copies_a_command_exactly(visit):
     assert page.evaluate("navigator.clipboard.readText()") == "write_capacity = 240"
 
 
+def test_code_is_shown_for_one_tool_at_a_time_and_the_choice_is_kept(visit):
+    fix = remedy(cloudformation=["Writes: 240"], cdk=["writeCapacity: 240"])
+    page = visit(diagnosis(incident(remedies=[fix])))
+    shown = page.locator(".tool:visible pre")
+    expect(shown).to_have_text(["write_capacity = 240"])
+    page.get_by_role("button", name="CDK", exact=True).click()
+    expect(shown).to_have_text(fix.cdk)
+    page.reload()
+    expect(shown).to_have_text(fix.cdk)
+
+
 def test_nothing_is_copied_unseen(visit):
     page = visit(diagnosis(incident(remedies=[remedy(commands=[COMMAND] * 4)])), PHONE)
     clipped = "all => all.filter(it => it.scrollWidth > it.clientWidth || it.scrollHeight > it.clientHeight).length"

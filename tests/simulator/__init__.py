@@ -18,6 +18,7 @@ from ddbdiag.simulator.spec import (
 )
 from tests.simulator.behaviours import AdaptiveSpec, QueueSpec
 from tests.simulator.cloud import Cloud, SimulatedAccount
+from tests.simulator.cloudformation import SimulatedStack
 from tests.simulator.cloudtrail import TrailNoiseSpec
 from tests.simulator.region import Lags
 from tests.simulator.s3 import SimulatedObject
@@ -45,6 +46,7 @@ __all__ = [
     "ScheduleSpec",
     "SimulatedAccount",
     "SimulatedObject",
+    "SimulatedStack",
     "Simulation",
     "SplitSpec",
     "Surge",

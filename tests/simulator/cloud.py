@@ -13,7 +13,7 @@ from botocore.awsrequest import AWSResponse
 from ddbdiag.dynamodb.arn import partition_of
 from ddbdiag.simulator.cloud import APIS, HOME_ACCOUNT, HOME_REGION, Body, DemoCloud
 from ddbdiag.simulator.spec import FOREVER
-from tests.simulator import cloudtrail, cloudwatch, control, pricing, s3, s3_wire, tagging, wire
+from tests.simulator import cloudformation, cloudtrail, cloudwatch, control, pricing, s3, s3_wire, tagging, wire
 from tests.simulator.region import Lags, Region
 from tests.simulator.spec import TableSpec
 from tests.simulator.wire import AwsError, Call, Json
@@ -68,6 +68,7 @@ class Cloud(DemoCloud):
         self.calls: Counter[tuple[str, str]] = Counter()
         self.writes: list[Call] = []
         self.buckets: s3.SimulatedBuckets = {}
+        self.stacks: dict[tuple[str, str, str], cloudformation.SimulatedStack] = {}
         self.sns_messages: list[Json] = []
         self.trail_noise: list[cloudtrail.TrailNoiseSpec] = []
         self.billed_metrics = self.slots = 0
@@ -153,6 +154,8 @@ class Cloud(DemoCloud):
         with self._lock:
             if call.service == "s3":
                 return s3.answer(self.buckets, call, self.now)
+            if call.service == "cloudformation":
+                return cloudformation.answer(self.stacks, call)
             if call.name.startswith(WRITE_VERBS):
                 return self._write(call)
             return self._answer_others(call)

@@ -120,13 +120,42 @@ function showTimes() {
 }
 
 // A browser may refuse storage, and the choice then lasts for this page only.
-function withStorage(use) {
+function withStorage(use, key = "ddbdiag-local-time") {
   try {
-    return use(localStorage, "ddbdiag-local-time");
+    return use(localStorage, key);
   } catch {
     return null;
   }
 }
+
+// A remedy that has no code for the chosen tool shows its first.
+function showTool(chosen) {
+  for (const group of all(".tools")) {
+    const [buttons, forms] = [all("nav button", group), all(".tool", group)];
+    const shown = Math.max(0, buttons.findIndex((button) => button.textContent === chosen));
+    forms.forEach((form, position) => {
+      form.hidden = position !== shown;
+      buttons[position].ariaPressed = String(!form.hidden);
+    });
+  }
+}
+
+function chooseTool({ target }) {
+  const top = target.getBoundingClientRect().top;
+  withStorage((storage, key) => storage.setItem(key, target.textContent), "ddbdiag-tool");
+  showTool(target.textContent);
+  // The code above it has changed its height too.
+  scrollBy(0, target.getBoundingClientRect().top - top);
+}
+
+for (const group of all(".tools:has(.tool)")) {
+  const choices = make("nav", { ariaLabel: "Tool" });
+  for (const { textContent } of all("h5", group)) {
+    choices.append(make("button", { type: "button", textContent, onclick: chooseTool }));
+  }
+  group.prepend(choices);
+}
+showTool(withStorage((storage, key) => storage.getItem(key), "ddbdiag-tool"));
 
 localTime.hidden = false;
 localTime.ariaPressed = withStorage((storage, key) => storage.getItem(key)) ?? "false";
