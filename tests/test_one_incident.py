@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ddbdiag.simulator.spec import USER_AGENTS
-from tests.simulator import AwsError, ChangeSpec, Cloud, LaneSpec, Surge, TableSpec
+from tests.simulator import USER_AGENTS, AwsError, ChangeSpec, Cloud, LaneSpec, Surge, TableSpec
 from tests.support import NOW, aws_cli, invoke
 
 CUT = ChangeSpec(-40, capacity=150, role="deploy", user_agent=USER_AGENTS["terraform"])

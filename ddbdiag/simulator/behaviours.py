@@ -11,7 +11,7 @@ BUDGET_TOKENS, TOKENS_A_RETRY = 500, 5
 
 
 class SimulatedBehaviour:
-    """Each second it makes an `offer` and hears how much was served. The tallies are for the current minute."""
+    """Each second it makes an `offer` and records how much was served. The tallies are for the current minute."""
 
     # For each unit refused, how many more it holds back within the same second.
     reluctance = 0.0
@@ -33,7 +33,7 @@ class SimulatedBehaviour:
     def offer(self, new: float) -> float:
         return new
 
-    def hear(self, offered: float, served: float) -> None:
+    def record(self, offered: float, served: float) -> None:
         raise NotImplementedError
 
 
@@ -88,7 +88,7 @@ class _InstantRetries(SimulatedBehaviour):
         # An SDK retries a refused request, but hands a batch's refused items back to the caller.
         self._attempts, self.batch_attempts = (spec.attempts, 1) if batch == 1 else (1, spec.attempts)
 
-    def hear(self, offered: float, served: float) -> None:
+    def record(self, offered: float, served: float) -> None:
         self.undone += offered - served
         self.refused += (offered - served) * self._attempts
 
@@ -115,7 +115,7 @@ class _Users(SimulatedBehaviour):
         self._due = [new, *map(deque.popleft, self._lines)]
         return sum(self._due)
 
-    def hear(self, offered: float, served: float) -> None:
+    def record(self, offered: float, served: float) -> None:
         due, resent_share = self._due, 0.0
         if offered:
             passed, refused = served / offered, offered - served
@@ -152,7 +152,7 @@ class _Workers(SimulatedBehaviour):
         self.reluctance = new / self._units_in_hand * self._sleep_this_second * self._sleeps_a_refusal
         return new * (1 - self._asleep)
 
-    def hear(self, offered: float, served: float) -> None:
+    def record(self, offered: float, served: float) -> None:
         refused = (offered - served) / (1 + self.reluctance)
         self.refused += refused
         self.undone += self._new - served

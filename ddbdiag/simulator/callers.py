@@ -8,6 +8,7 @@ import numpy as np
 
 from ddbdiag.dynamodb.limits import PARTITION_UNITS, Operation
 from ddbdiag.simulator.arrivals import Floats, MinuteNumbers, SimulatedArrivals
+from ddbdiag.simulator.behaviours import WorkersSpec
 from ddbdiag.simulator.spec import CallerSpec, TableSpec
 
 
@@ -31,6 +32,7 @@ class SimulatedCaller:
     def __init__(self, spec: CallerSpec, api: str, arrivals: SimulatedArrivals, partition: int) -> None:
         self.spec, self.api, self.arrivals = spec, api, arrivals
         self.behaviour = spec.behaviour.start(spec.units * spec.batch, spec.batch)
+        self.is_pool = isinstance(spec.behaviour, WorkersSpec)
         self._unsplit = math.inf if spec.kind == "even" else 0 if spec.kind == "stray" else spec.keys * partition
         self.ceiling, self._hot_minutes = self._unsplit, 0
         # The fields of SimulatedWork, for each minute in which more happened than the usual work being served.
@@ -56,7 +58,7 @@ class SimulatedCaller:
         served = self.claimed * share
         self._served += served
         self.held_by_lane += self.claimed - served
-        self.behaviour.hear(self._offered, served)
+        self.behaviour.record(self._offered, served)
 
     def pass_minute(self, minute: int, units: float) -> None:
         if not self.arrivals.is_usual(minute):

@@ -15,15 +15,15 @@ SCALING_SESSION = "AutoScaling-UpdateDesiredCapacity"
 
 def throughput(table: Recording, index: str | None, minute: int) -> Json:
     """As it was just before this minute."""
-    return {f"{op.title()}CapacityUnits": table.run.gates[index, op].capacity_before(minute) for op in OPERATIONS}
+    return {f"{op.title()}CapacityUnits": table.limiters[index, op].capacity_before(minute) for op in OPERATIONS}
 
 
 def _updates(table: Recording) -> Iterator[tuple[ChangeSpec, Json, Json]]:
     """Each UpdateTable, with its request and the old capacity that its response shows."""
     steps = [
-        ChangeSpec(record.minute, index=gate.name, role=SCALING_ROLE, session=SCALING_SESSION)
-        for gate in table.run.gates.values()
-        for record in gate.activities
+        ChangeSpec(record.minute, index=limiter.name, role=SCALING_ROLE, session=SCALING_SESSION)
+        for limiter in table.limiters.values()
+        for record in limiter.activities
         if record.outcome == "done"
     ]
     for change in (*table.spec.changes, *steps):

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from ddbdiag.dynamodb.metric_names import NAMESPACE
 from ddbdiag.simulator.control import insight_rules, with_insights
-from ddbdiag.simulator.gate import Gate
+from ddbdiag.simulator.limiter import Limiter
 from ddbdiag.simulator.region import Json, Region
 from ddbdiag.simulator.series import Dimensions, SimulatedSeries
 
@@ -41,37 +41,39 @@ def list_metrics(region: Region, params: Json) -> Json:
     return {"Metrics": [listed_metric(metric, dimensions) for metric, dimensions in names if metric == wanted]}
 
 
-def _key_name(gate: Gate, minute: int, number: int, moving: bool = False) -> str:
+def _key_name(limiter: Limiter, minute: int, number: int, moving: bool = False) -> str:
     if moving:
         return f"batch#{(7919 * (minute // 3) + number) % 10_000:04}"
-    return "PENDING" if gate.index and not number else f"customer#{48213 + 1009 * number}"
+    return "PENDING" if limiter.index and not number else f"customer#{48213 + 1009 * number}"
 
 
-def _key_shares(gate: Gate, minute: int, throttled: bool) -> dict[str, float]:
+def _key_shares(limiter: Limiter, minute: int, throttled: bool) -> dict[str, float]:
     """The busiest keys in one minute: their throttle events, or their units with a write counted thrice."""
-    if throttled and gate.index and gate.operation == "write":
+    if throttled and limiter.index and limiter.operation == "write":
         return {}
-    weight = 3 if gate.operation == "write" else 1
+    weight = 3 if limiter.operation == "write" else 1
     total = (
-        gate.events.get(None, {}).get(minute, 0) if throttled else weight * gate.consumed.get(minute, 60 * gate.rate)
+        limiter.events.get(None, {}).get(minute, 0)
+        if throttled
+        else weight * limiter.consumed.get(minute, 60 * limiter.rate)
     )
-    hot = {_key_name(gate, minute, 0): gate.hot_share * total} if gate.hot_share else {}
-    for caller in gate.callers:
+    hot = {_key_name(limiter, minute, 0): limiter.hot_share * total} if limiter.hot_share else {}
+    for caller in limiter.callers:
         if (spec := caller.spec).kind in ("hot", "moving"):
-            work = gate.work(caller, minute, minute + 1)
+            work = limiter.work(caller, minute, minute + 1)
             value = float(work.refused[0] / spec.units if throttled else weight * work.served[0])
             for _ in range(spec.keys):
-                hot[_key_name(gate, minute, len(hot), spec.kind == "moving")] = value / spec.keys
+                hot[_key_name(limiter, minute, len(hot), spec.kind == "moving")] = value / spec.keys
     rest = total - sum(hot.values())
     return hot | {f"customer#{1000 + 37 * rank}": rest / (200 + 20 * rank) for rank in range(12)}
 
 
-def _keys_by_period(region: Region, gates: list[Gate], params: Json) -> dict[str, Counter[int]]:
+def _keys_by_period(region: Region, limiters: list[Limiter], params: Json) -> dict[str, Counter[int]]:
     start, end, period = region.minute(params["StartTime"]), region.minute(params["EndTime"]), params["Period"] // 60
     keys = defaultdict[str, Counter[int]](Counter)
     for minute in range(start, min(end, region.published)):
-        for gate in gates:
-            for key, value in _key_shares(gate, minute, "-PKT-" in params["RuleName"]).items():
+        for limiter in limiters:
+            for key, value in _key_shares(limiter, minute, "-PKT-" in params["RuleName"]).items():
                 if value >= 1:
                     keys[key][region.epoch(minute - (minute - start) % period)] += round(value)
     return keys
@@ -80,7 +82,7 @@ def _keys_by_period(region: Region, gates: list[Gate], params: Json) -> dict[str
 def get_insight_rule_report(region: Region, params: Json) -> Json:
     rules = {rule: named for named in with_insights(region) for rule in insight_rules(region, named[0].spec, named[1])}
     table, index = rules[params["RuleName"]]
-    keys = _keys_by_period(region, [gate for gate in table.run.gates.values() if gate.name == index], params)
+    keys = _keys_by_period(region, [limiter for limiter in table.limiters.values() if limiter.name == index], params)
     count = params.get("MaxContributorCount", 10)
     return {
         "KeyLabels": [table.spec.resource(index).key],

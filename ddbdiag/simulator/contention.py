@@ -4,15 +4,14 @@ import math
 from collections import defaultdict
 
 from ddbdiag.dynamodb.limits import Limit
-from ddbdiag.simulator.behaviours import WorkersSpec
 from ddbdiag.simulator.callers import SimulatedCaller
-from ddbdiag.simulator.gate import Gate
+from ddbdiag.simulator.limiter import Limiter
 from ddbdiag.simulator.spec import TableSpec
 
-ByGateAndLimit = defaultdict[tuple[Gate, Limit | None], float]
+ByLimit = defaultdict[tuple[Limiter, Limit | None], float]
 
 
-def run_minute(table: TableSpec, front: Gate, behind: list[Gate], minute: int) -> None:
+def run_minute(table: TableSpec, front: Limiter, behind: list[Limiter], minute: int) -> None:
     """Callers meet `front`; the indexes `behind` it take what it admits."""
     arriving = [(caller, caller.arrivals.seconds(minute)) for caller in front.callers]
     if _passes_whole(front, behind, minute, arriving):
@@ -24,7 +23,7 @@ def run_minute(table: TableSpec, front: Gate, behind: list[Gate], minute: int) -
 
 
 def _passes_whole(
-    front: Gate, behind: list[Gate], minute: int, arriving: list[tuple[SimulatedCaller, list[float]]]
+    front: Limiter, behind: list[Limiter], minute: int, arriving: list[tuple[SimulatedCaller, list[float]]]
 ) -> bool:
     """Pass the minute at once, if its busiest second is under every limit."""
     peak = total = 0.0
@@ -32,63 +31,68 @@ def _passes_whole(
         if not caller.can_pass(most := max(seconds)):
             return False
         peak += most
-    gates = front, *behind
-    for gate in gates:
-        if gate.backlog or peak * gate.fanout > gate.sustained:
+    limiters = front, *behind
+    for limiter in limiters:
+        if limiter.backlog or peak * limiter.fanout > limiter.sustained:
             return False
     for caller, seconds in arriving:
         total += (units := sum(seconds))
         caller.pass_minute(minute, units)
-    for gate in gates:
-        gate.spend(total * gate.fanout, 60)
-        gate.close_minute(minute, total * gate.fanout)
+    for limiter in limiters:
+        limiter.spend(total * limiter.fanout, 60)
+        limiter.close_minute(minute, total * limiter.fanout)
     return True
 
 
 def _run_seconds(
-    front: Gate, behind: list[Gate], minute: int, arriving: list[tuple[SimulatedCaller, list[float]]]
-) -> tuple[ByGateAndLimit, ByGateAndLimit]:
-    """The callers' units that each gate and limit held back, and the index units that had to wait in a buffer."""
-    held: ByGateAndLimit = defaultdict(float)
-    delayed: ByGateAndLimit = defaultdict(float)
+    front: Limiter, behind: list[Limiter], minute: int, arriving: list[tuple[SimulatedCaller, list[float]]]
+) -> tuple[ByLimit, ByLimit]:
+    """The callers' units that each limit held back, and the index units that had to wait in a buffer."""
+    held: ByLimit = defaultdict(float)
+    delayed: ByLimit = defaultdict(float)
     passed = dict.fromkeys([front, *behind], 0.0)
-    buffers = [(gate, gate.fanout, gate.sustained * gate.index.buffer_seconds) for gate in behind if gate.index]
-    pools = [caller for caller in front.callers if isinstance(caller.spec.behaviour, WorkersSpec)]
-    others = [caller for caller in front.callers if caller not in pools]
     for second in range(60):
         claimed = 0.0
         for caller, seconds in arriving:
             claimed += caller.claim(seconds[second])
         room, limit = front.room()
         admitted, blocker = claimed if claimed < room else room, front
-        for gate, fanout, buffer in buffers:
-            room, index_limit = gate.room()
-            if (space := room + buffer - gate.backlog) < admitted * fanout:
-                admitted, blocker, limit = space / fanout if space > 0 else 0, gate, index_limit
-        share = pools_share = 1.0
+        for index in behind:
+            room, index_limit = index.room()
+            if (space := room + index.buffer - index.backlog) < admitted * index.fanout:
+                admitted, blocker, limit = max(0, space) / index.fanout, index, index_limit
         if admitted < claimed:
             held[blocker, limit] += claimed - admitted
-            share = pools_share = admitted / claimed
-            if pools and others and admitted > 0:
-                share, pools_share = _shares(pools, claimed, admitted)
-        for caller in others:
-            caller.grant(share)
-        for caller in pools:
-            caller.grant(pools_share)
+        _grant(front.callers, claimed, admitted)
         front.spend(admitted)
         passed[front] += admitted
-        for gate, fanout, _ in buffers:
-            room, limit = gate.room()
-            waiting = gate.backlog + admitted * fanout
-            served = waiting if waiting < room else room
-            if admitted * fanout > served:
-                delayed[gate, limit] += admitted * fanout - served
-            gate.backlog = waiting - served
-            gate.spend(served)
-            passed[gate] += served
-    for gate, units in passed.items():
-        gate.close_minute(minute, units)
+        for index in behind:
+            passed[index] += _drain(index, admitted * index.fanout, delayed)
+    for limiter, units in passed.items():
+        limiter.close_minute(minute, units)
     return held, delayed
+
+
+def _grant(callers: list[SimulatedCaller], claimed: float, admitted: float) -> None:
+    share = pools_share = admitted / claimed if admitted < claimed else 1
+    if 0 < share < 1 and len(callers) > 1:
+        pools = [caller for caller in callers if caller.is_pool]
+        if 0 < len(pools) < len(callers):
+            share, pools_share = _shares(pools, claimed, admitted)
+    for caller in callers:
+        caller.grant(pools_share if caller.is_pool else share)
+
+
+def _drain(index: Limiter, new: float, delayed: ByLimit) -> float:
+    """The units that an index serves in this second, of its backlog and of new writes."""
+    room, limit = index.room()
+    waiting = index.backlog + new
+    served = waiting if waiting < room else room
+    if new > served:
+        delayed[index, limit] += new - served
+    index.backlog = waiting - served
+    index.spend(served)
+    return served
 
 
 def _shares(pools: list[SimulatedCaller], claimed: float, admitted: float) -> tuple[float, float]:
@@ -107,9 +111,9 @@ def _shares(pools: list[SimulatedCaller], claimed: float, admitted: float) -> tu
     return 1 / (1 + odds), 1 / (1 + weight * odds)
 
 
-def _count_events(table: TableSpec, front: Gate, minute: int, held: ByGateAndLimit, delayed: ByGateAndLimit) -> None:
+def _count_events(table: TableSpec, front: Limiter, minute: int, held: ByLimit, delayed: ByLimit) -> None:
     """One event for each item of each refused attempt, under the limits that refused it."""
-    events: ByGateAndLimit = defaultdict(float)
+    events: ByLimit = defaultdict(float)
     held_in_all = sum(held.values())
     for caller in front.callers:
         if not (unserved := caller.over_ceiling + caller.held_by_lane):
@@ -119,12 +123,12 @@ def _count_events(table: TableSpec, front: Gate, minute: int, held: ByGateAndLim
         events[front, None if caller.spec.kind == "stray" else "key-range"] += caller.over_ceiling * events_a_unit
         for blocker, units in held.items():
             events[blocker] += caller.held_by_lane * units / held_in_all * events_a_unit
-    counts = [(gate, limit, count) for (gate, limit), count in events.items()]
+    counts = [(limiter, limit, count) for (limiter, limit), count in events.items()]
     if table.echo != "none":
         named = table.echo == "cause"
-        counts += [(front, limit if named else None, count) for gate, limit, count in counts if gate is not front]
-    counts += [(gate, limit, units / gate.lane.units) for (gate, limit), units in delayed.items()]
-    for gate, limit, count in counts:
-        gate.count(minute, None, count)
+        counts += [(front, limit if named else None, count) for limiter, limit, count in counts if limiter is not front]
+    counts += [(limiter, limit, units / limiter.lane.units) for (limiter, limit), units in delayed.items()]
+    for limiter, limit, count in counts:
+        limiter.count(minute, None, count)
         if limit and table.per_cause_metrics:
-            gate.count(minute, limit, count)
+            limiter.count(minute, limit, count)

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from ddbdiag.dynamodb.arn import resource_id
 from ddbdiag.dynamodb.limits import OPERATIONS, Operation
-from ddbdiag.simulator.gate import Gate, ScalingRecord
+from ddbdiag.simulator.limiter import Limiter, ScalingRecord
 from ddbdiag.simulator.recording import Recording
 from ddbdiag.simulator.region import Json, Region
 from ddbdiag.simulator.spec import ScalingSpec, TableSpec
@@ -17,10 +17,10 @@ def list_tables(region: Region, _params: Json) -> Json:
     return {"TableNames": region.table_names}
 
 
-def _provisioned(region: Region, gate: Gate, reply: Json) -> None:
+def _provisioned(region: Region, limiter: Limiter, reply: Json) -> None:
     """Add one direction's capacity and its changes to a ProvisionedThroughput."""
-    reply[f"{gate.operation.title()}CapacityUnits"] = gate.history[-1][1]
-    for (_, before, _), (minute, after, _) in pairwise(gate.history):
+    reply[f"{limiter.operation.title()}CapacityUnits"] = limiter.history[-1][1]
+    for (_, before, _), (minute, after, _) in pairwise(limiter.history):
         if after != before and after and before:
             field, time = f"Last{'In' if after > before else 'De'}creaseDateTime", region.epoch(minute)
             reply[field] = max(time, reply.get(field, 0))
@@ -29,19 +29,22 @@ def _provisioned(region: Region, gate: Gate, reply: Json) -> None:
 
 def _resource(region: Region, table: Recording, index: str | None) -> Json:
     """What a table's and a GSI's descriptions share."""
-    gates = {operation.title(): table.run.gates[index, operation] for operation in OPERATIONS}
+    limiters = {operation.title(): table.limiters[index, operation] for operation in OPERATIONS}
     provisioned = {"NumberOfDecreasesToday": 0}
-    for gate in gates.values():
-        _provisioned(region, gate, provisioned)
-    caps = {f"Max{word}RequestUnits": gate.history[-1][2] for word, gate in gates.items() if gate.history[-1][2]}
-    kind, building = "Index" if index else "Table", gate.built > region.until
+    for limiter in limiters.values():
+        _provisioned(region, limiter, provisioned)
+    caps = {
+        f"Max{word}RequestUnits": limiter.history[-1][2] for word, limiter in limiters.items() if limiter.history[-1][2]
+    }
+    kind, building = "Index" if index else "Table", limiter.built > region.until
     return {
         f"{kind}Name": index or table.spec.name,
         f"{kind}Arn": region.arn("dynamodb", resource_id(table.spec.name, index)),
         f"{kind}Status": "CREATING" if building else "ACTIVE",
         "KeySchema": [{"AttributeName": table.spec.resource(index).key, "KeyType": "HASH"}],
         "ProvisionedThroughput": provisioned,
-        "WarmThroughput": {"Status": "ACTIVE"} | {f"{word}UnitsPerSecond": gate.warm for word, gate in gates.items()},
+        "WarmThroughput": {"Status": "ACTIVE"}
+        | {f"{word}UnitsPerSecond": limiter.warm for word, limiter in limiters.items()},
         **({"OnDemandThroughput": caps} if caps else {}),
         **({"Projection": {"ProjectionType": "ALL"}} if index else {}),
         **({"Backfilling": True} if building else {}),
@@ -50,11 +53,11 @@ def _resource(region: Region, table: Recording, index: str | None) -> Json:
 
 def describe_table(region: Region, params: Json) -> Json:
     table = region.tables[params["TableName"]]
-    spec = table.run.table
+    spec = table.spec
     created = region.epoch(spec.created)
     reply = _resource(region, table, None) | {"CreationDateTime": created}
     local = {"KeySchema": reply["KeySchema"], "Projection": {"ProjectionType": "ALL"}}
-    indexes = [index for index, operation in table.run.gates if index and operation == "read"]
+    indexes = [index for index, operation in table.limiters if index and operation == "read"]
     optional = {
         "BillingModeSummary": spec.on_demand
         and {"BillingMode": "PAY_PER_REQUEST", "LastUpdateToPayPerRequestDateTime": created},
@@ -97,14 +100,14 @@ def scaling_target(table: str, index: str | None, operation: Operation) -> Json:
     return {"ServiceNamespace": "dynamodb", "ResourceId": resource_id(table, index), "ScalableDimension": dimension}
 
 
-def scalable_targets(region: Region, params: Json) -> Iterator[tuple[Json, Gate, ScalingSpec]]:
+def scalable_targets(region: Region, params: Json) -> Iterator[tuple[Json, Limiter, ScalingSpec]]:
     """The scalable targets that a call asks about, deleted tables' included, with the fields that identify each."""
     wanted = params.get("ResourceIds") or ([params["ResourceId"]] if "ResourceId" in params else [])
     for name in dict.fromkeys(each.partition("/")[2].partition("/")[0] for each in wanted) or region.tables:
-        for gate in region.tables[name].run.gates.values() if name in region.tables else ():
-            identity = scaling_target(name, gate.name, gate.operation)
-            if gate.scaling and (not wanted or identity["ResourceId"] in wanted):
-                yield identity | {"CreationTime": region.epoch(gate.born)}, gate, gate.scaling
+        for limiter in region.tables[name].limiters.values() if name in region.tables else ():
+            identity = scaling_target(name, limiter.name, limiter.operation)
+            if limiter.scaling and (not wanted or identity["ResourceId"] in wanted):
+                yield identity | {"CreationTime": region.epoch(limiter.created)}, limiter, limiter.scaling
 
 
 def target_settings(scaling: ScalingSpec) -> Json:
@@ -114,7 +117,7 @@ def target_settings(scaling: ScalingSpec) -> Json:
         "SuspendedState": {
             "DynamicScalingInSuspended": False,
             "DynamicScalingOutSuspended": scaling.suspended,
-            "ScheduledScalingSuspended": scaling.schedules_suspended,
+            "ScheduledScalingSuspended": False,
         },
     }
 
@@ -145,20 +148,20 @@ def policy_settings(operation: Operation, scaling: ScalingSpec) -> Json:
 
 def describe_scaling_policies(region: Region, params: Json) -> Json:
     policies = [
-        identity | policy_settings(gate.operation, scaling)
-        for identity, gate, scaling in scalable_targets(region, params)
+        identity | policy_settings(limiter.operation, scaling)
+        for identity, limiter, scaling in scalable_targets(region, params)
         if scaling.target
     ]
     return {"ScalingPolicies": policies}
 
 
-def scaling_activity(region: Region, identity: Json, gate: Gate, record: ScalingRecord) -> Json:
+def scaling_activity(region: Region, identity: Json, limiter: Limiter, record: ScalingRecord) -> Json:
     time, resource = region.epoch(record.minute), identity["ResourceId"]
     alarm = f"monitor alarm TargetTracking-{resource}-Alarm{record.trigger.title()}-1 in state ALARM"
     reply = {name: value for name, value in identity.items() if name != "CreationTime"} | {
-        "ActivityId": f"{resource}-{gate.operation}-{time}-{record.outcome}",
-        "Description": f"Setting {gate.operation} capacity units to {record.capacity}.",
-        "Cause": f"{alarm} triggered policy {policy_name(gate.operation)}",
+        "ActivityId": f"{resource}-{limiter.operation}-{time}-{record.outcome}",
+        "Description": f"Setting {limiter.operation} capacity units to {record.capacity}.",
+        "Cause": f"{alarm} triggered policy {policy_name(limiter.operation)}",
         "StartTime": time - SCALING_SECONDS,
         "EndTime": time,
         "StatusCode": "Successful",
@@ -172,8 +175,8 @@ def scaling_activity(region: Region, identity: Json, gate: Gate, record: Scaling
 
 def describe_scaling_activities(region: Region, params: Json) -> Json:
     activities = [
-        scaling_activity(region, identity, gate, record)
-        for identity, gate, _ in scalable_targets(region, params)
-        for record in gate.activities
+        scaling_activity(region, identity, limiter, record)
+        for identity, limiter, _ in scalable_targets(region, params)
+        for record in limiter.activities
     ]
     return {"ScalingActivities": sorted(activities, key=lambda activity: -activity["StartTime"])}

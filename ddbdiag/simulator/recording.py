@@ -7,12 +7,12 @@ import numpy as np
 from ddbdiag.dynamodb.limits import throttle_metric
 from ddbdiag.simulator.arrivals import Floats
 from ddbdiag.simulator.callers import SimulatedCaller
-from ddbdiag.simulator.gate import ByMinute, Gate
-from ddbdiag.simulator.model import Run, run_table
+from ddbdiag.simulator.limiter import ByMinute, Limiter
+from ddbdiag.simulator.model import Limiters, run_table
 from ddbdiag.simulator.series import Dimensions, Points, SeriesByName, SimulatedSeries, gauge, sparse
 from ddbdiag.simulator.spec import FOREVER, TableSpec
 
-CallersAndGates = list[tuple[SimulatedCaller, Gate]]
+CallersAndLimiters = list[tuple[SimulatedCaller, Limiter]]
 
 INDEX = "GlobalSecondaryIndexName"
 # Items of 1 KB, read with eventual consistency.
@@ -30,25 +30,29 @@ def _billed(units: Floats) -> Floats:
     return np.rint(2 * units) / 2
 
 
-def _consumed(gate: Gate, share: float, by_caller: bool, low: int, high: int) -> Points:
-    rows = [gate.work(caller, low, high).served for caller in gate.callers] if by_caller else [gate.units(low, high)]
+def _consumed(limiter: Limiter, share: float, by_caller: bool, low: int, high: int) -> Points:
+    rows = (
+        [limiter.work(caller, low, high).served for caller in limiter.callers]
+        if by_caller
+        else [limiter.units(low, high)]
+    )
     return np.arange(low, high), _billed(np.array(rows) * share)
 
 
-def _successes(callers: CallersAndGates, low: int, high: int) -> Points:
+def _successes(callers: CallersAndLimiters, low: int, high: int) -> Points:
     """The minutes in which any call succeeded, and a row of successful calls for each caller."""
     minutes = np.arange(low, high)
     rows = []
-    for caller, gate in callers:
-        work = gate.work(caller, low, high)
+    for caller, limiter in callers:
+        work = limiter.work(caller, low, high)
         successful, _ = caller.calls(work._replace(served=_billed(work.served)))
-        rows.append(successful * (1 - gate.lane.replicated) * (minutes >= gate.born))
+        rows.append(successful * (1 - limiter.lane.replicated) * (minutes >= limiter.created))
     calls: Floats = np.rint(rows)
     busy = calls.any(axis=0)
     return minutes[busy], calls[:, busy]
 
 
-def _per_call(callers: CallersAndGates, amounts: tuple[float, ...], low: int, high: int) -> Points:
+def _per_call(callers: CallersAndLimiters, amounts: tuple[float, ...], low: int, high: int) -> Points:
     """The sum of an amount that each caller's successful calls have, such as their latency."""
     minutes, calls = _successes(callers, low, high)
     return minutes, calls * np.array(amounts)[:, None]
@@ -61,7 +65,7 @@ class Recording:
         self.spec, self.region, self.origin, self.until = spec, region, origin, until
 
     @cached_property
-    def run(self) -> Run:
+    def limiters(self) -> Limiters:
         return run_table(self.spec, self.until)
 
     @property
@@ -79,12 +83,12 @@ class Recording:
     def _throttles(self) -> SeriesByName:
         found: SeriesByName = {}
         requests: dict[str, ByMinute] = {}
-        for gate in self.run.gates.values():
-            for limit, events in gate.events.items():
-                found[throttle_metric(gate.operation, limit), self._dimensions(gate.name)] = sparse(events)
-            for caller in gate.callers if gate.refused else ():
-                first = min(gate.refused)
-                failed = np.rint(caller.calls(gate.work(caller, first, max(gate.refused) + 1))[1])
+        for limiter in self.limiters.values():
+            for limit, events in limiter.events.items():
+                found[throttle_metric(limiter.operation, limit), self._dimensions(limiter.name)] = sparse(events)
+            for caller in limiter.callers if limiter.refused else ():
+                first = min(limiter.refused)
+                failed = np.rint(caller.calls(limiter.work(caller, first, max(limiter.refused) + 1))[1])
                 for offset in np.flatnonzero(failed).tolist():
                     counts = requests.setdefault(caller.api, {})
                     counts[first + offset] = counts.get(first + offset, 0) + failed[offset]
@@ -95,11 +99,11 @@ class Recording:
     @cached_property
     def _levels(self) -> SeriesByName:
         found: SeriesByName = {}
-        by_api: dict[str, CallersAndGates] = {}
-        for gate in self.run.gates.values():
-            found |= self._consumption(gate) | self._settings(gate)
-            for caller in gate.callers:
-                by_api.setdefault(caller.api, []).append((caller, gate))
+        by_api: dict[str, CallersAndLimiters] = {}
+        for limiter in self.limiters.values():
+            found |= self._consumption(limiter) | self._settings(limiter)
+            for caller in limiter.callers:
+                by_api.setdefault(caller.api, []).append((caller, limiter))
         for api, callers in by_api.items():
             found |= self._calls(api, callers)
         for replica in self.spec.replicas:
@@ -108,34 +112,39 @@ class Recording:
                 found["ReplicationLatency", self._dimensions(ReceivingRegion=replica)] = lag
         return found
 
-    def _consumption(self, gate: Gate) -> SeriesByName:
-        shares = {self._dimensions(gate.name): 1.0}
-        if self.spec.replicas and (gate.name, gate.operation) == (None, "write"):
-            shares[self._dimensions(Source="GlobalTable")] = gate.lane.replicated
-            shares[self._dimensions(Source="Customer")] = 1 - gate.lane.replicated
-        sizes = tuple(map(_sample_units, gate.callers)) or (gate.lane.units,)
+    def _consumption(self, limiter: Limiter) -> SeriesByName:
+        shares = {self._dimensions(limiter.name): 1.0}
+        if self.spec.replicas and (limiter.name, limiter.operation) == (None, "write"):
+            shares[self._dimensions(Source="GlobalTable")] = limiter.lane.replicated
+            shares[self._dimensions(Source="Customer")] = 1 - limiter.lane.replicated
+        sizes = tuple(map(_sample_units, limiter.callers)) or (limiter.lane.units,)
         mixed = len(set(sizes)) > 1
         return {
-            (f"Consumed{gate.operation.title()}CapacityUnits", dimensions): SimulatedSeries(
-                partial(_consumed, gate, share, mixed), gate.born, self.spec.deleted, sizes if mixed else sizes[:1]
+            (f"Consumed{limiter.operation.title()}CapacityUnits", dimensions): SimulatedSeries(
+                partial(_consumed, limiter, share, mixed),
+                limiter.created,
+                self.spec.deleted,
+                sizes if mixed else sizes[:1],
             )
             for dimensions, share in shares.items()
         }
 
-    def _settings(self, gate: Gate) -> SeriesByName:
+    def _settings(self, limiter: Limiter) -> SeriesByName:
         found: SeriesByName = {}
-        word, where = gate.operation.title(), self._dimensions(gate.name)
+        word, where = limiter.operation.title(), self._dimensions(limiter.name)
         for column, metric in enumerate((f"Provisioned{word}CapacityUnits", f"OnDemandMax{word}RequestUnits"), 1):
-            if any(step[column] for step in gate.history):
-                steps: list[tuple[int, float]] = [(step[0], step[column]) for step in gate.history]
-                found[metric, where] = gauge(steps, self.origin, gate.born, self.spec.deleted)
-        if gate.built > gate.born:
-            span = range(gate.born, min(gate.built, self.until))
-            progress = [(minute, 100 * (minute + 1 - gate.born) / (gate.built - gate.born)) for minute in span]
+            if any(step[column] for step in limiter.history):
+                steps: list[tuple[int, float]] = [(step[0], step[column]) for step in limiter.history]
+                found[metric, where] = gauge(steps, self.origin, limiter.created, self.spec.deleted)
+        if limiter.built > limiter.created:
+            span = range(limiter.created, min(limiter.built, self.until))
+            progress = [
+                (minute, 100 * (minute + 1 - limiter.created) / (limiter.built - limiter.created)) for minute in span
+            ]
             found["OnlineIndexPercentageProgress", where] = gauge(progress, self.origin, span.start, span.stop)
         return found
 
-    def _calls(self, api: str, callers: CallersAndGates) -> SeriesByName:
+    def _calls(self, api: str, callers: CallersAndLimiters) -> SeriesByName:
         where, life = self._dimensions(Operation=api), (self.spec.created, self.spec.deleted)
         latencies = (USUAL_LATENCY_MS,) * len(callers)
         found = {

@@ -47,8 +47,8 @@ class Region:
         return {(name, frozenset()): gauge([(-FOREVER, level)], self.origin) for name, level in levels.items()}
 
     def _provisioned(self, operation: Operation) -> int:
-        gates = (gate for table in self.tables.values() if table.exists for gate in table.run.gates.values())
-        return sum(gate.history[-1][1] for gate in gates if gate.operation == operation)
+        limiters = (limiter for table in self.tables.values() if table.exists for limiter in table.limiters.values())
+        return sum(limiter.history[-1][1] for limiter in limiters if limiter.operation == operation)
 
     @property
     def published(self) -> int:

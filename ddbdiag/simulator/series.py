@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ddbdiag.simulator.arrivals import Floats, MinuteNumbers
-from ddbdiag.simulator.gate import ByMinute
+from ddbdiag.simulator.limiter import ByMinute
 from ddbdiag.simulator.spec import FOREVER
 
 Points = tuple[MinuteNumbers, Floats]

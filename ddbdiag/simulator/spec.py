@@ -1,11 +1,11 @@
 """A table's settings and its true traffic. Times are minutes from the cloud's start, so the past is negative.
 
-Rates are capacity units a second. Every spec is frozen: derive another with `dataclasses.replace` or `changed`.
+Rates are capacity units a second. Every spec is frozen: derive another with `dataclasses.replace`.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Literal
 
 from ddbdiag.dynamodb.limits import DEFAULT_TABLE_QUOTA, USUAL_SCALING_TARGET, Operation
 from ddbdiag.simulator.behaviours import BehaviourSpec, InstantRetrySpec, UsersSpec
@@ -14,14 +14,6 @@ DAY = 1440
 FOREVER = 10**7
 
 Placement = Literal["even", "hot", "moving", "stray"]
-
-USER_AGENTS = {
-    "cli": "aws-cli/2.40.1 ua/2.1 os/linux#6.8 lang/python#3.13.7",
-    "sdk": "Boto3/1.45.11 md/Botocore#1.45.11 ua/2.1 os/linux#6.8 lang/python#3.12.9",
-    "terraform": "APN/1.0 HashiCorp/1.0 Terraform/1.15.5 terraform-provider-aws/6.20.0 aws-sdk-go-v2/1.48.0",
-    "cloudformation": "cloudformation.amazonaws.com",
-    "console": "console.aws.amazon.com",
-}
 
 
 @dataclass(frozen=True)
@@ -84,17 +76,6 @@ class CallerSpec:
 
 
 @dataclass(frozen=True)
-class ScheduleSpec:
-    """Sets the scaling bounds at `at` and, with `every`, at that interval before and after."""
-
-    name: str
-    at: int
-    minimum: int | None = None
-    maximum: int | None = None
-    every: int | None = None
-
-
-@dataclass(frozen=True)
 class ScalingSpec:
     """A scalable target, with no policy if `target` is None. Capacity comes `delay` minutes after the alarm."""
 
@@ -105,8 +86,6 @@ class ScalingSpec:
     suspended: bool = False
     failing: bool = False
     scale_in: bool = True
-    schedules: tuple[ScheduleSpec, ...] = ()
-    schedules_suspended: bool = False
 
 
 @dataclass(frozen=True)
@@ -181,23 +160,15 @@ class IndexSpec:
 
 @dataclass(frozen=True)
 class ChangeSpec:
-    """What a person set. `on_demand` is for the whole table; a `maximum` of -1 removes the cap.
-
-    `role`, `session` and `user_agent` are what CloudTrail records of the caller.
-    """
+    """The capacity that a person set. `role`, `session` and `user_agent` are what CloudTrail records of them."""
 
     at: int
     operation: Operation = "write"
     index: str | None = None
     capacity: int | None = None
-    maximum: int | None = None
-    warm: int | None = None
-    scaling: ScalingSpec | None = None
-    on_demand: bool | None = None
-    removes_scaling: bool = False
     role: str = "deploy"
     session: str = "release"
-    user_agent: str = USER_AGENTS["cli"]
+    user_agent: str = "aws-cli/2.40.1 ua/2.1 os/linux#6.8 lang/python#3.13.7"
 
 
 @dataclass(frozen=True)
@@ -222,7 +193,6 @@ class TableSpec:
     created: int = -400 * DAY
     deleted: int = FOREVER
     local_indexes: int = 0
-    items: int | None = None
     replicas: tuple[str, ...] = ()
     key: str = "pk"
     insights: bool = False
@@ -234,25 +204,3 @@ class TableSpec:
     def lane(self, index: str | None, operation: Operation) -> LaneSpec:
         resource = self.resource(index)
         return resource.read if operation == "read" else resource.write
-
-    def with_lane(self, index: str | None, operation: Operation, **fields: Any) -> "TableSpec":
-        lane: dict[str, Any] = {operation: replace(self.lane(index, operation), **fields)}
-        if index is None:
-            return replace(self, **lane)
-        return replace(self, indexes=tuple(replace(i, **lane) if i.name == index else i for i in self.indexes))
-
-    def as_of(self, until: int) -> "TableSpec":
-        """The table with each change before this minute in force from the beginning."""
-        table = self
-        for change in sorted(self.changes, key=lambda change: change.at):
-            table = table.changed(change) if change.at < until else table
-        return table
-
-    def changed(self, change: ChangeSpec) -> "TableSpec":
-        """The table with this change in force from the beginning."""
-        names = ("capacity", "maximum", "warm", "scaling")
-        fields = {name: None if value == -1 else value for name in names if (value := getattr(change, name))}
-        if change.removes_scaling:
-            fields["scaling"] = None
-        table = self.with_lane(change.index, change.operation, **fields)
-        return table if change.on_demand is None else replace(table, on_demand=change.on_demand)

@@ -7,6 +7,7 @@ from ddbdiag import api
 from ddbdiag.collect import stakes
 from ddbdiag.simulator.showcases import AT_RISK, HEALTHY
 from tests.simulator import Cloud, LaneSpec, ScalingSpec, Surge, TableSpec, showcase_audit, simulate, with_writes
+from tests.simulator.spec import extended
 from tests.support import NOW, audit_of, aws_cli
 
 
@@ -33,7 +34,7 @@ def showcase():
     ],
 )
 def test_each_risk_throttles_under_more_load_and_its_remedy_prevents_that(showcase, name, rule, load):
-    table = next(table for table in AT_RISK if table.name == name)
+    table = extended(next(table for table in AT_RISK if table.name == name))
     (risk,) = [risk for risk in showcase.risks if risk.table == name and risk.severity != "info"]
     with aws_cli(Cloud(NOW)) as send:
         mended = with_writes(table, send(risk.remedies[0].commands), NOW)

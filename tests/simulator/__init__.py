@@ -6,13 +6,9 @@ from ddbdiag.simulator.cloud import HOME_ACCOUNT, session
 from ddbdiag.simulator.spec import (
     DAY,
     FOREVER,
-    USER_AGENTS,
     CallerSpec,
-    ChangeSpec,
     IndexSpec,
     LaneSpec,
-    ScalingSpec,
-    ScheduleSpec,
     SplitSpec,
     Surge,
 )
@@ -23,7 +19,7 @@ from tests.simulator.cloudtrail import TrailNoiseSpec
 from tests.simulator.region import Lags
 from tests.simulator.s3 import SimulatedObject
 from tests.simulator.simulation import Simulation, simulate
-from tests.simulator.spec import TableSpec, TroubleSpec
+from tests.simulator.spec import USER_AGENTS, ChangeSpec, ScalingSpec, ScheduleSpec, TableSpec, TroubleSpec
 from tests.simulator.wire import AwsError, Call
 from tests.simulator.writes import with_writes
 

@@ -51,7 +51,7 @@ class _AdaptiveClients(SimulatedBehaviour):
         self._ready = new + self._to_resend
         return min(self._ready, self._limit)
 
-    def hear(self, offered: float, served: float) -> None:
+    def record(self, offered: float, served: float) -> None:
         self.late += min(self._to_resend, served)
         self.undone += self._ready - offered
         self._to_resend = refused = offered - served
@@ -86,7 +86,7 @@ class _QueueConsumer(SimulatedBehaviour):
         self._ready = self._backlog + new
         return min(self._ready, self._speed)
 
-    def hear(self, offered: float, served: float) -> None:
+    def record(self, offered: float, served: float) -> None:
         self.late += min(self._backlog, served)
         self.refused += offered - served
         self._backlog = self._ready - served

@@ -15,7 +15,7 @@ from ddbdiag.simulator.cloud import APIS, HOME_ACCOUNT, HOME_REGION, Body, DemoC
 from ddbdiag.simulator.spec import FOREVER
 from tests.simulator import cloudformation, cloudtrail, cloudwatch, control, pricing, s3, s3_wire, tagging, wire
 from tests.simulator.region import Lags, Region
-from tests.simulator.spec import TableSpec
+from tests.simulator.spec import TableSpec, extended
 from tests.simulator.wire import AwsError, Call, Json
 from tests.simulator.writes import with_write_from
 
@@ -84,7 +84,7 @@ class Cloud(DemoCloud):
         account = account or self.account
         name = "production" if account == self.account else f"team-{account[-4:]}"
         owner = self.accounts.setdefault(account, SimulatedAccount(name))
-        owner.regions.setdefault(region or self.region, []).extend(TableSpec(**vars(table)) for table in tables)
+        owner.regions.setdefault(region or self.region, []).extend(map(extended, tables))
         self._regions.clear()
         return owner
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ddbdiag.simulator import control
-from ddbdiag.simulator.spec import USER_AGENTS, ChangeSpec, ScalingSpec
 from tests.simulator import trail_records
-from tests.simulator.control import scheduled_action
+from tests.simulator.control import scheduled_action, target_settings
 from tests.simulator.region import Region
+from tests.simulator.spec import USER_AGENTS, ChangeSpec, ScalingSpec
 from tests.simulator.trail_calls import AUTO_SCALING, DYNAMODB, SimulatedActor, SimulatedTrailCall, actor_of
 from tests.simulator.wire import AwsError, Json
 
@@ -42,7 +42,7 @@ def _scaling_requests(region: Region, old: ScalingSpec | None, change: ChangeSpe
         return
     old = old or replace(new, minimum=0, target=None, schedules=())
     if (new.minimum, new.maximum, new.suspended) != (old.minimum, old.maximum, old.suspended):
-        yield "RegisterScalableTarget", control.target_settings(new)
+        yield "RegisterScalableTarget", target_settings(new)
     if new.target and (new.target, new.scale_in) != (old.target, old.scale_in):
         yield "PutScalingPolicy", control.policy_settings(change.operation, new)
     elif old.target and not new.target:
@@ -56,7 +56,9 @@ def _scaling_requests(region: Region, old: ScalingSpec | None, change: ChangeSpe
 
 def _scaling_calls(region, table):
     spec = table.spec
-    for change in sorted((c for c in spec.changes if c.at < table.run.until), key=lambda change: change.at):
+    for change in sorted(
+        (c for c in spec.changes if c.at < min(table.until, table.spec.deleted)), key=lambda change: change.at
+    ):
         old = spec.lane(change.index, change.operation).scaling
         for name, request in _scaling_requests(region, old, change):
             target = control.scaling_target(spec.name, change.index, change.operation)

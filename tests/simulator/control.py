@@ -4,8 +4,9 @@ from bisect import bisect_right
 from datetime import UTC, datetime
 
 from ddbdiag.simulator import control
-from ddbdiag.simulator.spec import DAY, ScheduleSpec
+from ddbdiag.simulator.spec import DAY
 from tests.simulator.region import Region
+from tests.simulator.spec import ScalingSpec, ScheduleSpec
 from tests.simulator.wire import AwsError, Json, page
 
 ACTIVITY_MINUTES = 42 * DAY
@@ -27,7 +28,7 @@ def _named(region: Region, params: Json):
 
 
 def describe_table(region: Region, params: Json) -> Json:
-    spec = _named(region, params).run.table
+    spec = _named(region, params).spec.as_of(region.until)
     reply = control.describe_table(region, {"TableName": spec.name})["Table"] | {"TableId": region.table_id(spec.name)}
     if spec.items is not None:
         reply["ItemCount"] = spec.items
@@ -42,19 +43,30 @@ def describe_table(region: Region, params: Json) -> Json:
 
 def describe_contributor_insights(region: Region, params: Json) -> Json:
     table, index = _named(region, params), params.get("IndexName")
-    if (index, "read") not in table.run.gates:
+    if (index, "read") not in table.limiters:
         raise AwsError("ResourceNotFoundException", f"Requested resource not found: Index: {index} not found")
     return control.describe_contributor_insights(region, params | {"TableName": table.spec.name}) | params
 
 
 def describe_scaling_activities(region: Region, params: Json) -> Json:
     activities = []
-    for identity, gate, _ in control.scalable_targets(region, params):
-        for record in reversed(gate.activities):
+    for identity, limiter, _ in control.scalable_targets(region, params):
+        for record in reversed(limiter.activities):
             is_asked_for = record.outcome != "at-maximum" or params.get("IncludeNotScaledActivities")
             if is_asked_for and record.minute > region.until - ACTIVITY_MINUTES:
-                activities.append(control.scaling_activity(region, identity, gate, record) | _differences(record))
+                activities.append(control.scaling_activity(region, identity, limiter, record) | _differences(record))
     return {"ScalingActivities": sorted(activities, key=lambda activity: -activity["StartTime"])}
+
+
+def target_settings(scaling: ScalingSpec) -> Json:
+    settings = control.target_settings(scaling)
+    settings["SuspendedState"]["ScheduledScalingSuspended"] = scaling.schedules_suspended
+    return settings
+
+
+def describe_scalable_targets(region: Region, params: Json) -> Json:
+    targets = control.scalable_targets(region, params)
+    return {"ScalableTargets": [identity | target_settings(scaling) for identity, _, scaling in targets]}
 
 
 def _differences(record) -> Json:
@@ -106,7 +118,7 @@ APIS = {
     "DescribeTable": describe_table,
     "DescribeContributorInsights": describe_contributor_insights,
     "ListContributorInsights": _paged(control.list_contributor_insights, 100),
-    "DescribeScalableTargets": _paged(control.describe_scalable_targets, 50),
+    "DescribeScalableTargets": _paged(describe_scalable_targets, 50),
     "DescribeScalingPolicies": _paged(control.describe_scaling_policies, 10),
     "DescribeScalingActivities": _paged(describe_scaling_activities, 50),
     "DescribeScheduledActions": _paged(describe_scheduled_actions, 50),

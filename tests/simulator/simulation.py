@@ -1,20 +1,30 @@
 """A finished run, and the truth about it that no metric gives."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ddbdiag.dynamodb.limits import Operation
 from ddbdiag.simulator.callers import SimulatedWork
-from ddbdiag.simulator.model import Run, run_table
-from ddbdiag.simulator.spec import TableSpec
+from ddbdiag.simulator.model import Limiters, run_table
+from tests.simulator.limiter import Limiter
+from tests.simulator.spec import TableSpec, extended
 
 LAST_THREE_HOURS = -180, 0
 
 
-class Simulation(Run):
+@dataclass
+class Simulation:
+    """What happened to a table before the minute `until`. `table` has its settings at the end."""
+
+    table: TableSpec
+    limiters: Limiters
+    until: int
+
     @property
     def throttle_events(self) -> int:
         """On the table and its indexes together, echoes included."""
-        return round(sum(sum(gate.events.get(None, {}).values()) for gate in self.gates.values()))
+        return round(sum(sum(limiter.events.get(None, {}).values()) for limiter in self.limiters.values()))
 
     def work(
         self,
@@ -29,15 +39,15 @@ class Simulation(Run):
         """
         if span[1] > self.until:
             raise ValueError(f"The run stops at minute {self.until}, before {span[1]}.")
-        gate = self.gates[index, operation]
-        front = self.gates[None, "write"] if operation == "write" else gate
+        limiter = self.limiters[index, operation]
+        front = self.limiters[None, "write"] if operation == "write" else limiter
         chosen = [each for each in front.callers if caller in (None, each.spec.name)]
         if caller and not chosen:
             raise ValueError(f"The lane has no caller named {caller!r}.")
         rows = np.zeros((len(SimulatedWork._fields), span[1] - span[0]))
         for each in chosen:
             rows += front.work(each, *span)
-        return SimulatedWork(*rows * gate.fanout * (np.arange(*span) >= gate.born))
+        return SimulatedWork(*rows * limiter.fanout * (np.arange(*span) >= limiter.created))
 
     def peak_demand(self, index: str | None, operation: Operation, span: tuple[int, int] = LAST_THREE_HOURS) -> float:
         """The units a second of new work in the busiest minute: what an unlimited lane would have been offered."""
@@ -58,4 +68,5 @@ class Simulation(Run):
 
 
 def simulate(table: TableSpec, until: int = 0) -> Simulation:
-    return Simulation(**vars(run_table(table, until)))
+    table, until = extended(table), min(until, table.deleted)
+    return Simulation(table.as_of(until), run_table(table, until, Limiter), until)

@@ -63,7 +63,7 @@ def test_an_index_holds_each_kind_of_caller_back(behaviour):
     index = IndexSpec("i", write=LaneSpec(capacity=600), fanout=2)
     run = simulate(table_of(surging(behaviour), capacity=5000, indexes=(index,)))
     assert run.work(*WRITES, HELD).served.mean() == pytest.approx(60 * 300, rel=0.03)
-    assert run.gates["i", "write"].events and not run.gates[WRITES].events
+    assert run.limiters["i", "write"].events and not run.limiters[WRITES].events
     assert run.peak_demand("i", "write") == 2 * run.peak_demand(*WRITES) == pytest.approx(2000, rel=0.05)
 
 
@@ -168,9 +168,9 @@ def test_a_hot_partition_splits(split, steps):
 def test_a_build_throttles_steady_writes_until_it_is_complete():
     index = IndexSpec("i", write=LaneSpec(capacity=500), backfill=(-120, -60), build_rate=350)
     table = table_of(CallerSpec("app", rate=300), capacity=1000, indexes=(index,))
-    gate = simulate(table).gates["i", "write"]
-    assert -120 < min(gate.events[None]) < -61 <= max(gate.events[None]) <= -60  # retries outlast it by seconds
-    assert gate.consumed[-70] == pytest.approx(60 * 150)
+    limiter = simulate(table).limiters["i", "write"]
+    assert -120 < min(limiter.events[None]) < -61 <= max(limiter.events[None]) <= -60  # retries outlast it by seconds
+    assert limiter.consumed[-70] == pytest.approx(60 * 150)
     assert not simulate(replace(table, indexes=(replace(index, build_rate=0),))).throttle_events
 
 

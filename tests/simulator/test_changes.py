@@ -65,10 +65,10 @@ def test_a_fix_ends_the_throttling_from_then_on_and_leaves_the_past(table, fix):
     cloud, *clients = live(table)
     cloud.advance(1)
     fix(*clients)
-    before, after = (simulate(each, 60).gates[None, "write"].events[None] for each in (table, cloud.table("busy")))
+    before, after = (simulate(each, 60).limiters[None, "write"].events[None] for each in (table, cloud.table("busy")))
     assert max(before) == 59 and 0 <= max(after) < 30
     assert [after[minute] for minute in range(-30, 1)] == [before[minute] for minute in range(-30, 1)]
-    assert simulate(with_writes(table, cloud.writes, NOW), 60).gates[None, "write"].refused.get(59) is None
+    assert simulate(with_writes(table, cloud.writes, NOW), 60).limiters[None, "write"].refused.get(59) is None
 
 
 def test_writes_build_on_each_other_and_show_in_descriptions():
@@ -122,7 +122,7 @@ def test_each_step_of_auto_scaling_and_a_new_index_leave_a_record():
     assert created["requestParameters"]["globalSecondaryIndexUpdates"][0]["create"]["indexName"] == "new"
     asked = [step["requestParameters"]["provisionedThroughput"]["writeCapacityUnits"] for step in steps]
     assert asked[::-1] == [
-        step.capacity for step in simulate(table).gates[None, "write"].activities if step.outcome == "done"
+        step.capacity for step in simulate(table).limiters[None, "write"].activities if step.outcome == "done"
     ]
     assert {step["userIdentity"]["invokedBy"] for step in steps} == {"dynamodb.application-autoscaling.amazonaws.com"}
 

@@ -30,22 +30,22 @@ LIMITS = {
 
 
 def writes(lane, **fields):
-    return simulate(TableSpec("t", write=lane, **fields)).gates[None, "write"]
+    return simulate(TableSpec("t", write=lane, **fields)).limiters[None, "write"]
 
 
 @given(st.integers(10, 3000), st.floats(1.5, 5))
 def test_credit_lasts_as_long_as_the_arithmetic_says(capacity, multiple):
-    gate = writes(LaneSpec(0, (Surge(capacity * multiple, -60),), capacity=capacity))
-    assert min(gate.refused) + 60.5 == pytest.approx(5 / (multiple - 1), abs=1.2)
-    assert sum(gate.consumed.values()) == pytest.approx(capacity * (3600 + 300))
+    limiter = writes(LaneSpec(0, (Surge(capacity * multiple, -60),), capacity=capacity))
+    assert min(limiter.refused) + 60.5 == pytest.approx(5 / (multiple - 1), abs=1.2)
+    assert sum(limiter.consumed.values()) == pytest.approx(capacity * (3600 + 300))
 
 
 @pytest.mark.parametrize("plateau", [None, 4500])
 def test_one_key_gets_one_partition_whatever_the_capacity(plateau):
     lane = LaneSpec(0, (Surge(9000, -10, kind="hot"),), capacity=30_000, partition=plateau)
-    gate = simulate(TableSpec("t", read=lane)).gates[None, "read"]
-    assert gate.consumed[-1] == 60 * (plateau or 3000)
-    assert gate.events["key-range"] == gate.events[None]
+    limiter = simulate(TableSpec("t", read=lane)).limiters[None, "read"]
+    assert limiter.consumed[-1] == 60 * (plateau or 3000)
+    assert limiter.events["key-range"] == limiter.events[None]
 
 
 def test_retries_multiply_events_and_batches_are_not_retried():
@@ -56,15 +56,15 @@ def test_retries_multiply_events_and_batches_are_not_retried():
 
 
 def test_warm_throughput_doubles_after_half_an_hour():
-    gate = writes(LaneSpec(100, (Surge(6000, -60),)), on_demand=True)
-    assert (min(gate.refused), max(gate.refused), gate.warm) == (-60, -30, 8000)
+    limiter = writes(LaneSpec(100, (Surge(6000, -60),)), on_demand=True)
+    assert (min(limiter.refused), max(limiter.refused), limiter.warm) == (-60, -30, 8000)
 
 
 def test_scaling_climbs_in_steps_to_its_maximum_and_comes_back():
-    gate = writes(LaneSpec(100, (Surge(2000, -150, -60),), scaling=ScalingSpec(100, 1500)))
-    steps = [capacity for _, capacity, _ in gate.history]
+    limiter = writes(LaneSpec(100, (Surge(2000, -150, -60),), scaling=ScalingSpec(100, 1500)))
+    steps = [capacity for _, capacity, _ in limiter.history]
     assert len(steps) > 4 and max(steps) == 1500 and steps[-1] < 200
-    assert "at-maximum" in {activity.outcome for activity in gate.activities}
+    assert "at-maximum" in {activity.outcome for activity in limiter.activities}
 
 
 def test_a_schedule_raises_capacity_before_the_surge():
@@ -76,7 +76,7 @@ def test_a_schedule_raises_capacity_before_the_surge():
 def test_an_index_holds_the_table_back_once_its_buffer_is_full(echo, series):
     index = IndexSpec("i", write=LaneSpec(capacity=200), fanout=2, buffer_seconds=300)
     run = simulate(TableSpec("t", write=LaneSpec(0, (Surge(200, -60),), capacity=1000), indexes=(index,), echo=echo))
-    table, behind = run.gates[None, "write"], run.gates["i", "write"]
+    table, behind = run.limiters[None, "write"], run.limiters["i", "write"]
     assert min(behind.events["provisioned"]) + 4 <= min(table.refused)
     assert table.consumed[-1] == pytest.approx(60 * 100)
     assert set(table.events) == series
@@ -88,7 +88,7 @@ def test_a_longer_run_repeats_a_shorter_one():
         write=LaneSpec(50, (Surge(900, -20, 20),), scaling=ScalingSpec(50, 400)),
         changes=(ChangeSpec(9, warm=9000),),
     )
-    short, long = (simulate(table, until).gates[None, "write"] for until in (0, 40))
+    short, long = (simulate(table, until).limiters[None, "write"] for until in (0, 40))
     assert short.consumed.items() < long.consumed.items()
     assert short.warm < long.warm == 9000
 
@@ -97,10 +97,10 @@ def test_a_longer_run_repeats_a_shorter_one():
 def test_each_scenario_throttles_where_and_how_its_truth_says(name):
     for seed in range(8):
         drawn = SCENARIOS[name](random.Random(seed))
-        gates = simulate(replace(drawn.table, echo="none", per_cause_metrics=True)).gates
-        assert {lane for lane, gate in gates.items() if gate.events} == {truth[:2] for truth in drawn.truths}
+        limiters = simulate(replace(drawn.table, echo="none", per_cause_metrics=True)).limiters
+        assert {lane for lane, limiter in limiters.items() if limiter.events} == {truth[:2] for truth in drawn.truths}
         for truth in drawn.truths:
-            events = gates[truth[:2]].events
+            events = limiters[truth[:2]].events
             last = max(events[None])
             assert drawn.window[0] < last < drawn.window[1]
             assert last in events[LIMITS.get(truth.cause, "provisioned")]

@@ -18,9 +18,9 @@ def drawn(name):
 @pytest.mark.parametrize("name", PRODUCTION_SCENARIOS)
 def test_each_scenario_throttles_where_and_how_its_truth_says(name):
     for scenario in drawn(name):
-        gates = simulate(replace(scenario.table, echo="none")).gates
-        assert {lane for lane, gate in gates.items() if gate.events} == {scenario.lane}
-        events = gates[scenario.lane].events
+        limiters = simulate(replace(scenario.table, echo="none")).limiters
+        assert {lane for lane, limiter in limiters.items() if limiter.events} == {scenario.lane}
+        events = limiters[scenario.lane].events
         assert set(events) == {None, LIMITS.get(scenario.causes[0], "provisioned")}
         assert min(events[None]) > scenario.window[0]
         assert not scenario.ending or max(events[None]) < -15
@@ -53,4 +53,4 @@ def test_the_shop_tables_tell_their_stories():
     scanned, pooled, built = map(simulate, PRODUCTION)
     assert scanned.undone_share(None, "read", (-30, 0), "storefront") > 0.5
     assert pooled.work(None, "write", (-70, 0)).served == pytest.approx(60 * 600)
-    assert -135 < min(minutes := built.gates["by-warehouse", "write"].events[None]) < max(minutes) <= -70
+    assert -135 < min(minutes := built.limiters["by-warehouse", "write"].events[None]) < max(minutes) <= -70

@@ -8,8 +8,8 @@ from ddbdiag.dynamodb.arn import resource_id
 from ddbdiag.simulator import control
 from ddbdiag.simulator.cloudtrail import SCALING_ROLE, SCALING_SESSION, throughput
 from ddbdiag.simulator.recording import Recording
-from ddbdiag.simulator.spec import ChangeSpec
 from tests.simulator.region import Region
+from tests.simulator.spec import ChangeSpec
 from tests.simulator.wire import Json
 
 DYNAMODB = "dynamodb.amazonaws.com"
@@ -44,13 +44,15 @@ def actor_of(change: ChangeSpec) -> SimulatedActor:
 
 
 def calls_about(region: Region, table: Recording) -> Iterator[SimulatedTrailCall]:
-    changes = sorted((c for c in table.spec.changes if c.at < table.run.until), key=lambda change: change.at)
+    changes = sorted(
+        (c for c in table.spec.changes if c.at < min(table.until, table.spec.deleted)), key=lambda change: change.at
+    )
     # One call can set both directions, and the mode with them.
     for (at, index, actor), together in groupby(changes, lambda change: (change.at, change.index, actor_of(change))):
         if request := _table_request(table, at, index, list(together)):
             yield _update(region, table, at, actor, request)
     for each in table.spec.indexes:
-        if each.backfill and each.backfill[0] < table.run.until:
+        if each.backfill and each.backfill[0] < min(table.until, table.spec.deleted):
             born = each.backfill[0]
             units = throughput(table, each.name, born)
             created = {"IndexName": each.name} | ({"ProvisionedThroughput": units} if any(units.values()) else {})
@@ -98,7 +100,7 @@ def _update(region: Region, table: Recording, at: int, actor: SimulatedActor, re
     description |= {"TableStatus": "UPDATING", **shown(None)}
     if not any(description["ProvisionedThroughput"].values()):
         description["BillingModeSummary"] = {"BillingMode": "PAY_PER_REQUEST"}
-    if indexes := [i for (i, op), gate in table.run.gates.items() if i and op == "read" and gate.born <= at]:
+    if indexes := [i for (i, op), limiter in table.limiters.items() if i and op == "read" and limiter.created <= at]:
         description["GlobalSecondaryIndexes"] = [
             {"IndexName": index, "IndexArn": region.arn("dynamodb", resource_id(name, index)), **shown(index)}
             for index in indexes
@@ -108,13 +110,13 @@ def _update(region: Region, table: Recording, at: int, actor: SimulatedActor, re
 
 
 def _scaling_steps(region: Region, table: Recording) -> Iterator[SimulatedTrailCall]:
-    for gate in table.run.gates.values():
-        for step in gate.activities:
+    for limiter in table.limiters.values():
+        for step in limiter.activities:
             if step.outcome not in ("done", "failed"):
                 continue
-            units = throughput(table, gate.name, step.minute)
-            units[f"{gate.operation.title()}CapacityUnits"] = step.capacity
-            call = _update(region, table, step.minute, SCALER, _on(gate.name, {"ProvisionedThroughput": units}))
+            units = throughput(table, limiter.name, step.minute)
+            units[f"{limiter.operation.title()}CapacityUnits"] = step.capacity
+            call = _update(region, table, step.minute, SCALER, _on(limiter.name, {"ProvisionedThroughput": units}))
             # A step that new bounds force must not come before the call that set them.
             call = call._replace(time=call.time + (2 if step.trigger == "person" else -control.SCALING_SECONDS))
             if step.outcome == "failed":

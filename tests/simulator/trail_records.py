@@ -10,8 +10,9 @@ from typing import Any
 import msgspec
 
 from ddbdiag.dynamodb.arn import partition_of
-from ddbdiag.simulator.spec import DAY, USER_AGENTS
+from ddbdiag.simulator.spec import DAY
 from tests.simulator.region import Region
+from tests.simulator.spec import USER_AGENTS
 from tests.simulator.trail_calls import AUTO_SCALING, SimulatedTrailCall, calls_about
 from tests.simulator.wire import Json, page
 

@@ -6,13 +6,19 @@ from functools import cached_property
 
 import numpy as np
 
+from ddbdiag.simulator.model import run_table
 from ddbdiag.simulator.recording import USUAL_LATENCY_MS, USUAL_REPLICATION_MS, Recording
 from ddbdiag.simulator.series import gauge, sparse
 from ddbdiag.simulator.spec import FOREVER
+from tests.simulator.limiter import Limiter
 
 
 class TroubledRecording(Recording):
     """A table's series, with its `troubles` in them."""
+
+    @cached_property
+    def limiters(self):
+        return run_table(self.spec, self.until, Limiter)
 
     @cached_property
     def _levels(self):

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from itertools import product
 
 from ddbdiag.dynamodb.limits import OPERATIONS, Operation
-from ddbdiag.simulator.spec import DAY, ChangeSpec, ScalingSpec, ScheduleSpec, TableSpec
+from ddbdiag.simulator.spec import DAY
+from tests.simulator.spec import ChangeSpec, ScalingSpec, ScheduleSpec, TableSpec, extended
 from tests.simulator.wire import AwsError, Call, Json
 
 TABLE_QUOTA_CODES = ("L-CF0CBE56", "L-AB614373")
@@ -20,7 +21,7 @@ def with_writes(table: TableSpec, writes: Iterable[Call], now: float) -> TableSp
 
     `writes` is `cloud.writes`, and `now` is the time that the cloud was made with.
     """
-    table = replace(table.as_of(0), changes=())
+    table = replace(extended(table).as_of(0), changes=())
     for call in writes:
         if call.name == "RequestServiceQuotaIncrease" and call.params["QuotaCode"] in TABLE_QUOTA_CODES:
             table = replace(table, quota=round(call.params["DesiredValue"]))

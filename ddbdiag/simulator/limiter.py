@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from ddbdiag.dynamodb import limits
 from ddbdiag.dynamodb.limits import Limit, Operation
 from ddbdiag.simulator.arrivals import Floats
 from ddbdiag.simulator.callers import SimulatedCaller, SimulatedWork, callers_of
-from ddbdiag.simulator.spec import FOREVER, ChangeSpec, IndexSpec, ScheduleSpec, TableSpec
+from ddbdiag.simulator.spec import FOREVER, ChangeSpec, IndexSpec, TableSpec
 
 CAP_BURST_SECONDS = 20
 WARM_GROWTH_MINUTES = 30
@@ -31,14 +32,14 @@ class ScalingRecord(NamedTuple):
     bounds: tuple[int, int]
 
 
-class Gate:
+class Limiter:
     """It gets `fanout` units for each unit from `sources`: its own `callers`, or for an index's writes the table's.
 
     A minute that `consumed` lacks had only the usual traffic.
     """
 
     def __init__(
-        self, table: TableSpec, index: IndexSpec | None, operation: Operation, table_writes: "Gate | None" = None
+        self, table: TableSpec, index: IndexSpec | None, operation: Operation, table_writes: "Limiter | None" = None
     ) -> None:
         self.index, self.operation, self.quota = index, operation, table.quota
         self.name = index.name if index else None
@@ -58,15 +59,10 @@ class Gate:
             self.peak += self.fanout * source.arrivals.peak
             self.daily |= source.spec.daily > 0
             self.rough |= source.spec.roughness > 0
-        self.born, self.built = index.backfill if index and index.backfill else (table.created, table.created)
+        self.created, self.built = index.backfill if index and index.backfill else (table.created, table.created)
         self.partition = lane.partition or limits.PARTITION_UNITS[operation]
         self.on_demand, self.scaling = table.on_demand, lane.scaling
-        percent_used = (lane.scaling.target or limits.USUAL_SCALING_TARGET) if lane.scaling else 50
-        self.capacity = lane.capacity or max(5, math.ceil(100 * self.peak / percent_used))
-        if self.scaling and not self.on_demand:
-            self.capacity = min(max(self.capacity, self.scaling.minimum), self.scaling.maximum)
-        reached = max(limits.NEW_TABLE_WARM_UNITS[operation], min(self.quota, math.ceil(2 * self.peak)))
-        self.warm = lane.warm or (max(reached, lane.capacity or 0) if self.on_demand else self.capacity)
+        self.capacity, self.warm = self._starting_levels()
         self.credit, self.backlog = math.inf, 0.0
         self.minutes_over = 0
         self.recent_lows: list[float] = []
@@ -78,12 +74,24 @@ class Gate:
         self.consumed: ByMinute = {}
         self.refused: ByMinute = {}
         self.events: defaultdict[Limit | None, ByMinute] = defaultdict(dict)
-        self.building = self.built > self.born
-        self._settle(-FOREVER)
+        self.building = self.built > self.created
+        self._update_limits(-FOREVER)
         # The share of the usual traffic that passed before the first minute that is run.
         self.early_share = self.sustained / self.rate if self.rate > self.sustained else 1
 
-    def _settle(self, minute: int) -> None:
+    def _starting_levels(self) -> tuple[int, int]:
+        """The capacity and the warm throughput: those of the spec, or else enough for the usual traffic."""
+        lane, scaling = self.lane, self.scaling
+        percent_used = (scaling.target or limits.USUAL_SCALING_TARGET) if scaling else 50
+        capacity = lane.capacity or max(5, math.ceil(100 * self.peak / percent_used))
+        if self.on_demand:
+            reached = max(limits.NEW_TABLE_WARM_UNITS[self.operation], min(self.quota, math.ceil(2 * self.peak)))
+            return capacity, lane.warm or max(reached, lane.capacity or 0)
+        if scaling:
+            capacity = min(max(capacity, scaling.minimum), scaling.maximum)
+        return capacity, lane.warm or capacity
+
+    def _update_limits(self, minute: int) -> None:
         """Work out the limits after any setting has moved."""
         cap = self.lane.maximum or 0
         hard: list[tuple[float, Limit]] = [
@@ -100,6 +108,7 @@ class Gate:
             self.refill = max(self.refill - self.build_rate, LEAST_LEFT_BY_BUILD * self.refill)
         self.hard = min(hard, key=lambda limit: limit[0])
         self.sustained = min(self.refill, self.hard[0])
+        self.buffer = self.sustained * self.index.buffer_seconds if self.index else 0
         self.full = self.refill * (self.lane.burst_seconds or seconds)
         self.credit = min(self.credit, self.full)
         self.history.append((minute, 0, cap) if self.on_demand else (minute, self.capacity, 0))
@@ -141,43 +150,27 @@ class Gate:
         return bool(self.scaling and self.scaling.target and not self.on_demand)
 
     @property
-    def restless(self) -> bool:
+    def is_never_idle(self) -> bool:
         """Whether the usual traffic alone makes things happen, or a caller has yet to get over a refusal."""
         if self.peak > self.sustained or ((self.daily or self.rough) and self.tracks_target):
             return True
         return not all(caller.can_pass(caller.arrivals.peak) for caller in self.callers)
 
     @property
-    def at_rest(self) -> bool:
-        return self.credit >= self.full and not (self.backlog or self.pending or self.warming or self.restless)
+    def is_idle(self) -> bool:
+        return self.credit >= self.full and not (self.backlog or self.pending or self.warming or self.is_never_idle)
 
-    def apply(self, change: ChangeSpec, table: TableSpec) -> None:
-        """Take up a person's change; `table` already has it."""
-        self.lane = table.lane(self.name, self.operation)
-        if table.on_demand and not self.on_demand:
-            self.warm, self.pending = max(self.warm, limits.NEW_TABLE_WARM_UNITS[self.operation]), None
-        self.on_demand = table.on_demand
-        if (change.index, change.operation) == (self.name, self.operation):
-            self.capacity = change.capacity or self.capacity
-            self.warm = max(self.warm, change.warm or 0)
-            if change.removes_scaling:
-                self.scaling = self.pending = None
-            elif change.scaling:
-                self.scaling = change.scaling
-                self._enter_bounds(change.at, "person")
-        self._settle(change.at)
+    def is_target_of(self, change: ChangeSpec) -> bool:
+        return (change.index, change.operation) == (self.name, self.operation)
 
-    def run_schedule(self, schedule: ScheduleSpec, minute: int) -> None:
-        if (old := self.scaling) and not self.on_demand:
-            minimum = schedule.minimum or old.minimum
-            self.scaling = replace(old, minimum=minimum, maximum=max(minimum, schedule.maximum or old.maximum))
-            self._enter_bounds(minute, "schedule")
+    def planned_actions(self, table: TableSpec, earliest: int, until: int) -> Iterator[tuple[int, Callable[[], None]]]:
+        """What is to be done to it at the start of which minute."""
+        for change in filter(self.is_target_of, table.changes):
+            yield change.at, partial(self._set_capacity, change.at, change.capacity or self.capacity)
 
-    def _enter_bounds(self, minute: int, trigger: Trigger) -> None:
-        assert self.scaling
-        bounds = self.scaling.minimum, self.scaling.maximum
-        self.activities.append(ScalingRecord(minute, trigger, "bounds", self.capacity, bounds))
-        self._scale(minute, self.capacity, trigger)
+    def _set_capacity(self, minute: int, capacity: int) -> None:
+        self.capacity = capacity
+        self._update_limits(minute)
 
     def _scale(self, minute: int, wanted: int, trigger: Trigger) -> None:
         assert self.scaling
@@ -187,8 +180,7 @@ class Gate:
             failed = self.scaling.failing and capacity > self.capacity
             self.activities.append(ScalingRecord(minute, trigger, "failed" if failed else "done", capacity, bounds))
             if not failed:
-                self.capacity = capacity
-                self._settle(minute)
+                self._set_capacity(minute, capacity)
         elif wanted > bounds[1] and not (self.activities and self.activities[-1].outcome == "at-maximum"):
             self.activities.append(ScalingRecord(minute, trigger, "at-maximum", capacity, bounds))
 
@@ -200,10 +192,10 @@ class Gate:
             self.warming = following + WARM_GROWTH_MINUTES, min(self.quota, round(2 * rate))
         if self.warming and following >= self.warming[0]:
             self.warm, self.warming = max(self.warm, self.warming[1]), None
-            self._settle(following)
+            self._update_limits(following)
         if self.building and following >= self.built:
             self.building = False
-            self._settle(following)
+            self._update_limits(following)
         if self.tracks_target and minute >= self.built:
             self._track_target(following, rate)
 
