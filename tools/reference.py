@@ -9,21 +9,45 @@ import msgspec
 from ddbdiag.aws.calls import CALLS
 from ddbdiag.config import Config
 from ddbdiag.engine import rulebook
-from ddbdiag.engine.reference import describe_rule, describe_signals
+from ddbdiag.engine.rule import Rule
 from ddbdiag.model.diagnosis import Audit, Diagnosis
 from ddbdiag.model.review import Review
 from ddbdiag.plan.signals import ALL_SIGNALS
 from ddbdiag.remedies.ranking import REMEDY_NAMES
 from ddbdiag.signals import settings
+from ddbdiag.signals.catalogue import Signal
 
 DOCS = Path(__file__).parents[1] / "docs"
 
 
+INTRODUCTION = """# Rules and signals
+
+Each rule is listed with the conditions that must all hold, and its thresholds. The first cause that matches wins.
+`ddbdiag rules show ID` prints its explanation and its remedies.
+`make docs` writes this page from `rules/` and the signals' docstrings."""
+
+
+def describe_rule(rule_id: str, rule: Rule) -> str:
+    conditions = ", ".join(f"`{' '.join(condition.split())}`" for condition in rule.when) or "no other cause fits"
+    thresholds = (
+        f"  - `{name}={own.value:g}`: {' '.join(own.reason.split())}" for name, own in rule.thresholds.items()
+    )
+    return "\n".join([f"- **{rule_id}**: {rule.title}. When {conditions}.", *thresholds])
+
+
+def describe_signals(signals: dict[str, Signal]) -> str:
+    lines = []
+    for name, signal in sorted(signals.items()):
+        choices = f" One of {', '.join(f'`{choice}`' for choice in signal.choices)}." if signal.choices else ""
+        lines.append(f"- `{name}` ({signal.unit}): {signal.description}{choices}")
+    return "\n".join(lines)
+
+
 def reference() -> str:
-    book, shared = rulebook.load(Config(), REMEDY_NAMES), settings.signal
-    parts = ["# Rules and signals", "`make docs` writes this page from `rules/` and the signals' docstrings."]
+    book, shared, parts = rulebook.load(Config(), REMEDY_NAMES), settings.signal, [INTRODUCTION]
     for kind in ALL_SIGNALS:
-        parts += [f"## {kind.title()}s", *(describe_rule(*item) for item in book.items() if item[1].kind == kind)]
+        rules = (describe_rule(rule_id, rule) for rule_id, rule in book.items() if rule.kind == kind)
+        parts += [f"## {kind.title()}s", "\n".join(rules)]
     parts += ["## Signals for every rule", describe_signals(shared)]
     for kind, title in (("cause", "causes and factors"), ("risk", "risks"), ("plan", "plans")):
         own = {name: signal for name, signal in ALL_SIGNALS[kind].items() if shared.get(name) is not signal}

@@ -19,7 +19,7 @@ def period_of(starts: Sequence[int]) -> int | None:
     """The minutes from one start to the next, where most are alike."""
     gaps = [(later - earlier) / MINUTE for earlier, later in pairwise(starts)]
     usual = median_low(gaps) if gaps else 0
-    regular = [gap for gap in gaps if abs(gap - usual) <= max(JITTER_MINUTES, 0.02 * usual)]
+    regular = [gap for gap in gaps if abs(gap - usual) <= max(min(JITTER_MINUTES, usual / 5), 0.02 * usual)]
     if len(regular) < max(2, REGULAR_SHARE * len(gaps)):
         return None
     mean = fmean(regular)

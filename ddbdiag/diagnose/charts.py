@@ -25,7 +25,7 @@ def incident_chart(facts: PhaseFacts, sized: bool, fix: Values) -> Chart:
     episode, lane, table = facts.episode, facts.lane, facts.episode.entrance
     lines: list[MinuteTrace] = [("Consumed", "consumed", lane.consumed), *_limits(facts, sized)]
     if sized and (peaks := facts.peaks):
-        label = "Demand, at least" if peaks.open_ended else "Estimated demand"
+        label = "Low estimate of demand" if peaks.open_ended else "Estimated demand"
         lines += [(label, "demand", _demand(facts, peaks)), ("Limit with the fix", "fix", fix)]
     title = f"{lane.operation.title()}s on {facts.setup.name}"
     panels = [(title, RATE, lines), ("Throttle events", "events a minute", _throttles(episode))]

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ddbdiag.analysis.arrays import peak
+from ddbdiag.analysis.arrays import peak, runs
 from ddbdiag.analysis.callers import CallerKind
 from ddbdiag.analysis.phase_facts import LEAD_UP_MINUTES
+from ddbdiag.analysis.rhythm import period_of
 from ddbdiag.diagnose.charts import incident_chart, shown_minutes
 from ddbdiag.diagnose.events import events_around, recovery_of
 from ddbdiag.diagnose.hot_keys import hot_keys
@@ -29,6 +30,8 @@ from ddbdiag.outcome.finding import evidence_of, finding_fields, headline_of
 from ddbdiag.remedies.ranking import rank_remedies
 from ddbdiag.remedies.sizing_input import Needs
 from ddbdiag.words import counted, duration, listed, percent, significant
+
+MIN_BURSTS = 5  # fewer can keep a rhythm by chance
 
 _CALLERS: dict[CallerKind, str] = {
     "users": "independent callers that retry",
@@ -127,6 +130,9 @@ def _sources(judged: JudgedEpisode) -> Iterator[str]:
     elif phase.limit:
         title = LIMIT_TITLES[phase.limit]
         yield f"No per-cause metric names the limit. That it was the {title} is inferred from consumption."
+    bursts = [lane.minutes.time(run.start) for run in runs(episode.events > 0, 1)]
+    if len(bursts) >= MIN_BURSTS and episode.resolution == 1 and (period := period_of(bursts)):
+        yield f"It came in {len(bursts)} bursts, one every {duration(period)}, as from a scheduled job."
     share, events = judged.demand.refused_attempts
     if share is not None:
         number = counted(round(events), "event")

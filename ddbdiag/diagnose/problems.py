@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from math import hypot
 
 from msgspec.structs import replace
 
@@ -9,10 +10,11 @@ from ddbdiag.analysis.rhythm import keeps_daily_hours, next_start, period_of
 from ddbdiag.model.finding import SEVERITIES, Incident, LaneKey, Recurrence, moment
 from ddbdiag.model.problem import Problem, Trend
 from ddbdiag.window import DAY, MINUTE, Window, floor
-from ddbdiag.words import counted, duration
+from ddbdiag.words import duration
 
 MIN_TREND_INCIDENTS = 4
 TREND_RATIO = 1.5
+MISSED_BEATS = 3  # more than a weekend
 TREND_MINUTES = 10  # a smaller difference between the halves of a window is chance
 
 _TRENDS: dict[Trend, str] = {"worse": "worse", "steady": "neither better nor worse", "better": "better"}
@@ -62,7 +64,7 @@ def _problem(incidents: list[Incident], window: Window, is_past: bool, is_alone_
         cause=lead.cause,
         title=lead.title,
         severity=max((incident.severity for incident in incidents), key=SEVERITIES.index),
-        summary=_summary(incidents, rhythm, trend, is_past),
+        summary=_summary(incidents, rhythm, trend, window.end, is_past),
         incidents=[incident.id for incident in ranked],
         start=min(incident.start for incident in incidents),
         end=max(incident.end for incident in incidents),
@@ -113,7 +115,13 @@ def _trend(incidents: list[Incident], window: Window, rhythm: Recurrence | None)
         return None
     later = _minutes_within(incidents, Window(window.end - half, window.end))
     earlier = _minutes_within(incidents, Window(window.end - 2 * half, window.end - half))
-    return trend_between(earlier, later)
+    if rhythm and rhythm.period_minutes == DAY // MINUTE and earlier and later:
+        # One half may hold the weekend, so days with throttling are compared.
+        days_ago = {(window.end - incident.window.start) // DAY for incident in incidents}
+        days = Counter(day * DAY // half for day in days_ago)
+        earlier *= max(1, days[0]) / max(1, days[1])
+    by_chance = 0 if rhythm and rhythm.period_minutes else 2 * hypot(*(one.throttled_minutes for one in incidents))
+    return "steady" if abs(later - earlier) < by_chance else trend_between(earlier, later)
 
 
 def trend_between(earlier: float, later: float) -> Trend:
@@ -132,7 +140,7 @@ def _minutes_within(incidents: list[Incident], window: Window) -> float:
     return total
 
 
-def _summary(incidents: list[Incident], rhythm: Recurrence | None, trend: Trend | None, is_past: bool) -> str:
+def _summary(incidents: list[Incident], rhythm: Recurrence | None, trend: Trend | None, now: int, is_past: bool) -> str:
     minutes = [incident.throttled_minutes for incident in incidents]
     if len(incidents) == 1:
         sentences = [f"It throttled once in this window, for {duration(minutes[0])}."]
@@ -142,9 +150,11 @@ def _summary(incidents: list[Incident], rhythm: Recurrence | None, trend: Trend 
             f"and {duration(max(minutes))} at the longest."
         ]
     if rhythm and rhythm.count > len(incidents):
-        sentences.append(f"It also throttled at least {counted(rhythm.count - len(incidents), 'time')} before that.")
+        times = "once" if rhythm.count == len(incidents) + 1 else f"{rhythm.count - len(incidents):,} times"
+        sentences.append(f"It also throttled at least {times} before that.")
     if rhythm and rhythm.period_minutes:
-        sentences.append(f"It {'came' if is_past else 'comes'} {_how_often(rhythm.period_minutes)}.")
+        quiet = (now - max(incident.window.end for incident in incidents)) / MINUTE
+        sentences.append(_how_often(rhythm.period_minutes, quiet, is_past))
     elif len(incidents) >= MIN_TREND_INCIDENTS:
         sentences.append("It kept no rhythm.")
     if trend:
@@ -152,6 +162,9 @@ def _summary(incidents: list[Incident], rhythm: Recurrence | None, trend: Trend 
     return " ".join(sentences)
 
 
-def _how_often(period_minutes: int) -> str:
+def _how_often(period_minutes: int, quiet_minutes: float, is_past: bool) -> str:
     named = {60: "every hour", 1440: "on most days, at about the same hours", 10_080: "every week"}
-    return named.get(period_minutes) or f"every {duration(period_minutes)}"
+    often = named.get(period_minutes) or f"every {duration(period_minutes)}"
+    if quiet_minutes > MISSED_BEATS * period_minutes:
+        return f"It came {often}, but not in the window's last {duration(quiet_minutes)}."
+    return f"It {'came' if is_past else 'comes'} {often}."

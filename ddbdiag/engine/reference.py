@@ -1,9 +1,8 @@
-"""Rules and signals as Markdown, for `ddbdiag rules show` and for the manual."""
+"""A rule as Markdown, for `ddbdiag rules show`."""
 
 import re
 
 from ddbdiag.engine.rule import Rule
-from ddbdiag.signals.catalogue import Signal
 
 
 def _line(text: str) -> str:
@@ -23,8 +22,3 @@ def describe_rule(rule_id: str, rule: Rule) -> str:
     lines += [f"- Remedies: {', '.join(rule.remedies)}"] if rule.remedies else []
     lines += [f"- {_plain(rule.avoid)}"] if rule.avoid else []
     return "\n".join(lines)
-
-
-def describe_signals(signals: dict[str, Signal]) -> str:
-    rows = [f"| `{name}` | {signal.unit} | {signal.description} |" for name, signal in sorted(signals.items())]
-    return "\n".join(["| Signal | Unit | Meaning |", "|---|---|---|", *rows])

@@ -16,9 +16,7 @@ ALL_SIGNALS: dict[RuleKind, Catalogue] = {**SIGNALS, "plan": signal}
 
 @signal("text", get_args(ChangeKind))
 def change(concern: PlanConcern) -> str:
-    """What the plan does. One of table-deleted, table-replaced, replica-removed, index-deleted, index-rebuilt,
-    index-added, index-key, one-unit, capacity-reset, above-quota, scaling-lost, scaling-stopped, deploy-refused and
-    limit."""
+    """What the plan does."""
     return concern.kind
 
 

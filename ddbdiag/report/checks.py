@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ddbdiag.model.finding import Check, Finding, Incident
 
 _ANSWERS = {True: "yes", False: "no", None: "unknown"}
-_OUTCOMES = {"matched": "also fits", "ruled-out": "ruled out", "cannot-tell": "not checked"}
+_OUTCOMES = {"matched": "fits less well", "ruled-out": "ruled out", "cannot-tell": "not checked"}
 
 
 class CheckView(NamedTuple):

@@ -374,7 +374,8 @@ def _incident_figures(incident: Incident) -> list[tuple[str, str]]:
         noun = "throttled request" if requests == 1 else "throttled requests"
         figures.append((f"{requests:,}", noun + (_why_few_requests(incident) if 2 * requests < events else "")))
     if incident.throttled_share is not None:
-        figures.append((percent(incident.throttled_share), "of attempts refused, in the worst 5 minutes"))
+        why = ", as callers slowed down instead" if share > 2 * incident.throttled_share + NOTABLE_UNDONE_SHARE else ""
+        figures.append((percent(incident.throttled_share), f"of attempts refused, in the worst 5 minutes{why}"))
     return figures
 
 
@@ -393,7 +394,9 @@ def _demand(wanted: Demand) -> str:
     low, high = number(wanted.low), number(wanted.high)
     if wanted.open_ended:
         return f"Callers wanted at least {counted(wanted.low, 'unit')} a second at the peak, and perhaps far more."
-    spread = f" (between {low} and {high})" if _is_wide(wanted) else ""
+    spread = ""
+    if _is_wide(wanted):
+        spread = f" (and perhaps up to {high})" if wanted.low == wanted.likely else f" (between {low} and {high})"
     text = f"Callers wanted about {counted(wanted.likely, 'unit')} a second at the peak{spread}."
     if more := wanted.consumed_otherwise:
         text += f" Consumption reached {number(more)} at another time, as when delayed work catches up."

@@ -15,40 +15,38 @@ signal = Catalogue()
 
 @signal("text")
 def driven_by(facts: PhaseFacts) -> str:
-    """The API whose traffic grew, such as Scan. It is "unknown" where no single API accounts for the growth."""
+    """The driver, which is the API whose traffic grew. It is "unknown" if no one API accounts for that."""
     return facts.driver.name if facts.driver else "unknown"
 
 
 @signal("yes/no")
 def driven_by_job(facts: PhaseFacts) -> bool:
-    """Whether the growth came from scans or batches, of which there were few or none before."""
+    """Whether the growth came from scans or batches that were rare before."""
     driver = facts.driver
     return bool(driver and (driver.api == "Scan" or is_batch(driver.api)) and driver.before < NEW_SHARE * driver.during)
 
 
 @signal("yes/no")
 def others_refused(facts: PhaseFacts) -> bool:
-    """Whether calls to other APIs than the one whose traffic grew were refused too."""
+    """Whether calls to APIs other than the driver were refused too."""
     return bool(facts.driver and facts.driver.others_refused)
 
 
 @signal("units/s")
 def driver_rate(facts: PhaseFacts) -> float | None:
-    """The consumption, during the incident, of the API whose traffic grew."""
+    """The driver's consumption during the incident."""
     return significant(facts.driver.during) if facts.driver else None
 
 
 @signal("units/s")
 def room_for_job(facts: PhaseFacts) -> float | None:
-    """The most that the API whose traffic grew could use, while the other APIs keep their usual share of the limit."""
+    """The most that the driver could use, while other APIs keep their usual share."""
     limit = facts.lane.own_limit[facts.phase.span.start] / facts.demand.own_fanout
     return significant(np.maximum(0, USABLE_SHARE * limit - facts.driver.others_before)) if facts.driver else None
 
 
 @signal("count")
 def job_requests_a_second(facts: PhaseFacts) -> float | None:
-    """The pages or items a second that the API whose traffic grew could send, while the others keep their usual
-    share.
-    """
+    """The pages or items a second that fit in `room_for_job`."""
     room = room_for_job(facts)
     return significant(room / facts.driver.unit_cost) if facts.driver and room is not None else None

@@ -26,19 +26,19 @@ signal = Catalogue(settings.signal | scaling.signal | driver.signal)
 
 @signal("text")
 def resource(facts: PhaseFacts) -> str:
-    """The resource in words. It is "the table", "index NAME", or "the index" where the back pressure has named it."""
+    """The resource in words: "the table", "index NAME", or "the index" once back pressure has named it."""
     return facts.setup.name if facts.lane is facts.episode.entrance else "the index"
 
 
 @signal("text", (*AWS_LIMIT_NAMES, "unknown"))
 def limit(facts: PhaseFacts) -> str:
-    """The limit that was hit. It is provisioned, key-range (a partition), maximum, quota or unknown."""
+    """The limit that was hit. A key range is a partition."""
     return facts.phase.limit or "unknown"
 
 
 @signal("text")
 def blame(facts: PhaseFacts) -> str:
-    """What points to which limit, as a clause. An example is "AWS's metrics blame a partition"."""
+    """What points to which limit, as in "AWS's metrics blame a partition"."""
     if not (limit := facts.phase.limit):
         return "no metric names a limit, and consumption was not near one"
     size = {"key-range": None, "quota": facts.lane.quota}.get(limit, own_limit(facts))
@@ -48,7 +48,7 @@ def blame(facts: PhaseFacts) -> str:
 
 @signal("yes/no")
 def limit_named(facts: PhaseFacts) -> bool:
-    """Whether one of AWS's per-cause metrics names the limit. If none does, the limit is inferred from consumption."""
+    """Whether a per-cause metric names the limit. Otherwise it is inferred from consumption."""
     return facts.phase.named
 
 
@@ -63,9 +63,7 @@ def on_demand(facts: PhaseFacts) -> bool | None:
 
 @signal("yes/no")
 def ongoing(facts: PhaseFacts) -> bool:
-    """Whether it throttled in the last ten minutes, under a limit that is still in force. In a past window it is
-    false.
-    """
+    """Whether it throttled in the last ten minutes, under a limit still in force. Never in a past window."""
     fix = facts.episode.fix_outcome
     return facts.episode.ongoing_now and not (fix and facts.phase.start < fix.change.at - 60)
 
@@ -78,13 +76,13 @@ def outlasted_window(facts: PhaseFacts) -> bool:
 
 @signal("count")
 def throttle_events(facts: PhaseFacts) -> float:
-    """The number of throttle events. Retries are included."""
+    """The throttle events, retries included."""
     return round(float(facts.phase.events.sum()))
 
 
 @signal("minutes")
 def resolution(facts: PhaseFacts) -> float:
-    """The period that each datapoint covers. CloudWatch keeps single minutes for 15 days."""
+    """The period that each datapoint covers."""
     return facts.phase.resolution
 
 
@@ -121,7 +119,7 @@ def refused_in_newest_minute(facts: PhaseFacts) -> bool:
 
 @signal("text")
 def demand_text(facts: PhaseFacts) -> str | None:
-    """The peak demand in words. It is "about 900", or "at least 900" where nothing bounds it."""
+    """The peak demand in words: "about 900" or "at least 900"."""
     peaks = facts.peaks
     return peaks and (f"at least {number(peaks.low)}" if peaks.open_ended else f"about {number(peaks.likely)}")
 
@@ -140,9 +138,7 @@ def utilization(facts: PhaseFacts) -> float | None:
 
 @signal("share")
 def consumed_share(facts: PhaseFacts) -> float:
-    """The share of the capacity or maximum that was used in the throttled minutes. It is zero where either is not
-    known.
-    """
+    """The share of the capacity or maximum that the throttled minutes used. Zero if unknown."""
     return (consumed(facts) or 0) / (own_limit(facts) or np.inf)
 
 
@@ -175,7 +171,7 @@ def full_credit_lasts(facts: PhaseFacts) -> float | None:
 
 @signal("share")
 def credit_before(facts: PhaseFacts) -> float | None:
-    """How full the burst credit was when the overload began. It is reconstructed from consumption."""
+    """How full the reconstructed burst credit was when the overload began."""
     before = max(0, facts.overload.start - 2)
     return float(ratio(facts.lane.burst_credit, BURST_SECONDS * facts.lane.timeline.capacity)[before])
 
@@ -188,50 +184,40 @@ def plateau(facts: PhaseFacts) -> float | None:
 
 @signal("units/s")
 def earlier_peak(facts: PhaseFacts) -> float:
-    """The highest consumption up to half an hour before the throttling. An on-demand table serves twice that. It is
-    zero if none was seen.
-    """
+    """The highest consumption up to half an hour before the throttling. Zero if none was seen."""
     return peak(facts.lane.consumed[: max(0, facts.episode.span.start - WARM_GROWTH_MINUTES)]) or 0
 
 
 @signal("count")
 def first_rise_in_partitions(facts: PhaseFacts) -> float | None:
-    """The rise from the usual consumption to the level at which it was first held down, divided by one partition's
-    limit.
-    """
+    """The rise from the usual consumption to the plateau, in partitions' limits."""
     before, level = consumed_before(facts), plateau(facts)
     return None if before is None or level is None else (level - before) / PARTITION_UNITS[facts.lane.operation]
 
 
 @signal("yes/no")
 def grew_by_a_partition(facts: PhaseFacts) -> bool:
-    """Whether consumption stepped up by about one partition's limit while it throttled, as when a hot partition
-    splits.
-    """
+    """Whether consumption stepped up by about one partition's limit, as when a hot one splits."""
     first, second, *_ = [*facts.plateaus, np.nan, np.nan]
     return 0.7 < (second - first) / PARTITION_UNITS[facts.lane.operation] < 1.3
 
 
 @signal("ratio")
 def growth(facts: PhaseFacts) -> float | None:
-    """The highest consumption during and just after the throttling, divided by the level at which it was first held
-    down.
-    """
+    """The highest consumption during and just after the throttling, divided by the plateau."""
     return (facts.highest or np.nan) / (plateau(facts) or np.nan)
 
 
 @signal("count")
 def rise_in_partitions(facts: PhaseFacts) -> float | None:
-    """The rise from the usual to the highest consumption, divided by one partition's limit. One hot key adds about
-    one.
-    """
+    """The rise from the usual to the highest consumption, in partitions' limits."""
     before, highest = consumed_before(facts), facts.highest
     return None if before is None or highest is None else (highest - before) / PARTITION_UNITS[facts.lane.operation]
 
 
 @signal("share")
 def top_key_load(facts: PhaseFacts) -> float:
-    """The busiest key's peak, as a share of one partition's limit. It is zero without Contributor Insights."""
+    """The busiest key's peak, as a share of a partition's limit. Zero without Contributor Insights."""
     return keys.top_key_load(facts.episode)
 
 
@@ -253,7 +239,7 @@ def callers_refused(facts: PhaseFacts) -> bool | None:
 
 @signal("share")
 def table_utilization(facts: PhaseFacts) -> float | None:
-    """The share of its own capacity or maximum that the table used, as against its index."""
+    """The share of its own limit that the index's table used."""
     return facts.phase.typical(ratio(facts.episode.entrance.consumed, facts.episode.entrance.own_limit))
 
 
@@ -283,7 +269,7 @@ def index_building(facts: PhaseFacts) -> bool:
 
 @signal("share")
 def batch_share(facts: PhaseFacts) -> float:
-    """The share of the throttle events that came from batches which were partly refused."""
+    """The share of the throttle events that came from partly refused batches."""
     return facts.mix.batch_share
 
 
@@ -309,13 +295,13 @@ def replicated_share(facts: PhaseFacts) -> float:
 
 @signal("count")
 def episodes(facts: PhaseFacts) -> float:
-    """The number of separate runs of throttling in 14 days, this one included."""
+    """The runs of throttling in 14 days, this one included."""
     return len(facts.repetition.starts)
 
 
 @signal("minutes")
 def period(facts: PhaseFacts) -> float:
-    """The time from one run of throttling to the next. It is zero where they are irregular."""
+    """The time between runs of throttling. Zero if irregular."""
     return facts.repetition.period_minutes or 0
 
 

@@ -16,9 +16,7 @@ signal = Catalogue(settings.signal)
 
 @signal("text", (*get_args(BindingName), "none"))
 def binding(traffic: LaneTraffic) -> str:
-    """The limit that more traffic would meet first. It is capacity, scaling maximum, maximum, warm throughput,
-    quota or none.
-    """
+    """The limit that more traffic would meet first."""
     return traffic.binding[0] if traffic.binding else "none"
 
 
@@ -84,7 +82,7 @@ def full_credit_lasts(traffic: LaneTraffic) -> float | None:
 
 @signal("text", ("off", "active", "suspended", "without a policy", "scheduled"))
 def scaling_state(traffic: LaneTraffic) -> str | None:
-    """The state of auto scaling today. It is off, active, suspended, without a policy or scheduled."""
+    """The state of auto scaling today."""
     return traffic.setup.scaling_state
 
 

@@ -86,10 +86,7 @@ def demand_over_old_capacity(facts: PhaseFacts) -> float | None:
 
 @signal("text", get_args(ScalingState))
 def scaling_state(facts: PhaseFacts) -> str | None:
-    """The state of auto scaling at the time.
-
-    One of off, active, at its maximum, suspended, scheduled, without a policy, failing and stalled.
-    """
+    """The state of auto scaling at the time."""
     return facts.scaling.state
 
 
@@ -112,13 +109,13 @@ def scaling_failure(facts: PhaseFacts) -> str | None:
 
 @signal("count")
 def scale_out_steps(facts: PhaseFacts) -> float:
-    """How often auto scaling added capacity, from when use crossed its target until the last throttle."""
+    """How often auto scaling added capacity during the overload."""
     return len(facts.scaling.scale_outs)
 
 
 @signal("minutes")
 def minutes_over_target(facts: PhaseFacts) -> float | None:
-    """The time from when use crossed the scaling target to the first throttle."""
+    """The time from crossing the scaling target to the first throttle."""
     return facts.phase.span.start - facts.scaling.target_crossed or None
 
 
@@ -154,13 +151,13 @@ def changed_by(facts: PhaseFacts) -> str | None:
 
 @signal("text", (*get_args(Via), "unknown"))
 def changed_via(facts: PhaseFacts) -> str:
-    """The tool through which the limit was tightened: terraform, cloudformation, console, cli, sdk, or else unknown."""
+    """The tool through which the limit was tightened."""
     return facts.tightening.actor.via if facts.tightening and facts.tightening.actor else "unknown"
 
 
 @signal("text")
 def changed_in_code(facts: PhaseFacts) -> str | None:
-    """Where the setting that was tightened stands in Terraform or CloudFormation code, if one of those changed it."""
+    """Where the tightened setting stands in the Terraform or CloudFormation code that changed it."""
     change = facts.tightening
     if not change or not change.actor:
         return None
@@ -169,7 +166,7 @@ def changed_in_code(facts: PhaseFacts) -> str | None:
 
 @signal("yes/no")
 def refused_for_quota(facts: PhaseFacts) -> bool:
-    """Whether auto scaling failed after asking for more than the table's or the account's quota allows."""
+    """Whether auto scaling failed by asking for more than a quota allows."""
     setup = facts.setup
     most = min(facts.lane.quota, ((setup.today and setup.today.provisioned) or 0) + setup.account_room)
     return any((activity.capacity or 0) > most for activity in facts.scaling.failed_raises)

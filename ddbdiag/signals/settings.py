@@ -22,7 +22,7 @@ def table(facts: HasSetup) -> str:
 
 @signal("text")
 def resource(facts: HasSetup) -> str:
-    """The resource in words. Either "the table" or "index NAME"."""
+    """The resource in words: "the table" or "index NAME"."""
     return facts.setup.name
 
 
@@ -40,7 +40,7 @@ def on_index(facts: HasSetup) -> bool:
 
 @signal("text", OPERATIONS)
 def operation(facts: HasSetup) -> str:
-    """The direction of the traffic. It is read or write."""
+    """The direction of the traffic."""
     return facts.setup.lane.operation
 
 
@@ -89,11 +89,11 @@ def scaling_target(facts: HasSetup) -> float | None:
 
 @signal("count")
 def local_indexes(facts: HasSetup) -> float | None:
-    """The number of local secondary indexes on the table."""
+    """The table's local secondary indexes."""
     return facts.setup.table.settings.local_indexes if facts.setup.table.settings else None
 
 
 @signal("count")
 def vector_indexes(facts: HasSetup) -> float | None:
-    """The number of vector indexes on the table."""
+    """The table's vector indexes."""
     return facts.setup.table.settings.vector_indexes if facts.setup.table.settings else None

@@ -1,0 +1,36 @@
+"""What a problem's summary says of a week's rhythm."""
+
+import pytest
+
+from tests.simulator import LaneSpec, Surge, TableSpec
+from tests.support import diagnosis_of
+
+DAY = 1440
+# For each table, the minutes ago at which each surge began and its length; and what its summary must say.
+RHYTHMS = {
+    "weekdays": ([(day * DAY + 600, 20) for day in (0, 3, 4, 5, 6)], "same hours. It is getting neither"),
+    "growing": ([(day * DAY + 600, 50 - 7 * day) for day in range(7)], "same hours. It is getting worse"),
+    "stopped": ([(day * DAY + 600, 20) for day in range(4, 8)], "but not in the window's last 4.4 days"),
+    "by-chance": ([(900, 10), (3100, 12), (6000, 25), (6900, 20), (9700, 9)], "no rhythm. It is getting neither"),
+    "bursts": ([(20 * burst + 10, 6) for burst in range(6)], "once in this window"),
+}
+
+
+@pytest.fixture(scope="module")
+def week():
+    def table(name, surges):
+        load = tuple(Surge(700, -ago, minutes - ago) for ago, minutes in surges)
+        return TableSpec(name, write=LaneSpec(60, load, capacity=150))
+
+    return diagnosis_of([table(name, surges) for name, (surges, _) in RHYTHMS.items()], (-7 * DAY, 0))
+
+
+@pytest.mark.parametrize("name", RHYTHMS)
+def test_a_tables_incidents_are_one_problem_with_their_rhythm_and_trend(week, name):
+    (problem,) = (problem for problem in week.problems if problem.table == name)
+    assert RHYTHMS[name][1] in problem.summary
+
+
+def test_a_rhythm_too_quick_to_end_an_incident_is_in_its_evidence(week):
+    (incident,) = (incident for incident in week.incidents if incident.table == "bursts")
+    assert any("6 bursts, one every 20 minutes" in line for line in incident.evidence)
