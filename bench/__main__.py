@@ -1,4 +1,4 @@
-"""Usage: python -m bench [PART ...]. Parts: accounts, outage, audit, review, plan, local, pages, on_lambda."""
+"""Usage: python -m bench [PART ...]. Parts: accounts, outage, audit, doctor, review, plan, local, pages, on_lambda."""
 
 import json
 import os
@@ -61,6 +61,15 @@ def review() -> None:
                 )
 
 
+def doctor() -> None:
+    for size in SIZES:
+        throttling = min(size, max(10, size // 100))
+        with bench_on(troubled(throttling) + quiet(size - throttling)) as bench:
+            bench.row("doctor", size, bench.baseline(3), "doctor")
+    with bench_on(troubled(500) + quiet(2_000)) as bench:
+        bench.row("doctor, 500 tables throttling", 2_500, bench.baseline(3), "doctor")
+
+
 def plan() -> None:
     plans()
 
@@ -103,7 +112,7 @@ def pages() -> None:
 
 if __name__ == "__main__":
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
-    parts = {part.__name__: part for part in (accounts, outage, audit, review, plan, local, pages, on_lambda)}
+    parts = {part.__name__: part for part in (accounts, outage, audit, doctor, review, plan, local, pages, on_lambda)}
     chosen = sys.argv[1:] or list(parts)
     if set(chosen) - parts.keys():
         sys.exit(__doc__)

@@ -47,7 +47,7 @@ class Bench:
             [sys.executable, "-c", STOPWATCH, *command], env=self.environment, cwd=self.folder, capture_output=True
         )
         seconds, cpu_seconds, peak, status = map(float, done.stdout.split())
-        if status:
+        if status and (status, command[1]) != (3, "doctor"):  # the troubled tables give it problems to report
             sys.exit(f"{command} ended with {status:.0f}: {done.stderr.decode()}")
         megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
         return Figures(seconds, self.cloud.calls.total(), self.cloud.billed_metrics, megabytes, cpu_seconds)

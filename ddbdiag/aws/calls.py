@@ -39,8 +39,8 @@ def _one_metric(_table: str, now: int) -> Mapping[str, object]:
     return {"StartTime": now - HOUR, "EndTime": now, "MetricDataQueries": [{"Id": "m", "MetricStat": stat}]}
 
 
-def _one_report(table: str, now: int) -> Mapping[str, object]:
-    return {"RuleName": f"{INSIGHT_RULE_PREFIX}PKC-{table}-0", "StartTime": now - HOUR, "EndTime": now, "Period": HOUR}
+def _one_report(_table: str, now: int) -> Mapping[str, object]:
+    return {"RuleName": f"{INSIGHT_RULE_PREFIX}PKC-doctor-0", "StartTime": now - HOUR, "EndTime": now, "Period": HOUR}
 
 
 def _reads_several_places(config: Config) -> bool:

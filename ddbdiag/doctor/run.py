@@ -6,7 +6,7 @@ from itertools import count
 
 import botocore
 
-from ddbdiag.aws.calls import calls_of
+from ddbdiag.aws.calls import ApiCall, calls_of
 from ddbdiag.aws.failures import Unreadable
 from ddbdiag.collect.fleet import Fleet, Progress
 from ddbdiag.collect.inventory import Inventory
@@ -22,6 +22,7 @@ from ddbdiag.version import __version__
 from ddbdiag.window import Window
 
 PRICES, METRICS = "pricing:GetProducts", ["cloudwatch:GetMetricData"]
+ONCE_AN_ACCOUNT = PRICES, "ec2:DescribeRegions"
 LISTED_METRICS = [*METRICS, "cloudwatch:ListMetrics"]
 
 
@@ -60,7 +61,9 @@ def examine(fleet: Fleet, window: Window, progress: Progress) -> Checkup:
     finished = count(1)
 
     def observe(reader: Reader, inventory: Inventory, window: Window, config: Config) -> Observed:
-        by_place[reader] = _check_place(reader, inventory, window, config)
+        is_first = reader is next(other for other in fleet.readers if other.account is reader.account)
+        calls = [call for call in calls_of(config) if is_first or call.action not in ONCE_AN_ACCOUNT]
+        by_place[reader] = _check_place(reader, inventory, window, config, calls)
         progress(f"Checked {next(finished)} of {len(fleet.readers)} accounts and Regions")
         return Observed(reader.place, inventory.living)
 
@@ -75,10 +78,12 @@ def examine(fleet: Fleet, window: Window, progress: Progress) -> Checkup:
     return Checkup(versions=versions, checks=checks, usage=fleet.meter.usage())
 
 
-def _check_place(reader: Reader, inventory: Inventory, window: Window, config: Config) -> list[DoctorCheck]:
+def _check_place(
+    reader: Reader, inventory: Inventory, window: Window, config: Config, calls: list[ApiCall]
+) -> list[DoctorCheck]:
     table = next((table.name for table in inventory.living), None)
     with reader.workers() as pool:
-        permissions = {call.action: pool.submit(try_call, reader, call, table) for call in calls_of(config)}
+        permissions = {call.action: pool.submit(try_call, reader, call, table) for call in calls}
         sample = Sample(reader, inventory, window, config, pool)
 
         def attempt(check: Callable[[Sample], Result], needs: list[str]) -> Result:

@@ -67,8 +67,6 @@ class Sample:
             (table, plan_minutes([table], hour, {table.name: WRITE_APIS}, self.reader.now))
             for table, hour in self._worst_hours()
         ]
-        if plans:
-            self.reader.found_throttling()
         totals = accumulate(len(queries) for _, queries in plans)
         plans = [plan for plan, total in zip(plans, totals, strict=True) if total <= MAX_INCIDENT_QUERIES]
         stretches = {query: stretch for _, queries in plans for query, stretch in queries.items()}

@@ -23,7 +23,10 @@ def paragraphs(checkup: Checkup) -> list[tuple[str, str]]:
             checks = [check for check in checkup.checks if (check.kind, check.outcome) == (kind, outcome)]
             lines += [(outcome, line) for line in _said(checks, several)]
     summary = f"{counted(counts['problem'], 'problem')}, {counts['unknown']:,} unknown and {counts['ok']:,} ok."
-    return [*lines, ("", f"{summary} CloudWatch bills {dollars(checkup.usage.cost_usd)} for this run.")]
+    lines.append(("", f"{summary} CloudWatch bills {dollars(checkup.usage.cost_usd)} for this run."))
+    if any((check.kind, check.outcome) == ("assumption", "problem") for check in checkup.checks):
+        lines.append(("", "An assumption failed. Please report it, with what `ddbdiag doctor --share` prints."))
+    return lines
 
 
 def _said(checks: list[DoctorCheck], several_places: bool) -> list[str]:
