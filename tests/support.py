@@ -20,6 +20,7 @@ from ddbdiag.simulator.cloud import HOME_ACCOUNT
 from tests.loopback import serve
 from tests.scenarios import SCENARIOS
 from tests.simulator import AwsError, Cloud, session
+from tools.drill.verdicts import STAND_IN
 
 NOW = 1_799_064_020  # 2027-01-04 12:00:20 UTC
 
@@ -69,22 +70,11 @@ def only_incident(table, window=(-180, 0), **settings):
     return incident
 
 
-_STAND_IN = """
-aws() {
-    case $2 in
-        get-caller-identity) echo "$SIGNED_IN" ;;
-        describe-table) echo ACTIVE ;;
-        *) printf '%s\\n' "$@" '' ;;
-    esac
-}
-"""
-
-
 def aws_calls(commands, account=HOME_ACCOUNT):
     """The arguments of each change that a shell would ask of `aws`, for a reader who is signed in to `account`."""
-    script = "\n".join([_STAND_IN, *commands])
+    script = "\n".join([STAND_IN, *commands])
     printed = subprocess.run(
-        ["sh", "-c", script], env=os.environ | {"SIGNED_IN": account}, capture_output=True, text=True
+        ["sh", "-c", script], env=os.environ | {"ACCOUNT": account}, capture_output=True, text=True
     )
     assert all(line.startswith("NOT RUN: ") for line in printed.stderr.splitlines())
     return [call.split("\n") for call in printed.stdout.split("\n\n") if call]

@@ -8,6 +8,7 @@ import msgspec
 
 from ddbdiag.aws.calls import CALLS
 from ddbdiag.config import Config
+from ddbdiag.doctor.check import Checkup
 from ddbdiag.engine import rulebook
 from ddbdiag.engine.rule import Rule
 from ddbdiag.model.diagnosis import Audit, Diagnosis
@@ -85,6 +86,7 @@ def pages() -> dict[Path, str]:
         DOCS / "diagnosis.schema.json": schema(Diagnosis),
         DOCS / "audit.schema.json": schema(Audit),
         DOCS / "review.schema.json": schema(Review),
+        DOCS / "doctor.schema.json": schema(Checkup),
     }
 
 

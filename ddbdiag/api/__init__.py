@@ -135,8 +135,7 @@ def doctor(request: Request | str | None = None, /, **keys: Any) -> "Checkup":
 
     request = _live(_request(request, keys))
     request.save = False
-    if "since" not in request.given:
-        request.config.since = None  # the config file's would seldom hold a past incident
+    _ignore_configured_since(request)
     with context.signed_in(request) as fleet:
         return examine(fleet, request.window(DOCTOR_SINCE, fleet.now), request.progress)
 

@@ -54,11 +54,14 @@ class Request:
         self.session, self.progress, self.simulated = session, progress, False
         self.save = bool(self.config.out) if save is None else save
         self.zone = window.parse_zone(self.config.timezone)
+        self._check()
+
+    def _check(self) -> None:
         if self.start and "since" in self.given:
             raise BadUsage("Give --since or --start, not both.")
         if self.from_snapshot and (self.sets_window or self.given.keys() & SCOPE_KEYS - {"profile"}):
             raise BadUsage("A snapshot has its own accounts, Regions, tables and window. Leave those options out.")
-        if not callable(progress) or (session and not hasattr(session, "resource")):
+        if not callable(self.progress) or (self.session and not hasattr(self.session, "resource")):
             raise BadUsage("`progress` must be a function, and `session` a boto3.Session.")
         if self.config.changes_rules:
             self.rulebook()

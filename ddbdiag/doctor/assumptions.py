@@ -26,8 +26,8 @@ def account_gauges(sample: Sample) -> Result:
     (series,) = sample.read([Query(None, names.table_quota("write"), "Maximum", *sample.last(DAY, HOUR))]).values()
     if points := series.points():
         return ok("The account's quota was published in the last day.", datapoints=len(points))
-    if not sample.tables:
-        return unknown("The account's quota is not published, but there is no table here either.")
+    if not _settled(sample):
+        return unknown("The account's quota is not published, but no table here is over an hour old.")
     return problem("The account's quota is not published, so AWS's default is assumed; check it in Service Quotas.")
 
 
@@ -40,7 +40,7 @@ def idle_zeros(sample: Sample) -> Result:
         if query.table in settled and all(at < now - 2 * HOUR for at, _ in series.points())
     ]
     if not idle:
-        return unknown("No table or index of the sample has been idle for the last hour.")
+        return unknown("No table or index of the sample has been idle for two hours.")
     window, period = sample.last(HOUR, MINUTE)
     minutes = sample.read(query._replace(window=window, period=period) for query in idle[:MAX_LANES])
     age = max(now - (series.data_end or window.start) for series in minutes.values())
@@ -61,7 +61,7 @@ def on_demand_maximum(sample: Sample) -> Result:
         if capacity.maximum
     ]
     if not queries:
-        return unknown("No table or index has an on-demand maximum.")
+        return unknown("No table that is over an hour old has an on-demand maximum.")
     read = sample.read(
         dict.fromkeys([*queries[: MAX_LANES - 1], max(queries, key=lambda query: bool(query.index_name))])
     )
@@ -75,7 +75,7 @@ def on_demand_maximum(sample: Sample) -> Result:
 
 
 def failed_conditions(sample: Sample) -> Result:
-    """A write whose condition fails still consumes, so consumption has a sample for it whether it counts or not."""
+    """A write whose condition fails still consumes, so it is a sample of consumption either way."""
     span = sample.last(DAY, MINUTE)
     for table in _with_failed_conditions(sample)[:2]:
         queries = [
@@ -127,7 +127,7 @@ def insights_search(sample: Sample) -> Result:
         said = f"Cron's search missed {some(missed)}, so it may find throttling only on a sweep; shorten `sweep_every`."
         return problem(said, expected=len(expected), missed=len(missed))
     if not expected:
-        return unknown("Cron's search was accepted, but nothing had throttled for it to find.")
+        return unknown("Cron's search was accepted, but there was no throttling to find.")
     return ok("Cron's search found all the throttling of the sample.", expected=len(expected))
 
 

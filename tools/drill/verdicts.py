@@ -13,7 +13,7 @@ LEAST_SENT_SHARE = 0.8  # with fewer requests than planned, quiet would prove no
 _OPTIONS = {"--provisioned-throughput", "--global-secondary-index-updates", "--on-demand-throughput", "--billing-mode"}
 _UNBOUNDED = re.compile(r"Create|Delete|Warm|PROVISIONED")
 # Stands in for the AWS CLI: it answers the commands' own checks, and prints the words of every other call.
-_STAND_IN = """
+STAND_IN = """
 aws() {
     case $2 in
         get-caller-identity) echo "$ACCOUNT" ;;
@@ -75,7 +75,7 @@ def first_fix(incident: Incident) -> dict[str, Any] | None:
 def checked_calls(commands: list[str], table_arn: str) -> list[list[str]]:
     """The words that a shell would give `aws`. Raises UnsafeFix unless each call is a small change to this table."""
     script, environment = (
-        "\n".join([_STAND_IN, *commands]),
+        "\n".join([STAND_IN, *commands]),
         {"ACCOUNT": table_arn.split(":")[4], "PATH": "/usr/bin:/bin"},
     )
     printed = subprocess.run(["sh", "-ec", script], env=environment, capture_output=True, text=True, timeout=30)
