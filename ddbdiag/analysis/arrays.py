@@ -27,17 +27,22 @@ def median(values: Values, weights: Values | None = None) -> float | None:
     if weights is None:
         ordered = np.sort(known(values))
         return float(ordered[(ordered.size - 1) // 2]) if ordered.size else None
-    if not (usable := np.isfinite(values) & (weights > 0)).any():
+    usable = np.isfinite(values) & (weights > 0)
+    if not (values := values[usable]).size:
         return None
-    order = np.argsort(values[usable])
-    running = np.cumsum(weights[usable][order])
-    return float(values[usable][order][np.searchsorted(running, running[-1] / 2)])
+    order = values.argsort()
+    running = weights[usable][order].cumsum()
+    return float(values[order[running.searchsorted(running[-1] / 2)]])
+
+
+def deciles(values: Values) -> Values:
+    """The lowest and the highest, as `np.quantile` gives them in ten times the time."""
+    last = len(values) - 1
+    return np.interp([0.1 * last, 0.9 * last], np.arange(len(values)), np.sort(values))
 
 
 def ratio(above: Values, below: Values) -> Values:
-    quotient = np.full(above.shape, np.nan)
-    np.divide(above, below, out=quotient, where=below > 0)
-    return quotient
+    return above / np.where(below > 0, below, np.nan)
 
 
 def nearby_peak(values: Values, reach: int = 1) -> Values:
@@ -58,6 +63,7 @@ def amid(active: Mask) -> Mask:
 
 def runs(active: Mask, closing_gap: int) -> list[Span]:
     """The runs of active slots. A run closes after `closing_gap` quiet ones."""
-    slots = np.flatnonzero(active)
-    groups = np.split(slots, np.flatnonzero(np.diff(slots) > closing_gap) + 1)
-    return [slice(int(group[0]), int(group[-1]) + 1) for group in groups if group.size]
+    slots = active.nonzero()[0]
+    breaks = (slots[1:] - slots[:-1] > closing_gap).nonzero()[0]
+    firsts, lasts = [*slots[:1].tolist(), *slots[breaks + 1].tolist()], [*slots[breaks].tolist(), *slots[-1:].tolist()]
+    return [slice(first, last + 1) for first, last in zip(firsts, lasts, strict=True)]

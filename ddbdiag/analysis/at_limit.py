@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ddbdiag.analysis.arrays import Mask, Span, Values, known, median
+from ddbdiag.analysis.arrays import Mask, Span, Values, deciles, known, median
 from ddbdiag.analysis.lanes import AT_LIMIT, PARTITION_SHARE, LaneMinutes
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import PARTITION_UNITS
@@ -33,7 +33,7 @@ def find_at_limit(lane: LaneMinutes, span: Span, events: Values, by_partition: V
     if not could_fill.any():
         return AtLimit(limited, limited)
     # A pool that sleeps is refused seldom, but alike in every minute. Strays come and go.
-    lower, upper = np.quantile(by_partition[span], [0.1, 0.9])
+    lower, upper = deciles(by_partition[span])
     many = could_fill & (by_partition >= (STEADY_EVENTS if upper < 3 * lower else MORE_THAN_STRAYS))
     lead_up = slice(max(0, span.start - 60), span.start)
     before = known(consumed[lead_up])

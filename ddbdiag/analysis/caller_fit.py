@@ -5,11 +5,12 @@ are logarithms of likelihoods, with one for each reading.
 """
 
 from collections.abc import Iterator
+from math import hypot, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
-from ddbdiag.analysis.arrays import Mask, Values, amid, median
+from ddbdiag.analysis.arrays import Mask, Values, amid, deciles, median, zeroed
 
 LONGEST_BOUNDARY_MINUTES = 4
 MODEL_ERROR = 0.06  # no caller follows its formula more closely than this
@@ -62,12 +63,12 @@ class CallerEvidence:
 
     def boundary_scores(self, wanted: Values) -> Values:
         """One column for each boundary."""
-        scores = np.zeros((len(wanted), len(self.boundaries)))
+        scores, roughness = np.zeros((len(wanted), len(self.boundaries))), float(zeroed(self.calm_roughness))
         for column, (inside, beside, level, rise, is_floor) in enumerate(self.boundaries):
             jump, minutes = np.log(wanted[:, inside] / (level or wanted[:, beside])), abs(inside - beside)
             jump = np.minimum(jump, 0) if is_floor else jump
-            noise = np.hypot(MODEL_ERROR, np.nan_to_num(self.calm_roughness) * np.sqrt(minutes))
-            up, down = np.hypot(noise, CONTINUED_RISE * rise * minutes), np.hypot(noise, FALL_ERROR)
+            noise = hypot(MODEL_ERROR, roughness * sqrt(minutes))
+            up, down = hypot(noise, CONTINUED_RISE * rise * minutes), hypot(noise, FALL_ERROR)
             near = _bell(jump / np.where(jump > 0, up, down), 1, 6) * 2 / (up + down)
             stepped = _bell(jump, self._vagueness * STEP_SIZE, 4) * np.where(jump > 0, 1.8, 0.2)
             scores[:, column] = np.log((1 - STEP_CHANCE) * near + STEP_CHANCE * stepped)
@@ -80,14 +81,14 @@ class CallerEvidence:
         spread = np.sqrt(
             ROUGHNESS_SPREAD**2 + sum(1.5 / max(1, minutes.sum()) for minutes in (self.steady, self._calm))
         )
-        return np.nan_to_num(np.log(_bell(np.log(seen / usual), spread, 4) / _bell(np.zeros(1), spread, 4)))
+        return zeroed(_against_best(np.log(seen / usual), spread))
 
     def flatness_score(self, tried: Values) -> float:
         """Zero where attempts came at one speed throughout, as a queue's do."""
         if self.steady.sum() < FEWEST_MINUTES:
             return 0
-        spread = np.diff(np.log(np.quantile(tried[self.steady], [0.1, 0.9])))
-        return float(np.log(_bell(spread, QUEUE_SPEED_SPREAD, 4) / _bell(np.zeros(1), QUEUE_SPEED_SPREAD, 4))[0])
+        spread = np.diff(np.log(deciles(tried[self.steady])))
+        return float(_against_best(spread, QUEUE_SPEED_SPREAD)[0])
 
     def _boundaries(self) -> Iterator[Boundary]:
         served, clean = self._served, np.flatnonzero(self._calm | self.steady)
@@ -130,12 +131,16 @@ def _bell(deviation: Values, spread: float, tail: int) -> Values:
     return density
 
 
+def _against_best(deviation: Values, spread: float) -> Values:
+    """The score of a deviation, where none at all scores zero."""
+    return np.log(_bell(deviation, spread, 4) / _bell(np.zeros(1), spread, 4))
+
+
 def _roughness(curves: Values, usable: Mask) -> Values:
     """For each curve, the usual change from one minute to the next as a share, with trends and steps left out."""
     inner = np.flatnonzero(usable[:-2] & usable[1:-1] & usable[2:]) + 1
     if len(inner) < FEWEST_MINUTES:
         return np.full(len(curves), np.nan)
-    logs = np.log(curves[:, inner - 1]), np.log(curves[:, inner]), np.log(curves[:, inner + 1])
-    bends = np.sort(np.abs(logs[0] - 2 * logs[1] + logs[2]), axis=1)
+    bends = np.sort(np.abs(np.log(curves[:, inner - 1] * curves[:, inner + 1] / curves[:, inner] ** 2)), axis=1)
     roughness: Values = bends[:, : int(0.85 * len(inner))].mean(axis=1)
     return roughness

@@ -4,6 +4,7 @@ All rates are in units a second. The weights say how common each way is taken to
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -41,23 +42,23 @@ class Readings(NamedTuple):
 def readings(served: Values, refused: Values, held: Mask, sdk_attempts: int | None) -> Iterator[Readings]:
     """`held` marks the minutes that were throttled throughout. The others were refused for some seconds only."""
 
-    def following(kind: CallerKind, weights: Values, demand_at: Callable[[Values], Values]) -> Readings:
+    def following(kind: CallerKind, weights: Values, demand_at: Callable[[Values, Values, Mask], Values]) -> Readings:
         # The less that demand has to change for refusals to change, the more of a coincidence their number is.
-        wanted, elasticity = demand_at(refused), np.ones(len(weights))
+        wanted = demand_at(served, refused, held)
         if held.any():
-            elasticity = np.log(ratio(demand_at(NUDGE * refused), wanted)[:, held]).mean(axis=1) / np.log(NUDGE)
-        return Readings(kind, wanted, weights * np.nan_to_num(elasticity, nan=1) + 1e-12)
+            nudged = demand_at(served[held], NUDGE * refused[held], held[held])
+            weights = weights * np.log(nudged / wanted[:, held]).mean(axis=1) / np.log(NUDGE)
+        return Readings(kind, wanted, weights + 1e-12)
 
     by_attempts = {sdk_attempts: sum(USERS_WEIGHTS.values())} if sdk_attempts else USERS_WEIGHTS
-    attempts, independent = np.repeat([*by_attempts], 2)[:, None], np.tile([held, held & False], (len(by_attempts), 1))
+    attempts, apart = np.repeat([*by_attempts], 2)[:, None], np.tile([True, False], len(by_attempts))[:, None]
     weights = np.outer([*by_attempts.values()], [1 - FAILING_TOGETHER_SHARE, FAILING_TOGETHER_SHARE]).ravel()
-    yield following("users", weights, lambda units: _users(served, units, independent, attempts))
+    yield following("users", weights, lambda served, refused, held: _users(served, refused, apart & held, attempts))
     usual = np.array([[sdk_attempts or USUAL_ATTEMPTS]])
-    yield following("users", np.array([SPENT_BUDGET_WEIGHT]), lambda units: _on_a_budget(served, units, held, usual))
+    yield following("users", np.array([SPENT_BUDGET_WEIGHT]), partial(_on_a_budget, attempts=usual))
     if not held.any():
         return
-    costs = np.where(held, WORKERS_COSTS[:, None], np.minimum(WORKERS_COSTS[:, None], 1))
-    yield following("workers", np.full(len(costs), WORKERS_WEIGHT / len(costs)), lambda units: served + units * costs)
+    yield following("workers", np.full(len(WORKERS_COSTS), WORKERS_WEIGHT / len(WORKERS_COSTS)), _workers)
     levels, tried = np.median(served[held]) * LEVELS, served + refused
     rarely_refused = refused[held].sum() < ADAPTIVE_MAX_REFUSED * tried[held].sum()
     levels = levels if rarely_refused else levels[levels <= np.median(tried[held])]
@@ -75,6 +76,10 @@ def _users(served: Values, refused: Values, independent: Mask, attempts: NDArray
     chance = zeroed(ratio(refused, served + refused))
     each_makes = np.cumsum(chance ** np.arange(attempts.max())[:, None], axis=0)[attempts[:, 0] - 1]
     return np.where(independent, (served + refused) / each_makes, served + refused / attempts)
+
+
+def _workers(served: Values, refused: Values, held: Mask) -> Values:
+    return served + refused * np.where(held, WORKERS_COSTS[:, None], np.minimum(WORKERS_COSTS[:, None], 1))
 
 
 def _on_a_budget(served: Values, refused: Values, held: Mask, attempts: NDArray[np.int_]) -> Values:

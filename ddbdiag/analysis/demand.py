@@ -100,11 +100,11 @@ class DemandEstimate:
     def _peaks(self) -> Values:
         """The peak under each reading, at the entrance."""
         span = self._span
-        peaks: Values = np.nan_to_num(self._wanted[:, max(0, span.start - 5) : span.stop + 2]).max(axis=1)
+        peaks: Values = zeroed(self._wanted[:, max(0, span.start - 5) : span.stop + 2]).max(axis=1)
         # These two hold one level, which stands for traffic that swings. A queue's later minutes are its backlog.
         for kind in ("adaptive", "queue"):
             own = self._kinds == kind
-            levels = np.nan_to_num(self._wanted[own][:, self._held]).min(axis=1, initial=np.inf)
+            levels = self._wanted[own][:, self._held].min(axis=1, initial=np.inf)
             peaks[own] = np.maximum(self._swing * levels, self._seen if kind == "queue" else peaks[own])
         return peaks
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from ddbdiag.analysis.series import slots_of
 from ddbdiag.model.snapshot import Series, Snapshot
 
 COLUMNS = ["time", "account", "region", "table", "index", "metric", "statistic", "value", "period", "api"]
@@ -38,7 +37,8 @@ def _finest(all_series: Iterable[Series]) -> Iterator[tuple[Series, "pd.Series[f
     """A slot is left out where a finer series covers any of it, so that a sum counts nothing twice."""
     covered = defaultdict[object, list[Series]](list)
     for series in sorted((series for series in all_series if not series.unread), key=lambda series: series.period):
-        values = pd.Series(series.values, slots_of(series), dtype=float).dropna()
+        slots = range(series.first, series.first + len(series.values) * series.period, series.period)
+        values = pd.Series(series.values, slots, dtype=float).dropna()
         finer = covered[series.metric, series.statistic, series.index, series.api]
         for other in finer:
             values = values[(values.index + series.period <= other.start) | (values.index >= other.end)]

@@ -84,11 +84,13 @@ class PhaseFacts:
         period, held = int(self.phase.resolution), np.flatnonzero(self.phase.events)
         first = peak(self.lane.consumed[held[: 2 + 2 * period]])  # the first period is only partly held
         levels = [first] if first else []
-        consumed, throttled = self.lane.consumed.tolist(), (self.phase.events > 0).tolist()
-        for minute in held[2 + 2 * period :].tolist() if first and period == 1 else ():
-            three = consumed[minute : minute + 3]
-            is_level = sum(throttled[minute : minute + 4]) == 4 and all(max(three) < 1.02 * one for one in three)
-            levels += [max(three)] if is_level and min(three) > 1.1 * levels[-1] else []
+        if not first or period > 1:
+            return levels
+        starts = held[4:-3][held[7:] - held[4:-3] == 3]  # of four throttled minutes in a row
+        threes = self.lane.consumed[starts[:, None] + np.arange(3)]
+        for lowest, highest in zip(threes.min(axis=1).tolist(), threes.max(axis=1).tolist(), strict=True):
+            if highest < 1.02 * lowest and lowest > 1.1 * levels[-1]:
+                levels.append(highest)
         return levels
 
     @cached_property

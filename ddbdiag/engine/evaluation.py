@@ -1,8 +1,8 @@
 """Evaluating one rule, with three outcomes: matched, ruled out, or cannot tell."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any
 
 from jinja2 import UndefinedError
@@ -15,6 +15,15 @@ from ddbdiag.signals.catalogue import Scalar, SignalValues
 from ddbdiag.words import capitalised
 
 
+@lru_cache(maxsize=4096, typed=True)
+def _result(run: Callable[..., object], names: tuple[str, ...], kind: type, *values: Scalar | None) -> Any:
+    """None where it needs a signal that is not known. Most conditions see the same few values in every incident."""
+    try:
+        return kind(run({name: value for name, value in zip(names, values, strict=True) if value is not None}))
+    except (UndefinedError, ZeroDivisionError):
+        return None
+
+
 @dataclass(eq=False)
 class RuleEvaluation:
     """One rule held against one set of signals. It adds to `faults` what in the rule cannot be evaluated."""
@@ -23,13 +32,12 @@ class RuleEvaluation:
     rule: Rule
     signals: SignalValues
     faults: set[str]
-    _held: dict[str, bool | None] = field(default_factory=dict, init=False)
 
     @cached_property
     def results(self) -> list[bool | None]:
         return [self.holds(condition) for condition in self.rule.when]
 
-    @property
+    @cached_property
     def matched(self) -> bool:
         return self.all_hold(self.rule.when)
 
@@ -38,15 +46,14 @@ class RuleEvaluation:
         return None in self.results and False not in self.results
 
     def holds(self, condition: str) -> bool | None:
-        if condition not in self._held:
-            self._held[condition] = self._run(compile_condition, condition, bool)
-        return self._held[condition]
+        held: bool | None = self._run(compile_condition, condition, bool)
+        return held
 
     def all_hold(self, conditions: Iterable[str]) -> bool:
         return all(map(self.holds, conditions))
 
     def amount(self, expression: str) -> float | None:
-        return self._run(compile_condition, expression, float) if expression else None  # type: ignore[arg-type]
+        return self._run(compile_condition, expression, float) if expression else None
 
     def say(self, *choices: str) -> str:
         """The first of the templates whose signals are all known, as a sentence; empty if there is none."""
@@ -96,13 +103,11 @@ class RuleEvaluation:
 
         return ", ".join(f"{name} = {show(self._value(name))}" for name in compile_condition(condition).names)
 
-    def _run(self, compiler: Callable[[str], Compiled], text: str, kind: Callable[[object], Any]) -> Any:
-        run, names, _ = compiler(text)
-        values = {name: value for name in names if (value := self._value(name)) is not None}
+    def _run(self, compiler: Callable[[str], Compiled], text: str, kind: type) -> Any:
+        compiled = compiler(text)
+        values = [self._value(name) for name in compiled.names]
         try:
-            return kind(run(values))
-        except (UndefinedError, ZeroDivisionError):
-            return None
+            return _result(compiled.run, compiled.names, kind, *values)
         except Exception as error:
             # One faulty rule must not cost the whole diagnosis.
             self.faults.add(f"The rule {self.id} fails on {words.shortened(' '.join(text.split()))!r}: {error}")
