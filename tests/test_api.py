@@ -63,7 +63,7 @@ def test_a_rules_fault_stays_with_its_run():
 def test_naming_a_table_does_not_change_its_remedy():
     cloud = Cloud(NOW, [ORDERS, *(TableSpec(f"large-{n}", write=LaneSpec(capacity=39_900)) for n in range(2))])
     whole, alone = (diagnosis_of(cloud, tables=tables).incidents[0].remedies[0] for tables in ([], ["orders"]))
-    assert whole == alone and "quota" in str(whole).lower()
+    assert whole.commands == alone.commands and "quota" in whole.detail
 
 
 @pytest.mark.parametrize("command", ["diagnose", "cron"])

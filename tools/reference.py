@@ -14,7 +14,7 @@ from ddbdiag.engine.rule import Rule
 from ddbdiag.model.diagnosis import Audit, Diagnosis
 from ddbdiag.model.review import Review
 from ddbdiag.plan.signals import ALL_SIGNALS
-from ddbdiag.remedies.ranking import REMEDY_NAMES
+from ddbdiag.remedies.names import REMEDY_NAMES
 from ddbdiag.signals import settings
 from ddbdiag.signals.catalogue import Signal
 

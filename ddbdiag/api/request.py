@@ -99,7 +99,7 @@ class Request:
     def rulebook(self) -> "Rulebook":
         from ddbdiag.engine import rulebook
         from ddbdiag.plan.signals import ALL_SIGNALS
-        from ddbdiag.remedies.ranking import REMEDY_NAMES
+        from ddbdiag.remedies.names import REMEDY_NAMES
 
         return rulebook.load(self.config, REMEDY_NAMES, self._config_name, ALL_SIGNALS)
 

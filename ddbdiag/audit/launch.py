@@ -14,6 +14,7 @@ from ddbdiag.config import Config
 from ddbdiag.dynamodb.limits import PARTITION_UNITS
 from ddbdiag.dynamodb.prices import HOURS_A_MONTH
 from ddbdiag.dynamodb.replay import Limits
+from ddbdiag.dynamodb.units import rounded_up
 from ddbdiag.model.diagnosis import Launch
 from ddbdiag.model.finding import Cost, Remedy, Replay, Risk
 from ddbdiag.model.lane_setup import LaneSetup
@@ -22,7 +23,6 @@ from ddbdiag.outcome.severity import risk_severity, worst_severity
 from ddbdiag.remedies.account_quota import QuotaExcess, account_quota_excess
 from ddbdiag.remedies.commands import ACCOUNT_QUOTA_CODES, quota_command
 from ddbdiag.remedies.cost import cost
-from ddbdiag.remedies.sizing_input import Needs, rounded_up
 from ddbdiag.words import counted, dollars, listed, number, significant
 
 Entry = tuple[Risk, LaneTraffic]
@@ -30,7 +30,7 @@ Entry = tuple[Risk, LaneTraffic]
 
 class _LaunchTable:
     def __init__(self, table: TableRisks, risks: list[Entry], expect: float, config: Config) -> None:
-        self._expect, self._config = expect, config
+        self._expect, self._config, self._advice = expect, config, table.advice
         self._risks = sorted(risks, key=self._throttles_at)
         self.setup = self._risks[0][1].setup
         self._unsized = {risk.lane: cause for risk, _ in risks if (cause := table.unsized_cause(risk.lane))}
@@ -38,7 +38,7 @@ class _LaunchTable:
         peaks = {risk.lane: self._expected_peak(traffic) for risk, traffic in risks if risk.cause != HOT_KEY_RISK}
         self._peaks = {lane: peak for lane, peak in peaks.items() if peak}
         self.shared_earlier: set[Lane] = set()  # with another replica, whose entry has the price
-        self.needs: Needs = {lane: rounded_up(config.headroom * peak) for lane, peak in self._peaks.items()}
+        self.needs = {lane: rounded_up(config.headroom * peak) for lane, peak in self._peaks.items()}
 
     def _throttles_at(self, entry: Entry) -> float:
         risk, traffic = entry
@@ -117,8 +117,8 @@ class _LaunchTable:
         if not (changes := own | {lane: new for lane, new in self.changes.items() if new.scaling}):
             detail = "Its replicas share these settings, so the script sets them once."
             return Remedy(id=PREPARE, title="The change to another replica covers it", when="now", detail=detail)
-        remedy = preparation(self.setup, changes, self._replay(), self._config.prices)
-        remedy.cost = cost(self.setup, own, self._config.prices)
+        remedy = preparation(self.setup, changes, self._replay(), self._advice)
+        remedy.cost = cost(self._advice.search, self._advice.search.trial(own))
         return remedy
 
     def _replay(self) -> Replay:

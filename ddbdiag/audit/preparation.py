@@ -2,29 +2,25 @@
 
 from dataclasses import replace
 
-from ddbdiag.dynamodb.prices import PriceOverrides
 from ddbdiag.dynamodb.replay import Limits
 from ddbdiag.model.finding import Remedy, Replay
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
+from ddbdiag.remedies.advice import TableAdvice
 from ddbdiag.remedies.commands import commands
-from ddbdiag.remedies.on_demand import uncapped
-from ddbdiag.remedies.replays import Replayer
-from ddbdiag.remedies.sizing import Proposal, RemedyInput, ready
-from ddbdiag.remedies.sizing_input import Needs, SizingInput
-from ddbdiag.remedies.write_up import write_up
+from ddbdiag.remedies.relief import ready
 from ddbdiag.words import capitalised, listed, number
 
 PREPARE = "prepare-for-launch"
 
 
-def prepared_limits(lead: LaneSetup, needs: Needs, headroom: float) -> dict[Lane, Limits]:
+def prepared_limits(lead: LaneSetup, needs: dict[Lane, int], headroom: float) -> dict[Lane, Limits]:
     """Of each lane that has to change."""
     changes: dict[Lane, Limits] = {}
     for lane, units in needs.items():
         setup = lead.siblings[lane]
         if today := setup.today:
-            new = ready(setup, units) if today.provisioned else uncapped(1, setup, units)
+            new = ready(setup, units)
             if new.scaling and any(bounds.minimum < new.scaling.minimum for bounds in setup.scheduled_bounds[1:]):
                 new = replace(new, scaling=replace(new.scaling, pauses_schedules=True))
             new = replace(new, quota=units) if units / headroom > today.quota else new
@@ -32,17 +28,14 @@ def prepared_limits(lead: LaneSetup, needs: Needs, headroom: float) -> dict[Lane
     return changes
 
 
-def preparation(lead: LaneSetup, changes: dict[Lane, Limits], replay: Replay, prices: PriceOverrides) -> Remedy:
+def preparation(lead: LaneSetup, changes: dict[Lane, Limits], replay: Replay, advice: TableAdvice) -> Remedy:
     assert lead.today
     steps = [step for lane, new in changes.items() for step in _steps(lead.siblings[lane], new)]
-    sizing = SizingInput(setup=lead, limit=None, peak=None, headroom=1)
     paused = [lane for lane, new in changes.items() if new.scaling and new.scaling.pauses_schedules]
     parts = f"raise {listed(steps)}" if steps else "", "pause its scaling schedules" if paused else ""
     title = ", and ".join(filter(None, parts))
-    proposal = Proposal(capitalised(title), "now", "", changes, makes_room_nearby=False)
-    remedy = write_up(
-        PREPARE, proposal, RemedyInput(sizing, lead.today, {}), Replayer(sizing, lead.today), prices
-    ).remedy
+    remedy = advice.remedy_for(changes)
+    remedy.id, remedy.title, remedy.when = PREPARE, capitalised(title), "now"
     remedy.detail, remedy.replay = "Run it before the launch, and undo it once the traffic has settled.", replay
     if paused:
         today = lead.table_today

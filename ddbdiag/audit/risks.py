@@ -3,6 +3,7 @@
 import math
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 
 from ddbdiag.analysis.pricing import LanePrice
 from ddbdiag.analysis.traffic import LaneTraffic, PastThrottling
@@ -14,14 +15,14 @@ from ddbdiag.engine.rulebook import RuleRunner
 from ddbdiag.model.finding import SEVERITIES, Risk, stable_id
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
+from ddbdiag.outcome.choice import choice_of
 from ddbdiag.outcome.finding import evidence_of, finding_fields, headline_of
 from ddbdiag.outcome.severity import risk_severity
-from ddbdiag.remedies.ranking import is_already_fixed, rank_remedies
-from ddbdiag.remedies.sizing_input import Needs, SizingInput, needs_of
-from ddbdiag.words import number
+from ddbdiag.remedies.advice import TableAdvice
+from ddbdiag.remedies.since import is_already_fixed
+from ddbdiag.remedies.sizing_input import SizingInput
 
 HEADROOM = 1.5  # brings the peak to two thirds of the limit, clear of the rules' 80%
-FLAT_MINUTES = 120
 WHOLE_TABLE_SAVING, HOT_KEY_RISK = "cheaper-mode", "near-partition-limit"
 HELD_DOWN = "Not replayed: this table has throttled for a cause that hides its true demand, or that no setting cures."
 
@@ -48,14 +49,18 @@ class TableRisks:
             price = LanePrice(setup, config.prices)
             self.traffic[lane] = LaneTraffic(setup, self.traffic, expect, price, self._past_throttling(lane))
 
+    @cached_property
+    def advice(self) -> TableAdvice:
+        setup = next(iter(self.traffic.values())).setup
+        return TableAdvice(setup, [judged.sizing for judged in self._episodes], self._config, self._expect)
+
     def risks(self) -> list[tuple[Risk, LaneTraffic]]:
         """For each lane the one risk with the highest priority, or else whatever is worth knowing about its cost."""
         raised: list[tuple[LaneTraffic, RuleEvaluation, SizingInput]] = []
         for traffic in self.traffic.values():
             matched = [it for it in self._rules.evaluate("risk", self._rules.signals("risk", traffic)) if it.matched]
             raised += [(traffic, it, self._sizing(traffic, it)) for it in _leading(matched)]
-        needs = needs_of(sizing for _, _, sizing in raised)
-        found = [(self._risk(traffic, it, sizing, needs), traffic) for traffic, it, sizing in raised]
+        found = [(self._risk(traffic, it, sizing), traffic) for traffic, it, sizing in raised]
         kept = _best_savings([risk for risk, _ in found if risk.saving_usd_a_month])
         return [(risk, traffic) for risk, traffic in found if not risk.saving_usd_a_month or risk in kept]
 
@@ -83,29 +88,9 @@ class TableRisks:
         setup, headroom = traffic.setup, max(HEADROOM, self._config.headroom)
         if evaluation.rule.severity == "info" or evaluation.id == HOT_KEY_RISK or traffic.peak is None:
             return SizingInput(setup=setup, limit=None, peak=None, headroom=headroom)
-        unsized = any(
-            not it.peaks and it.episode.lane.operation == setup.lane.operation
-            for it in self._unfixed
-            if it.severity != "info"
-        )
         if judged := self._incident_behind(traffic, evaluation):
-            sizing = judged.sizing.scaled(self._expect)
-            peak = sizing.peak and self._expect * traffic.peak
-            return replace(sizing, peak=peak, no_replay=sizing.no_replay or HELD_DOWN * unsized)
-        busiest, growth = setup.use and setup.use.busiest, self._expect * self._config.headroom
-        curve = [traffic.peak] * FLAT_MINUTES
-        if busiest and traffic.peak <= busiest.peak_rate:
-            curve = [(value or 0) / busiest.period for value in busiest.values for _ in range(busiest.period // 60)]
-        return SizingInput(
-            setup=setup,
-            limit=None,
-            peak=max(1, self._expect * traffic.peak),
-            headroom=headroom,
-            opening_rate=min(curve[0], setup.use.peak if setup.use else curve[0]),
-            curve=[growth * rate for rate in curve],
-            curve_name=f"{number(growth)} times the busiest hours' traffic",
-            no_replay=evaluation.rule.no_replay or HELD_DOWN * unsized,
-        )
+            return replace(judged.sizing, urgent=False, ongoing=False, harmless=False)
+        return SizingInput(setup=setup, limit=None, peak=max(1, self._expect * traffic.peak), headroom=headroom)
 
     def _at_launch(self, evaluation: RuleEvaluation) -> RuleEvaluation:
         """A hot key grows with the rest of the traffic, and so needs more shards."""
@@ -115,10 +100,11 @@ class TableRisks:
                 signals[name] = float(math.ceil(self._expect * value))
         return replace(evaluation, signals=signals)
 
-    def _risk(self, traffic: LaneTraffic, evaluation: RuleEvaluation, sizing: SizingInput, needs: Needs) -> Risk:
+    def _risk(self, traffic: LaneTraffic, evaluation: RuleEvaluation, sizing: SizingInput) -> Risk:
         setup, evidence, judged = traffic.setup, evidence_of(evaluation), self._incident_behind(traffic, evaluation)
         advisers = [*map(self._at_launch, judged.rules_in_play if judged else ()), evaluation]
-        ranked = rank_remedies(sizing, advisers, needs, self._config.prices)
+        ranked = self.advice.remedies(sizing, advisers)
+        has_fix = self._expect == 1 and any(remedy.role == "lasting-fix" for remedy in ranked.remedies)
         utilization = traffic.key_utilization if evaluation.id == HOT_KEY_RISK else traffic.utilization
         reached = self._expect * (utilization or 0) >= 1
         if judged:
@@ -138,6 +124,7 @@ class TableRisks:
             evidence=evidence,
             checks=[evaluation.check()],
             remedies=ranked.remedies,
+            choice=choice_of(self.advice, setup.lane) if has_fix else None,
             demand=demand_of(judged) if judged else None,
             replay_today=today if today and today.works is not None else None,
             peak_utilization=rounded_share(utilization),

@@ -83,7 +83,7 @@ def check(folder: Path | None) -> None:
     from ddbdiag.engine import rulebook, validation
     from ddbdiag.engine.rule import Rule
     from ddbdiag.plan.signals import ALL_SIGNALS
-    from ddbdiag.remedies.ranking import REMEDY_NAMES
+    from ddbdiag.remedies.names import REMEDY_NAMES
     from ddbdiag.words import counted
 
     paths, examples, faults = rulebook.rule_files(folder or rulebook.BUILT_IN), 0, []

@@ -131,8 +131,8 @@ def read_detail(
 
 
 def _read_last_day(reader: Reader, tables: list[Table]) -> None:
-    """A day of all its traffic prices a change to a provisioned table."""
-    unpriced = [table for table in tables if table.settings and not table.settings.on_demand and not table.use]
+    """A day of all its traffic prices a change to a table."""
+    unpriced = [table for table in tables if table.settings and not table.use]
     on_failure = reader.as_note("The last day's traffic was not read, so some remedies have no price")
     read_hourly_use(reader, unpriced, Window(reader.now - DAY - HOUR, floor(reader.now, HOUR)), on_failure)
 

@@ -1,13 +1,14 @@
 """A snapshot's incidents, ranked."""
 
 from collections import defaultdict
+from functools import cache, partial
 from typing import NamedTuple
 
 from ddbdiag.config import Config
 from ddbdiag.diagnose.other_troubles import other_troubles
 from ddbdiag.diagnose.problems import join_unnamed, problems_of
 from ddbdiag.model.diagnosis import Diagnosis
-from ddbdiag.model.finding import Incident, stable_id, urgency
+from ddbdiag.model.finding import Choice, Incident, stable_id, urgency
 from ddbdiag.model.place import Lane
 from ddbdiag.model.snapshot import Snapshot
 from ddbdiag.outcome.fields import outcome_fields
@@ -23,12 +24,21 @@ class DetailedDiagnosis(NamedTuple):
     events_by_minute: dict[str, dict[int, float]]
 
 
+class _Judged(NamedTuple):
+    """`choices` are by incident id. `rule_faults` say what went wrong in the rules."""
+
+    incidents: list[Incident]
+    events_by_minute: dict[str, dict[int, float]]
+    choices: dict[str, Choice | None]
+    rule_faults: set[str]
+
+
 def diagnose(snapshot: Snapshot, config: Config) -> Diagnosis:
     return diagnose_in_detail(snapshot, config).diagnosis
 
 
 def diagnose_in_detail(snapshot: Snapshot, config: Config) -> DetailedDiagnosis:
-    incidents, events_by_minute, rule_faults = _judge(snapshot, config)
+    incidents, events_by_minute, choices, rule_faults = _judge(snapshot, config)
     incidents.sort(key=urgency)
     window = Window(snapshot.start, snapshot.end)
     is_past = window.is_past(snapshot.taken_at)
@@ -38,37 +48,42 @@ def diagnose_in_detail(snapshot: Snapshot, config: Config) -> DetailedDiagnosis:
         incidents=incidents,
         other_troubles=other_troubles(snapshot),
     )
+    for problem in diagnosis.problems:
+        problem.choice = choices.get(problem.incidents[0])
     in_order = sorted(incidents, key=lambda incident: incident.end)
     latest = {incident.lane_key: incident for incident in in_order}
     diagnosis.warnings += filter(None, (_relapse_warning(incident, is_past) for incident in latest.values()))
     return DetailedDiagnosis(with_verdict(diagnosis), events_by_minute)
 
 
-def _judge(snapshot: Snapshot, config: Config) -> tuple[list[Incident], dict[str, dict[int, float]], set[str]]:
-    """The incidents, their events by the minute, and what went wrong in the rules."""
+def _judge(snapshot: Snapshot, config: Config) -> _Judged:
     if not any(table.stretches for table in snapshot.tables):
-        return [], {}, set()
+        return _Judged([], {}, {}, set())
     # These load numpy and the rules, which a quiet account does without.
     from ddbdiag.diagnose.incident import incident_of
     from ddbdiag.diagnose.judgement import judge_table, rule_runner
-    from ddbdiag.remedies.sizing_input import needs_of
+    from ddbdiag.outcome.choice import choice_of
+    from ddbdiag.remedies.advice import TableAdvice
 
-    rules, events_by_minute = rule_runner(config), {}
+    rules, events_by_minute, choices = rule_runner(config), {}, {}
     replicas: dict[tuple[str, str, Lane, frozenset[str]], list[Incident]] = defaultdict(list)
-    for observed in snapshot.observed:
-        for table in observed.tables:
-            regions = frozenset([observed.place.region, *table.other_regions])
-            episodes = judge_table(snapshot, observed, table, rules, config)
-            needs = needs_of(judged.sizing for judged in episodes if judged.severity != "info")
-            for judged in episodes:
-                incident = incident_of(judged, needs)
-                replicas[incident.account, table.name, incident.lane, regions].append(incident)
-                events_by_minute[incident.id] = judged.episode.events_by_minute()
+    for observed, table in ((place, table) for place in snapshot.observed for table in place.tables):
+        if not (episodes := judge_table(snapshot, observed, table, rules, config)):
+            continue
+        regions = frozenset([observed.place.region, *table.other_regions])
+        advice = TableAdvice(episodes[0].sizing.setup, [judged.sizing for judged in episodes], config)
+        choice_for = cache(partial(choice_of, advice))
+        for judged in episodes:
+            incident = incident_of(judged, advice)
+            replicas[incident.account, table.name, incident.lane, regions].append(incident)
+            events_by_minute[incident.id] = judged.episode.events_by_minute()
+            if any(remedy.role == "lasting-fix" for remedy in incident.remedies):
+                choices[incident.id] = choice_for(incident.lane)
     for related in replicas.values():
         _join_replicas(related)
     incidents = [incident for related in replicas.values() for incident in related]
     join_unnamed(incidents)
-    return incidents, events_by_minute, rules.faults
+    return _Judged(incidents, events_by_minute, choices, rules.faults)
 
 
 def _join_replicas(related: list[Incident]) -> None:

@@ -27,8 +27,7 @@ from ddbdiag.model.finding import (
 )
 from ddbdiag.outcome.charts import placed
 from ddbdiag.outcome.finding import evidence_of, finding_fields, headline_of
-from ddbdiag.remedies.ranking import rank_remedies
-from ddbdiag.remedies.sizing_input import Needs
+from ddbdiag.remedies.advice import TableAdvice
 from ddbdiag.words import counted, duration, listed, percent, significant
 
 MIN_BURSTS = 5  # fewer can keep a rhythm by chance
@@ -41,12 +40,11 @@ _CALLERS: dict[CallerKind, str] = {
 }
 
 
-def incident_of(judged: JudgedEpisode, needs: Needs) -> Incident:
+def incident_of(judged: JudgedEpisode, advice: TableAdvice) -> Incident:
     episode, lead, repetition = judged.episode, judged.lead, judged.repetition
     lane, setup, phase = episode.lane, episode.lane.setup, lead.facts.phase
     place = setup.observed.place
-    harmless = judged.severity == "info" and judged.seen_whole
-    ranked = rank_remedies(judged.sizing, judged.rules_in_play, needs, judged.config.prices, harmless)
+    ranked = advice.remedies(judged.sizing, judged.rules_in_play)
     return Incident(
         **finding_fields(setup, lead.cause, judged.config),
         **_prose(judged),

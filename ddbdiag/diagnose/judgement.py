@@ -7,7 +7,6 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from ddbdiag.analysis.arrays import zeroed
 from ddbdiag.analysis.demand import estimate_demand
 from ddbdiag.analysis.incidents import Episode, find_episodes, split_into_phases
 from ddbdiag.analysis.phase_facts import LEAD_UP_MINUTES, PhaseFacts
@@ -24,12 +23,11 @@ from ddbdiag.model.finding import Check, Confidence
 from ddbdiag.model.place import Lane
 from ddbdiag.model.snapshot import Observed, Snapshot, Table
 from ddbdiag.outcome.severity import incident_severity
-from ddbdiag.remedies.ranking import REMEDY_NAMES
+from ddbdiag.remedies.names import REMEDY_NAMES
 from ddbdiag.remedies.sizing_input import SizingInput
 from ddbdiag.signals.catalogue import SignalValues
 from ddbdiag.words import uncapitalised
 
-MAX_REPLAY_MINUTES = 360
 MAX_RIVALS = 3
 COARSEST_SIZED_MINUTES = 60
 TOO_COARSE = "Not replayed or sized: only sums over more than an hour could be had."
@@ -143,17 +141,17 @@ class JudgedEpisode:
 
     @cached_property
     def replayed(self) -> slice:
-        """The lead-up and the episode; of a long one, the hours around its peak."""
-        span, curve = self.episode.span, zeroed(self.demand.curve)
-        worst = span.start + int(curve[span].argmax())
-        first = max(0, span.start - LEAD_UP_MINUTES, worst - MAX_REPLAY_MINUTES // 2)
-        return slice(first, min(len(curve), span.stop + AFTER_MINUTES, first + MAX_REPLAY_MINUTES))
+        """The lead-up, the episode and the minutes after it."""
+        span = self.episode.span
+        return slice(max(0, span.start - LEAD_UP_MINUTES), min(len(self.demand.curve), span.stop + AFTER_MINUTES))
 
     @cached_property
     def sizing(self) -> SizingInput:
         sizing = sizing_input_of(self.lead.facts, self.peaks, self.replayed, self.config.headroom)
         sizing.no_replay, sizing.key_change = self.no_replay, insights_change(self.episode)
         sizing.in_doubt = bool(self.lead.doubt) or not self.seen_whole or sizing.open_ended
+        sizing.harmless = self.severity == "info" and self.seen_whole
+        sizing.only_on_demand_helps = not self.peaks and "switch-to-on-demand" in self.lead.cause.rule.remedies
         return sizing
 
 

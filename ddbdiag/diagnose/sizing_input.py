@@ -1,5 +1,8 @@
 """What a remedy for an incident has to put right."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from ddbdiag.analysis.arrays import zeroed
@@ -7,79 +10,113 @@ from ddbdiag.analysis.demand import Peaks
 from ddbdiag.analysis.phase_facts import PhaseFacts
 from ddbdiag.analysis.setting_change import SettingChange
 from ddbdiag.dynamodb import metric_names as names
+from ddbdiag.dynamodb.replay import Limits
 from ddbdiag.model.place import Lane
-from ddbdiag.remedies.sizing_input import MistimedAction, RecurringJob, SizingInput
+from ddbdiag.remedies.sizing_input import SizingInput
 from ddbdiag.window import HOUR, MINUTE, Window
 from ddbdiag.words import significant
 
 TRIAL_MULTIPLE = 3  # of the limit, for a demand that nothing bounds: enough to find most out in one step
 ABOVE_THE_LEAST = 1.15
 ACTION_LAG_SECONDS = 10 * MINUTE  # from a scheduled action to the capacity that it brings
+SCHEDULE_MARGIN_MINUTES = 15
 
 
 def sizing_input_of(facts: PhaseFacts, peaks: Peaks | None, replayed: slice, headroom: float) -> SizingInput:
-    episode, lane, limit, scaling = facts.episode, facts.lane, facts.phase.limit, facts.scaling
-    consumed, own_limit = facts.phase.typical(lane.consumed), facts.phase.typical(lane.own_limit)
-    held_at = own_limit if limit in ("provisioned", "maximum") else consumed
-    if limit == "key-range":
-        held_at = next(iter(facts.plateaus), None)
-    # A build's share is in no metric, and goes on for as long as the build does.
-    still_building = facts.index_building and facts.setup.resource and facts.setup.resource.backfilling
-    unseen = max(0, (own_limit or 0) - (consumed or 0)) if still_building else 0
-    peak = peaks and peaks.likely
-    if peaks and peaks.open_ended and (still_building or not facts.index_building):
-        peak = max(peaks.likely, ABOVE_THE_LEAST * peaks.low, TRIAL_MULTIPLE * (consumed or 0) / headroom)
-    if (fix := episode.fix_outcome) and peak and fix.state in ("confirmed", "not-enough"):
-        peak = max(peak, significant(fix.traffic))
-    if fix and fix.state == "not-enough" and fix.reason != "undone" and (today := facts.setup.today):
-        held_at = max(held_at or 0, today.at_once)
-        peak = peak and max(peak, today.at_once)
-    stuck = scaling.state == "at its maximum" or (scaling.state in ("stalled", "off") and not episode.ongoing_now)
-    onset, period = min(facts.overload.start, episode.span.start), facts.repetition.period_minutes
-    return SizingInput(
+    episode, lane, limit, scaling, fix = (
+        facts.episode,
+        facts.lane,
+        facts.phase.limit,
+        facts.scaling,
+        facts.episode.fix_outcome,
+    )
+    fell_short = bool(fix and fix.state == "not-enough")
+    is_stuck = scaling.state == "at its maximum" or (scaling.state in ("stalled", "off") and not episode.ongoing_now)
+    sizing = SizingInput(
         setup=facts.setup,
         limit=limit if facts.phase.named else None,
-        peak=peak + unseen if peak else None,
-        peak_range=(peaks.low, peaks.high) if peaks else None,
-        open_ended=bool(peaks and (peaks.open_ended or still_building)),
+        peak=None,
         headroom=headroom,
-        curve=(zeroed(facts.demand.curve) + unseen * (episode.events > 0))[replayed].tolist() if peaks else [],
+        window=Window(episode.start, episode.end),
+        events=float(episode.events.sum()),
         curve_start=lane.minutes.time(replayed.start),
-        capacity_then=int(np.nan_to_num(lane.timeline.capacity[facts.phase.span.start])) or None
-        if limit == "provisioned"
-        else None,
-        held_at=held_at if held_at and (peaks or limit == "provisioned") else None,
         refused_then=60 * float(zeroed(facts.demand.curve - lane.consumed)[replayed].sum()),
-        scaling_was_stuck=limit == "provisioned" and stuck,
         scaling_stood_still=scaling.state == "stalled",
+        scaling_failed=scaling.state in ("stalled", "failing"),
         refused_raise=max((activity.capacity or 0 for activity in scaling.failed_raises), default=0),
         ongoing=episode.ongoing_now,
+        urgent=episode.ongoing_now or fell_short,
         # That a fix worked in a past window says nothing of whether to keep it today.
-        recovery=fix.state if fix and (fix.state == "not-enough" or not episode.in_past_window) else None,
-        best_is="fastest" if episode.ongoing_now or (fix and fix.state == "not-enough") else "cheapest",
-        companions=_companions(facts, peaks.low, peak) if peaks and peak else {},
-        job=RecurringJob(lane.minutes.time(onset), episode.span.stop - onset, period) if period else None,
-        mistimed=_mistimed_action(facts, peaks.low, lane.minutes.time(onset)) if peaks else None,
+        recovery=fix.state if fix and (fell_short or not episode.in_past_window) else None,
+    )
+    if limit == "provisioned":
+        sizing.capacity_then = int(np.nan_to_num(lane.timeline.capacity[facts.phase.span.start])) or None
+        sizing.scaling_was_stuck = is_stuck
+    if peaks or limit == "provisioned":
+        sizing.held_at = _held_at(facts)
+    return _with_demand(sizing, facts, peaks, replayed) if peaks else sizing
+
+
+def _with_demand(sizing: SizingInput, facts: PhaseFacts, peaks: Peaks, replayed: slice) -> SizingInput:
+    lane, fix = facts.lane, facts.episode.fix_outcome
+    consumed, own_limit = (facts.phase.typical(values) or 0 for values in (lane.consumed, lane.own_limit))
+    # A build's share is in no metric, and goes on for as long as the build does.
+    is_building = bool(facts.index_building and facts.setup.resource and facts.setup.resource.backfilling)
+    unseen, peak = max(0, own_limit - consumed) if is_building else 0, max(peaks.likely, _too_little(facts))
+    if peaks.open_ended and is_building == bool(facts.index_building):
+        peak = max(peak, ABOVE_THE_LEAST * peaks.low, TRIAL_MULTIPLE * consumed / sizing.headroom)
+    if fix and fix.state in ("confirmed", "not-enough"):
+        peak = max(peak, significant(fix.traffic))
+    return replace(
+        sizing,
+        peak=peak + unseen or None,
+        peak_range=(peaks.low, peaks.high),
+        open_ended=peaks.open_ended or is_building,
+        cannot_recur=bool(facts.index_building) and not is_building,
+        curve=(zeroed(facts.demand.curve) + unseen * (facts.episode.events > 0))[replayed].tolist(),
+        companions=_companions(facts, peaks.low, peak) if peak else {},
+        suggested=_retimed(facts, peaks.low),
     )
 
 
-def _mistimed_action(facts: PhaseFacts, least: float, began: int) -> MistimedAction | None:
-    """That of a schedule which would have given enough capacity, had it ended later or begun sooner."""
-    cut, end = facts.last_capacity_change, facts.episode.end
+def _held_at(facts: PhaseFacts) -> float | None:
+    lane, limit = facts.lane, facts.phase.limit
+    held_at = facts.phase.typical(lane.own_limit if limit in ("provisioned", "maximum") else lane.consumed)
+    if limit == "key-range":
+        held_at = next(iter(facts.plateaus), None)
+    return max(held_at or 0, _too_little(facts)) or None
+
+
+def _too_little(facts: PhaseFacts) -> int:
+    """What today's settings serve, if they are a fix that fell short."""
+    fix, today = facts.episode.fix_outcome, facts.setup.today
+    return today.at_once if fix and today and fix.state == "not-enough" and fix.reason != "undone" else 0
+
+
+def _retimed(facts: PhaseFacts, least: float) -> Limits | None:
+    """Today's settings with a scheduled action moved, if it would have given enough by coming later or sooner."""
+    episode, cut = facts.episode, facts.last_capacity_change
+    began = facts.lane.minutes.time(min(facts.overload.start, episode.span.start))
     if cut and cut.by == "schedule" and cut.tightens and least <= cut.old:
-        return _action_behind(facts, cut, (end - cut.at) // MINUTE)
+        return None if episode.ongoing else _with_action_moved(facts, cut, (episode.end - cut.at) // MINUTE)
     for rise in facts.lane.timeline.of("capacity"):
-        if rise.by == "schedule" and rise.new >= least and began < rise.at <= min(end + 2 * MINUTE, began + HOUR):
-            return _action_behind(facts, rise, (began - rise.at) // MINUTE)
+        if (
+            rise.by == "schedule"
+            and rise.new >= least
+            and began < rise.at <= min(episode.end + 2 * MINUTE, began + HOUR)
+        ):
+            return _with_action_moved(facts, rise, (began - rise.at) // MINUTE)
     return None
 
 
-def _action_behind(facts: PhaseFacts, change: SettingChange, minutes: int) -> MistimedAction | None:
-    just_before = Window(change.at - ACTION_LAG_SECONDS, change.at + MINUTE)
-    fired = (
-        [action for action in facts.setup.today.schedules if action.firings(just_before)] if facts.setup.today else []
-    )
-    return MistimedAction(fired[0], minutes) if len(fired) == 1 else None
+def _with_action_moved(facts: PhaseFacts, change: SettingChange, minutes: int) -> Limits | None:
+    """The action behind this change comes `minutes` and a margin later, or if that is negative, sooner."""
+    today, just_before = facts.setup.today, Window(change.at - ACTION_LAG_SECONDS, change.at + MINUTE)
+    fired = [action for action in today.schedules if action.firings(just_before)] if today else []
+    shift = SCHEDULE_MARGIN_MINUTES * (math.ceil(abs(minutes) / SCHEDULE_MARGIN_MINUTES) + 1)
+    if not (today and len(fired) == 1 and (moved := fired[0].moved(shift if minutes >= 0 else -shift))):
+        return None
+    return replace(today, schedules=tuple(moved if action == fired[0] else action for action in today.schedules))
 
 
 def _companions(facts: PhaseFacts, low: float, likely: float) -> dict[Lane, tuple[float, float]]:

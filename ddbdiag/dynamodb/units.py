@@ -82,3 +82,9 @@ def parse_multiple(typed: str) -> float:
             f"--expect takes a multiple of the peak from 1x to {MAX_MULTIPLE}x, such as 2.5x, not {typed!r}."
         )
     return float(found[1])
+
+
+def rounded_up(units: float) -> int:
+    """To two significant digits, as a person would choose it."""
+    unit = 10 ** max(0, len(str(int(units))) - 2)
+    return max(1, int(math.ceil(units / unit - 1e-9) * unit))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ddbdiag.dynamodb.limits import NEW_TABLE_WARM_UNITS, OPERATIONS, Operation
+from ddbdiag.dynamodb.units import rounded_up
 from ddbdiag.engine.evaluation import RuleEvaluation
 from ddbdiag.model.changes import Change, Sides, Step
 from ddbdiag.model.finding import Remedy, Replay
@@ -13,7 +14,6 @@ from ddbdiag.plan.concerns import PlanConcern
 from ddbdiag.plan.corrections import CorrectedPlan, Correction, correct
 from ddbdiag.plan.planned_lane import PlannedLane
 from ddbdiag.plan.trial import Trial
-from ddbdiag.remedies.sizing_input import rounded_up
 from ddbdiag.words import capitalised, listed, number
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ddbdiag.dynamodb.limits import Operation
+from ddbdiag.dynamodb.units import rounded_up
 from ddbdiag.model.lane_setup import LaneSetup
-from ddbdiag.remedies.sizing_input import rounded_up
 
 
 class QuotaExcess(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 
 from ddbdiag.dynamodb.arn import scaling_target
 from ddbdiag.dynamodb.limits import OPERATIONS
-from ddbdiag.dynamodb.replay import Limits
+from ddbdiag.dynamodb.replay import Autoscaler, Limits
 from ddbdiag.dynamodb.schedules import ScheduledAction
 from ddbdiag.model.changes import Change
 from ddbdiag.model.finding import moment
@@ -20,6 +20,7 @@ Parts = dict[str | None, dict[str, Any]]  # the fields of one setting, for the t
 
 TABLE_QUOTA_CODES = {"read": "L-CF0CBE56", "write": "L-AB614373"}
 ACCOUNT_QUOTA_CODES = {"read": "L-34F6A552", "write": "L-34F8CCC8"}
+_BOUNDS_AND_TARGET = {"scaling-minimum", "scaling-maximum", "scaling-target"}
 _SUSPENSIONS = {"scaling-suspended", "schedules-suspended"}
 
 
@@ -28,7 +29,7 @@ def commands(setup: LaneSetup, old: LimitsByLane, new: LimitsByLane) -> list[str
     place, changes = setup.observed.place, changes_between(old, new)
     # Auto scaling goes first, or it would take back the capacity that is set in its place. Its schedules go with it.
     lines = [
-        scaling_command(setup.siblings[lane_of(change)], "deregister-scalable-target")
+        _removal_command(setup.siblings[lane_of(change)], old[lane_of(change)])
         for change in changes
         if change.setting == "scaling-removed"
     ]
@@ -127,13 +128,48 @@ def scaling_command(setup: LaneSetup, action: str, **options: Any) -> str:
 
 
 def policy_command(setup: LaneSetup, target: float | None) -> str:
-    name = setup.scaling.policy.name if setup.scaling and setup.scaling.policy else f"ddbdiag-{setup.lane.operation}"
+    name = _policy_name(setup)
     if not target:
         return scaling_command(setup, "delete-scaling-policy", policy_name=name)
     tracking = {"target_tracking_scaling_policy_configuration": _tracking(setup, target)}
     return scaling_command(
         setup, "put-scaling-policy", policy_name=name, policy_type="TargetTrackingScaling", **tracking
     )
+
+
+def is_set_everywhere(setup: LaneSetup, limits: Limits) -> bool:
+    """A global table's write capacity is shared, but each Region has its own bounds. One call sets all of them."""
+    return setup.has_overrides and setup.lane.operation == "write" and bool(limits.scaling and limits.scaling.target)
+
+
+def _removal_command(setup: LaneSetup, old: Limits) -> str:
+    if is_set_everywhere(setup, old):
+        return _replica_scaling_command(setup, None)
+    return scaling_command(setup, "deregister-scalable-target")
+
+
+def _replica_scaling_command(setup: LaneSetup, scaler: Autoscaler | None) -> str:
+    """The call needs both bounds and the policy, which it replaces unless it is given the same name."""
+    update: dict[str, object] = {"AutoScalingDisabled": True}
+    if scaler and scaler.target:
+        tracking = _tracking(setup, scaler.target)
+        del tracking["PredefinedMetricSpecification"]
+        policy = {"PolicyName": _policy_name(setup), "TargetTrackingScalingPolicyConfiguration": tracking}
+        update = {"MinimumUnits": scaler.minimum, "MaximumUnits": scaler.maximum, "ScalingPolicyUpdate": policy}
+    place, index = setup.observed.place, setup.lane.index_name
+    return aws(
+        place,
+        "dynamodb",
+        "update-table-replica-auto-scaling",
+        table_name=arn_of(place, setup.table.name),
+        provisioned_write_capacity_auto_scaling_update=None if index else update,
+        global_secondary_index_updates=index
+        and [{"IndexName": index, "ProvisionedWriteCapacityAutoScalingUpdate": update}],
+    )
+
+
+def _policy_name(setup: LaneSetup) -> str:
+    return setup.scaling.policy.name if setup.scaling and setup.scaling.policy else f"ddbdiag-{setup.lane.operation}"
 
 
 def _schedule_command(setup: LaneSetup, action: ScheduledAction) -> str:
@@ -155,6 +191,9 @@ def _scaling_commands(setup: LaneSetup, changes: list[Change], new: Limits) -> I
     if not (scaler := new.scaling):
         return
     scaling, changed = partial(scaling_command, setup), {change.setting for change in changes}
+    if is_set_everywhere(setup, new) and changed & _BOUNDS_AND_TARGET:
+        yield _replica_scaling_command(setup, scaler)
+        changed -= _BOUNDS_AND_TARGET
     removed = [change.name for change in changes if change.setting == "schedule" and not change.value]
     yield from (scaling("delete-scheduled-action", scheduled_action_name=name) for name in removed)
     # An action that is deleted may have left its own bounds in force.

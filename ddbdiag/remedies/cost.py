@@ -1,35 +1,29 @@
-"""What a change of limits costs."""
+"""What a change of settings costs."""
 
-from ddbdiag.analysis.pricing import LanePrice
-from ddbdiag.dynamodb.prices import HOURS_A_MONTH, PriceOverrides
-from ddbdiag.dynamodb.replay import Limits
+from ddbdiag.dynamodb.prices import HOURS_A_MONTH
 from ddbdiag.model.finding import Cost
-from ddbdiag.model.lane_setup import LaneSetup
-from ddbdiag.model.place import Lane
+from ddbdiag.remedies.search import Option, SettingsSearch
 from ddbdiag.words import dollars, listed, sentence
 
 
-def cost(setup: LaneSetup, changes: dict[Lane, Limits], overrides: PriceOverrides) -> Cost:
-    month, hour, once, sources = [], [], [], list[str]()
-    for lane, new in changes.items():
-        old, price = setup.siblings[lane].today, LanePrice(setup.siblings[lane], overrides)
-        assert old
-        sources += price.sources
-        if old.provisioned:
-            before, after = price.a_month(old), price.a_month(new)
-            if before is None or after is None:
-                return Cost("Not priced: the table's usual traffic could not be read.")
-            month.append(after - before)
-            if new.scaling and new.at_most > max(old.at_most, new.at_once):
-                hour.append(price.provisioned_hour(new.at_most))
-        else:
-            if new.at_most > old.at_most:
-                hour.append(price.on_demand_hour(new.at_most))
-            if (warmed := min(new.warm, old.quota) - old.warm) > 0:
-                once.append(price.pre_warming(warmed))
-    priced = Cost("", *(round(sum(part), 4) or None for part in (month, hour, once)))
-    follows_traffic = any(not new.provisioned or new.scaling for new in changes.values())
-    priced.text = f"{sentence(_in_words(priced, follows_traffic))} This uses {listed(list(dict.fromkeys(sources)))}."
+def cost(search: SettingsSearch, option: Option) -> Cost:
+    changed = [(search.lanes[key], new) for key, new in option.changes.items()]
+    follows_traffic = any(not new.provisioned or new.scaling for _, new in changed)
+    if follows_traffic and not search.is_priced and not search.today.is_on_demand:
+        return Cost("Not priced: the table's usual traffic could not be read.")
+    hour, once = 0.0, 0.0
+    for lane, new in changed:
+        old, price = lane.today, lane.price
+        if new.provisioned:
+            hour += price.provisioned_hour(new.at_most) if new.at_most > max(old.at_most, new.at_once) else 0
+            continue
+        once += price.pre_warming(max(0, min(new.warm, old.quota) - max(old.warm, old.provisioned or 0)))
+        hour += price.on_demand_hour(new.at_most) if new.at_most > old.at_most and not old.provisioned else 0
+    # A few hours around an incident would give an on-demand table a price that no month has.
+    month = option.usd_a_month - search.today.usd_a_month if search.is_priced or not option.is_on_demand else 0
+    priced = Cost("", *(round(part, 4) or None for part in (month, hour, once)))
+    sources = listed(list(dict.fromkeys(source for lane, _ in changed for source in lane.price.sources)))
+    priced.text = f"{sentence(_in_words(priced, follows_traffic))} This uses {sources}."
     return priced
 
 
@@ -38,8 +32,8 @@ def _in_words(priced: Cost, follows_traffic: bool) -> str:
     if change := priced.usd_a_month:
         amount = f"about {dollars(abs(change))} a month"
         said = f"costs {amount} more" if change > 0 else f"saves {amount}"
-        hourly = f" ({dollars(change / HOURS_A_MONTH)} an hour)" * (change >= 0.01 * HOURS_A_MONTH)
-        parts.append(f"{said}{hourly}{' at its recent traffic' * follows_traffic}")
+        hourly = f" ({dollars(change / HOURS_A_MONTH)} an hour)" if change >= 0.01 * HOURS_A_MONTH else ""
+        parts.append(f"{said}{hourly}{' at its recent traffic' if follows_traffic else ''}")
     if priced.most_usd_an_hour:
         parts.append(f"the raised limit lets it spend up to {dollars(priced.most_usd_an_hour)} an hour")
     if priced.usd_once:

@@ -1,6 +1,6 @@
 """What follows from each change: how long it takes, what its undo cannot do, and what reverts it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ddbdiag.dynamodb.replay import Limits
 from ddbdiag.model.changes import Change
@@ -19,7 +19,7 @@ class Effect(NamedTuple):
 
 
 _CLIMBS = "Auto scaling then climbs in steps of about five minutes."
-NEW_QUOTA = Effect(2000, "Usually 24 to 48 hours.", "A quota needs no undo.", "Nothing.")
+NEW_QUOTA = Effect(2000, "Usually 24 to 48 hours.", "A quota needs no undo.", "Nothing lowers a quota.")
 SAME_POLICY = Effect(10, _CLIMBS, "It changes no setting.", "Nothing.")
 _OF_SETTING = {
     "capacity": Effect(
@@ -44,13 +44,26 @@ def effects(setup: LaneSetup, changes: list[Change], new: LimitsByLane) -> list[
     for change in changes:
         if change.setting == "on-demand":
             follow.append(_of_switch(setup, bool(change.value)))
-        else:
+        elif not (change.setting == "capacity" and today[lane_of(change)].provisioned is None):
             lane = lane_of(change)
             follow.append(_OF_SETTING.get(change.setting) or _of_scaling(today[lane], new[lane]))
     return follow
 
 
-def deployment(setup: LaneSetup) -> str:
+def effect_fields(setup: LaneSetup, follow: list[Effect]) -> dict[str, Any]:
+    """The fields of a remedy that has these effects."""
+    distinct = list(dict.fromkeys(follow))
+    reverters = [effect.reverted_by for effect in distinct if effect.reverted_by]
+    if len(reverters) < len(distinct):
+        reverters.insert(0, _deployment(setup))
+    return {
+        "takes": max(distinct, key=lambda effect: effect.minutes).takes if distinct else "",
+        "undo_note": " ".join(effect.undo_note for effect in distinct if effect.undo_note),
+        "reverted_by": " ".join(reverters),
+    }
+
+
+def _deployment(setup: LaneSetup) -> str:
     if not setup.managed_by:
         return "The next Terraform run, or a CloudFormation update of this table, unless the code changes too."
     return f"{VIA_NAMES[setup.managed_by]}, which manages this table, unless its code changes too."

@@ -4,10 +4,10 @@ from ddbdiag.iac.code import code_for
 from ddbdiag.model.changes import Change
 from ddbdiag.model.finding import Remedy
 from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.remedies.names import FIND_KEYS
 from ddbdiag.remedies.shell import arn_of, aws
 from ddbdiag.remedies.sizing_input import InsightsChange
 
-FIND_KEYS = "find-hot-keys"
 INSIGHTS_PRICE = "$0.50 a month for each of up to four rules, and $0.03 a million events"
 _NARROW, _WIDE = "THROTTLED_KEYS", "ACCESSED_AND_THROTTLED_KEYS"
 

@@ -1,146 +1,188 @@
-"""A proposal as a full remedy: commands, undo, price, replay and cautions."""
+"""A change of settings as a full remedy: commands, undo, code, price, replay and cautions."""
 
 import re
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Iterator
 
-from ddbdiag.dynamodb.limits import PARTITION_UNITS, throttle_metric
-from ddbdiag.dynamodb.prices import PriceOverrides
+from ddbdiag.dynamodb.limits import PARTITION_UNITS
 from ddbdiag.dynamodb.replay import Limits
 from ddbdiag.iac.code import code_for
-from ddbdiag.model.finding import Cost, Remedy, Replay
-from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.model.finding import Remedy, Replay
 from ddbdiag.model.place import Lane
 from ddbdiag.remedies.changes import changes_between
-from ddbdiag.remedies.commands import commands
+from ddbdiag.remedies.commands import commands, is_set_everywhere
 from ddbdiag.remedies.cost import cost
-from ddbdiag.remedies.effects import NEW_QUOTA, deployment, effects
-from ddbdiag.remedies.replays import Replayer
-from ddbdiag.remedies.sizing import Proposal, RemedyInput, added_capacity, allowed, settable_by_hand
+from ddbdiag.remedies.describe import in_words, lane_name, name_change
+from ddbdiag.remedies.effects import effect_fields, effects
+from ddbdiag.remedies.lane_search import LaneSearch
+from ddbdiag.remedies.search import Option, SettingsSearch
+from ddbdiag.remedies.since import remaining_under, replay_outcome
 from ddbdiag.remedies.sizing_input import SizingInput
-from ddbdiag.words import listed, number
+from ddbdiag.words import dollars, duration, listed, number, sentence, significant
 
 _FEW_VALUES = {"status", "state", "type", "kind", "category", "priority", "date", "day", "month", "flag", "country"}
 
 
-def verify_text(sizing: SizingInput) -> str:
-    metric = throttle_metric(sizing.setup.lane.operation, sizing.limit)
-    return f"{metric} on {sizing.setup.name} should be zero. CloudWatch runs about three minutes behind."
+def write_up(search: SettingsSearch, lane: Lane, option: Option, relieves: SizingInput | None = None) -> Remedy:
+    """It is named after its change to `lane`, or if there is none, to another.
 
-
-class WrittenUp(NamedTuple):
-    """`limits` are the lane's own afterwards, and `minutes` is roughly how long they take to act."""
-
-    remedy: Remedy
-    limits: Limits
-    minutes: float
-
-
-def write_up(
-    name: str, proposal: Proposal, inputs: RemedyInput, replayer: Replayer, prices: PriceOverrides
-) -> WrittenUp:
-    setup, own = inputs.setup, proposal.own
-    old = setup.table_today
-    changes = proposal.changes | ({} if own else _other_sides(inputs, proposal))
-    edits = [] if own else changes_between(old, old | changes)
-    edits = [edit._replace(value=edit.value or -1) if edit.setting == "maximum" else edit for edit in edits]
-    follow = [own.effect] if own else effects(setup, edits, changes)
-
-    def distinct(field: str) -> list[str]:
-        return list(dict.fromkeys(filter(None, (getattr(effect, field) for effect in follow))))
-
-    asks_aws, replay = NEW_QUOTA in follow and bool(own), replayer.outcome((old | changes)[setup.lane])
-    sizes = {lane: new.at_once for lane, new in changes.items() if new.provisioned}
-    if asks_aws:
-        replay = Replay("Not replayed: it changes nothing until AWS grants it.")
-    elif proposal.no_replay:
-        replay = Replay(proposal.no_replay)
-    elif added_capacity(setup, sizes) > setup.account_room:
-        replay = Replay(
-            f"AWS would refuse it: together it passes the account's quota of {number(setup.account_quota)}.", False
-        )
-    remedy = Remedy(
-        id=name,
-        title=proposal.title,
-        when=proposal.when,
-        detail=proposal.detail,
-        commands=own.commands if own else commands(setup, old, old | changes),
-        undo=own.undo if own else commands(setup, old | changes, old),
-        undo_note=" ".join(distinct("undo_note")),
-        cautions=[*proposal.cautions, *([] if own else _cautions(inputs, changes, proposal.makes_room_nearby))],
-        takes=" ".join(distinct("takes")),
-        reverted_by=" ".join(dict.fromkeys(effect.reverted_by or deployment(setup) for effect in follow)),
-        **code_for(setup, edits)._asdict(),
-        verify=verify_text(inputs.sizing),
-        cost=Cost("Asking is free. The capacity is paid for once it is used.")
-        if asks_aws
-        else cost(setup, changes, prices),
-        replay=replay,
-    )
-    return WrittenUp(remedy, (old | changes)[setup.lane], max((effect.minutes for effect in follow), default=0))
-
-
-def _by_hand(inputs: RemedyInput, changes: dict[Lane, Limits]) -> list[LaneSetup]:
-    """For each capacity that UpdateTable sets, the other direction, which the same call has to carry."""
-    siblings = inputs.setup.siblings
-    return [
-        siblings[Lane(index, "read" if operation == "write" else "write")]
-        for (index, operation), new in changes.items()
-        if new.provisioned and (old := siblings[Lane(index, operation)].today) and new.provisioned != old.provisioned
+    It is held against the whole demand, unless it only `relieves` one incident.
+    """
+    own = search.lanes[lane if lane in option.changes else next(iter(option.changes))]
+    setup, old, new = own.setup, search.today.limits, option.limits
+    edits = [
+        edit._replace(value=edit.value or -1) if edit.setting == "maximum" else edit
+        for edit in changes_between(old, new)
     ]
+    name, title = name_change(setup, new[setup.lane])
+    switches = option.is_on_demand != search.today.is_on_demand
+    return Remedy(
+        id=name,
+        title=title,
+        when="lasting",
+        detail=" ".join(_detail(own, option, relieves)),
+        commands=commands(setup, old, new),
+        undo=commands(setup, new, old),
+        cautions=[
+            *(_of_switch(search, option) if switches else _of_repeated_capacity(search, option)),
+            *_of_scaling(own, new[setup.lane]),
+            *_of_other_limits(search, own, option),
+        ],
+        cost=cost(search, option),
+        replay=_replay(search, own, option, relieves),
+        **effect_fields(setup, effects(setup, edits, option.changes)),
+        **code_for(setup, edits)._asdict(),
+    )
 
 
-def _other_sides(inputs: RemedyInput, proposal: Proposal) -> dict[Lane, Limits]:
-    """Where both directions need more, both commands carry both, or the second would undo the first."""
-    return {
-        other.lane: replace(other.today, provisioned=allowed(other, inputs.needs[other.lane]))
-        for other in _by_hand(inputs, proposal.changes)
-        if other.today and settable_by_hand(other) and inputs.needs.get(other.lane, 0) > other.today.at_once
-    }
+def _detail(own: LaneSearch, option: Option, relieves: SizingInput | None) -> Iterator[str]:
+    lane = own.setup.lane
+    new = option.limits[lane]
+    if option.is_on_demand and own.today.provisioned:
+        units = f"{number(new.at_once)} {lane.operation} units a second"
+        yield f"The table and its indexes then take sudden traffic, up to {units} at once."
+    else:
+        yield from (sentence(f"{lane_name(key)} are then {in_words(limits)}") for key, limits in option.changes.items())
+    if new.schedules and not own.today.schedules:
+        timetable = next(candidate.timetable for candidate in own.candidates if candidate.limits == new)
+        yield f"The minimum rises before the peaks, {timetable.in_words if timetable else 'on a schedule'}."
+    if (relieves or own.demand).open_ended:
+        yield "Nothing shows how much callers wanted. This step finds out, since consumption then shows the demand."
+    elif relieves and relieves.peak and new.at_once > relieves.peak:
+        room = new.at_once / relieves.peak - 1
+        yield f"That leaves {room:.0%} of room above a peak of {number(relieves.peak)} units a second."
+    elif not relieves and own.demand.trouble != "spikes":
+        peak = number(significant(own.demand.peak))
+        yield f"The highest demand in {duration(own.demand.known_minutes)} was about {peak} units a second."
+    if new.at_most >= new.quota - 1 and own.need > new.quota:
+        yield f"The per-table quota of {number(new.quota)} allows no more."
+    elif own.today.provisioned and own.need > own.today.provisioned + own.setup.account_room:
+        yield "The account's quota allows no more provisioned capacity until AWS raises it."
 
 
-def _cautions(inputs: RemedyInput, changes: dict[Lane, Limits], makes_room_nearby: bool) -> list[str]:
-    setup, cautions = inputs.setup, []
-    own = changes.get(setup.lane, inputs.today)
-    switching = inputs.today.provisioned and not own.provisioned
-    others = [setup.siblings[lane] for lane in changes if lane != setup.lane]
-    if makes_room_nearby and others and setup.lane in changes and not switching:
-        named = listed([f"{other.lane.operation}s on {other.name}" for other in others])
-        cautions.append(f"It also makes room for {named}, which would throttle too.")
-    for other in _by_hand(inputs, changes):
-        if other.lane not in changes and other.today and not setup.has_overrides:
-            mover = "auto scaling" if other.scaling else "anyone"
-            cautions.append(
-                f"The command has to repeat the {other.lane.operation} capacity of {other.name}, "
-                f"{number(other.today.provisioned or 0)}. "
-                f"If {mover} has raised that since it was read, put in the new value."
+def _replay(search: SettingsSearch, own: LaneSearch, option: Option, relieves: SizingInput | None) -> Replay:
+    if excess := search.quota_excess(option):
+        quota = number(excess[0].setup.account_quota)
+        return Replay(f"AWS would refuse it: together it passes the account's quota of {quota}.", False)
+    if relieves:
+        remaining = remaining_under(relieves, option.limits[relieves.setup.lane])
+        return replay_outcome("the estimated demand", remaining, relieves.open_ended)
+    if any(
+        other.demand.trouble == "hidden"
+        for key, other in search.lanes.items()
+        if key.operation == own.setup.lane.operation
+    ):
+        return Replay(
+            "Not replayed: this table has throttled for a cause that hides its true demand, or that no setting cures."
+        )
+    if own.demand.trouble == "spikes":
+        return Replay("Not replayed: the metrics do not show the peak.")
+    lane, demand = own.setup.lane, f"{duration(own.demand.known_minutes)} of demand"
+    before, after = search.today.trials[lane].refused, option.trials[lane].refused
+    if own.demand.old_incident_peak > option.limits[lane].at_most:
+        return Replay(f"Not enough for the peak of {number(own.demand.old_incident_peak)}.", False)
+    if not (own.demand.trouble or before or after):
+        return Replay(f"On {demand}, nothing throttles.", True, 0)
+    if own.fit and own.fit.understates and not after:
+        return Replay(f"On {demand} nothing throttles, but the replay misses much of this table's throttling.")
+    return replay_outcome(demand, min(1, after / max(before, 1)), own.demand.open_ended)
+
+
+def _of_switch(search: SettingsSearch, option: Option) -> Iterator[str]:
+    if option.is_on_demand:
+        at_peak = sum(lane.price.on_demand_hour(lane.demand.peak) for lane in search.lanes.values())
+        yield (
+            "Reserved capacity keeps billing after the switch, and nothing limits what an unpaced job can spend. "
+            f"Traffic that stayed at its peak would cost {dollars(at_peak)} an hour."
+        )
+    else:
+        yield "Set every capacity in the code too: through Terraform, a switch can land on one unit."
+    yield "A table can switch to on-demand four times in 24 hours, and back at any time."
+
+
+def _of_repeated_capacity(search: SettingsSearch, option: Option) -> Iterator[str]:
+    """UpdateTable has to carry both directions."""
+    for (index, operation), new in option.changes.items():
+        other = search.lanes[Lane(index, "read" if operation == "write" else "write")]
+        is_by_hand = new.provisioned != search.today.limits[Lane(index, operation)].provisioned
+        if (
+            is_by_hand
+            and not other.setup.has_overrides
+            and option.limits[other.setup.lane].provisioned == other.today.provisioned
+        ):
+            yield (
+                f"The command has to repeat the {other.setup.lane.operation} capacity of {other.setup.name}, "
+                f"{number(other.today.provisioned or 0)}. If {'auto scaling' if other.today.scaling else 'anyone'} "
+                "has raised that since it was read, put in the new value."
             )
-    for lane, (_, likely) in inputs.sizing.companions.items():
-        other = setup.siblings[lane]
-        if (limits := changes.get(lane, other.today)) and limits.at_most < likely:
-            cautions.append(f"Watch {other.name} afterwards: its limit of {number(limits.at_most)} may be the next.")
-    if setup.shared_with or (switching and setup.other_regions):
-        scaled = " Give auto scaling the same bounds there." if own.scaling else ""
-        cautions.append(f"This setting is shared with the replicas in {listed(setup.other_regions)}.{scaled}")
-    kept = [action.name for action in own.schedules if action in inputs.today.schedules]
-    if kept and own.scaling and own.scaling != inputs.today.scaling and not own.scaling.pauses_schedules:
-        cautions.append(f"A scheduled action will set the bounds again, so change {listed(kept)} too.")
-    if own.provisioned and own.at_once > inputs.today.at_once and setup.observed.quota_use_unknown:
-        cautions.append(
+
+
+def _of_scaling(own: LaneSearch, new: Limits) -> Iterator[str]:
+    if not (scaler := new.scaling):
+        return
+    if own.today.scaling and own.today.scaling.suspended and not scaler.suspended:
+        yield "Someone suspended auto scaling. Check that no migration or freeze depends on that."
+    if new.schedules and not own.today.schedules:
+        yield (
+            "The schedule is in UTC, so move it if the peaks follow daylight saving. "
+            "Each return uses one of the day's 27 decreases."
+        )
+    elif new.schedules == own.today.schedules != () and scaler != own.today.scaling and not scaler.pauses_schedules:
+        actions = listed([action.name for action in new.schedules])
+        yield f"A scheduled action will set the bounds again, so change {actions} too."
+
+
+def _of_other_limits(search: SettingsSearch, own: LaneSearch, option: Option) -> Iterator[str]:
+    setup, new = own.setup, option.limits[own.setup.lane]
+    for key, other in search.lanes.items():
+        if (
+            other is not own
+            and key.operation == setup.lane.operation == "write"
+            and option.limits[key].at_most < other.demand.peak
+        ):
+            most = number(option.limits[key].at_most)
+            yield f"Watch {other.setup.name} afterwards: its limit of {most} may be the next."
+    if setup.shared_with or (setup.other_regions and option.is_on_demand != search.today.is_on_demand):
+        by_region = (
+            " Give auto scaling the same bounds there." if new.scaling and not is_set_everywhere(setup, new) else ""
+        )
+        yield f"This setting is shared with the replicas in {listed(setup.other_regions)}.{by_region}"
+    if new.provisioned and new.at_once > own.today.at_once and setup.observed.quota_use_unknown:
+        yield (
             "How much of the account's capacity quota the other tables take could not be read. If AWS refuses this, "
             "run ddbdiag on all tables, or switch to on-demand."
         )
-    key, partition = setup.resource.partition_key if setup.resource else [], PARTITION_UNITS[setup.lane.operation]
-    if key and all(map(_may_have_few_values, key)) and min(own.at_most, inputs.need) > partition:
-        cautions.append(
-            f"Its partition key, {' + '.join(key)}, may have few values, and one partition serves {number(partition)} "
-            "units a second at most. If one value takes most of the traffic, throttling will go on there."
+    attributes, partition = (
+        setup.resource.partition_key if setup.resource else [],
+        PARTITION_UNITS[setup.lane.operation],
+    )
+    if attributes and all(map(_may_have_few_values, attributes)) and min(new.at_most, own.need) > partition:
+        yield (
+            f"Its partition key, {' + '.join(attributes)}, may have few values, and one partition serves "
+            f"{number(partition)} units a second at most. If one value takes most of the traffic, throttling will go "
+            "on there."
         )
-    if own.warm > inputs.today.warm and not switching and (estimate := inputs.sizing.peak_range):
-        low, high = map(number, estimate)
-        spread = f"at least {low}" if inputs.sizing.open_ended else f"between {low} and {high}"
-        cautions.append(f"Pre-warming cannot be undone, and the peak is only known to be {spread} units a second.")
-    return cautions
+    if new.warm > max(own.today.warm, own.today.provisioned or 0) and own.demand.trouble:
+        yield "Pre-warming cannot be undone, and the peak is an estimate."
 
 
 def _may_have_few_values(attribute: str) -> bool:

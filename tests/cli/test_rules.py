@@ -40,7 +40,7 @@ def test_the_manuals_worked_example_adds_a_cause():
     assert invoke("rules", "check", "my-rules").exit_code == 0
     found = incidents("--rules", "my-rules")
     assert found["sales-reports"]["cause"] == name and found["price-history"]["cause"] == "burst-exhaustion"
-    assert {"pause-the-scan", "raise-capacity"} < {it["id"] for it in found["sales-reports"]["remedies"]}
+    assert {"pause-the-scan", "switch-to-on-demand"} < {it["id"] for it in found["sales-reports"]["remedies"]}
 
 
 def test_a_users_rule_replaces_a_built_in_one_by_id():

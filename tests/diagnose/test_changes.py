@@ -302,13 +302,13 @@ def test_a_later_cut_is_not_dated_before_the_throttling():
     assert "carried the traffic for 7 minutes" in " ".join(incident.evidence)
 
 
-def test_a_schedule_that_cut_steady_traffic_is_named_and_moving_it_promises_nothing():
+def test_a_schedule_that_cut_steady_traffic_is_named_and_not_moved_while_its_end_is_unknown():
     schedules = ScheduleSpec("night", -45, 50, 100, 1440), ScheduleSpec("day", -700, 600, 2000, 1440)
     incident = only_incident(
         TableSpec("orders", write=LaneSpec(400, scaling=ScalingSpec(600, 2000, schedules=schedules)))
     )
     assert incident.headline.startswith("A scheduled action lowered")
-    assert next(it for it in incident.remedies if it.id == "move-schedule").replay.works is None
+    assert not any(remedy.id == "move-schedule" for remedy in incident.remedies)
 
 
 def test_a_table_that_was_deleted_neither_throttles_nor_is_all_clear():

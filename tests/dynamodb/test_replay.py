@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from ddbdiag.analysis.callers import readings
 from ddbdiag.dynamodb.replay import Autoscaler, Limits, burst_lasts_seconds, replay
-from ddbdiag.remedies.sizing_input import rounded_up
+from ddbdiag.dynamodb.units import rounded_up
 
 demands = st.lists(st.floats(0, 5000), min_size=1, max_size=90)
 units = st.integers(1, 5000)

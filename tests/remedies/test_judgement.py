@@ -37,7 +37,7 @@ def test_while_it_goes_on_the_fastest_change_leads_and_afterwards_the_cheapest()
 def test_a_nightly_peak_gets_a_schedule_before_a_standing_raise():
     nightly = Surge(1000, -120, -80, repeats=10, every=1440)
     incident = only_incident(TableSpec("orders", write=LaneSpec(150, (nightly,), capacity=250)))
-    assert ids(incident)[0] == "schedule-raise" and "raise-capacity" in ids(incident)
+    assert ids(incident)[0] == "schedule-raise" and incident.remedies[0].role == "lasting-fix"
 
 
 def test_a_schedule_that_ends_too_early_is_moved():
@@ -149,10 +149,8 @@ def test_lanes_that_together_pass_the_accounts_quota_get_no_such_command_first()
     indexes = tuple(IndexSpec(f"by-{n}", write=LaneSpec(capacity=10_000)) for n in range(3))
     table = TableSpec("orders", write=LaneSpec(5000, (Surge(16_000, -45),), capacity=10_000), indexes=indexes)
     incident = diagnosis_of([table]).incidents[0]
-    assert (
-        ids(incident)[:2] == ["shed-load", "request-quota"]
-        and "refuse" in remedy(incident, "raise-capacity").replay.text
-    )
+    assert ids(incident)[:2] == ["switch-to-on-demand", "request-quota"]
+    assert "refuse" in remedy(incident, "raise-capacity").replay.text
 
 
 def test_with_the_accounts_use_of_its_quota_unknown_a_raise_says_so():

@@ -17,8 +17,6 @@ from tests.simulator import (
     Surge,
     TableSpec,
     showcase,
-    simulate,
-    with_writes,
 )
 from tests.support import NOW, aws_cli, diagnosis_of, drawn, only_incident, refusing
 
@@ -105,7 +103,7 @@ def test_a_schedule_raises_capacity_in_time_for_the_job():
     with aws_cli(cloud) as send:
         before, after = replay(table, send(scheduled.commands), NOW)
     assert after < 0.01 * before
-    assert scheduled.cost.usd_a_month < remedy(incident, "raise-capacity").cost.usd_a_month / 10
+    assert scheduled.cost.usd_a_month < remedy(incident, "switch-to-on-demand").cost.usd_a_month
 
 
 def test_prices_follow_the_size_and_the_config_file():
@@ -132,7 +130,9 @@ def test_names_stay_whole_in_a_shell():
     cloud.hook = odd_policy_name
     (incident,) = diagnosis_of(cloud).incidents
     with aws_cli(cloud) as send:
-        policy = send(remedy(incident, "lower-scaling-target").commands)[-1].params
+        policy = send(next(it for it in incident.remedies if "put-scaling-policy" in str(it.commands)).commands)[
+            -1
+        ].params
     assert policy["PolicyName"] == "-$HOME `id` 'x' \"y\"; z"
 
 
@@ -141,7 +141,7 @@ def test_names_stay_whole_in_a_shell():
 
 def test_back_pressure_raises_the_index_and_not_the_table():
     incident = only_incident(drawn("index_too_small").table)
-    assert "--global-secondary-index-updates" in remedy(incident, "raise-capacity").commands[0]
+    assert "table/index-too-small/index/by-status" in all_commands(incident)
     assert "--provisioned-throughput" not in all_commands(incident)
     assert "Delete" not in all_commands(incident) and "delete the index" in incident.avoid
 
@@ -242,15 +242,6 @@ def test_a_global_table_keeps_its_other_replicas_settings():
         "--provisioned-throughput"
         not in words + all_commands(only_incident(overloaded(replicas=("eu-west-1",)))).split()
     )
-
-
-def test_the_model_of_a_remedy_agrees_with_the_simulation_that_it_fails():
-    table = drawn("scaling_comes_late").table
-    cloud = Cloud(NOW, [table])
-    lowered = remedy(diagnosis_of(cloud).incidents[0], "lower-scaling-target")
-    with aws_cli(cloud) as send:
-        after = simulate(with_writes(table, send(lowered.commands), NOW)).throttle_events
-    assert lowered.replay.works is False and after > 0.1 * simulate(table).throttle_events
 
 
 def test_a_raise_that_cannot_be_proved_enough_is_not_called_a_fix():

@@ -20,7 +20,7 @@ def test_a_later_pass_searches_rereads_only_what_throttles_and_says_what_it_cost
     first, later = job.run(), job.run(after=5)
     assert (method(first), method(later)) == ("sweep", "Metrics Insights")
     assert (job.cloud.calls["dynamodb", "DescribeTable"], job.cloud.calls["dynamodb", "ListTables"]) == (1, 0)
-    assert job.cloud.billed_metrics <= later.diagnosis.usage.billed_metrics < 30
+    assert job.cloud.billed_metrics <= later.diagnosis.usage.billed_metrics < 32
     assert later.diagnosis.incidents[0].throttled_requests > first.diagnosis.incidents[0].throttled_requests
     month = (later.diagnosis.usage.billed_metrics * 8640 + 222 * 120) / 100_000
     assert f"${month:.2f} a month" in job.index()

@@ -1,0 +1,70 @@
+"""A table's demand over its weeks, with what its incidents and risks add to it."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from ddbdiag.analysis.long_demand import LaneDemand, Trouble, table_demand
+from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.model.place import Lane
+from ddbdiag.remedies.since import is_already_fixed
+from ddbdiag.remedies.sizing_input import SizingInput
+
+MOST_EVENTS = 0.9  # an incident with this share of its lane's throttle events is the only one
+
+
+def demand_of(setup: LaneSetup, sizings: list[SizingInput], sdk_attempts: int | None) -> dict[Lane, LaneDemand]:
+    unsized = [sizing for sizing in sizings if sizing.limit == "key-range" and not sizing.peak]
+    lanes = table_demand(setup, sdk_attempts, [(hot.setup.lane, hot.window) for hot in unsized if hot.window])
+    for key in lanes:
+        own = [sizing for sizing in sizings if sizing.setup.lane == key and not sizing.cannot_recur]
+        closer = [sizing for sizing in own if _knows_better(sizing, lanes[key])]
+        for sizing in closer:
+            peaks = {key: sizing.peak or 0} | {lane: likely for lane, (_, likely) in sizing.companions.items()}
+            lanes |= {lane: _with_incident(lanes[lane], sizing, peaks[lane]) for lane in peaks.keys() & lanes.keys()}
+        unfixed = [sizing for sizing in own if not sizing.harmless and not is_already_fixed(sizing)]
+        lanes[key] = replace(
+            lanes[key],
+            trouble=_trouble(unfixed),
+            open_ended=any(sizing.open_ended for sizing in closer if sizing in unfixed),
+            scaling_fails=any(sizing.scaling_failed for sizing in closer if sizing in unfixed),
+            suggested=list(dict.fromkeys(sizing.suggested for sizing in unfixed if sizing.suggested)),
+        )
+    return lanes
+
+
+def _knows_better(sizing: SizingInput, demand: LaneDemand) -> bool:
+    """An incident's own estimate uses more metrics, but which incidents are seen depends on the window.
+
+    So where the weeks were read, it is used only if it goes on, is the only one, or shows a higher peak.
+    """
+    use = sizing.setup.use
+    if not (sizing.peak_range and sizing.curve):
+        return False
+    if not (use and use.throttles):
+        return True
+    is_alone = sizing.events >= MOST_EVENTS * sum(piece.total for piece in use.throttles)
+    return sizing.ongoing or is_alone or sizing.peak_range[0] > demand.peak
+
+
+def _with_incident(demand: LaneDemand, sizing: SizingInput, peak: float) -> LaneDemand:
+    """The incident's curve, stretched so that it reaches this peak."""
+    assert sizing.window
+    if sizing.window.start < demand.start:
+        return replace(demand, old_incident_peak=max(demand.old_incident_peak, peak))
+    curve = np.array(sizing.curve[slice(*((at - sizing.curve_start) // 60 for at in sizing.window))])
+    rates, minutes = demand.rates.copy(), demand.minutes_of(sizing.window)
+    wanted = (curve * peak / max(curve.max(initial=0), 1e-9))[: len(rates[minutes])]
+    minutes = slice(minutes.start, minutes.start + len(wanted))
+    rates[minutes] = np.fmax(wanted, demand.served[minutes])
+    return replace(demand, rates=rates, old_incident_peak=demand.old_incident_peak if wanted.size else peak)
+
+
+def _trouble(unfixed: list[SizingInput]) -> Trouble | None:
+    """What caused most of the throttling that a setting can cure."""
+    events = Counter[Trouble]()
+    for sizing in unfixed:
+        if sizing.peak or sizing.only_on_demand_helps:
+            events["throttles" if sizing.peak else "spikes"] += round(sizing.events)
+    return events.most_common(1)[0][0] if events else "hidden" if unfixed else None
