@@ -1,6 +1,7 @@
 """The span of time to look at, from what the user typed."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
@@ -118,3 +119,13 @@ def with_period_before(period: Window, now: int) -> Window:
 def halves(window: Window) -> tuple[Window, Window]:
     middle = window.start + floor((window.end - window.start) / 2, MINUTE)
     return Window(window.start, middle), Window(middle, window.end)
+
+
+def joined(spans: Iterable[Window], max_pause: int = 0) -> list[Window]:
+    runs: list[Window] = []
+    for start, end in sorted(spans):
+        if runs and start - runs[-1].end <= max_pause:
+            runs[-1] = Window(runs[-1].start, max(runs[-1].end, end))
+        else:
+            runs.append(Window(start, end))
+    return runs

@@ -1,33 +1,34 @@
 """Two periods of incidents, side by side. It serves both `review` and cron's index."""
 
-from bisect import bisect_right
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta, tzinfo
+from functools import cached_property
 from itertools import pairwise
 
 from msgspec.structs import asdict, replace
 
 from ddbdiag.diagnose.problems import problems_of, trend_between
+from ddbdiag.model.coverage import Gap
 from ddbdiag.model.diagnosis import Diagnosis, Outcome
 from ddbdiag.model.finding import Incident, Remedy, moment
 from ddbdiag.model.review import OwnerTotal, Review, ReviewedProblem, Status, TableDays, Tally
 from ddbdiag.outcome.verdict import with_verdict
-from ddbdiag.window import MINUTE, Window, ceil, floor
+from ddbdiag.window import MINUTE, Window, ceil, floor, joined
 
 RHYTHM_MARGIN = 1.5  # a pause this much longer than any before it is a break in the rhythm
 
 
 @dataclass
 class History:
-    """One problem's incidents, oldest first, and its throttled minutes by the start of each slot of time.
+    """One problem's incidents, oldest first, and the separate spans in which it throttled.
 
     `standing` is what is known of it since its last incident, where that is more than silence.
     """
 
     incidents: list[Incident]
-    minutes: Counter[int]
+    throttled: list[Window]
     standing: Status | None = None
 
     @property
@@ -37,14 +38,14 @@ class History:
 
 @dataclass
 class TwoPeriods:
-    """`diagnosis` gives the gaps and the places. Nothing is known of the time before `known_since`."""
+    """`diagnosis` gives the gaps and the places. `known_since` says, by place key, where a history begins."""
 
     diagnosis: Diagnosis
     previous: Window
     current: Window
     zone: tzinfo
     resolution: int = MINUTE
-    known_since: int = 0
+    known_since: Mapping[str, int] = field(default_factory=dict)
 
     def review(self, histories: Sequence[History]) -> Review:
         problems = [self._problem(history) for history in histories]
@@ -52,7 +53,7 @@ class TwoPeriods:
         incidents = [incident for history in histories for incident in _during(history.incidents, self.current)]
         judged = with_verdict(replace(self.diagnosis, incidents=incidents, start=moment(self.current.start)))
         days = [*_days(self.previous, self.zone), *_days(self.current, self.zone)]
-        is_whole = self.known_since <= self.previous.start and not any(gap.hides_history for gap in judged.gaps)
+        is_whole = max(self.known_since.values(), default=0) <= self.previous.start and not self._gaps
         return Review(
             **{name: getattr(judged, name) for name in Outcome.__struct_fields__},
             previous_start=moment(self.previous.start),
@@ -64,17 +65,22 @@ class TwoPeriods:
             tables=self._tables(histories, days),
         )
 
-    def _was_read(self, incident: Incident) -> bool:
-        where = incident.account, incident.region, incident.table
-        return not any(gap.hides_history and gap.covers(*where) for gap in self.diagnosis.gaps)
+    def _was_read(self, history: History, since: int) -> bool:
+        first = history.incidents[0]
+        is_hidden = any(gap.covers(first.account, first.region, first.table) for gap in self._gaps)
+        return not is_hidden and self.known_since.get(first.place_key, 0) <= since
+
+    @cached_property
+    def _gaps(self) -> list[Gap]:
+        return [gap for gap in self.diagnosis.gaps if gap.hides_history]
 
     def _problem(self, history: History) -> ReviewedProblem:
         current = _during(history.incidents, self.current)
         problem = problems_of(current or history.incidents, self.current, self.diagnosis.is_past)[0]
         lead = next(incident for incident in history.incidents if incident.id == problem.incidents[0])
         distinct = self._distinct(current)
-        minutes, earlier = (self._minutes(history, period) for period in (self.current, self.previous))
-        is_comparable = self._was_read(lead) and self.known_since <= self.previous.start
+        minutes, earlier = (_minutes(history.throttled, period) for period in (self.current, self.previous))
+        is_comparable = self._was_read(history, self.previous.start)
         reviewed = ReviewedProblem(
             **asdict(problem),
             status=self._status(history, current, is_comparable),
@@ -90,11 +96,6 @@ class TwoPeriods:
             lasting_fix=_lasting_fix(lead, history.incidents) if reviewed.is_open else None,
         )
 
-    def _minutes(self, history: History, period: Window) -> int:
-        start, end = floor(period.start, self.resolution), period.end
-        end = end if period is self.current else floor(end, self.resolution)
-        return sum(minutes for at, minutes in history.minutes.items() if start <= at < end)
-
     def _distinct(self, incidents: list[Incident]) -> set[str]:
         """The ids of those that sums at this resolution could tell from the one before."""
         step = self.resolution
@@ -105,7 +106,7 @@ class TwoPeriods:
         }
 
     def _status(self, history: History, current: list[Incident], is_comparable: bool) -> Status:
-        was_read = self._was_read(history.incidents[-1])
+        was_read = self._was_read(history, self.current.end)
         if history.standing and (was_read or history.standing != "fixed"):
             return history.standing
         if not current:
@@ -124,19 +125,24 @@ class TwoPeriods:
         )
 
     def _tables(self, histories: Iterable[History], days: list[int]) -> list[TableDays]:
-        slots: dict[tuple[str, str, str, bool], Counter[int]] = defaultdict(Counter)
+        by_table: dict[tuple[str, str, str], list[History]] = defaultdict(list)
         for history in histories:
             first = history.incidents[0]
-            slots[first.account, first.region, first.table, self._was_read(first)] |= history.minutes
-        tables, edges = [], [floor(day, self.resolution) for day in days]
-        for (account, region, table, was_read), minutes in slots.items():
-            by_day: Counter[int] = Counter()
-            for at, count in minutes.items():
-                by_day[bisect_right(edges, at) - 1] += count
-            quiet = (0 if was_read and day >= self.known_since else None for day in days)
-            tables.append(TableDays(account, region, table, [by_day[at] or none for at, none in enumerate(quiet)]))
+            by_table[first.account, first.region, first.table].append(history)
+        tables, columns = [], list(map(Window, days, [*days[1:], self.current.end]))
+        for where, own in by_table.items():
+            throttled = joined(span for history in own for span in history.throttled)
+            minutes = [
+                _minutes(throttled, day) or (0 if self._was_read(own[0], day.start) else None) for day in columns
+            ]
+            tables.append(TableDays(*where, minutes))
         split = days.index(self.current.start)
         return sorted(tables, key=lambda row: (-sum(filter(None, row.throttled_minutes[split:])), row.table))
+
+
+def _minutes(spans: list[Window], period: Window) -> int:
+    shared = (min(span.end, period.end) - max(span.start, period.start) for span in spans if span.overlaps(period))
+    return ceil(sum(shared), MINUTE) // MINUTE
 
 
 def by_problem(incidents: Iterable[Incident]) -> list[list[Incident]]:
@@ -159,9 +165,11 @@ def _days(period: Window, zone: tzinfo) -> list[int]:
 
 def _lasting_fix(lead: Incident, incidents: list[Incident]) -> Remedy | None:
     """The change of settings that the search chose, or else the advice that the cause gives."""
-    chosen = [remedy for incident in (lead, *incidents) for remedy in incident.remedies if remedy.role == "lasting-fix"]
+    chosen = [
+        remedy for incident in reversed(incidents) for remedy in incident.remedies if remedy.role == "lasting-fix"
+    ]
     advice = [remedy for remedy in lead.remedies if remedy.when == "lasting" and lead.severity != "info"]
-    return next(iter(chosen + advice + lead.remedies), None)
+    return next((remedy for remedy in chosen + advice + lead.remedies if not remedy.is_question), None)
 
 
 def _owners(problems: list[ReviewedProblem], is_whole: bool) -> list[OwnerTotal]:

@@ -1,6 +1,5 @@
 """A review: one diagnosis over two periods, and what became of each of its problems."""
 
-from collections import Counter
 from datetime import tzinfo
 from statistics import fmean
 
@@ -12,7 +11,7 @@ from ddbdiag.model.finding import ALREADY_CHANGED, Incident
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.review import Review, Status
 from ddbdiag.model.snapshot import Snapshot, Table
-from ddbdiag.window import DAY, MINUTE, Window, floor, halves
+from ddbdiag.window import DAY, Window, floor, halves, joined
 
 IDLE_SHARE = 0.25  # of the traffic that a lane had while it throttled
 
@@ -27,7 +26,7 @@ def review(snapshot: Snapshot, config: Config, zone: tzinfo, resolution: int) ->
         last = incidents[-1]
         # A coarse sum with any throttle counts in full, so newer minutes have to count in the same way.
         slots = (floor(at, resolution) for incident in incidents for at in events_by_minute[incident.id])
-        history = History(incidents, Counter(dict.fromkeys(slots, resolution // MINUTE)))
+        history = History(incidents, joined(Window(at, at + resolution) for at in slots))
         setup = LaneSetup(*tables[last.place_key, last.table], last.lane, snapshot.taken_at)
         history.standing = _standing(history, setup, current)
         histories.append(history)

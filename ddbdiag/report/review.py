@@ -8,7 +8,7 @@ from io import StringIO
 from ddbdiag.model.review import OwnerTotal, Review, ReviewedProblem, Status
 from ddbdiag.report import phrases
 from ddbdiag.report.verdict import INCOMPLETE, SIMULATED, Tone, VerdictText
-from ddbdiag.words import counted, dollars, duration, listed, number, percent
+from ddbdiag.words import counted, dollars, duration, listed, number, percent, sentence
 
 STATUSES: dict[Status, tuple[str, str]] = {
     "new": ("new", "It did not throttle in the period before."),
@@ -29,11 +29,15 @@ _NOT_TEXT = re.compile(r"[\W\d]|(true|false|(jan|feb|mar|apr|may|jun|jul|aug|sep
 
 def summary_text(review: Review) -> VerdictText:
     tone, title = _heading(review)
-    count: Counter[Status] = Counter(problem.status for problem in review.problems if problem.status != "unresolved")
+    count = Counter(problem.status for problem in review.problems)
     kinds = [f"{count[status]:,} {label}" for status, (label, _) in STATUSES.items() if count[status]]
-    sentences = _totals(review), f"Problems: {listed(kinds)}." if kinds else "", _coarseness(review)
+    sentences = _totals(review), f"By status: {listed(kinds)}." if kinds else "", _coarseness(review)
     remarks = INCOMPLETE if review.gaps else "", SIMULATED if review.simulated else ""
     return VerdictText(tone, title, " ".join(filter(None, sentences)), *remarks)
+
+
+def period(review: Review) -> str:
+    return duration((review.end - review.start).total_seconds() // 60)
 
 
 def _heading(review: Review) -> tuple[Tone, str]:
@@ -57,11 +61,13 @@ def _change(total: OwnerTotal) -> str:
 
 
 def _totals(review: Review) -> str:
-    total, period = review.total, duration((review.end - review.start).total_seconds() // 60)
+    total = review.total
     minutes, incidents = counted(total.current.throttled_minutes, "throttled minute"), total.current.incidents
     amount = f"{minutes} in {counted(incidents, 'incident')}" if incidents else "No throttling"
     if total.trend:
-        return f"{amount}, against {counted(total.previous.throttled_minutes, 'minute')} in the {period} before."
+        return (
+            f"{amount}, against {counted(total.previous.throttled_minutes, 'minute')} in the {period(review)} before."
+        )
     return f"{amount} seen. The two periods were not both seen in full, so their totals are not compared."
 
 
@@ -110,7 +116,7 @@ def fix_cost(problem: ReviewedProblem) -> str:
 
 
 def fix_text(problem: ReviewedProblem) -> str:
-    return f"{problem.lasting_fix.title.rstrip('.')}. {fix_cost(problem)}".strip() if problem.lasting_fix else ""
+    return f"{sentence(problem.lasting_fix.title)} {fix_cost(problem)}".strip() if problem.lasting_fix else ""
 
 
 def as_csv(review: Review) -> str:

@@ -11,12 +11,10 @@ import msgspec
 from msgspec.structs import replace
 
 from ddbdiag.model.diagnosis import Diagnosis
-from ddbdiag.model.finding import Incident, moment, urgency
+from ddbdiag.model.finding import Incident, moment
 from ddbdiag.report import html
-from ddbdiag.report.html import SiteNotice, SitePage
-from ddbdiag.report.page_clock import PageClock
-from ddbdiag.report.view import FindingView
-from ddbdiag.watch.alerts import Alert
+from ddbdiag.report.html import SitePage
+from ddbdiag.watch import index
 from ddbdiag.watch.files import INDEX, LATEST, LATEST_JSON, METRICS, foreign_files, page_of
 from ddbdiag.watch.reports import Reports
 from ddbdiag.watch.settings import CronSettings
@@ -25,7 +23,6 @@ from ddbdiag.watch.store.base import Store, StoreFailure
 from ddbdiag.watch.store.folder import FolderStore
 
 STALE_PASSES = 3
-MAX_HISTORY_ROWS = 1000
 WRITES_AT_ONCE = 8
 
 
@@ -49,13 +46,11 @@ class Site:
         self._settings, self._state, self._judged = settings, state, judged
         self._reports = Reports(settings, state, judged, details, store)
         self._store, self._local, self._published = store, local, published
-        self._now = int(judged.generated_at.timestamp())
-        self._stale_at = moment(self._now + STALE_PASSES * settings.schedule.every)
+        self._stale_at = moment(judged.generated_at.timestamp() + STALE_PASSES * settings.schedule.every)
         self._spared = foreign_files(local) if local and local is not store else []
         self._failures = {
             f"{name} in the --out folder is not ddbdiag's, so it was not replaced.": None for name in self._spared
         }
-        self._blindness = [notice for notice in state.alerts.notices if notice.kind == "blind"]
         self._broken: set[str] = set()
         self._rendering = threading.Lock()  # or each thread would compile the templates for itself
 
@@ -74,7 +69,11 @@ class Site:
             for write in writes + [pool.submit(self._write_incident, name) for name in due]:
                 write.result()
         if not only_incidents:
-            self._put(INDEX, self._index(report, undelivered + self.failures), self._published)
+            failures, notes = undelivered + self.failures, self._judged.notes
+            page = index.render(
+                self._settings, self._state, report, stale_at=self._stale_at, notes=notes, failures=failures
+            )
+            self._put(INDEX, page.encode(), self._published)
 
     def write_metrics(self, text: bytes) -> None:
         self._put(METRICS, text, self._published)
@@ -95,10 +94,8 @@ class Site:
     def _write_incident(self, name: str) -> None:
         record = self._state.records[name]
         own = self._reports.of_one(record)
-        blind = [one for one in self._blindness if own.gaps and record.incident.place_key.startswith(one.where)]
-        site = SitePage(
-            f"../{INDEX}", f"../{LATEST}", notices=_shown(blind[:1]), about_one=True, unwatched=not record.is_watched
-        )
+        blind = index.unseen(self._state, own, record.incident.place_key) if own.gaps else []
+        site = SitePage(f"../{INDEX}", f"../{LATEST}", notices=blind, about_one=True, unwatched=not record.is_watched)
         page = self._render(own, None if record.closed else self._stale_at, site)
         kept = self._put(page_of(name, "json"), msgspec.json.encode(own), self._store)
         if self._put(page_of(name), page, self._published) and kept:
@@ -106,7 +103,7 @@ class Site:
             record.published_to = self._published.address if self._published else ""
 
     def _write_latest(self, report: Diagnosis) -> None:
-        site = SitePage(INDEX, LATEST, page_of, _shown(self._blindness[:1]))
+        site = SitePage(INDEX, LATEST, page_of, index.unseen(self._state, report))
         self._put(LATEST, self._render(report, self._stale_at, site), self._published)
         self._put(LATEST_JSON, msgspec.json.encode(report), self._store if report.incidents else None)
 
@@ -132,29 +129,3 @@ class Site:
             if target.address not in self._broken:
                 self._broken.add(target.address)
                 self._failures[f"{error} The next pass tries again."] = None
-
-    def _index(self, report: Diagnosis, undelivered: list[str]) -> bytes:
-        clock, records = PageClock(self._settings.zone), self._reports.records()
-        current = sorted((record.incident for record in records if not record.closed), key=urgency)
-        history = sorted((record for record in records if record.closed), key=lambda record: -record.end)
-        unwatched = self._reports.records(watched=False)[:MAX_HISTORY_ROWS]
-        others = [one for one in self._state.alerts.notices if one.firing and one.kind not in ("blind", "unmatched")]
-        when_closed = replace(report, gaps=[])  # their ends were seen, whatever this pass cannot see
-        return html.page(
-            "index.html",
-            clock,
-            outcome=report,
-            stale_at=self._stale_at,
-            site=SitePage(INDEX, LATEST, page_of, _shown([*self._blindness, *others])),
-            current=[FindingView(report, incident, clock) for incident in current],
-            history=[FindingView(when_closed, record.incident, clock) for record in history[:MAX_HISTORY_ROWS]],
-            older=len(history[MAX_HISTORY_ROWS:]),
-            unwatched=[FindingView(report, record.incident, clock, unwatched=True) for record in unwatched],
-            notes=self._judged.notes,
-            undelivered=undelivered,
-            mutes={pattern: moment(until) for pattern, until in self._settings.mutes.items() if until > self._now},
-        ).encode()
-
-
-def _shown(notices: list[Alert]) -> list[SiteNotice]:
-    return [SiteNotice(one.title, one.text, moment(one.starts_at), one.kind == "blind") for one in notices]

@@ -13,8 +13,8 @@ from ddbdiag.model.snapshot import Snapshot
 from ddbdiag.report import phrases
 from ddbdiag.watch.alerts import Alert
 from ddbdiag.watch.scope import Scope
-from ddbdiag.watch.state import Record, State, joined
-from ddbdiag.window import DAY, HOUR, MINUTE, Window
+from ddbdiag.watch.state import Record, State
+from ddbdiag.window import DAY, HOUR, MINUTE, Window, joined
 
 BLIP_SECONDS = 2 * MINUTE
 RECENT_SECONDS = 8 * DAY  # older incidents say nothing of today's pauses and lengths

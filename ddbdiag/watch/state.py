@@ -1,7 +1,5 @@
 """What one pass leaves for the next. It holds no address of a destination and no key value. Times are epoch seconds."""
 
-from collections.abc import Iterable
-
 from msgspec import Struct, field
 
 from ddbdiag.model.finding import Incident, Severity
@@ -49,16 +47,6 @@ class Record(Struct, omit_defaults=True):
     @property
     def end(self) -> int:
         return self.incident.window.end
-
-
-def joined(spans: Iterable[Window], max_pause: int = 0) -> list[Window]:
-    runs: list[Window] = []
-    for start, end in sorted(spans):
-        if runs and start - runs[-1].end <= max_pause:
-            runs[-1] = Window(runs[-1].start, max(runs[-1].end, end))
-        else:
-            runs.append(Window(start, end))
-    return runs
 
 
 class Spending(Struct, frozen=True):

@@ -12,8 +12,8 @@ from ddbdiag.model.finding import CLOSING_MINUTES, ONGOING_SECONDS, SEVERITIES, 
 from ddbdiag.model.polling import REREAD_SECONDS
 from ddbdiag.model.snapshot import Snapshot, Table
 from ddbdiag.watch.scope import Scope
-from ddbdiag.watch.state import Record, joined
-from ddbdiag.window import MINUTE, Window, floor
+from ddbdiag.watch.state import Record
+from ddbdiag.window import MINUTE, Window, floor, joined
 
 QUIET_SECONDS = CLOSING_MINUTES * MINUTE
 CLOSED_SECONDS = QUIET_SECONDS + PUBLISHING_SECONDS  # the last of the quiet minutes must have been published too
@@ -134,8 +134,9 @@ def _let_time_pass(record: Record, table: Table | None, snapshot: Snapshot, scop
 
 
 def _without_bulk(incident: Incident) -> Incident:
-    """Enough for a message: up to the first remedy with a command, and no key value."""
+    """Enough for a message: up to the first remedy with a command, the lasting fix, and no key value."""
     enough = next((rank for rank, remedy in enumerate(incident.remedies, 1) if remedy.commands), 1)
-    remedies = [replace(remedy, terraform=[], cloudformation=[], cdk=[]) for remedy in incident.remedies[:enough]]
+    kept = (remedy for rank, remedy in enumerate(incident.remedies) if rank < enough or remedy.role == "lasting-fix")
+    remedies = [replace(remedy, terraform=[], cloudformation=[], cdk=[]) for remedy in kept]
     cause = [event for event in incident.events if event.led_to_it]
     return replace(incident, remedies=remedies, chart=None, checks=[], evidence=[], events=cause, hot_keys=None)

@@ -23,6 +23,7 @@ from tests.report.build import (
     saturated,
     use,
 )
+from tests.simulator import DAY, Surge
 from tests.watch.job import Job, capped, listening
 
 DESKTOP, PHONE = (1280, 800), (390, 844)
@@ -337,6 +338,33 @@ def test_crons_pages_are_one_site_on_a_phone(visit, monkeypatch, tmp_path):
     page.clock.set_system_time(made + timedelta(minutes=16))
     page.clock.fast_forward("00:30")
     expect(page.get_by_role("alert")).to_contain_text("check that the scheduled job still runs")
+    expect(page.locator("h1")).to_have_text("No pass since 4 Jan 21:00 GMT+9")
+
+
+def test_the_index_says_until_when_it_holds_and_its_filter_knows_dates_and_back(visit, monkeypatch, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    table = capped("orders", -640, -636).with_lane(
+        None, "write", surges=(Surge(400, -640, -636, repeats=23, every=720),)
+    )
+    with listening() as inbox:
+        job = Job(inbox, [table], notify=[], since="1h")
+        job.cloud.advance(-11 * DAY - 700)
+        job.run()
+        made = job.run(11 * DAY + 700).diagnosis.generated_at
+    still = visit(job.out / "index.html", PHONE, java_script_enabled=False)
+    expect(still.locator(".verdict.clear")).to_contain_text(
+        "No throttling This page is current until 4 Jan 2027 12:15 UTC."
+    )
+
+    page = visit(job.out / "index.html", PHONE, now=made)
+    rows = page.locator("#history li:visible")
+    assert rows.count() == 23 and page.evaluate("document.documentElement.scrollWidth") == PHONE[0]
+    assert page.locator("#history ol").evaluate("list => list.scrollHeight === list.clientHeight")
+    page.get_by_label("Filter the history").fill("4 Jan")
+    expect(rows).to_have_count(1)
+    rows.click()
+    page.go_back()
+    expect(rows).to_have_count(1 if page.get_by_label("Filter the history").input_value() else 23)
 
 
 def test_dark_is_for_screens_and_print_unfolds_the_detail(visit):

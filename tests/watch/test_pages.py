@@ -3,8 +3,13 @@
 import re
 from html import unescape
 
-from tests.support import refusing
+import ddbdiag
+from ddbdiag.report.review import summary_text
+from tests.simulator import DAY, LaneSpec, Surge, TableSpec
+from tests.support import refusing, signed_in
 from tests.watch.job import Job, capped
+
+SHOP = "222233334444"
 
 
 def read(job, name):
@@ -24,7 +29,7 @@ def test_while_passes_are_blind_every_page_says_since_when_and_none_says_ended(i
             assert "ddbdiag cannot see AWS, since 4 Jan 12:05 UTC" in read(job, name)
         for name in ("index.html", "latest.html"):
             assert read(job, name).startswith("Throttling when last seen")
-            assert "1 still going when last seen" in read(job, name)
+            assert "still going when last seen" in read(job, name)
         assert read(job, ongoing).startswith("One incident: ongoing when last seen")
     assert read(job, ended).startswith("One incident: ended")
     assert "critical ended carts" in read(job, "index.html")
@@ -53,3 +58,66 @@ def test_every_link_between_pages_leads_to_one(inbox):
         linked = {(page.parent / name).resolve() for name in re.findall(r'href="([^":#]+)["#]', page.read_text())}
         assert {"index.html", "latest.html"} <= {it.name for it in linked}
         assert linked <= pages
+
+
+def organisation(inbox, home, shop, **settings):
+    """Eleven accounts, of which the first two have these tables."""
+    job = Job(inbox, home, notify=[], organization_role="ddbdiag", **settings)
+    job.cloud.add(shop, account=SHOP)
+    for digit in range(1, 10):
+        job.cloud.add(account=f"55556666777{digit}")
+    return job
+
+
+def refuse(job, *accounts):
+    for account in accounts:
+        job.cloud.accounts[account].external_id = "secret"
+
+
+def test_an_incident_in_an_account_gone_dark_is_not_called_current(inbox):
+    job = organisation(inbox, [capped(end=-5)], [capped()])
+    job.run()
+    refuse(job, SHOP)
+    job.run(60)
+    for name in ("index.html", "latest.html"):
+        assert read(job, name).startswith("Throttling when last seen")
+        assert re.search(r"when last seen, at 4 Jan 11:5\d UTC. Newest data of what could be read", read(job, name))
+
+
+def test_rows_keep_their_account_when_sign_in_fails(inbox):
+    job = organisation(inbox, [capped()], [capped()])
+    job.run()
+    job.cloud.hook = refusing("GetCallerIdentity")
+    job.run(5)
+    for name in ("index.html", "latest.html"):
+        assert f"orders writes {SHOP}" in read(job, name) and f"orders writes {job.cloud.account}" in read(job, name)
+    assert f"{SHOP} (team-4444)" in read(job, "index.html")
+
+
+def test_the_heading_counts_the_rows_below_it_and_unseen_accounts_come_after_them(inbox):
+    job = organisation(inbox, [capped(), capped("carts", -40, -20), capped("users", -150, -120)], [])
+    refuse(job, *(f"55556666777{digit}" for digit in range(1, 5)))
+    job.run()
+    top, _, rest = read(job, "index.html").partition("4 of 11 accounts unseen, since")
+    assert "1 problem, still going." in top and "ongoing orders" in top and "carts" not in top
+    assert "not closed yet Writes on table carts. These" in rest and "ended carts" in rest and "cannot see" not in rest
+
+
+def test_the_index_reviews_its_own_history_as_review_does(inbox):
+    def daily(name, start, repeats, team):
+        job = Surge(400, start, start + 20, repeats=repeats)
+        return TableSpec(name, write=LaneSpec(100, (job,), maximum=200), on_demand=True, tags={"team": team})
+
+    tables = [daily("orders", 14 * DAY - 100, 13, "shop"), daily("ledger", 13 * DAY, 1, "payments")]
+    job = Job(inbox, tables, notify=[], owner_tag="team")
+    job.run()
+    assert "This history goes back to 4 Jan 2027 09:00 UTC" in read(job, "index.html")
+    job.run(DAY)
+    assert "unresolved orders" in read(job, "index.html") and "not compared" in read(job, "index.html")
+    job.run(13 * DAY)
+    with signed_in(job.cloud) as signed:
+        reviewed = ddbdiag.review(session=signed, owner_tag="team")
+    index, said = read(job, "index.html"), summary_text(reviewed)
+    assert f"The last 7 days: {said.title} {said.detail}" in index and "180 throttled minutes in 9 incidents" in index
+    assert index.index("unresolved orders writes shop") < index.index("new ledger writes payments")
+    assert index.count("Fix ") == 2
