@@ -142,10 +142,7 @@ def _of_scaling(own: LaneSearch, new: Limits) -> Iterator[str]:
     if own.today.scaling and own.today.scaling.suspended and not scaler.suspended:
         yield "Someone suspended auto scaling. Check that no migration or freeze depends on that."
     if new.schedules and not own.today.schedules:
-        yield (
-            "The schedule is in UTC, so move it if the peaks follow daylight saving. "
-            "Each return uses one of the day's 27 decreases."
-        )
+        yield "The schedule is in UTC, so move it if the peaks follow daylight saving."
     elif new.schedules == own.today.schedules != () and scaler != own.today.scaling and not scaler.pauses_schedules:
         actions = listed([action.name for action in new.schedules])
         yield f"A scheduled action will set the bounds again, so change {actions} too."
