@@ -12,7 +12,7 @@ from ddbdiag.collect.fleet import Fleet, Progress
 from ddbdiag.collect.inventory import Inventory
 from ddbdiag.collect.reader import Reader
 from ddbdiag.config import Config, Cron
-from ddbdiag.doctor import assumptions, readiness
+from ddbdiag.doctor import assumptions, readiness, replay
 from ddbdiag.doctor.check import CheckKind, Checkup, DoctorCheck, Result, ok, problem, unknown
 from ddbdiag.doctor.permissions import try_call
 from ddbdiag.doctor.sample import Sample
@@ -53,6 +53,7 @@ CHECKS: dict[str, tuple[CheckKind, Callable[[Sample], Result], list[str]]] = {
     "cloudtrail-lookup": ("assumption", assumptions.trail_lookup, ["cloudtrail:LookupEvents"]),
     "failed-conditions": ("assumption", assumptions.failed_conditions, METRICS),
     "hot-key-report": ("assumption", assumptions.hot_key_report, ["cloudwatch:GetInsightRuleReport"]),
+    "replay": ("assumption", replay.replay, LISTED_METRICS),
 }
 
 

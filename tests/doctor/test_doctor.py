@@ -162,6 +162,7 @@ def lose_keys(reply, _request):
         ("metrics-insights", editing("GetMetricData", relabel)),
         ("metrics-insights", editing("GetMetricData", lose_rows)),
         ("cloudtrail-lookup", editing("LookupEvents", lambda reply, _: reply["Events"].clear())),
+        ("replay", with_series("ProvisionedWriteCapacityUnits", lambda old: [2 * n for n in old])),
         ("prices", editing("GetProducts", lambda reply, _: reply["PriceList"].clear())),
         ("hot-key-report", editing("GetInsightRuleReport", refuse_a_day)),
         ("hot-key-report", editing("GetInsightRuleReport", lose_keys)),
@@ -170,6 +171,18 @@ def lose_keys(reply, _request):
 def test_an_account_that_breaks_an_assumption_is_told(check, hook):
     found = by_id([CAPPED, HELD_BACK, BUSY], hook)[check]
     assert found.outcome == "problem", found.message
+
+
+def test_the_replay_does_not_fit_a_table_that_throttles_below_its_capacity():
+    table = TableSpec("orders", write=LaneSpec(20, (Surge(100, -150, -90, "stray"),), capacity=500))
+    check = by_id([table])["replay"]
+    assert (check.outcome, check.figures["throttled_replayed"]) == ("problem", 0)
+
+
+def test_the_replay_follows_auto_scaling_and_leaves_a_hot_key_out():
+    hot = TableSpec("hot", write=LaneSpec(50, (Surge(1800, -150, -90, "hot"),), capacity=5000))
+    check = by_id([hot, SCALED])["replay"]
+    assert check.outcome == "ok" and SCALED.name in check.message and check.figures["capacity_seen"] > 200
 
 
 def test_a_slow_cloudtrail_is_a_problem(monkeypatch):
