@@ -29,9 +29,7 @@ class DeployedStack:
             return None
         with self._client() as client:
             try:
-                return client.call("GetTemplate", StackName=self.stack_id, TemplateStage="Processed").get(
-                    "TemplateBody"
-                )
+                return client.field("GetTemplate", "TemplateBody", StackName=self.stack_id, TemplateStage="Processed")
             except Unreadable as error:
                 if error.code != _NO_SUCH_STACK or self.stack_id != self.name:
                     raise

@@ -43,13 +43,13 @@ def audit_plan(snapshot: Snapshot, plan: Plan, config: Config, expect: float = 1
     gaps = [*plan.gaps, *unread_tables(plan, tables, snapshot), *judge.gaps]
     gaps += [Gap("plan-replay", warning.removesuffix(".")) for warning in snapshot.warnings]  # each bars an all-clear
     cost = _total(list(judge.costs.values()))
-    not_judged = [*plan.not_judged, *dict.fromkeys(judge.not_judged), *unjudged_traffic(snapshot, lanes, expect)]
+    not_judged = [*plan.not_judged, *judge.not_judged, *unjudged_traffic(snapshot, lanes, expect)]
     not_judged += unjudged_costs(lanes, config.prices) if cost else ()
     outcome = Audit(
         **outcome_fields(snapshot, judge.rules.faults, gaps),
         expect=expect,
         plan=PlanSummary(len(tables), plan.new_tables, plan.excluded_tables, cost),
-        not_judged=not_judged,
+        not_judged=list(dict.fromkeys(not_judged)),
         risks=[risk for risk, _ in found],
         resources=[],
     )

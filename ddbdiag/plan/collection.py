@@ -9,12 +9,12 @@ from ddbdiag.collect.fleet import Fleet, Progress
 from ddbdiag.collect.inventory import Inventory, describe
 from ddbdiag.collect.peaks import observe_hours, read_every_minute
 from ddbdiag.collect.reader import Reader
+from ddbdiag.collect.weeks import read_five_weeks
 from ddbdiag.config import Config
 from ddbdiag.model.changes import Plan, TableId
-from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Place
 from ddbdiag.model.snapshot import Snapshot
-from ddbdiag.plan.planned_lane import planned_tables
+from ddbdiag.plan.planned_lane import PlannedLane, planned_tables
 from ddbdiag.window import Window
 from ddbdiag.words import counted
 
@@ -38,12 +38,19 @@ def collect_planned(fleet: Fleet, window: Window, plan: Plan, expect: float, pro
     inventories.add(plan.tables)
     inventories.add(list(inventories.replicas(plan)))
     observed = fleet.each(lambda reader: observe_hours(reader, inventories.of[reader], window, fleet.config))
-    needed: dict[str, set[LaneSetup]] = defaultdict(set)
+    lanes: dict[str, list[PlannedLane]] = defaultdict(list)
     for planned in planned_tables(plan, list(observed.values()), fleet.now):
-        for lane in planned.lanes.values():
-            if lane.needs_minutes(expect):
-                needed[planned.observed.place.key].add(lane.source)
-    fleet.each(lambda reader: read_every_minute(reader, needed[reader.place.key], window))
+        lanes[planned.observed.place.key] += planned.lanes.values()
+
+    def read_closely(reader: Reader) -> None:
+        own = lanes[reader.place.key]
+        cut = {lane.source for lane in own if lane.is_cut and lane.source.use}
+        with reader.workers() as pool:
+            weeks = pool.submit(read_five_weeks, reader, [(setup.table, setup.lane) for setup in cut], window.start)
+            read_every_minute(reader, {lane.source for lane in own if lane.needs_minutes(expect)}, window)
+            weeks.result()
+
+    fleet.each(read_closely)
     return fleet.snapshot(window, list(observed.values()))
 
 

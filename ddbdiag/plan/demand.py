@@ -7,12 +7,13 @@ import numpy as np
 
 from ddbdiag.analysis.arrays import Values, zeroed
 from ddbdiag.analysis.series import lay_out
+from ddbdiag.analysis.weeks import weeks_of
 from ddbdiag.diagnose.judgement import JudgedEpisode
 from ddbdiag.model.place import Lane
 from ddbdiag.model.snapshot import LaneUse, Series
 from ddbdiag.plan.minutes import MinuteDemand
 from ddbdiag.plan.planned_lane import PlannedLane
-from ddbdiag.window import MINUTE, Window, ceil, floor
+from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
 
 MIN_SHARE_IN_MINUTES = 0.95  # of the hourly sums, which were read a moment apart
 
@@ -44,6 +45,22 @@ def demand_on(lane: PlannedLane, episodes: list[JudgedEpisode], window: Window, 
         inside = (slots >= 0) & (slots < len(rates))
         rates[slots[inside]] = np.fmax(rates[slots[inside]], wanted[inside])
     return MinuteDemand(grid.start, expect * rates, expect)
+
+
+def with_earlier_peak(lane: PlannedLane, demand: MinuteDemand) -> MinuteDemand | None:
+    """The demand from just before a higher peak of the last five weeks, if there was one before the window."""
+    use, weeks = lane.source.use, weeks_of(lane.source)
+    if not (
+        lane.is_cut and use and use.five_weeks and weeks and weeks.peak_at < demand.start and weeks.peak > demand.peak
+    ):
+        return None
+    grid = range(max(use.five_weeks.start, floor(weeks.peak_at - DAY, HOUR)), demand.start, MINUTE)
+    # Steps from hour to hour would be surges that never came.
+    hours = np.convolve(np.pad(zeroed(lay_out([use.five_weeks], grid)), (30, 29), "edge"), np.full(60, 1 / 60), "valid")
+    finer = lay_out([*use.earlier, *use.minutes], grid, 0)
+    return MinuteDemand(
+        grid.start, np.append(np.where(np.isnan(finer), hours, finer) / 60, demand.rates / demand.surge)
+    )
 
 
 def most_wanted(episodes: list[JudgedEpisode]) -> dict[Lane, float]:

@@ -48,7 +48,7 @@ def table_gaps(
     """`most_wanted` is the most that callers may have wanted of each lane that throttling held down."""
     indexes = {lane.index_name for lane in planned.lanes}
     reasons: list[_Reason] = [
-        ("plan-table", f"{change.address} changes index {change.index_name}, which is not there. Make the plan again")
+        ("plan-table", f"{change.address} changes index {change.index_name}, which is not there")
         for change in planned.own.changes
         if change.index_name not in indexes and not change.inherited and change.setting in ("capacity", "maximum")
     ]
@@ -69,8 +69,7 @@ def _is_switched_by_hand(planned: PlannedTable) -> bool:
 def _lane_reasons(lane: PlannedLane, demand: MinuteDemand | None, most: float, expect: float) -> Iterator[_Reason]:
     for change in lane.unknown:
         why = f"{change.attribute} of {change.address} is unknown before the {lane.front_end.deploy}, or cannot be read"
-        hint = ". Give both maximums, with -1 for none" if change.setting == "maximum" else ""
-        yield "plan-unknown", why + hint
+        yield "plan-unknown", f"{why}. {lane.front_end.advice('limit', change, lane.of_table).detail}".rstrip(". ")
     if not demand:
         if lane.changes or expect > 1:
             yield "plan-replay", "its traffic or its capacity today is not known"

@@ -13,8 +13,16 @@ def unjudged_traffic(snapshot: Snapshot, lanes: list[PlannedLane], expect: float
     yield from idle_tables(lane.setup for lane in lanes)
     if new := sorted({lane.setup.name for lane in lanes if lane.is_new}):
         yield f"the reads of the new {shortened(listed(new), 200)}, and the real spread of the keys there"
-    if any(expect > 1 or (lane.changes and lane.may_tighten) for lane in lanes):
-        yield "hot keys, spikes inside a minute and peaks outside the window"
+    for lane in lanes:
+        if lane.setup.today and not lane.removal and 0 < (lane.planned.units("warm") or 0) < lane.setup.today.warm:
+            yield f"whether AWS takes a warm throughput for {lane.setup.table.name} that is below today's"
+    cut = [lane.source.use for lane in lanes if lane.is_cut and lane.source.use]
+    if cut or expect > 1:
+        has_weeks = cut and all(use.five_weeks for use in cut)
+        peaks = (
+            "short peaks before the window, and any over five weeks ago" if has_weeks else "peaks outside the window"
+        )
+        yield f"hot keys, spikes inside a minute{',' if has_weeks else ' and'} {peaks}"
         if snapshot.start < snapshot.taken_at - MINUTES_KEPT_SECONDS:
             yield "short peaks over 15 days ago, of which CloudWatch keeps only longer sums"
 

@@ -113,6 +113,10 @@ class PlannedLane:
         return not all(map(self._eases_scaling, self.changes))
 
     @property
+    def is_cut(self) -> bool:
+        return bool(self.removal or (self.changes and self.may_tighten))
+
+    @property
     def turning_points(self) -> list[int]:
         """The moments after the deploy at which a schedule of today's or of the plan's starts, ends or fires once."""
         schedules, now = [*self.today.schedules.values(), *self.planned.schedules.values()], self.setup.taken_at

@@ -16,6 +16,7 @@ from tests import support
 from tests.diagnose.test_no_false_all_clear import HIDINGS, THROTTLING
 from tests.plan.plans import (
     ACCOUNT,
+    INDEX,
     POLICY,
     REPLACE,
     TABLE,
@@ -23,6 +24,7 @@ from tests.plan.plans import (
     change,
     check,
     index,
+    index_resource,
     maximum,
     plan,
     policy,
@@ -34,7 +36,7 @@ from tests.plan.plans import (
 )
 from tests.plan.scaling_cases import NIGHT_JOB
 from tests.plan.test_places import OTHER, WEST, declared, refusing
-from tests.simulator import Cloud
+from tests.simulator import Cloud, Surge
 from tests.support import NOW
 
 ORDERS = [writing("orders", 60)]
@@ -177,3 +179,22 @@ def test_traffic_that_is_not_known_is_a_gap():
 def test_deleting_a_quiet_table_of_unknown_size_is_a_gap():
     audit = check([writing("orders", 0)], plan(change(TABLE, "orders", table("orders"), None)))
     assert audit.verdict == "incomplete" and "item count" in audit.gaps[0].why
+
+
+MONTH_END = (Surge(90, -20 * 1440, -20 * 1440 + 120),)
+
+
+def test_a_cut_is_held_against_five_weeks():
+    tables = [writing("orders", 3, 200, surges=MONTH_END)]
+    (risk,) = check(tables, plan(updated("orders", 200, write_capacity=10))).risks
+    (span,) = risk.plan.throttled
+    assert risk.cause == "plan-throttles" and abs(span.start.timestamp() - (NOW - 20 * 86_400)) < 3600
+    assert "five weeks" in passing_line(check(tables, plan(updated("orders", 200, write_capacity=150))))
+
+
+def test_an_index_that_is_read_once_a_month_is_in_use():
+    spec = writing("orders", 9, indexed=True)
+    monthly = replace(spec.indexes[0], read=replace(spec.indexes[0].read, surges=MONTH_END))
+    resource = change(INDEX, "by_day", index_resource("orders", 100), None)
+    (risk,) = check([replace(spec, indexes=(monthly,))], plan(updated("orders"), resource)).risks
+    assert (risk.cause, risk.severity, risk.address) == ("plan-deletes-index", "warning", resource["address"])

@@ -147,6 +147,11 @@ HARMLESS = {
     "the same import": (FIXED, template(table(TableName=IMPORTED)), template(table(90, TableName=IMPORTED))),
     "another service": (FIXED, template(), template(None, scaling(ScalableDimension="ecs:service:DesiredCount"))),
     "a new table's scaling": (FIXED, template(), template(None, {"New": table(1)} | scaling(1, 2, of="New"))),
+    "a new table that may not come": (
+        FIXED,
+        template(),
+        template(None, {"New": table(more={"Condition": "Big"})}, Conditions={"Big": {"Fn::Equals": [IMPORTED, "x"]}}),
+    ),
     "retained scaling": (
         SCALED,
         template(table(), {name: part | RETAINED for name, part in scaling().items()}),
@@ -208,6 +213,13 @@ def test_a_finding_points_at_its_construct_and_its_advice_passes():
 
 def test_a_capacity_for_a_table_that_was_switched_by_hand_is_a_gap():
     assert update([ON_DEMAND], template(table()), template(table(10))).verdict == "incomplete"
+
+
+def test_the_passing_line_names_what_cloudformation_may_not_do():
+    capped_at = table(0, OnDemandThroughput={"MaxWriteRequestUnits": 90})
+    cooled = table(0, WarmThroughput={"WriteUnitsPerSecond": 10})
+    line = passing_line(update([writing("orders", 60, None, maximum=90)], template(capped_at), template(cooled)))
+    assert "really clears the maximum" in line and "warm throughput for orders that is below" in line
 
 
 def replicated():

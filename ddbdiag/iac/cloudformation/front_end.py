@@ -69,7 +69,7 @@ class CloudFormation:
             return ToolAdvice(_BOTH_ARE_SENT)
         if isinstance(origin, Origin) and change.setting in ("table-deleted", "refused"):
             how = f'(yourTable.node.defaultChild as cdk.CfnResource).overrideLogicalId("{origin.logical_id}");'
-            code = {"cdk": [how]} if origin.is_cdk and origin.type == TABLE else {}
+            code = {"cdk": [how]} if origin.is_cdk else {}
             return ToolAdvice(steps=[Step(f"give it back the logical id {origin.logical_id}", code)])
         if isinstance(origin, Origin) and origin.is_seed:
             return ToolAdvice(f"It runs on {change.attribute} until its auto scaling exists.")

@@ -12,6 +12,7 @@ CDK_REPLICA = "Custom::DynamoDBReplica"
 AMPLIFY_TABLE = "Custom::AmplifyDynamoDBTable"
 NESTED_STACKS = {"AWS::CloudFormation::Stack": "TemplateURL", "AWS::Serverless::Application": "Location"}
 READ_TYPES = {TABLE, GLOBAL_TABLE, SIMPLE_TABLE, TARGET, POLICY, CDK_REPLICA, *NESTED_STACKS}
+CDK_PATH, CDK_PARAMETER = "aws:cdk:path", "BootstrapVersion"
 
 # Lists, each with the property that tells its items apart.
 INDEXES = "GlobalSecondaryIndexes", "IndexName"

@@ -9,7 +9,7 @@ from ddbdiag.errors import CannotRun
 from ddbdiag.iac.attribute import Unresolved
 from ddbdiag.iac.cloudformation.assembly import StackUpdate
 from ddbdiag.iac.cloudformation.front_end import CloudFormation
-from ddbdiag.iac.cloudformation.properties import AMPLIFY_TABLE, NESTED_STACKS, READ_TYPES
+from ddbdiag.iac.cloudformation.properties import AMPLIFY_TABLE, CDK_PARAMETER, NESTED_STACKS, READ_TYPES
 from ddbdiag.iac.cloudformation.resolver import NOT_DEPLOYED, Resolver, holds_secret
 from ddbdiag.iac.cloudformation.resources import Placed, StackResource
 from ddbdiag.iac.cloudformation.template import Template, parse_template
@@ -59,10 +59,10 @@ class _Parameters(NamedTuple):
 
 def read_stacks(stacks: list[StackUpdate], find: Callable[[str, str | None, str | None], Deployed]) -> Plan:
     """`find` takes a stack's name, account and Region."""
-    is_cdk = any("aws:cdk:path" in found.metadata for stack in stacks for found in stack.template.resources.values())
+    front_end = CloudFormation(any(stack.template.is_cdk for stack in stacks))
 
     def compare(stack: StackUpdate) -> Plan:
-        plan, parameters = Plan(CloudFormation(is_cdk)), stack.parameters
+        plan, parameters = Plan(front_end), stack.parameters
         kept = stack.template.parameters.keys() - parameters.keys()
         try:
             deployed = find(stack.name, stack.account, stack.region)
@@ -71,7 +71,7 @@ def read_stacks(stacks: list[StackUpdate], find: Callable[[str, str | None, str 
             plan.gaps.append(Gap("plan-partial", f"stack {stack.name}: {error}".removesuffix(".")))
         return plan
 
-    whole = Plan(CloudFormation(is_cdk))
+    whole = Plan(front_end)
     with ThreadPoolExecutor(STACKS_AT_ONCE) as pool:
         for plan in pool.map(compare, stacks):
             whole.extend(plan)
@@ -122,13 +122,14 @@ class _Comparison:
 
     def _take_resources(self, declared_before: _Resources, declared_after: _Resources, is_whole: bool) -> None:
         """Unless the new template `is_whole`, a resource that it lacks may still be there."""
+        before = {name: old for name, old in declared_before.items() if old.exists(if_unknown=bool(old.physical_id))}
+        after = {}
         for name, new in declared_after.items():
-            old = declared_before.get(name)
-            if isinstance(new.condition, Unresolved) and not (old and old.condition == new.condition):
+            is_same = name in declared_before and declared_before[name].condition == new.condition
+            if new.exists(if_unknown=name in before or not is_same):
+                after[name] = new
+            if name in before and isinstance(new.condition, Unresolved) and not is_same:
                 self._plan.gaps.append(Gap("plan-unknown", f"the condition of {new.address} cannot be worked out"))
-        before, after = (
-            {name: found for name, found in side.items() if found.exists} for side in (declared_before, declared_after)
-        )
         added = [new for name, new in after.items() if name not in before]
         for name, old in before.items():
             for table_id, change in old.settings():
@@ -197,4 +198,4 @@ def _has_inputs(template: Template, parameters: _Parameters) -> bool:
     """Whether a deploy of the same template could change something. The CDK's own parameter reaches no resource."""
     stored = {name for name, found in template.parameters.items() if found.type.startswith(_IN_PARAMETER_STORE)}
     has_nested = any(found.type in NESTED_STACKS for found in template.resources.values())
-    return bool(has_nested or template.parameters.keys() - parameters.kept or stored - {"BootstrapVersion"})
+    return bool(has_nested or template.parameters.keys() - parameters.kept or stored - {CDK_PARAMETER})

@@ -57,7 +57,7 @@ class StackResource:
 
     @property
     def address(self) -> str:
-        return str(self.definition.metadata.get("aws:cdk:path", self.logical_id)).removesuffix("/Resource")
+        return str(self.definition.metadata.get(properties.CDK_PATH, self.logical_id)).removesuffix("/Resource")
 
     @cached_property
     def values(self) -> Attribute:
@@ -69,10 +69,9 @@ class StackResource:
     def condition(self) -> object:
         return self.resolver.condition(self.definition.condition) if self.definition.condition else "true"
 
-    @property
-    def exists(self) -> bool:
-        """Under a condition that is unknown, it does if it is deployed. Another service's scaling does not count."""
-        holds = self.condition == "true" or (self.condition != "false" and bool(self.physical_id))
+    def exists(self, if_unknown: bool) -> bool:
+        """Whether its condition holds. Another service's auto scaling does not count."""
+        holds = self.condition == "true" or (self.condition != "false" and if_unknown)
         if holds and self.type in (TARGET, POLICY):
             return "dynamodb" in (self._target[1] or str(self.values)).lower()
         return holds
@@ -126,7 +125,7 @@ class StackResource:
     def origin(self, path: Path) -> Origin:
         regions = [step.value for step in path if isinstance(step, ListItem) and step.name == REPLICAS[0]]
         region = next((region for region in regions if region != self.home.region), None)
-        return Origin(self.definition.type, self.logical_id, path, "aws:cdk:path" in self.definition.metadata, region)
+        return Origin(self.definition.type, self.logical_id, path, self.resolver.template.is_cdk, region)
 
     def _change(self, setting: Setting, path: Path, value: SettingValue, **fields: Any) -> Change:
         origin = self.origin(path)

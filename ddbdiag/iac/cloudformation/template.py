@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from msgspec import Raw, Struct
 
 from ddbdiag.errors import CannotRun
 from ddbdiag.files import read_at_most
-from ddbdiag.iac.cloudformation.properties import NESTED_STACKS, READ_TYPES
+from ddbdiag.iac.cloudformation.properties import CDK_PARAMETER, CDK_PATH, NESTED_STACKS, READ_TYPES
 
 MAX_TEMPLATE_BYTES = 5 * 10**6  # CloudFormation takes 1 MB, once comments and local code are gone
 MAX_VALUES, MAX_DEPTH, MAX_STACKS = 500_000, 100, 2_500
@@ -36,7 +37,7 @@ class Definition(Struct, rename="pascal"):
     metadata: dict[str, Any] = {}
 
 
-class Template(Struct, rename="pascal"):
+class Template(Struct, rename="pascal", dict=True):
     """Every scalar is text. `nested` has the templates that are at hand, by their stack's logical id.
 
     `is_partial` is that a loop or an include adds resources, and `has_macro` that any of it may be rewritten.
@@ -49,6 +50,10 @@ class Template(Struct, rename="pascal"):
     nested: dict[str, "Template"] = {}
     is_partial: bool = False
     has_macro: bool = False
+
+    @cached_property
+    def is_cdk(self) -> bool:
+        return CDK_PARAMETER in self.parameters or any(CDK_PATH in own.metadata for own in self.resources.values())
 
 
 class _HasResources(Struct, rename="pascal"):

@@ -11,7 +11,7 @@ from ddbdiag.iac.terraform.configuration import within_module
 from ddbdiag.iac.terraform.tables import NO_MAXIMUM, WARM_BLOCK
 from ddbdiag.iac.tree import Expression, paragraphs
 from ddbdiag.model.changes import Change, ChangeKind, Sides, Step, TableChanges, ToolAdvice
-from ddbdiag.model.settings import Setting
+from ddbdiag.model.settings import UNKNOWN, Setting
 from ddbdiag.words import listed
 
 _MOVE = "If it only has a new address, add a moved block."
@@ -59,6 +59,8 @@ class Terraform:
             case "index-rebuilt" if lowers_warm:
                 why = f"Terraform rebuilds an index whose {WARM_BLOCK} falls, and reads a side that is left out as 0."
                 return ToolAdvice(why, steps=[_keep_warm(change, table)])
+            case "limit" if (change.setting, change.value) == ("maximum", UNKNOWN):
+                return ToolAdvice("Give both maximums, with -1 for none.")
             case "capacity-reset":
                 return _leave_to_scaling(change)
             case "scaling-lost":
