@@ -8,7 +8,7 @@ from ddbdiag.api.request import FilePath, Request
 from ddbdiag.errors import BadUsage, CannotRun, NoSuchTable
 from ddbdiag.explain.answer import answer_from
 from ddbdiag.explain.explanation import Explanation, from_text_alone, reconciled
-from ddbdiag.explain.lookup import Lookup, sign_in_advice, without_case_globs
+from ddbdiag.explain.lookup import Lookup, sign_in_advice
 from ddbdiag.explain.sources import read_all
 from ddbdiag.model.coverage import Coverage, Gap
 from ddbdiag.model.snapshot import Snapshot
@@ -24,14 +24,14 @@ def explain(text: object, files: Sequence[FilePath], offline: bool, request: Req
         return from_text_alone(answer)
     from ddbdiag.diagnose.diagnosis import diagnose
 
-    lookup = Lookup(answer, request.config, "tables" in request.given, request.zone)
+    lookup = Lookup(answer, reading.excerpts, request.config, "tables" in request.given, request.zone)
     request.config = lookup.config
     try:
         snapshot = _observe(request, lookup)
     except NoSuchTable as error:
         if error.patterns - lookup.if_missing.keys():  # the user's own choice, and not the text's
             raise
-        snapshot = _unread(without_case_globs(str(error)), list(lookup.if_missing.values()))
+        snapshot = _unread(lookup.without_patterns(str(error)), list(lookup.if_missing.values()))
     except BadUsage:
         raise
     except CannotRun as error:

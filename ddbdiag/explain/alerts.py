@@ -68,7 +68,7 @@ def _tag(key: str) -> re.Pattern[str]:
 _TABLE = re.compile(_tag("(?:dimension)?table[_ ]?name|table").pattern + rf"|:table/({TABLE_NAME.pattern})", re.I)
 _INDEX = _tag("(?:global_?secondary_?)?index_?name")
 _REGION = re.compile(r"(?<![\w-])([a-z]{2,4}(?:-[a-z]{2,4})?-(?:north|south|east|west|central){1,2}-\d)(?![\w-])")
-_ACCOUNT = re.compile(r"(?i)(?:account(?:[_ .]?id)?\W{1,8}|arn:[a-z-]+:\w+:[\w-]*:)(\d{12})(?!\d)")
+ACCOUNT_ID = re.compile(r"(?i)(?:account(?:[_ .]?id)?\W{1,8}|arn:[a-z-]+:\w+:[\w-]*:)(\d{12})(?!\d)")
 _LABELLED_TIME = re.compile(
     r"(?i)\b(?:starts_?at|active_?at|state_?change_?time|timestamp|time|date|since"
     r"|(?:started|triggered|opened|activated|created|fired)(?:[ _]?(?:at|on))?)\b\W{1,8}?(?=(\w.{0,59}))"
@@ -122,7 +122,7 @@ class _Alerts:
         self._marks = list(_STATE.finditer(text)) if ALERT_WORDS.search(self._lower) else []
         # The words of a title may come before its mark, so an alert begins where that line does.
         self._starts = [max(text.rfind("\n", 0, mark.start()), mark.start() - 80) for mark in self._marks]
-        self._tables, self._regions, self._accounts = map(self._find, (_TABLE, _REGION, _ACCOUNT))
+        self._tables, self._regions, self._accounts = map(self._find, (_TABLE, _REGION, ACCOUNT_ID))
         self._times = [found for found in self._find(_LABELLED_TIME) if timestamp_at_start(found.value)]
         # A table that is named again without its index, as in a title, is still that index's.
         self._indexes: dict[object, str] = {}

@@ -177,7 +177,7 @@ def _mentions(reading: Reading) -> Iterator[tuple[NamedTable, int, bool]]:
     for alarm, count in reading.alarms.most_common():
         if alarm.table:
             yield NamedTable(alarm.table, alarm.region, alarm.account), count, bool(alarm.firing)
-    if not reading.reasons:
+    if not any(cited.table or cited.region for cited in reading.reasons):  # no reason has its own ARN
         yield from ((NamedTable(*arn), 1, True) for arn in reading.excerpts.table_arns())
 
 

@@ -33,8 +33,8 @@ class SimulatedCaller:
         self.spec, self.api, self.arrivals = spec, api, arrivals
         self.behaviour = spec.behaviour.start(spec.units * spec.batch, spec.batch)
         self.is_pool = isinstance(spec.behaviour, WorkersSpec)
-        self._unsplit = math.inf if spec.kind == "even" else 0 if spec.kind == "stray" else spec.keys * partition
-        self.ceiling, self._hot_minutes = self._unsplit, 0
+        self.ceiling = math.inf if spec.kind == "even" else 0 if spec.kind == "stray" else spec.keys * partition
+        self.first_ceiling = self.ceiling
         # The fields of SimulatedWork, for each minute in which more happened than the usual work being served.
         self.minutes: dict[int, tuple[float, ...]] = {}
         # The current second's offer and the part of it under the ceiling, and then the current minute's totals.
@@ -67,10 +67,6 @@ class SimulatedCaller:
     def close_minute(self, minute: int, wanted: float) -> None:
         tally = self.behaviour
         self.minutes[minute] = wanted, self._served, tally.late, max(0, tally.undone), tally.waiting, tally.refused
-        if self.over_ceiling and (split := self.spec.split):
-            self._hot_minutes += 1
-            splits = min(split.times, self._hot_minutes // split.minutes)
-            self.ceiling = self._unsplit * (2**splits if split.doubles else 1 + splits)
         self._served = self.over_ceiling = self.held_by_lane = tally.late = tally.undone = tally.refused = 0
 
     @cached_property
@@ -82,7 +78,7 @@ class SimulatedCaller:
         rows = np.zeros((len(SimulatedWork._fields), high - low))
         rows[:2] = self.arrivals.usual(low, high)
         work = SimulatedWork(*rows)
-        if (share := min(early_share, self._unsplit / (self.spec.rate or 1))) < 1:
+        if (share := min(early_share, self.first_ceiling / (self.spec.rate or 1))) < 1:
             early = slice(max(0, first_run - low))
             work.served[early] *= share
             work.undone[early] = work.wanted[early] - work.served[early]

@@ -130,5 +130,5 @@ def _count_events(table: TableSpec, front: Limiter, minute: int, held: ByLimit, 
     counts += [(limiter, limit, units / limiter.lane.units) for (limiter, limit), units in delayed.items()]
     for limiter, limit, count in counts:
         limiter.count(minute, None, count)
-        if limit and table.per_cause_metrics:
+        if limit:
             limiter.count(minute, limit, count)

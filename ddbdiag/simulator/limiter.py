@@ -177,10 +177,8 @@ class Limiter:
         bounds = self.scaling.minimum, self.scaling.maximum
         capacity = min(max(wanted, bounds[0]), bounds[1])
         if capacity != self.capacity:
-            failed = self.scaling.failing and capacity > self.capacity
-            self.activities.append(ScalingRecord(minute, trigger, "failed" if failed else "done", capacity, bounds))
-            if not failed:
-                self._set_capacity(minute, capacity)
+            self.activities.append(ScalingRecord(minute, trigger, "done", capacity, bounds))
+            self._set_capacity(minute, capacity)
         elif wanted > bounds[1] and not (self.activities and self.activities[-1].outcome == "at-maximum"):
             self.activities.append(ScalingRecord(minute, trigger, "at-maximum", capacity, bounds))
 

@@ -37,15 +37,6 @@ class Surge:
 
 
 @dataclass(frozen=True)
-class SplitSpec:
-    """After each `minutes` of throttling, at most `times` in all, a hot key's partitions double or gain one."""
-
-    minutes: int = 10
-    doubles: bool = True
-    times: int = FOREVER
-
-
-@dataclass(frozen=True)
 class CallerSpec:
     """One program's traffic on a lane. A call has `batch` items of `units` each; a Query or Scan returns `items`.
 
@@ -67,12 +58,7 @@ class CallerSpec:
     seed: int = 0
     kind: Placement = "even"
     keys: int = 1
-    split: SplitSpec | None = None
     sample: Literal["call", "item"] = "call"
-
-    def __post_init__(self) -> None:
-        if any(surge.kind not in ("even", self.kind) for surge in self.surges):
-            raise ValueError(f"Set `kind` on the caller {self.name!r}, not on its surges.")
 
 
 @dataclass(frozen=True)
@@ -84,7 +70,6 @@ class ScalingSpec:
     target: float | None = USUAL_SCALING_TARGET
     delay: int = 3
     suspended: bool = False
-    failing: bool = False
     scale_in: bool = True
 
 
@@ -187,7 +172,6 @@ class TableSpec:
     changes: tuple[ChangeSpec, ...] = ()
     attempts: int = 4
     echo: Literal["none", "total", "cause"] = "none"
-    per_cause_metrics: bool = True
     quota: int = DEFAULT_TABLE_QUOTA
     growth: tuple[int, float] = (FOREVER, 1)
     created: int = -400 * DAY

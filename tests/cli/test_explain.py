@@ -186,6 +186,9 @@ def alarm(metric, namespace="AWS/DynamoDB", account=ACCOUNT, **dimensions):
         error(CAPPED, "events", region="us-east-1", account=OTHER),
         f"{CAP_MESSAGE} on {arn('events', region='us-east-1', account=OTHER)}",
         alarm("WriteThrottleEvents", account=OTHER, TableName="events"),
+        f"{CAP_MESSAGE}\nresource: {arn('events', region='us-east-1', account=OTHER)}",
+        f"arn:aws:lambda:us-east-1:{OTHER}:function:save failed on table events: {CAP_MESSAGE}",
+        json.dumps({"errorMessage": CAP_MESSAGE, "tableName": "events", "recipientAccountId": OTHER}),
         alarm("WriteThrottleEvents", account=OTHER),
         alarm("refused", "Shop", account=OTHER, table="events"),
     ],
@@ -216,7 +219,14 @@ def test_of_two_accounts_only_the_one_that_is_signed_in_to_is_diagnosed(explain,
 def test_a_missing_table_is_named_in_its_own_partition(region, partition):
     with signed_in(Cloud(NOW, [TableSpec("carts")], region=region)) as session:
         (warning,) = api.explain(error(HOT, "gone", region=region, partition=partition), session=session).warnings
+        (without_region,) = api.explain(alarm("WriteThrottleEvents", TableName="gone"), session=session).warnings
     assert f"arn:{partition}:dynamodb:{region}:" in warning and "--profile" not in warning
+    assert "No table matches 'gone'" in without_region and "--profile" not in without_region
+
+
+def test_a_caller_in_another_account_may_use_a_table_of_this_one(explain):
+    text = f"arn:aws:lambda:us-east-1:{OTHER}:function:save as arn:aws:iam::{ACCOUNT}:role/writer: {CAP_MESSAGE}"
+    assert answered(explain, text)["incidents"][0]["table"] == "events"
 
 
 @pytest.mark.parametrize("table", ["events", "stock"])

@@ -6,10 +6,8 @@ from ddbdiag.simulator.cloud import HOME_ACCOUNT, session
 from ddbdiag.simulator.spec import (
     DAY,
     FOREVER,
-    CallerSpec,
     IndexSpec,
     LaneSpec,
-    SplitSpec,
     Surge,
 )
 from tests.simulator.behaviours import AdaptiveSpec, QueueSpec
@@ -19,7 +17,16 @@ from tests.simulator.cloudtrail import TrailNoiseSpec
 from tests.simulator.region import Lags
 from tests.simulator.s3 import SimulatedObject
 from tests.simulator.simulation import Simulation, simulate
-from tests.simulator.spec import USER_AGENTS, ChangeSpec, ScalingSpec, ScheduleSpec, TableSpec, TroubleSpec
+from tests.simulator.spec import (
+    USER_AGENTS,
+    CallerSpec,
+    ChangeSpec,
+    ScalingSpec,
+    ScheduleSpec,
+    SplitSpec,
+    TableSpec,
+    TroubleSpec,
+)
 from tests.simulator.wire import AwsError, Call
 from tests.simulator.writes import with_writes
 

@@ -1,5 +1,6 @@
-"""A lane that also takes up scheduled actions, and changes of mode, maximum, warm throughput and scaling."""
+"""A lane with what the demo's lack: schedules, any change, scaling that fails, and partitions that split."""
 
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 
@@ -9,6 +10,31 @@ from ddbdiag.simulator.limiter import ScalingRecord
 
 
 class Limiter(limiter.Limiter):
+    def __init__(self, table, *rest):
+        super().__init__(table, *rest)
+        self._per_cause_metrics, self._hot_minutes = table.per_cause_metrics, Counter()
+
+    def count(self, minute, limit, events):
+        if self._per_cause_metrics or not limit:
+            super().count(minute, limit, events)
+
+    def close_minute(self, minute, units):
+        super().close_minute(minute, units)
+        for caller in self.callers:
+            # The callers that stand for a lane's own traffic are the demo's, which never split.
+            if caller.over_ceiling and (split := getattr(caller.spec, "split", None)):
+                self._hot_minutes[caller] += 1
+                splits = min(split.times, self._hot_minutes[caller] // split.minutes)
+                caller.ceiling = caller.first_ceiling * (2**splits if split.doubles else 1 + splits)
+
+    def _scale(self, minute, wanted, trigger):
+        bounds = self.scaling.minimum, self.scaling.maximum
+        capacity = min(max(wanted, bounds[0]), bounds[1])
+        if self.scaling.failing and capacity > self.capacity:
+            self.activities.append(ScalingRecord(minute, trigger, "failed", capacity, bounds))
+        else:
+            super()._scale(minute, wanted, trigger)
+
     def planned_actions(self, table, earliest, until):
         changed = table
         for change in sorted(table.changes, key=lambda change: change.at):

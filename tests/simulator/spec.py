@@ -17,6 +17,24 @@ USER_AGENTS = {
 
 
 @dataclass(frozen=True)
+class SplitSpec:
+    """After each `minutes` of throttling, at most `times` in all, a hot key's partitions double or gain one."""
+
+    minutes: int = 10
+    doubles: bool = True
+    times: int = FOREVER
+
+
+@dataclass(frozen=True)
+class CallerSpec(spec.CallerSpec):
+    split: SplitSpec | None = None
+
+    def __post_init__(self) -> None:
+        if any(surge.kind not in ("even", self.kind) for surge in self.surges):
+            raise ValueError(f"Set `kind` on the caller {self.name!r}, not on its surges.")
+
+
+@dataclass(frozen=True)
 class ScheduleSpec:
     """Sets the scaling bounds at `at` and, with `every`, at that interval before and after."""
 
@@ -31,6 +49,7 @@ class ScheduleSpec:
 class ScalingSpec(spec.ScalingSpec):
     schedules: tuple[ScheduleSpec, ...] = ()
     schedules_suspended: bool = False
+    failing: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,6 +81,7 @@ class TroubleSpec:
 class TableSpec(spec.TableSpec):
     troubles: tuple[TroubleSpec, ...] = ()
     items: int | None = None
+    per_cause_metrics: bool = True
 
     def with_lane(self, index: str | None, operation: Operation, **fields: Any) -> "TableSpec":
         lane: dict[str, Any] = {operation: replace(self.lane(index, operation), **fields)}
