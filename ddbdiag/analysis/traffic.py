@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from ddbdiag.analysis.pricing import LanePrice
 from ddbdiag.dynamodb.limits import PARTITION_UNITS, USUAL_SCALING_TARGET
+from ddbdiag.dynamodb.prices import HOURS_A_MONTH
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 
@@ -16,13 +17,30 @@ BindingName = Literal["capacity", "scaling maximum", "maximum", "warm throughput
 class PastThrottling(NamedTuple):
     """What the diagnosis found on a lane. `cause` is that of its worst incident that today's settings would not stop.
 
-    `demand` is the peak that callers wanted, which counts the writes that another lane held back.
+    `demand` is the peak that callers wanted, which counts the writes that another lane held back. `carried_since` is
+    what a lane whose partition was full has served since without throttling, if that was a rise as large.
     """
 
     events: int = 0
     demand: float = 0
     cause: str | None = None
     harmful: bool = False
+    carried_since: float | None = None
+
+
+class TableSaving(NamedTuple):
+    """`lane` is the one that saves most."""
+
+    lane: Lane
+    usd_a_month: float
+    changes_mode: bool
+
+
+class SearchedCosts(NamedTuple):
+    """What the search made of a table's weeks: each lane's dollars a month today, and the best saving."""
+
+    today: dict[Lane, float]
+    saving: TableSaving | None
 
 
 @dataclass(eq=False)
@@ -34,6 +52,7 @@ class LaneTraffic:
     expect: float
     price: LanePrice
     throttling: PastThrottling
+    searched: SearchedCosts | None = None
 
     @cached_property
     def peak(self) -> float | None:
@@ -101,7 +120,43 @@ class LaneTraffic:
 
     @cached_property
     def usd_a_month(self) -> float | None:
+        if self.searched:
+            return self.searched.today.get(self.setup.lane)
         return self.price.a_month(self.setup.today) if self.setup.today else None
+
+    @cached_property
+    def standing_units(self) -> int:
+        today = self.setup.today
+        return replace(today, scaling=self.setup.least_scaling).at_once if today and today.provisioned else 0
+
+    @property
+    def idle_cost(self) -> float | None:
+        if self.peak is None:
+            return None
+        return HOURS_A_MONTH * self.price.provisioned_hour(max(0, self.standing_units - 2 * self.expect * self.peak))
+
+    @property
+    def cost_of_low_target(self) -> float | None:
+        if not (today := self.setup.today) or not today.scaling or self.usd_a_month is None:
+            return None
+        usual = replace(today, scaling=replace(today.scaling, target=USUAL_SCALING_TARGET))
+        return self.usd_a_month - (self.price.a_month(usual) or 0)
+
+    @cached_property
+    def table_saving(self) -> TableSaving | None:
+        """The search's. Where the table's weeks were not read, a cautious estimate from the window."""
+        if self.searched:
+            return self.searched.saving
+        if self is not (first := next(iter(self.peers.values()))):
+            return first.table_saving
+        tuned = {lane: max(peer.idle_cost or 0, peer.cost_of_low_target or 0) for lane, peer in self.peers.items()}
+        switched = {
+            lane: peer.usd_a_month - peer.usd_a_month_in_other_mode
+            for lane, peer in self.peers.items()
+            if peer.usd_a_month is not None and peer.usd_a_month_in_other_mode is not None
+        }
+        best = max([tuned, switched] if len(switched) == len(tuned) else [tuned], key=lambda by: sum(by.values()))
+        return TableSaving(max(best, key=best.__getitem__), sum(best.values()), best is switched)
 
     @cached_property
     def usd_a_month_in_other_mode(self) -> float | None:

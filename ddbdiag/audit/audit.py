@@ -1,76 +1,114 @@
 """An audit's risks, ranked, and the use of every lane."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ddbdiag.analysis.traffic import LaneTraffic
-from ddbdiag.audit.caveats import caveats as caveats
-from ddbdiag.audit.caveats import idle_tables, undecided_peaks, unknown_prices, unseen_keys
+from ddbdiag.audit.caveats import caveats, idle_tables, undecided_peaks, unknown_prices, unseen_keys
 from ddbdiag.audit.charts import use_chart
 from ddbdiag.audit.launch import plan_launch
-from ddbdiag.audit.risks import TableRisks, rounded_share
+from ddbdiag.audit.risks import Entry, TableRisks, rounded_share
 from ddbdiag.audit.thresholds import peak_thresholds
 from ddbdiag.config import Config
 from ddbdiag.diagnose.judgement import judge_table, rule_runner
 from ddbdiag.model.diagnosis import Audit, ResourceUse
 from ddbdiag.model.finding import SEVERITIES, Risk
-from ddbdiag.model.lane_setup import setups_of
+from ddbdiag.model.lane_setup import LaneSetup, setups_of
 from ddbdiag.model.snapshot import Snapshot
 from ddbdiag.outcome.fields import outcome_fields
 from ddbdiag.outcome.verdict import with_verdict
 from ddbdiag.window import HOUR, Window
-from ddbdiag.words import listed, shortened
+from ddbdiag.words import counted, listed, shortened
 
 MAX_CHARTS = 200
+LEAST_USD_TO_MENTION = 25  # a month, of a table whose savings were not searched for
 
 
 def audit(snapshot: Snapshot, config: Config, expect: float = 1) -> Audit:
-    rules, tables = rule_runner(config), list[TableRisks]()
+    rules, totals = rule_runner(config), _Totals()
+    found, launching = list[Entry](), list[tuple[TableRisks, list[Entry]]]()
+    # One table at a time, since the working of thousands would not fit in memory.
     for observed in snapshot.observed:
-        for table in observed.tables:
+        for table in (table for table in observed.tables if table.settings):
             episodes = judge_table(snapshot, observed, table, rules, config)
-            tables.append(TableRisks(setups_of(observed, table, snapshot.taken_at), episodes, rules, config, expect))
-    lanes = [traffic for table in tables for traffic in table.traffic.values()]
-    by_table = [(table, table.risks()) for table in tables]
-    found = [entry for _, entries in by_table for entry in entries]
+            judged = TableRisks(setups_of(observed, table, snapshot.taken_at), episodes, rules, config, expect)
+            found += (entries := judged.risks())
+            totals.add(list(judged.traffic.values()), [risk for risk, _ in entries])
+            if expect > 1 and entries:
+                launching.append((judged, entries))
     found.sort(key=lambda entry: most_urgent_first(entry[0]))
-    unreported = list(_throttling_without_risk(lanes, found))
-    found, launch = plan_launch(by_table, expect, config) if expect > 1 else (found, None)
+    found, launch = plan_launch(launching, expect, config) if expect > 1 else (found, None)
     for risk, traffic in found[:MAX_CHARTS]:
-        risk.chart = use_chart(traffic, Window(snapshot.start, snapshot.end))
-    outcome = _outcome(snapshot, lanes, [risk for risk, _ in found], rules.faults, config, expect)
+        risk.chart = use_chart(traffic, Window(snapshot.start, snapshot.end), bool(risk.saving_usd_a_month))
+    for choice in filter(None, (risk.choice for risk, _ in found[MAX_CHARTS:])):
+        choice.chart = None
+    outcome = _outcome(snapshot, totals, [risk for risk, _ in found], rules.faults, config, expect)
     outcome.launch = launch if found else None
-    outcome.warnings += unreported
     return with_verdict(outcome)
-
-
-def _outcome(
-    snapshot: Snapshot, lanes: list[LaneTraffic], risks: list[Risk], faults: set[str], config: Config, expect: float
-) -> Audit:
-    setups, thresholds = [traffic.setup for traffic in lanes], peak_thresholds(config, expect)
-    outcome = Audit(
-        **outcome_fields(snapshot, faults, undecided_peaks(setups, thresholds)),
-        expect=expect,
-        not_judged=[*idle_tables(setups), *unseen_keys(setups, thresholds)],
-        saving_usd_a_month=round(sum(risk.saving_usd_a_month or 0 for risk in risks), 2),
-        risks=risks,
-        resources=[_use(traffic) for traffic in lanes if traffic.peak is not None],
-    )
-    if risks:
-        outcome.not_judged += unknown_prices(setups, config.prices)
-    outcome.notes += caveats(snapshot, {source for traffic in lanes for source in traffic.price.sources})
-    return outcome
 
 
 def most_urgent_first(risk: Risk) -> tuple[int, float, float, str]:
     return -SEVERITIES.index(risk.severity), -(risk.saving_usd_a_month or 0), -(risk.peak_utilization or 0), risk.id
 
 
-def _throttling_without_risk(lanes: list[LaneTraffic], found: list[tuple[Risk, LaneTraffic]]) -> Iterator[str]:
-    """A rule that is switched off may hide a finding, but it cannot make the verdict an all-clear."""
-    reported = {traffic for risk, traffic in found if risk.severity != "info"}
-    unreported = (traffic for traffic in lanes if traffic.throttling.harmful and traffic not in reported)
-    if names := sorted({traffic.setup.table.name for traffic in unreported}):
-        yield f"No rule in force reports the throttling on {shortened(listed(names), 200)}. Run ddbdiag diagnose."
+class _Totals:
+    """What is kept of every table. Dollars are by what they pay for, so that replicas count what they share once."""
+
+    def __init__(self) -> None:
+        self.resources, self.price_sources = list[ResourceUse](), set[str]()
+        self.spend, self.savings = dict[object, float](), dict[object, float]()
+        self.unreported, self.unsearched = set[str](), 0
+
+    def add(self, lanes: list[LaneTraffic], risks: list[Risk]) -> None:
+        reported = {risk.lane for risk in risks if risk.severity != "info"}
+        for traffic in lanes:
+            setup = traffic.setup
+            self.price_sources.update(traffic.price.sources)
+            self.spend[_identity(setup, setup.shared_with), setup.lane] = traffic.usd_a_month or 0
+            self.resources += [] if traffic.peak is None else [_use(traffic)]
+            if traffic.throttling.harmful and setup.lane not in reported:
+                self.unreported.add(setup.table.name)
+        if saving := sum(risk.saving_usd_a_month or 0 for risk in risks):
+            self.savings[_identity(setup, setup.other_regions)] = saving
+        if not lanes[0].searched and sum(traffic.usd_a_month or 0 for traffic in lanes) >= LEAST_USD_TO_MENTION:
+            self.unsearched += 1
+
+
+def _identity(setup: LaneSetup, replicas: Iterable[str]) -> str:
+    place = setup.observed.place
+    return " ".join([place.account, setup.table.name, *sorted([place.region, *replicas])])
+
+
+def _outcome(
+    snapshot: Snapshot, totals: _Totals, risks: list[Risk], faults: set[str], config: Config, expect: float
+) -> Audit:
+    def setups() -> Iterator[LaneSetup]:
+        for observed in snapshot.observed:
+            yield from (
+                one for table in observed.tables for one in setups_of(observed, table, snapshot.taken_at).values()
+            )
+
+    thresholds = peak_thresholds(config, expect)
+    outcome = Audit(
+        **outcome_fields(snapshot, faults, undecided_peaks(setups(), thresholds)),
+        expect=expect,
+        not_judged=[*idle_tables(setups()), *unseen_keys(setups(), thresholds)],
+        saving_usd_a_month=round(sum(totals.savings.values()), 2) if expect == 1 else 0,
+        spend_usd_a_month=round(sum(totals.spend.values()), 2),
+        risks=risks,
+        resources=totals.resources,
+    )
+    if risks:
+        outcome.not_judged += unknown_prices(setups(), config.prices)
+    if totals.unreported:  # a rule that is switched off may hide a finding, but cannot make the verdict an all-clear
+        names = shortened(listed(sorted(totals.unreported)), 200)
+        outcome.warnings.append(f"No rule in force reports the throttling on {names}. Run ddbdiag diagnose.")
+    if totals.unsearched and expect == 1:
+        outcome.notes.append(
+            f"Five weeks were read only of the tables with most at stake, and not of {counted(totals.unsearched, 'other')} "
+            "that could hold a saving. `ddbdiag audit TABLE` reads them of any table."
+        )
+    outcome.notes += caveats(snapshot, totals.price_sources)
+    return outcome
 
 
 def _use(traffic: LaneTraffic) -> ResourceUse:

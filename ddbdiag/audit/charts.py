@@ -7,22 +7,36 @@ from ddbdiag.analysis.traffic import LaneTraffic
 from ddbdiag.model.finding import Chart
 from ddbdiag.outcome.charts import RATE, MinuteTrace, draw
 from ddbdiag.window import HOUR, Window, ceil, floor
+from ddbdiag.words import dollars
+
+MAX_PANELS, LEAST_COST_SHARE = 3, 0.1
 
 
-def use_chart(traffic: LaneTraffic, window: Window) -> Chart:
-    """An audit's week, by the hour."""
+def use_chart(traffic: LaneTraffic, window: Window, of_saving: bool) -> Chart:
+    """An audit's week, by the hour. A saving is the whole table's, so it shows the lanes that cost most."""
+    hours, lanes = range(floor(window.start, HOUR), ceil(window.end, HOUR), HOUR), [traffic]
+    if of_saving:
+        dearest = sorted(traffic.peers.values(), key=lambda lane: -(lane.usd_a_month or 0))[:MAX_PANELS]
+        lanes = [
+            lane for lane in dearest if (lane.usd_a_month or 0) >= LEAST_COST_SHARE * (dearest[0].usd_a_month or 0)
+        ]
+    panels = [_panel(lane, hours, window.end, of_saving) for lane in lanes]
+    return draw(hours.start, slice(0, len(hours)), panels, HOUR)
+
+
+def _panel(traffic: LaneTraffic, hours: range, end: int, of_saving: bool) -> tuple[str, str, list[MinuteTrace]]:
     setup, use = traffic.setup, traffic.setup.use
-    hours = range(floor(window.start, HOUR), ceil(window.end, HOUR), HOUR)
     average = lay_out([use.hourly] if use else [], hours) / HOUR
-    average[-1] *= HOUR / max(60, window.end - hours[-1])  # the last hour is not over
+    average[-1] *= HOUR / max(60, end - hours[-1])  # the last hour is not over
     busiest = np.fmax.reduce([average, *(lay_out([peaks], hours) for peaks in (use.hourly_peaks if use else ()))])
     label = "Highest rate seen in each hour" if use and use.busiest else "Hourly average"
-    lines: list[MinuteTrace] = [(label, "consumed", busiest)]
+    title, lines = f"{setup.lane.operation.title()}s on {setup.name}", list[MinuteTrace]([(label, "consumed", busiest)])
+    name, units = traffic.binding or ("", 0)
+    if of_saving:
+        title += f", at {dollars(traffic.usd_a_month or 0)} a month"
+        name, units = "paid for around the clock", traffic.standing_units
     if traffic.expect != 1:
         lines.append((f"At {traffic.expect:g} times the traffic", "demand", traffic.expect * busiest))
-    if traffic.binding:
-        name, units = traffic.binding
+    if units:
         lines.append((f"{name.capitalize()} today", "limit", np.full(len(hours), float(units))))
-    return draw(
-        hours.start, slice(0, len(hours)), [(f"{setup.lane.operation.title()}s on {setup.name}", RATE, lines)], HOUR
-    )
+    return title, RATE, lines

@@ -1,12 +1,16 @@
-"""One table's risks. What has throttled is taken from the diagnosis, and never sized from what it was allowed."""
+"""One table's risks and its saving. What has throttled is taken from the diagnosis, and every size from the search."""
 
 import math
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ddbdiag.analysis.arrays import median, peak, zeroed
 from ddbdiag.analysis.pricing import LanePrice
-from ddbdiag.analysis.traffic import LaneTraffic, PastThrottling
+from ddbdiag.analysis.traffic import LaneTraffic, PastThrottling, SearchedCosts, TableSaving
 from ddbdiag.config import Config
 from ddbdiag.diagnose.incident import demand_of
 from ddbdiag.diagnose.judgement import JudgedEpisode
@@ -21,10 +25,12 @@ from ddbdiag.outcome.severity import risk_severity
 from ddbdiag.remedies.advice import TableAdvice
 from ddbdiag.remedies.since import is_already_fixed
 from ddbdiag.remedies.sizing_input import SizingInput
+from ddbdiag.window import HOUR, Window
 
-HEADROOM = 1.5  # brings the peak to two thirds of the limit, clear of the rules' 80%
-WHOLE_TABLE_SAVING, HOT_KEY_RISK = "cheaper-mode", "near-partition-limit"
+SEARCHED_SAVING, HOT_KEY_RISK = "table_saving", "near-partition-limit"
 HELD_DOWN = "Not replayed: this table has throttled for a cause that hides its true demand, or that no setting cures."
+
+Entry = tuple[Risk, LaneTraffic]
 
 
 def rounded_share(share: float | None) -> float | None:
@@ -41,56 +47,79 @@ class TableRisks:
         expect: float,
     ) -> None:
         self._rules, self._config, self._expect = rules, config, expect
-        self._episodes = sorted(episodes, key=lambda it: (SEVERITIES.index(it.severity), it.episode.events.sum()))
-        self._unfixed = [judged for judged in self._episodes if not is_already_fixed(judged.sizing)]
-        self._worst = {judged.sizing.setup.lane: judged for judged in self._unfixed}
+        self._episodes = sorted(episodes, key=lambda one: (SEVERITIES.index(one.severity), one.episode.events.sum()))
+        self._worst = {one.sizing.setup.lane: one for one in self._episodes if not is_already_fixed(one.sizing)}
+        first = next(iter(setups.values()))
+        self.advice = TableAdvice(first, [judged.sizing for judged in episodes], config)
+        is_searched = expect == 1 and first.use and first.use.five_weeks and first.table_today
+        self._saving = self.advice.saving() if is_searched else None
+        searched = self._searched_costs() if is_searched else None
         self.traffic: dict[Lane, LaneTraffic] = {}
         for lane, setup in setups.items():
             price = LanePrice(setup, config.prices)
-            self.traffic[lane] = LaneTraffic(setup, self.traffic, expect, price, self._past_throttling(lane))
+            self.traffic[lane] = LaneTraffic(setup, self.traffic, expect, price, self._past_throttling(lane), searched)
 
-    @cached_property
-    def advice(self) -> TableAdvice:
-        setup = next(iter(self.traffic.values())).setup
-        return TableAdvice(setup, [judged.sizing for judged in self._episodes], self._config, self._expect)
-
-    def risks(self) -> list[tuple[Risk, LaneTraffic]]:
-        """For each lane the one risk with the highest priority, or else whatever is worth knowing about its cost."""
-        raised: list[tuple[LaneTraffic, RuleEvaluation, SizingInput]] = []
+    def risks(self) -> list[Entry]:
+        """For each lane the one risk with the highest priority, or else what is worth knowing, and then any saving."""
+        found, savings = list[Entry](), list[Entry]()
         for traffic in self.traffic.values():
-            matched = [it for it in self._rules.evaluate("risk", self._rules.signals("risk", traffic)) if it.matched]
-            raised += [(traffic, it, self._sizing(traffic, it)) for it in _leading(matched)]
-        found = [(self._risk(traffic, it, sizing), traffic) for traffic, it, sizing in raised]
-        kept = _best_savings([risk for risk, _ in found if risk.saving_usd_a_month])
-        return [(risk, traffic) for risk, traffic in found if not risk.saving_usd_a_month or risk in kept]
+            signals = self._rules.signals("risk", traffic)
+            matched = [evaluation for evaluation in self._rules.evaluate("risk", signals) if evaluation.matched]
+            entries = [(self._risk(traffic, evaluation), traffic) for evaluation in _leading(matched)]
+            found += (entry for entry in entries if not entry[0].saving_usd_a_month)
+            own = (entry for entry in entries if entry[0].saving_usd_a_month)
+            savings += sorted(own, key=lambda entry: -(entry[0].saving_usd_a_month or 0))[:1]
+        return found + savings if all(self._leaves_a_saving(risk) for risk, _ in found) else found
 
     def unsized_cause(self, lane: Lane) -> RuleEvaluation | None:
         """The cause of throttling that would recur on this lane, where its demand is hidden or no setting cures it."""
         worst = self._worst.get(lane)
         return worst.lead.cause if worst and not worst.peaks else None
 
+    def _searched_costs(self) -> SearchedCosts:
+        today, saving = self.advice.search.today, self._saving
+        best = saving and TableSaving(saving.lane, saving.usd_a_month, saving.option.is_on_demand != today.is_on_demand)
+        return SearchedCosts({lane: trial.usd_a_month for lane, trial in today.trials.items()}, best)
+
+    def _leaves_a_saving(self, risk: Risk) -> bool:
+        """A saving must neither repeat this risk's fix nor take it back. Leaving on-demand is a choice apart."""
+        if not (risk.choice and (fix := self.advice.search.fix_for(risk.lane))):
+            return True
+        keeps_the_fix = self._saving and fix.changes.items() < self._saving.option.changes.items()
+        return bool(keeps_the_fix or (self._saving and self.advice.search.today.is_on_demand))
+
     def _past_throttling(self, lane: Lane) -> PastThrottling:
         own = [judged for judged in self._episodes if judged.sizing.setup.lane == lane]
         peaks = [judged.sizing.peak or 0 for judged in own]
-        peaks += [it.sizing.companions[lane][1] for it in self._episodes if lane in it.sizing.companions]
-        worst = self._worst.get(lane)
-        return PastThrottling(
-            events=round(sum(judged.episode.events.sum() for judged in own)),
-            demand=max(peaks, default=0),
-            cause=worst.lead.cause.id if worst else None,
-            harmful=bool(worst and worst.severity != "info"),
-        )
+        peaks += [judged.sizing.companions[lane][1] for judged in self._episodes if lane in judged.sizing.companions]
+        events, demand = round(sum(judged.episode.events.sum() for judged in own)), max(peaks, default=0)
+        if not (worst := self._worst.get(lane)):
+            return PastThrottling(events, demand)
+        return PastThrottling(events, demand, worst.lead.cause.id, worst.severity != "info", self._carried_since(own))
 
-    def _incident_behind(self, traffic: LaneTraffic, evaluation: RuleEvaluation) -> JudgedEpisode | None:
-        return self._worst.get(traffic.setup.lane) if evaluation.rule.remedies_of_cause else None
+    def _carried_since(self, episodes: list[JudgedEpisode]) -> float | None:
+        """A busier time of day proves nothing about one partition, so the traffic has to have risen as it did then."""
+        lane, wanted = episodes[0].sizing.setup.lane, [judged.lead.facts.peaks for judged in episodes]
+        if not all(wanted) or any(judged.lead.facts.phase.limit != "key-range" or judged.peaks for judged in episodes):
+            return None
+        if not (searched := self.advice.search.lanes.get(lane)):
+            return None
+        demand, least = searched.demand, max(peaks.low for peaks in wanted if peaks)
+        start, end = min(one.episode.start for one in episodes), max(one.episode.end for one in self._episodes)
+        usual = median(demand.served[demand.minutes_of(Window(start - HOUR, start))]) or 0
+        served = zeroed(demand.served)
+        risen = served - sliding_window_view(np.pad(served, (60, 0), "edge"), 61).min(axis=1)
+        proving = np.where((served >= least) & (risen >= least - usual), served, np.nan)
+        return peak(proving[demand.minutes_of(Window(end, end)).start :])
 
-    def _sizing(self, traffic: LaneTraffic, evaluation: RuleEvaluation) -> SizingInput:
-        setup, headroom = traffic.setup, max(HEADROOM, self._config.headroom)
-        if evaluation.rule.severity == "info" or evaluation.id == HOT_KEY_RISK or traffic.peak is None:
-            return SizingInput(setup=setup, limit=None, peak=None, headroom=headroom)
-        if judged := self._incident_behind(traffic, evaluation):
-            return replace(judged.sizing, urgent=False, ongoing=False, harmless=False)
-        return SizingInput(setup=setup, limit=None, peak=max(1, self._expect * traffic.peak), headroom=headroom)
+    def _sizing(self, traffic: LaneTraffic, evaluation: RuleEvaluation, judged: JudgedEpisode | None) -> SizingInput:
+        """Nothing is urgent in an audit, so the lasting fix leads. A launch gets one change for the whole table."""
+        sizing = SizingInput(setup=traffic.setup, limit=None, peak=None, headroom=self._config.headroom)
+        if judged:
+            sizing = replace(judged.sizing, urgent=False, ongoing=False, harmless=False)
+        elif evaluation.rule.severity != "info" and evaluation.id != HOT_KEY_RISK and traffic.peak is not None:
+            sizing.peak = max(1, traffic.peak)
+        return sizing if self._expect == 1 else replace(sizing, peak=None, only_on_demand_helps=False)
 
     def _at_launch(self, evaluation: RuleEvaluation) -> RuleEvaluation:
         """A hot key grows with the rest of the traffic, and so needs more shards."""
@@ -100,51 +129,49 @@ class TableRisks:
                 signals[name] = float(math.ceil(self._expect * value))
         return replace(evaluation, signals=signals)
 
-    def _risk(self, traffic: LaneTraffic, evaluation: RuleEvaluation, sizing: SizingInput) -> Risk:
-        setup, evidence, judged = traffic.setup, evidence_of(evaluation), self._incident_behind(traffic, evaluation)
-        advisers = [*map(self._at_launch, judged.rules_in_play if judged else ()), evaluation]
-        ranked = self.advice.remedies(sizing, advisers)
-        has_fix = self._expect == 1 and any(remedy.role == "lasting-fix" for remedy in ranked.remedies)
+    def _risk(self, traffic: LaneTraffic, evaluation: RuleEvaluation) -> Risk:
+        setup, rule, place = traffic.setup, evaluation.rule, traffic.setup.observed.place
+        judged = self._worst.get(setup.lane) if rule.remedies_of_cause else None
         utilization = traffic.key_utilization if evaluation.id == HOT_KEY_RISK else traffic.utilization
-        reached = self._expect * (utilization or 0) >= 1
-        if judged:
-            evidence.insert(0, f"{judged.lead.cause.rule.title}. {headline_of(judged.lead.cause)}")
-            reached |= judged.severity == "critical"
-        place, today = setup.observed.place, ranked.replay_today
-        fields, saving = finding_fields(setup, evaluation, self._config), evaluation.amount(evaluation.rule.saving)
-        if reached and evaluation.rule.title_if_reached:
-            fields["title"] = evaluation.rule.title_if_reached
-        return Risk(
-            **fields,
-            saving_usd_a_month=round(saving, 2) if saving and saving > 0 else None,
+        is_proven = self._expect == 1 and traffic.throttling.carried_since
+        reached = self._expect * (utilization or 0) >= 1 or bool(judged and judged.severity == "critical")
+        risk = Risk(
+            **finding_fields(setup, evaluation, self._config),
+            saving_usd_a_month=round(max(0, evaluation.amount(rule.saving) or 0), 2) or None,
             id=stable_id(place.account, place.region, setup.table.name, *setup.lane, evaluation.id),
-            severity=risk_severity(evaluation.rule.severity, reached),
+            severity=risk_severity(rule.severity, reached and not (judged and is_proven)),
             headline=headline_of(evaluation),
-            avoid=advisers[0].say(advisers[0].rule.avoid),
-            evidence=evidence,
+            avoid=evaluation.say(rule.avoid),
+            evidence=evidence_of(evaluation),
             checks=[evaluation.check()],
-            remedies=ranked.remedies,
-            choice=choice_of(self.advice, setup.lane) if has_fix else None,
-            demand=demand_of(judged) if judged else None,
-            replay_today=today if today and today.works is not None else None,
             peak_utilization=rounded_share(utilization),
             expected_utilization=rounded_share(utilization and self._expect * utilization),
         )
+        if reached and rule.title_if_reached:
+            risk.title = rule.title_if_reached
+        if rule.saving == SEARCHED_SAVING and self._saving:
+            risk.remedies, risk.choice = [self._saving.remedy], choice_of(self.advice, risk.lane, self._saving.option)
+        else:
+            self._advise(risk, traffic, evaluation, judged)
+        return risk
+
+    def _advise(
+        self, risk: Risk, traffic: LaneTraffic, evaluation: RuleEvaluation, judged: JudgedEpisode | None
+    ) -> None:
+        advisers = [*map(self._at_launch, judged.rules_in_play if judged else ()), evaluation]
+        risk.remedies, today, _ = self.advice.remedies(self._sizing(traffic, evaluation, judged), advisers)
+        if any(remedy.role == "lasting-fix" for remedy in risk.remedies):
+            risk.choice = choice_of(self.advice, risk.lane)
+        if judged:
+            cause = judged.lead.cause
+            risk.evidence.insert(0, f"{cause.rule.title}. {headline_of(cause)}")
+            risk.avoid, risk.demand = advisers[0].say(cause.rule.avoid), demand_of(judged)
+            risk.replay_today = today if today and today.works is not None else None
 
 
 def _leading(matched: list[RuleEvaluation]) -> list[RuleEvaluation]:
     """A hot key stands beside the first other risk, since no setting that cures the one cures the other."""
     serious = [evaluation for evaluation in matched if evaluation.rule.severity != "info"]
     of_settings = [evaluation for evaluation in serious if evaluation.id != HOT_KEY_RISK]
-    return [evaluation for evaluation in serious if evaluation not in of_settings[1:]] or matched
-
-
-def _best_savings(savings: list[Risk]) -> list[Risk]:
-    """Those that add up: the largest for each lane, or else a change of the whole table's mode if that saves more."""
-
-    def total(risks: list[Risk]) -> float:
-        return sum(risk.saving_usd_a_month or 0 for risk in risks)
-
-    by_size = sorted(savings, key=lambda risk: total([risk]))
-    by_lane = {risk.lane: risk for risk in by_size if risk.cause != WHOLE_TABLE_SAVING}
-    return max(list(by_lane.values()), [risk for risk in savings if risk.cause == WHOLE_TABLE_SAVING], key=total)
+    savings = [evaluation for evaluation in matched if evaluation.rule.saving and evaluation not in serious]
+    return [evaluation for evaluation in serious + savings if evaluation not in of_settings[1:]] if serious else matched

@@ -16,7 +16,7 @@ from ddbdiag.window import DAY, MINUTE
 
 WIDE_OUTAGE_TABLES = 40
 LONG_WINDOW_SECONDS = 2 * DAY  # someone who asks about days is choosing settings, and not ending an outage
-LEAST_USD, LEAST_SHARE = 10, 0.15  # of a saving; below any rule's, since hours give only a rough figure
+LEAST_USD, LEAST_SHARE = 20, 0.15  # of a saving; below any rule's, since hours give only a rough figure
 MAX_SMALL_TABLES = 150
 PRICES = BUILT_IN["standard"]  # they only rank
 
@@ -25,6 +25,7 @@ class _Stake(NamedTuple):
     throttle_events: float
     is_near_limit: bool
     usd_a_month: float
+    may_be_unused: bool
 
 
 def for_diagnosis(tables: list[Table], were_named: bool = False, seconds: int = 0) -> list[Table]:
@@ -65,9 +66,14 @@ def _stake(observed: Observed, table: Table, now: int, thresholds: PeakThreshold
     costs = [_costs_an_hour(setup) for setup in setups]
     today, on_demand, scaled = (HOURS_A_MONTH * sum(lane[mode] for lane in costs) for mode in range(3))
     saving = today - min(on_demand, scaled)
-    unread_index = any(setup.lane.index_name and not any(setup.hourly_rates or [1]) for setup in setups)
-    is_worth_a_look = saving >= max(LEAST_USD, LEAST_SHARE * today) or (unread_index and today >= LEAST_USD)
-    return _Stake(_throttle_events(table), is_near_limit, max(saving, 1) if is_worth_a_look else 0)
+    is_worth_a_look = saving >= max(LEAST_USD, LEAST_SHARE * today)
+    return _Stake(_throttle_events(table), is_near_limit, saving if is_worth_a_look else 0, _may_be_unused(table))
+
+
+def _may_be_unused(table: Table) -> bool:
+    """Whether the table or one of its indexes is not read, and in the table's case not written either."""
+    idle = {use.lane for use in table.use if not any(use.hourly.values)}
+    return len(idle) == len(table.use) or any(index and operation == "read" for index, operation in idle)
 
 
 def _costs_an_hour(setup: LaneSetup) -> tuple[float, float, float]:

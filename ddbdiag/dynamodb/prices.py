@@ -10,6 +10,7 @@ from ddbdiag.dynamodb.limits import Operation
 TableClass = Literal["standard", "infrequent_access"]
 Price = Annotated[float, Meta(ge=0, le=1_000)]
 
+GB_MONTH_USD = {"standard": 0.25, "infrequent_access": 0.10}  # of storage, in us-east-1
 HOURS_A_MONTH = 730
 CLOUDWATCH_METRIC_USD = 0.00001
 

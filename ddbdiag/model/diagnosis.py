@@ -134,7 +134,8 @@ class Diagnosis(Outcome, kw_only=True):
 class Audit(Outcome, kw_only=True):
     """Risks are ranked by urgency. `expect` is the multiple of the observed peak that was tested.
 
-    `not_judged` has a phrase for each thing that the verdict does not speak for.
+    `not_judged` has a phrase for each thing that the verdict does not speak for. `spend_usd_a_month` is what
+    the throughput of the tables costs today, and is None for a plan.
     """
 
     expect: float = 1.0
@@ -142,6 +143,7 @@ class Audit(Outcome, kw_only=True):
     launch: Launch | None = None
     not_judged: list[str] = []
     saving_usd_a_month: float = 0
+    spend_usd_a_month: float | None = None
     risks: list[Risk]
     resources: list[ResourceUse]
 

@@ -78,6 +78,11 @@ def resource(finding: Finding) -> str:
     return f"{finding.operation.title()}s on {index}table {finding.table}"
 
 
+def total_saving(audit: Audit) -> str:
+    spend = f", of the {dollars(audit.spend_usd_a_month)} that throughput costs" if audit.spend_usd_a_month else ""
+    return f"about {dollars(audit.saving_usd_a_month)} a month in all{spend}"
+
+
 def size_heading(outcome: Outcome) -> str:
     if not isinstance(outcome, Audit):
         return "Throttled for"

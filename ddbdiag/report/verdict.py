@@ -183,7 +183,7 @@ def _of_risks(audit: Audit) -> str:
         return f"{serious}." if serious else ""
     information = f"{counted(count['info'], 'finding')} for information"
     if audit.saving_usd_a_month:
-        information += f", which could save about {dollars(audit.saving_usd_a_month)} a month in all"
+        information += f", which could save {phrases.total_saving(audit)}"
     return f"{serious}. Also {information}." if serious else f"{information}."
 
 

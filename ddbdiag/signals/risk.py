@@ -1,12 +1,11 @@
 """The signals that risk rules can use. Each docstring is the signal's entry in the manual."""
 
-from dataclasses import replace
 from typing import get_args
 
 from ddbdiag.analysis.pricing import total_cost
 from ddbdiag.analysis.traffic import BindingName, LaneTraffic
-from ddbdiag.dynamodb.limits import USUAL_SCALING_TARGET
-from ddbdiag.dynamodb.prices import HOURS_A_MONTH
+from ddbdiag.analysis.weeks import weeks_of
+from ddbdiag.dynamodb.prices import GB_MONTH_USD
 from ddbdiag.dynamodb.replay import burst_lasts_seconds
 from ddbdiag.signals import settings
 from ddbdiag.signals.catalogue import Catalogue
@@ -111,31 +110,29 @@ def throttling_harmed(traffic: LaneTraffic) -> bool:
 
 
 @signal("units/s")
+def carried_since(traffic: LaneTraffic) -> float:
+    """What it has served without throttling since a partition was full, in a rise as large as that one. Otherwise 0."""
+    return traffic.throttling.carried_since or 0
+
+
+@signal("units/s")
 def standing_units(traffic: LaneTraffic) -> float:
     """The capacity that is paid for around the clock. That is the fixed capacity or the lowest scaling minimum
     that a schedule sets, and zero on demand.
     """
-    today = traffic.setup.today
-    return replace(today, scaling=traffic.setup.least_scaling).at_once if today and today.provisioned else 0
+    return traffic.standing_units
 
 
 @signal("USD/month")
 def idle_cost(traffic: LaneTraffic) -> float | None:
     """The price of the capacity above twice the expected peak that is paid for around the clock."""
-    if traffic.peak is None:
-        return None
-    idle = max(0, standing_units(traffic) - 2 * traffic.expect * traffic.peak)
-    return HOURS_A_MONTH * traffic.price.provisioned_hour(idle)
+    return traffic.idle_cost
 
 
 @signal("USD/month")
 def cost_of_low_target(traffic: LaneTraffic) -> float | None:
     """What the scaling target costs, compared with the usual target of 70%."""
-    today = traffic.setup.today
-    if not today or not today.scaling or traffic.usd_a_month is None:
-        return None
-    usual = replace(today, scaling=replace(today.scaling, target=USUAL_SCALING_TARGET))
-    return traffic.usd_a_month - (traffic.price.a_month(usual) or 0)
+    return traffic.cost_of_low_target
 
 
 @signal("yes/no")
@@ -154,3 +151,60 @@ def cost_today(traffic: LaneTraffic) -> float | None:
 def cost_in_other_mode(traffic: LaneTraffic) -> float | None:
     """What the traffic of the table and its indexes would cost in the other capacity mode."""
     return total_cost([peer.usd_a_month_in_other_mode for peer in traffic.peers.values()])
+
+
+@signal("yes/no")
+def weeks_read(traffic: LaneTraffic) -> bool:
+    """Whether the table's last five weeks were read, and the search weighed its settings."""
+    return traffic.searched is not None
+
+
+@signal("USD/month")
+def table_saving(traffic: LaneTraffic) -> float:
+    """What other settings would save on the whole table. It is 0 except where most is saved, and an estimate unless
+    `weeks_read`.
+    """
+    saving = traffic.table_saving
+    return saving.usd_a_month if saving and saving.lane == traffic.setup.lane else 0
+
+
+@signal("yes/no")
+def saving_changes_mode(traffic: LaneTraffic) -> bool:
+    """Whether `table_saving` needs the other capacity mode."""
+    return bool(traffic.table_saving and traffic.table_saving.changes_mode)
+
+
+@signal("count")
+def table_unused_days(traffic: LaneTraffic) -> float:
+    """The days, up to 35, that show no read or write of the table or its indexes. It is 0 if they show any, and for a
+    global table.
+    """
+    return _idle_days(list(traffic.peers.values()))
+
+
+@signal("count")
+def unread_days(traffic: LaneTraffic) -> float:
+    """The days, up to 35, that show writes to the resource and no read of it. It is 0 for a global table."""
+    reads, writes = _both_directions(traffic)
+    written = weeks_of(writes.setup)
+    return min(_idle_days([reads]), written.days) if written and not written.is_idle else 0
+
+
+@signal("USD/month")
+def cost_with_storage(traffic: LaneTraffic) -> float | None:
+    """The cost of an index, or of a table with its indexes. Storage is taken at us-east-1's price."""
+    lanes = _both_directions(traffic) if traffic.setup.lane.index_name else list(traffic.peers.values())
+    sizes = {lane.setup.name: lane.setup.resource.size_bytes or 0 for lane in lanes if lane.setup.resource}
+    settings = traffic.setup.table.settings
+    storage = settings and GB_MONTH_USD[settings.table_class] * sum(sizes.values()) / 2**30
+    return total_cost([storage, *(lane.usd_a_month for lane in lanes)])
+
+
+def _both_directions(traffic: LaneTraffic) -> list[LaneTraffic]:
+    return [traffic.peers[traffic.setup.lane._replace(operation=operation)] for operation in ("read", "write")]
+
+
+def _idle_days(lanes: list[LaneTraffic]) -> float:
+    """Another Region's replica may be the one that is read."""
+    weeks = (None if lane.setup.other_regions else weeks_of(lane.setup) for lane in lanes)
+    return min(own.days if own and own.is_idle else 0 for own in weeks)
