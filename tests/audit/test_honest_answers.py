@@ -147,3 +147,14 @@ def test_the_script_goes_on_after_a_failure_and_ends_by_naming_what_it_left_out(
     assert shell.returncode == 1 and "table/orders" in shell.stdout and "payments" not in shell.stdout
     assert shell.stderr.splitlines()[-1] == f"NOT DONE: {OTHER_ACCOUNT}/us-east-1/payments"
     assert "2 accounts" in launch.cautions[0]
+
+
+@pytest.mark.parametrize(
+    ("later", "severity"),
+    [(Surge(2600, -200, -190), "warning"), (Surge(2600, -900, -100, ramp=600), "critical")],
+    ids=["as sudden a rise", "only a busier time of day"],
+)
+def test_a_partition_that_has_since_carried_as_large_a_rise_is_no_critical_risk(later, severity):
+    table = TableSpec("orders", write=LaneSpec(50, (Surge(2000, -1500, -1480, kind="hot"), later)), on_demand=True)
+    (risk,) = [risk for risk in audit_of([table]).risks if risk.cause == "already-throttling"]
+    assert risk.severity == severity and ("would not stop" in risk.headline) == (severity == "critical")
