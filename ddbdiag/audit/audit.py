@@ -104,8 +104,8 @@ def _outcome(
         outcome.warnings.append(f"No rule in force reports the throttling on {names}. Run ddbdiag diagnose.")
     if totals.unsearched and expect == 1:
         outcome.notes.append(
-            f"Five weeks were read only of the tables with most at stake, and not of {counted(totals.unsearched, 'other')} "
-            "that could hold a saving. `ddbdiag audit TABLE` reads them of any table."
+            f"Five weeks were read only of the tables with most at stake, so {counted(totals.unsearched, 'other')} "
+            "may hold a saving that is not listed. `ddbdiag audit TABLE` reads them of any table."
         )
     outcome.notes += caveats(snapshot, totals.price_sources)
     return outcome

@@ -31,12 +31,11 @@ def _panel(traffic: LaneTraffic, hours: range, end: int, of_saving: bool) -> tup
     busiest = np.fmax.reduce([average, *(lay_out([peaks], hours) for peaks in (use.hourly_peaks if use else ()))])
     label = "Highest rate seen in each hour" if use and use.busiest else "Hourly average"
     title, lines = f"{setup.lane.operation.title()}s on {setup.name}", list[MinuteTrace]([(label, "consumed", busiest)])
-    name, units = traffic.binding or ("", 0)
-    if of_saving:
-        title += f", at {dollars(traffic.usd_a_month or 0)} a month"
-        name, units = "paid for around the clock", traffic.standing_units
     if traffic.expect != 1:
         lines.append((f"At {traffic.expect:g} times the traffic", "demand", traffic.expect * busiest))
-    if units:
-        lines.append((f"{name.capitalize()} today", "limit", np.full(len(hours), float(units))))
+    limit = ("least capacity paid for", traffic.standing_units) if of_saving else traffic.binding
+    if limit and limit[1]:
+        lines.append((f"{limit[0].capitalize()} today", "limit", np.full(len(hours), float(limit[1]))))
+    if of_saving:
+        title += f", at {dollars(traffic.usd_a_month or 0)} a month"
     return title, RATE, lines

@@ -3,7 +3,6 @@
 import math
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view

@@ -16,7 +16,7 @@ from ddbdiag.window import DAY, MINUTE
 
 WIDE_OUTAGE_TABLES = 40
 LONG_WINDOW_SECONDS = 2 * DAY  # someone who asks about days is choosing settings, and not ending an outage
-LEAST_USD, LEAST_SHARE = 20, 0.15  # of a saving; below any rule's, since hours give only a rough figure
+LEAST_USD, LEAST_SHARE = 10, 0.15  # of a saving, which hours can only overstate
 MAX_SMALL_TABLES = 150
 PRICES = BUILT_IN["standard"]  # they only rank
 

@@ -7,9 +7,9 @@ from ddbdiag.model.diagnosis import Audit, Diagnosis, Outcome, Verdict
 from ddbdiag.model.finding import Incident
 from ddbdiag.model.plan_summary import PlanSummary
 from ddbdiag.report.clock import Clock
-from ddbdiag.report.phrases import may_be_unseen, places, some_of
+from ddbdiag.report.phrases import may_be_unseen, places, some_of, total_saving
 from ddbdiag.report.plan_facts import cost_change
-from ddbdiag.words import counted, dollars, duration
+from ddbdiag.words import counted, duration
 
 Tone = Literal["throttling", "ended", "at-risk", "minor", "clear", "unseen", "empty"]
 
@@ -183,7 +183,7 @@ def _of_risks(audit: Audit) -> str:
         return f"{serious}." if serious else ""
     information = f"{counted(count['info'], 'finding')} for information"
     if audit.saving_usd_a_month:
-        information += f", which could save {phrases.total_saving(audit)}"
+        information += f", which could save {total_saving(audit)}"
     return f"{serious}. Also {information}." if serious else f"{information}."
 
 

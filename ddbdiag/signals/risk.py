@@ -196,7 +196,7 @@ def cost_with_storage(traffic: LaneTraffic) -> float | None:
     lanes = _both_directions(traffic) if traffic.setup.lane.index_name else list(traffic.peers.values())
     sizes = {lane.setup.name: lane.setup.resource.size_bytes or 0 for lane in lanes if lane.setup.resource}
     settings = traffic.setup.table.settings
-    storage = settings and GB_MONTH_USD[settings.table_class] * sum(sizes.values()) / 2**30
+    storage = GB_MONTH_USD[settings.table_class] * sum(sizes.values()) / 2**30 if settings else None
     return total_cost([storage, *(lane.usd_a_month for lane in lanes)])
 
 

@@ -50,11 +50,10 @@ def test_each_risk_throttles_under_more_load_and_its_remedy_prevents_that(showca
     assert simulate(table).throttle_events == 0 and events(table) > 1000 and events(mended) == 0
 
 
-def test_healthy_tables_raise_nothing_and_waste_gets_no_command(showcase):
-    assert not {risk.table for risk in showcase.risks} & {table.name for table in HEALTHY}
-    waste = [risk for risk in showcase.risks if risk.table == "legacy-sessions"]
-    assert {risk.cause for risk in waste} == {"over-provisioned"}
-    assert all(risk.severity == "info" and not risk.remedies for risk in waste)
+def test_healthy_tables_raise_no_risk_and_waste_gets_a_command(showcase):
+    assert not {risk.table for risk in showcase.risks if risk.severity != "info"} & {table.name for table in HEALTHY}
+    (waste,) = [risk for risk in showcase.risks if risk.table == "legacy-sessions"]
+    assert (waste.cause, waste.severity) == ("over-provisioned", "info") and waste.remedies[0].undo
     assert any("month-end" in note for note in showcase.notes)
     assert [risk.severity for risk in showcase.risks] == sorted(
         (risk.severity for risk in showcase.risks), key=["critical", "warning", "info"].index

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import ddbdiag
-from ddbdiag.collect import price_list
+from ddbdiag.collect import price_list, reader
 from ddbdiag.dynamodb.prices import Prices
 from tests.simulator import AwsError, Cloud, LaneSpec, ScalingSpec, ScheduleSpec, Surge, TableSpec
 from tests.support import NOW, audit_of, diagnosis_of, refusing
@@ -93,7 +93,9 @@ def test_a_scheduled_hour_is_not_priced_as_if_it_lasted_all_day():
     assert audit_of([table]).saving_usd_a_month < 58
 
 
-def test_a_low_scaling_target_is_priced_against_the_usual_one():
+@pytest.mark.parametrize(("fortnights", "target"), [(0, 70), (60, 80)], ids=["estimated", "searched"])
+def test_a_low_scaling_target_is_priced_against_a_higher_one(fortnights, target, monkeypatch):
+    monkeypatch.setattr(reader, "MAX_FORTNIGHTS", fortnights)
     table = TableSpec("orders", write=LaneSpec(350, capacity=1000, scaling=ScalingSpec(5, 4000, target=35)))
-    (risk,) = [it for it in audit_of([table]).risks if it.cause == "scaling-target-low"]
-    assert risk.saving_usd_a_month == pytest.approx(500 * WRITE_UNIT_A_MONTH, rel=0.05)
+    (risk,) = [risk for risk in audit_of([table]).risks if risk.cause == "scaling-target-low"]
+    assert risk.saving_usd_a_month == pytest.approx((1000 - 35_000 / target) * WRITE_UNIT_A_MONTH, rel=0.05)

@@ -42,7 +42,7 @@ def test_a_table_beyond_the_allowance_gets_an_estimate_and_no_command(monkeypatc
     searched, estimated = outcome.risks
     assert searched.remedies[0].commands and estimated.saving_usd_a_month > 500
     assert [(remedy.title, remedy.commands) for remedy in estimated.remedies] == [("Run ddbdiag audit users", [])]
-    assert any("not of 1 other" in note for note in outcome.notes)
+    assert any("1 other may hold" in note for note in outcome.notes)
 
 
 def test_every_format_gives_the_spend_and_the_card_charts_what_it_pays_for():
