@@ -26,6 +26,7 @@ from ddbdiag.remedies.since import is_already_fixed
 from ddbdiag.remedies.sizing_input import SizingInput
 from ddbdiag.window import HOUR, Window
 
+QUOTA_HEADROOM = 1.5  # a quota takes days to get, so it is asked for with more room than a setting
 SEARCHED_SAVING, HOT_KEY_RISK = "table_saving", "near-partition-limit"
 HELD_DOWN = "Not replayed: this table has throttled for a cause that hides its true demand, or that no setting cures."
 
@@ -113,7 +114,9 @@ class TableRisks:
 
     def _sizing(self, traffic: LaneTraffic, evaluation: RuleEvaluation, judged: JudgedEpisode | None) -> SizingInput:
         """Nothing is urgent in an audit, so the lasting fix leads. A launch gets one change for the whole table."""
-        sizing = SizingInput(setup=traffic.setup, limit=None, peak=None, headroom=self._config.headroom)
+        sizing = SizingInput(
+            setup=traffic.setup, limit=None, peak=None, headroom=max(QUOTA_HEADROOM, self._config.headroom)
+        )
         if judged:
             sizing = replace(judged.sizing, urgent=False, ongoing=False, harmless=False)
         elif evaluation.rule.severity != "info" and evaluation.id != HOT_KEY_RISK and traffic.peak is not None:
