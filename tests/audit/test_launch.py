@@ -16,6 +16,7 @@ from tests.simulator import (
     simulate,
     with_writes,
 )
+from tests.simulator.spec import extended
 from tests.support import NOW, audit_of, aws_cli
 
 HOT = TableSpec("hot", write=LaneSpec(50, (Surge(1800, -150, -120, kind="hot"),)), on_demand=True)
@@ -27,7 +28,7 @@ THROTTLED = TableSpec(
 )
 DAY_AND_NIGHT = ScheduleSpec("night", -100, 50, 400, 1440), ScheduleSpec("day", -600, 250, 1000, 1440)
 SCHEDULED = TableSpec("scheduled", write=LaneSpec(150, scaling=ScalingSpec(250, 1000, schedules=DAY_AND_NIGHT)))
-TABLES = [*AT_RISK, *HEALTHY, HOT, THROTTLED, SCHEDULED]
+TABLES = [*map(extended, (*AT_RISK, *HEALTHY)), HOT, THROTTLED, SCHEDULED]
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +66,9 @@ def test_the_undo_puts_back_all_but_warm_throughput_and_quotas(launch):
     _, writes, undo = launch
     for table in TABLES:
         undone = with_writes(table, writes + undo, NOW)
-        for lane in [(index, way) for index in (None, *(it.name for it in table.indexes)) for way in ("read", "write")]:
+        for lane in [
+            (index, way) for index in (None, *(index.name for index in table.indexes)) for way in ("read", "write")
+        ]:
             before, after = table.lane(*lane), undone.lane(*lane)
             assert (after.scaling, after.maximum) == (before.scaling, before.maximum), table.name
             assert before.scaling or before.capacity in (None, after.capacity), table.name
