@@ -54,6 +54,10 @@ def nearby_peak(values: Values, reach: int = 1) -> Values:
     return highest
 
 
+def overlapping(spans: list[Span], other: Span) -> list[Span]:
+    return [span for span in spans if span.start < other.stop and other.start < span.stop]
+
+
 def amid(active: Mask) -> Mask:
     """The slots whose two neighbours are both active."""
     between = np.zeros(len(active), dtype=bool)

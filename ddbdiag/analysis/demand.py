@@ -11,7 +11,7 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from ddbdiag.analysis.arrays import Values, median, peak, ratio, runs, zeroed
+from ddbdiag.analysis.arrays import Values, median, overlapping, peak, ratio, zeroed
 from ddbdiag.analysis.caller_fit import LIMIT_MOVED, MODEL_ERROR, CallerEvidence
 from ddbdiag.analysis.callers import USUAL_ATTEMPTS, CallerKind, readings
 from ddbdiag.analysis.incidents import Episode
@@ -180,8 +180,8 @@ class DemandEstimate:
     def credit_from(self) -> int:
         """The first minute of the overload that ended in the throttling."""
         start = self.episode.span.start
-        runs_before = runs(self.episode.lane.overloaded[: start + 1], 3)
-        return runs_before[-1].start if runs_before and runs_before[-1].stop >= start else start
+        leading_up = overlapping(self.episode.lane.overloads, slice(start - 1, start + 1))
+        return min(start, leading_up[0].start) if leading_up else start
 
     @cached_property
     def _most_tried(self) -> float:

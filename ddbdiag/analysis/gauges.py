@@ -1,5 +1,6 @@
 """Dating the changes of capacity and of the on-demand maximum, from gauges that are sampled every five minutes."""
 
+from bisect import bisect_right
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -121,10 +122,9 @@ def _recorded(setup: LaneSetup, setting: Setting, minutes: Minutes) -> list[Reco
 
 def _with_dated(readings: list[_Reading], dated: list[_Reading]) -> list[_Reading]:
     """Changes whose time is known replace the samples after them, which may be stale."""
-    for change in (change for change in dated if readings[0].at < change.at):
-        stale = range(change.at, change.at + STALE_SECONDS + 1)
-        readings = [reading for reading in readings if reading.by or reading.at not in stale] + [change]
-    return readings
+    dated = [change for change in dated if readings[0].at < change.at]
+    times = [-np.inf, *sorted(change.at for change in dated)]
+    return [one for one in readings if one.at - times[bisect_right(times, one.at) - 1] > STALE_SECONDS] + dated
 
 
 def _without_samples(setup: LaneSetup, minutes: Minutes, on_demand_since: int | None) -> GaugeHistory:

@@ -6,7 +6,6 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ddbdiag.analysis.arrays import Span, Values, amid, median, nearby_peak, runs, zeroed
 from ddbdiag.analysis.at_limit import AtLimit, find_at_limit
@@ -31,8 +30,32 @@ WHOLE_SHARE = 0.25  # of the events; with fewer in whole minutes, the partial on
 Blame = dict[Limit | None, Values]  # events by the limit that AWS named; under None where it named none
 
 
+class LaneSpan:
+    """Some of a lane's minutes."""
+
+    lane: LaneMinutes
+    span: Span
+
+    @property
+    def start(self) -> int:
+        return self.lane.minutes.time(self.span.start)
+
+    @property
+    def end(self) -> int:
+        return self.lane.minutes.time(self.span.stop)
+
+    @cached_property
+    def resolution(self) -> float:
+        """The minutes that its coarsest datapoint covers."""
+        return float(self.lane.resolution[self.span].max())
+
+    @property
+    def is_coarse(self) -> bool:
+        return self.resolution > COARSE_MINUTES
+
+
 @dataclass(eq=False)
-class Episode:
+class Episode(LaneSpan):
     """A run of throttled minutes on one lane. `peers` are the table's lanes in the same direction, by index.
 
     `in_past_window` means that the window ended well before it was read, so that nothing is known of now.
@@ -45,15 +68,6 @@ class Episode:
     throttled_lately: bool
     in_past_window: bool
     fix_outcome: FixOutcome | None
-
-    @property
-    def resolution(self) -> float:
-        """The minutes that its coarsest datapoint covers."""
-        return float(self.lane.resolution[self.span].max())
-
-    @property
-    def is_coarse(self) -> bool:
-        return self.resolution > COARSE_MINUTES
 
     @property
     def is_fixed(self) -> bool:
@@ -71,14 +85,6 @@ class Episode:
     @property
     def passed(self) -> list[LaneMinutes]:
         return _lanes_passed(self.lane, self.peers)
-
-    @property
-    def start(self) -> int:
-        return self.lane.minutes.time(self.span.start)
-
-    @property
-    def end(self) -> int:
-        return self.lane.minutes.time(self.span.stop)
 
     @cached_property
     def events(self) -> Values:
@@ -100,9 +106,8 @@ class Episode:
         return not self.ongoing and max(lengths) <= BLIP_MINUTES and sum(lengths) <= 2 * BLIP_MINUTES
 
     def events_by_minute(self) -> dict[int, float]:
-        return {
-            self.lane.minutes.time(minute): float(self.events[minute]) for minute in self.events.nonzero()[0].tolist()
-        }
+        minutes = self.events.nonzero()[0]
+        return dict(zip((self.lane.minutes.start + 60 * minutes).tolist(), self.events[minutes].tolist(), strict=True))
 
     def within(self, values: Values) -> Values:
         kept = np.zeros(len(values))
@@ -131,40 +136,17 @@ class Episode:
         return self.within(sum((throttled for _, throttled in self.calls.values()), np.zeros(len(self.events))))
 
 
-@dataclass(eq=False)
-class Phase:
+class Phase(LaneSpan):
     """The events of an episode that one limit caused under one set of settings."""
 
-    episode: Episode
-    limit: Limit | None
-    named: bool
-    events: Values
-
-    @cached_property
-    def span(self) -> Span:
-        return runs(self.events > 0, len(self.events))[0]
-
-    @property
-    def start(self) -> int:
-        return self.episode.lane.minutes.time(self.span.start)
-
-    @property
-    def end(self) -> int:
-        return self.episode.lane.minutes.time(self.span.stop)
-
-    @property
-    def resolution(self) -> float:
-        """The minutes that its coarsest datapoint covers."""
-        return float(self.episode.lane.resolution[self.span].max())
-
-    @property
-    def is_coarse(self) -> bool:
-        return self.resolution > COARSE_MINUTES
+    def __init__(self, episode: Episode, limit: Limit | None, named: bool, events: Values) -> None:
+        self.episode, self.limit, self.named, self.events = episode, limit, named, events
+        self.lane, self.span = episode.lane, runs(events > 0, len(events))[0]
 
     @cached_property
     def _weights(self) -> Values:
         """The events of the minutes that show it best: not the newest, nor those in which a run began or ended."""
-        settled, throttled = self.events * self.episode.lane.minutes.settled, self.episode.events > 0
+        settled, throttled = self.events * self.lane.minutes.settled, self.episode.events > 0
         whole = settled * amid(throttled)
         return whole if whole.sum() >= WHOLE_SHARE * settled.sum() else settled
 
@@ -273,8 +255,8 @@ def _as_published(lane: LaneMinutes) -> Blame:
 
 def split_into_phases(episode: Episode) -> list[Phase]:
     """The phases that matter. The first is the current one while it goes on, and the costliest once it has ended."""
-    phases, regime = [], _regimes(episode.lane)
-    for limit, named, events in _events_by_limit(episode):
+    phases, regime = [], episode.lane.timeline.regimes
+    for limit, named, events in (part for part in _events_by_limit(episode) if part[2].any()):
         regimes = regime if limit in ("provisioned", "maximum") else np.zeros_like(regime)
         for number in set(regimes[events > 0].tolist()):
             phases.append(Phase(episode, limit, named, np.where(regimes == number, events, 0)))
@@ -297,12 +279,3 @@ def _events_by_limit(episode: Episode) -> list[tuple[Limit | None, bool, Values]
     inferred = episode.lane.inferred_limit
     parts += [(limit, False, np.where(fits, unnamed, 0)) for limit, fits in inferred.items()]
     return [(None, False, np.where(np.any(list(inferred.values()), axis=0), 0, unnamed)), *parts]
-
-
-def _regimes(lane: LaneMinutes) -> NDArray[np.int_]:
-    """A number for each minute, which is the same for minutes under the same settings."""
-    timeline = lane.timeline
-    times = [change.at for change in timeline.of("capacity", "maximum") if change.by == "person"]
-    times += [change.at for change in timeline.by_hand if change.setting == "scaling-maximum" and change.actor]
-    changes_so_far = np.searchsorted(sorted(map(lane.minutes.minute, times)), np.arange(lane.minutes.count), "right")
-    return 4 * changes_so_far + 2 * timeline.index_building + timeline.at_scaling_maximum

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ddbdiag.analysis.arrays import Mask, Values, nearby_peak, ratio, zeroed
+from ddbdiag.analysis.arrays import Mask, Span, Values, nearby_peak, ratio, runs, zeroed
 from ddbdiag.analysis.minutes import COARSE_MINUTES, Minutes
 from ddbdiag.analysis.timeline import SettingsTimeline
 from ddbdiag.dynamodb import metric_names as names
@@ -96,6 +96,17 @@ class LaneMinutes:
             self.inferred_limit["key-range"],
         )
         return ((capacity > 0) & (self.consumed > capacity)) | ((self.events > 0) & ~mostly_idle & ~by_partition)
+
+    @cached_property
+    def overloads(self) -> list[Span]:
+        return runs(self.overloaded, 3)
+
+    @cached_property
+    def standstills(self) -> list[Span]:
+        """The runs of overload in which the capacity did not move, although it was below any scaling maximum."""
+        stuck = self.overloaded & ~self.timeline.at_scaling_maximum
+        moved = [self.minutes.minute(change.at) for change in self.timeline.of("capacity")]
+        return runs(stuck & ~np.isin(np.arange(self.minutes.count), moved), 1)
 
     @cached_property
     def burst_credit(self) -> Values:

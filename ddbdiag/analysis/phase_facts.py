@@ -1,20 +1,18 @@
 """All that is known about one phase of an incident. The signals are read from this."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ddbdiag.analysis.arrays import Span, median, peak, runs
+from ddbdiag.analysis.arrays import Span, median, overlapping, peak
 from ddbdiag.analysis.demand import DemandEstimate, Peaks
-from ddbdiag.analysis.incidents import Episode, Phase
-from ddbdiag.analysis.lanes import AT_LIMIT, LaneMinutes
+from ddbdiag.analysis.incidents import Phase
+from ddbdiag.analysis.lanes import AT_LIMIT
 from ddbdiag.analysis.recurrence import Repetition
-from ddbdiag.analysis.request_mix import Driver, RequestMix
+from ddbdiag.analysis.request_mix import Driver
 from ddbdiag.analysis.scaling import ScalingResponse
 from ddbdiag.analysis.setting_change import SettingChange
 from ddbdiag.dynamodb.limits import PARTITION_UNITS
-from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.settings import Setting
 from ddbdiag.model.snapshot import ScalingState
 from ddbdiag.window import HOUR, MINUTE
@@ -30,25 +28,10 @@ _LEAVES_SCALING: dict[ScalingState | None, tuple[Setting, float]] = {
 }
 
 
-@dataclass(eq=False)
 class PhaseFacts:
-    phase: Phase
-    mix: RequestMix
-    demand: DemandEstimate
-    repetition: Repetition
-    sdk_attempts: int | None
-
-    @property
-    def episode(self) -> Episode:
-        return self.phase.episode
-
-    @property
-    def lane(self) -> LaneMinutes:
-        return self.episode.lane
-
-    @property
-    def setup(self) -> LaneSetup:
-        return self.lane.setup
+    def __init__(self, phase: Phase, demand: DemandEstimate, repetition: Repetition, sdk_attempts: int | None) -> None:
+        self.phase, self.demand, self.repetition, self._sdk_attempts = phase, demand, repetition, sdk_attempts
+        self.episode, self.lane, self.setup, self.mix = phase.episode, phase.lane, phase.lane.setup, demand.mix
 
     @cached_property
     def peaks(self) -> Peaks | None:
@@ -76,7 +59,7 @@ class PhaseFacts:
         background = max(0, beside_one if usual is None else min(usual, beside_one))
         if not background or self.lane is not self.episode.entrance:
             return self.demand
-        return DemandEstimate(self.episode, self.mix, self.sdk_attempts, background)
+        return DemandEstimate(self.episode, self.mix, self._sdk_attempts, background)
 
     @cached_property
     def plateaus(self) -> list[float]:
@@ -101,7 +84,7 @@ class PhaseFacts:
     @cached_property
     def overload(self) -> Span:
         """The longest run of demand above the provisioned capacity that this phase is part of."""
-        own = [run for run in runs(self.lane.overloaded, 3) if self.phase.events[run].any()]
+        own = [run for run in overlapping(self.lane.overloads, self.phase.span) if self.phase.events[run].any()]
         return max(own, key=lambda run: run.stop - run.start, default=self.phase.span)
 
     @cached_property

@@ -1,13 +1,11 @@
 """What auto scaling did about one phase of an incident, and so what state it was in."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ddbdiag.analysis.arrays import Span, runs
+from ddbdiag.analysis.arrays import Span, overlapping
 from ddbdiag.analysis.incidents import Phase
-from ddbdiag.analysis.lanes import LaneMinutes
 from ddbdiag.analysis.setting_change import SettingChange
 from ddbdiag.model.snapshot import Activity, Scaling, ScalingState
 
@@ -17,16 +15,11 @@ NEARBY_SECONDS = 600
 _CAUSES_OF_STILLNESS = ("scaling-maximum", "scaling-suspended", "scaling-target")
 
 
-@dataclass(eq=False)
 class ScalingResponse:
     """`lead_up` is the calm before the phase's overload."""
 
-    phase: Phase
-    lead_up: Span
-
-    @property
-    def _lane(self) -> LaneMinutes:
-        return self.phase.episode.lane
+    def __init__(self, phase: Phase, lead_up: Span) -> None:
+        self.phase, self.lead_up, self._lane = phase, lead_up, phase.lane
 
     @cached_property
     def target(self) -> Scaling | None:
@@ -126,10 +119,7 @@ class ScalingResponse:
         lane, events = self._lane, self.phase.events
         if self.phase.is_coarse:
             return None
-        stuck = lane.overloaded & ~lane.timeline.at_scaling_maximum
-        for change in lane.timeline.of("capacity"):
-            stuck[lane.minutes.minute(change.at) :][:1] = False
-        long = [run for run in runs(stuck, 1) if run.stop - run.start >= least_minutes]
+        long = [run for run in overlapping(lane.standstills, self.phase.span) if run.stop - run.start >= least_minutes]
         most = max(long, key=lambda run: events[run].sum(), default=None)
         return most.start if most and events[most].sum() >= events.sum() / 2 else None
 

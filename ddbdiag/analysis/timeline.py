@@ -5,6 +5,7 @@ from functools import cached_property
 from math import isnan
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ddbdiag.analysis import gauges
 from ddbdiag.analysis.arrays import Mask, Values, nearby_peak
@@ -38,9 +39,25 @@ class SettingsTimeline:
         self.capacity = self._in_force("capacity", capacity.first)
         self.maximum = self._in_force("maximum", maximum.first)
 
-    def of(self, *settings: Setting) -> list[SettingChange]:
-        """The changes to these settings that were made in the stretch, and whose earlier value is known."""
-        return [change for change in self.changes if change.setting in settings and self._is_effective(change)]
+    def of(self, setting: Setting) -> list[SettingChange]:
+        """The changes to this setting that were made in the stretch, and whose earlier value is known."""
+        return self._effective.get(setting, [])
+
+    @cached_property
+    def _effective(self) -> dict[Setting, list[SettingChange]]:
+        found: dict[Setting, list[SettingChange]] = {}
+        for change in self.changes:
+            if self._minutes.start <= change.at <= self._minutes.end and not (isnan(change.old) or change.failed):
+                found.setdefault(change.setting, []).append(change)
+        return found
+
+    @cached_property
+    def regimes(self) -> NDArray[np.int_]:
+        """A number for each minute, which is the same for minutes under the same settings."""
+        times = [change.at for change in (*self.of("capacity"), *self.of("maximum")) if change.by == "person"]
+        times += [change.at for change in self.by_hand if change.setting == "scaling-maximum" and change.actor]
+        so_far = np.searchsorted(sorted(map(self._minutes.minute, times)), np.arange(self._minutes.count), "right")
+        return 4 * so_far + 2 * self.index_building + self.at_scaling_maximum
 
     @cached_property
     def by_hand(self) -> list[SettingChange]:
@@ -76,11 +93,8 @@ class SettingsTimeline:
             if change.setting != setting or change.failed or not since <= change.at <= self._minutes.end:
                 continue
             # The minute of a change is judged by the tighter of its two values.
-            values[max(*values, (floor if change.tightens else ceil)(change.at, MINUTE))] = change.new
+            values[max(next(reversed(values)), (floor if change.tightens else ceil)(change.at, MINUTE))] = change.new
         return in_force(values, self._minutes.grid)
-
-    def _is_effective(self, change: SettingChange) -> bool:
-        return self._minutes.start <= change.at <= self._minutes.end and not (isnan(change.old) or change.failed)
 
     def _with_trail(self, changes: list[SettingChange]) -> Iterator[SettingChange]:
         """The changes with their actors, and those that only CloudTrail shows."""

@@ -10,6 +10,7 @@ from ddbdiag.window import DAY
 from ddbdiag.words import percent
 
 STAYS_HOT = 0.7
+KEPT_DAYS = 15
 
 
 def insights_change(episode: Episode) -> InsightsChange | None:
@@ -30,15 +31,13 @@ def hot_keys(episode: Episode) -> HotKeys | None:
             state = f"failed to start: {change.failure}" if change.failure else "is not recording these keys"
             summary = f"Contributor Insights {state}. This turns it on, for {INSIGHTS_PRICE}."
             return HotKeys(summary, command=insights_command(episode.lane.setup))
-        return (
-            HotKeys("Contributor Insights is on, and recorded no keys in these minutes.")
-            if insights_for(episode)
-            else None
-        )
-    share = (
-        f"{percent(heat.shares[0][1])} of the "
-        f"{'throttles' if heat.ranking.ranks == 'throttled' else 'traffic'} of the busiest keys"
-    )
+        if not insights_for(episode):
+            return None
+        if episode.end < episode.lane.setup.taken_at - KEPT_DAYS * DAY:
+            return HotKeys(f"Contributor Insights is on, but keeps keys for only {KEPT_DAYS} days.")
+        return HotKeys("Contributor Insights is on, but no keys were recorded or read for these minutes.")
+    measure = "throttles" if heat.ranking.ranks == "throttled" else "traffic"
+    share = f"{percent(heat.shares[0][1])} of the {measure} of the busiest keys"
     if heat.stays >= STAYS_HOT:
         summary = f"One key stayed hot, and had {share}."
     else:

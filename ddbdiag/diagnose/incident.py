@@ -144,6 +144,8 @@ def _reservations(judged: JudgedEpisode) -> Iterator[str]:
         yield "CloudWatch has no history of this setting, so today's value is assumed."
     if judged.lead.facts.scaling.target and phase.limit == "provisioned" and not setup.table.trail:
         yield "Auto scaling's bounds, target and suspension have no full history, so today's are assumed."
+    if judged.severity == "warning" and episode.at_limit.possibly.sum() > 2 * episode.at_limit.surely.sum():
+        yield "Other traffic hides whether one partition was held at its limit throughout, so the harm may be greater."
     if episode.resolution > 1:
         yield f"Only sums over {duration(episode.resolution)} could be had, which hide shorter peaks."
     if episode.ongoing and episode.in_past_window:
@@ -158,6 +160,12 @@ def demand_of(judged: JudgedEpisode) -> Demand | None:
     low, likely, high, open_ended = judged.peaks
     callers = listed([_CALLERS[kind] for kind in judged.demand.fitting_callers], "or")
     basis = f"The minutes fit {callers}, at {counted(judged.mix.request_units, 'unit')} a request."
+    if len(judged.episode.calls) > 1:
+        basis += (
+            " All callers are taken to behave alike, so a mixture of very different ones can fall outside the range."
+        )
+    if "queue" in judged.demand.fitting_callers and judged.lead.facts.phase.limit == "maximum":
+        basis += " A queue behind a maximum shows no minute of its true rate, so this estimate is a weak one."
     if open_ended:
         basis += " Callers that hold back cause few refusals, so nothing shows how much more they wanted."
     most = peak(judged.episode.lane.consumed[shown_minutes(judged.episode)]) or 0

@@ -124,7 +124,7 @@ class JudgedEpisode:
         self.demand = estimate_demand(episode, config.sdk_attempts)
         self.episode, self.mix = self.demand.episode, self.demand.mix
         self.phases = [
-            PhaseJudgement(PhaseFacts(phase, self.mix, self.demand, repetition, config.sdk_attempts), rules)
+            PhaseJudgement(PhaseFacts(phase, self.demand, repetition, config.sdk_attempts), rules)
             for phase in split_into_phases(self.episode)
         ]
         self.lead = self.phases[0]
