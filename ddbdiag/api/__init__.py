@@ -100,7 +100,7 @@ def audit(
 def review(request: Request | str | None = None, /, **keys: Any) -> Review:
     """Set a period's problems beside those of the period before."""
     from ddbdiag.collect.metrics import finest_pieces
-    from ddbdiag.collect.throttling import observe_for_review
+    from ddbdiag.collect.periods import observe_periods
     from ddbdiag.diagnose.review import review
 
     request = _request(request, keys)
@@ -109,7 +109,7 @@ def review(request: Request | str | None = None, /, **keys: Any) -> Review:
     def both_periods(now: int) -> Window:
         return with_period_before(request.window(REVIEW_SINCE, now), now)
 
-    snapshot = context.saved(request, "review") or context.observe(request, both_periods, observe_for_review)
+    snapshot = context.saved(request, "review") or context.observe(request, both_periods, observe_periods)
     snapshot.purpose = "review"
     _, resolution = next(finest_pieces(Window(snapshot.start, snapshot.end), snapshot.taken_at))
     return context.save_outcome(review(snapshot, request.config, request.zone, resolution), snapshot, request)

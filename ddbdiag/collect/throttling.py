@@ -1,7 +1,7 @@
 """Finding what throttled with coarse sums, and then gathering all that is needed to judge it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 
 from ddbdiag.collect import metrics, stakes
@@ -31,11 +31,13 @@ from ddbdiag.collect.weeks import read_weeks
 from ddbdiag.config import Config
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.model.place import Lane
-from ddbdiag.model.snapshot import LaneUse, Observed, Series, Table
+from ddbdiag.model.snapshot import LaneUse, Observed, Series, Stretch, Table
 from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
 
 SWEEP_SLOTS = 4
 STRAY_EVENTS = 20
+
+Planner = Callable[[list[Table], Window, Mapping[str, Collection[str]], int], dict[Query, Stretch]]
 
 
 def sweep(reader: Reader, lanes: Lanes, window: Window) -> Lanes:
@@ -62,31 +64,21 @@ def find_throttling(reader: Reader, inventory: Inventory, window: Window) -> Lan
     return throttled
 
 
-def observe_throttling(reader: Reader, inventory: Inventory, window: Window, config: Config) -> Observed:
+def observe_throttling(
+    reader: Reader, inventory: Inventory, window: Window, config: Config, plan: Planner = plan_minutes
+) -> Observed:
     if window.start < reader.now - HISTORY_SECONDS - HOUR:
         reader.note("CloudWatch lists two weeks of names, so a table deleted before that is not found.")
     with reader.workers() as pool:
         health = pool.submit(read_health, reader, inventory.living if config.tables else [], window)
         throttled = find_throttling(reader, inventory, window)
         observed = Observed(reader.place, [inventory.tables[name] for name in sorted(throttled)])
-        read_detail(reader, observed, inventory, throttled, window, config)
+        read_detail(reader, observed, inventory, throttled, window, config, plan=plan)
         seconds = window.end - window.start
         read_weeks(reader, stakes.for_diagnosis(observed.tables, bool(config.tables), seconds))
     health.result()
     if config.tables:  # that a table asked about is quiet, and in which mode, is worth knowing too
         observed.tables += [table for name, table in inventory.tables.items() if name not in throttled]
-    return observed
-
-
-def observe_for_review(reader: Reader, inventory: Inventory, window: Window, config: Config) -> Observed:
-    """Also the hourly traffic of each lane that throttled, since an idle table is quiet without being fixed."""
-    observed, hours = observe_throttling(reader, inventory, window, config), metrics.coarse(window, HOUR, reader.now)
-    lanes = [(table, lane_of(series)) for table in observed.tables for series in throttle_totals(table)]
-    wanted = {
-        Query(table.name, names.consumed(operation), "Sum", *hours, index): table.history.append
-        for table, (index, operation) in lanes
-    }
-    metrics.fill(reader, wanted, reader.as_gap("hourly-use"))
     return observed
 
 
@@ -98,6 +90,7 @@ def read_detail(
     window: Window,
     config: Config,
     apis_in_use: Mapping[str, Collection[str]] = {},
+    plan: Planner = plan_minutes,
 ) -> None:
     """Fill in all that is needed to judge the observed tables that throttled, the first of them first.
 
@@ -119,7 +112,7 @@ def read_detail(
         if not observed.quotas:
             beside.append(pool.submit(read_quotas, reader, observed, inventory, window))
         read_history(reader, tables, throttled, window, apis_in_use)
-        stretches = plan_minutes(tables, window, apis_in_use, reader.now)
+        stretches = plan(tables, window, apis_in_use, reader.now)
         if config.cloudtrail:
             beside.append(pool.submit(read_trail, reader, _worth_a_lookup(tables, window), scaling))
         metrics.fill(reader, {query: of.series.append for query, of in stretches.items()}, reader.as_gap("minutes"))

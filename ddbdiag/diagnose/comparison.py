@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta, tzinfo
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from msgspec.structs import asdict, replace
 
@@ -24,16 +24,23 @@ RHYTHM_MARGIN = 1.5  # a pause this much longer than any before it is a break in
 class History:
     """One problem's incidents, oldest first, and the separate spans in which it throttled.
 
+    `counted` are the spans of earlier incidents that were not judged.
     `standing` is what is known of it since its last incident, where that is more than silence.
     """
 
     incidents: list[Incident]
     throttled: list[Window]
     standing: Status | None = None
+    counted: Sequence[Window] = ()
+
+    @cached_property
+    def spans(self) -> list[Window]:
+        """Of every incident."""
+        return [*self.counted, *(incident.window for incident in self.incidents)]
 
     @property
     def pauses(self) -> list[int]:
-        return [later.window.start - earlier.window.end for earlier, later in pairwise(self.incidents)]
+        return [later.start - earlier.end for earlier, later in pairwise(self.spans)]
 
 
 @dataclass
@@ -78,14 +85,15 @@ class TwoPeriods:
         current = _during(history.incidents, self.current)
         problem = problems_of(current or history.incidents, self.current, self.diagnosis.is_past)[0]
         lead = next(incident for incident in history.incidents if incident.id == problem.incidents[0])
-        distinct = self._distinct(current)
+        spans = self._distinct(history, self.current)
+        distinct = {incident.id for incident in current if incident.window in spans}
         minutes, earlier = (_minutes(history.throttled, period) for period in (self.current, self.previous))
         is_comparable = self._was_read(history, self.previous.start)
         reviewed = ReviewedProblem(
             **asdict(problem),
             status=self._status(history, current, is_comparable),
             headline=lead.headline,
-            previous=Tally(len(self._distinct(_during(history.incidents, self.previous))), earlier),
+            previous=Tally(len(self._distinct(history, self.previous)), earlier),
         )
         return replace(
             reviewed,
@@ -96,13 +104,13 @@ class TwoPeriods:
             lasting_fix=_lasting_fix(lead, history.incidents) if reviewed.is_open else None,
         )
 
-    def _distinct(self, incidents: list[Incident]) -> set[str]:
-        """The ids of those that sums at this resolution could tell from the one before."""
-        step = self.resolution
-        return {incident.id for incident in incidents[:1]} | {
-            later.id
-            for earlier, later in pairwise(incidents)
-            if step == MINUTE or floor(later.window.start, step) > ceil(earlier.window.end, step)
+    def _distinct(self, history: History, period: Window) -> set[Window]:
+        """The period's incidents that sums at this resolution could tell from the one before."""
+        spans, step = [span for span in history.spans if span.overlaps(period)], self.resolution
+        return set(spans[:1]) | {
+            later
+            for earlier, later in pairwise(spans)
+            if step == MINUTE or floor(later.start, step) > ceil(earlier.end, step)
         }
 
     def _status(self, history: History, current: list[Incident], is_comparable: bool) -> Status:
@@ -113,15 +121,17 @@ class TwoPeriods:
             return "quiet" if was_read else "unknown"
         if self._came_back(history):
             return "came-back" if was_read else "unresolved"
-        return "new" if is_comparable and history.incidents[0].window.start >= self.current.start else "unresolved"
+        return "new" if is_comparable and history.spans[0].start >= self.current.start else "unresolved"
 
     def _came_back(self, history: History) -> bool:
         """After a fix that had worked, or after half a period of quiet that was not its rhythm."""
         pauses, least = history.pauses, (self.current.end - self.current.start) / 2
+        fixed = {incident.window for incident in history.incidents if incident.is_fixed}
+        longest = accumulate(pauses, max, initial=0)
         return any(
-            earlier.is_fixed or pauses[number] > max([least, *(RHYTHM_MARGIN * pause for pause in pauses[:number])])
-            for number, (earlier, later) in enumerate(pairwise(history.incidents))
-            if later.window.start >= self.current.start
+            earlier in fixed or later.start - earlier.end > max(least, RHYTHM_MARGIN * usual)
+            for (earlier, later), usual in zip(pairwise(history.spans), longest, strict=False)
+            if later.start >= self.current.start
         )
 
     def _tables(self, histories: Iterable[History], days: list[int]) -> list[TableDays]:

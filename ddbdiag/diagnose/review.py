@@ -7,11 +7,11 @@ from ddbdiag.config import Config
 from ddbdiag.diagnose.comparison import RHYTHM_MARGIN, History, TwoPeriods, by_problem
 from ddbdiag.diagnose.diagnosis import diagnose_in_detail
 from ddbdiag.dynamodb.metric_names import consumed
-from ddbdiag.model.finding import ALREADY_CHANGED, Incident
+from ddbdiag.model.finding import ALREADY_CHANGED, CLOSING_MINUTES, Incident
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.review import Review, Status
 from ddbdiag.model.snapshot import Snapshot, Table
-from ddbdiag.window import DAY, Window, floor, halves, joined
+from ddbdiag.window import DAY, MINUTE, Window, ceil, floor, halves, joined
 
 IDLE_SHARE = 0.25  # of the traffic that a lane had while it throttled
 
@@ -20,17 +20,30 @@ def review(snapshot: Snapshot, config: Config, zone: tzinfo, resolution: int) ->
     """The snapshot spans both periods. `resolution` is the seconds in the coarsest sums that it can hold."""
     diagnosis, events_by_minute = diagnose_in_detail(snapshot, config)
     tables = {(place.place.key, table.name): (place, table) for place in snapshot.observed for table in place.tables}
+    unjudged = {where: _counted(table) for where, (_, table) in tables.items()}
     previous, current = halves(Window(snapshot.start, snapshot.end))
     histories = []
-    for incidents in by_problem(diagnosis.incidents):
+    # What was only counted is of one limit, so it goes to the table's most frequent problem.
+    for incidents in sorted(by_problem(diagnosis.incidents), key=len, reverse=True):
         last = incidents[-1]
-        # A coarse sum with any throttle counts in full, so newer minutes have to count in the same way.
-        slots = (floor(at, resolution) for incident in incidents for at in events_by_minute[incident.id])
-        history = History(incidents, joined(Window(at, at + resolution) for at in slots))
         setup = LaneSetup(*tables[last.place_key, last.table], last.lane, snapshot.taken_at)
+        counted = unjudged.pop((last.place_key, last.table), [])
+        judged = [Window(at, at + MINUTE) for incident in incidents for at in events_by_minute[incident.id]]
+        # A coarse sum with any throttle counts in full, so newer minutes have to count in the same way.
+        throttled = joined(Window(floor(start, resolution), ceil(end, resolution)) for start, end in counted + judged)
+        history = History(incidents, throttled, counted=_earlier_incidents(counted, incidents[0]))
         history.standing = _standing(history, setup, current)
         histories.append(history)
     return TwoPeriods(diagnosis, previous, current, zone, resolution).review(histories)
+
+
+def _counted(table: Table) -> list[Window]:
+    return [Window(at, at + series.period) for series in table.counted for at, _ in series.points()]
+
+
+def _earlier_incidents(counted: list[Window], first_judged: Incident) -> list[Window]:
+    """Without the one that runs on into the first that was judged."""
+    return joined([*counted, first_judged.window], (CLOSING_MINUTES - 1) * MINUTE)[:-1]
 
 
 def _standing(history: History, setup: LaneSetup, window: Window) -> Status | None:

@@ -227,6 +227,7 @@ class Table(Struct, omit_defaults=True):
     """`settings` is None for a deleted or unreadable table, and `tags` and `scaling` are None where they were not read.
 
     `history` holds coarse sums of the days before its throttling, and `health` the series of other troubles.
+    `counted` holds a review's throttle totals from before its first stretch, which are not judged.
     """
 
     name: str
@@ -237,6 +238,7 @@ class Table(Struct, omit_defaults=True):
     history: list[Series] = []
     use: list[LaneUse] = []
     stretches: list[Stretch] = []
+    counted: list[Series] = []
     contributor_insights: list[ContributorInsights] = []
     busiest_keys: list[BusiestKey] = []
     trail: Trail | None = None

@@ -6,8 +6,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ddbdiag.diagnose.problems import problems_of
 from ddbdiag.model.diagnosis import Diagnosis
 from ddbdiag.model.finding import Incident, moment, urgency
+from ddbdiag.model.problem import Problem
 from ddbdiag.outcome.verdict import with_verdict
 from ddbdiag.report import phrases
 from ddbdiag.watch.alerts import Alert
@@ -15,7 +17,7 @@ from ddbdiag.watch.files import INDEX, LATEST_JSON, page_of
 from ddbdiag.watch.settings import CronSettings
 from ddbdiag.watch.state import Record, State
 from ddbdiag.watch.store.base import Store, StoreFailure
-from ddbdiag.window import MINUTE, floor
+from ddbdiag.window import MINUTE, Window, floor
 
 MAX_WARNINGS = 3
 
@@ -48,11 +50,18 @@ class Reports:
         report = replace(
             self._judged,
             start=moment(start),
+            problems=self._problems(shown, start),
             incidents=sorted(shown, key=urgency),
             warnings=[*self._judged.warnings, *warnings, *(text for kind, text in said if kind == "unmatched")],
             notes=[*self._judged.notes, *(text for kind, text in said if kind != "unmatched")],
         )
         return with_verdict(report)
+
+    def _problems(self, shown: list[Incident], start: int) -> list[Problem]:
+        """This pass's own leave out the incidents that it did not read again."""
+        choices = {problem.id: problem.choice for problem in self._judged.problems}
+        problems = problems_of(shown, Window(start, self._judged.window.end))
+        return [replace(problem, choice=choices.get(problem.id)) for problem in problems]
 
     def records(self, watched: bool = True) -> list[Record]:
         records = self._state.records.values()

@@ -3,6 +3,7 @@
 import csv
 import json
 import time
+from dataclasses import replace as replace_spec
 from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -11,6 +12,7 @@ import pytest
 from msgspec.structs import replace
 
 import ddbdiag
+from ddbdiag.model import snapshot_file
 from ddbdiag.report.review import as_csv, summary_text
 from ddbdiag.simulator.showcases import FORTNIGHT
 from tests.loopback import serve
@@ -80,6 +82,24 @@ def test_only_evidence_makes_a_problem_fixed():
         "idle": "quiet",
         "gone": "deleted",
     }
+
+
+def test_counting_the_period_before_agrees_with_judging_it():
+    """Without per-cause metrics, nothing shows that both periods hit one limit, so both are judged."""
+    table = capped("orders", 1, 6.9, 7.1, 7.12, 7.2, 7.26, 7.28, 7.3, 9, 13.5)
+    counted, judged = review_of([table], out="out"), review_of([replace_spec(table, per_cause_metrics=False)])
+    assert counted.problems[0].previous == judged.problems[0].previous and counted.tables == judged.tables
+    saved = snapshot_file.load(Path(counted.report).with_suffix(".snapshot.json.gz"))
+    assert saved.tables[0].counted and counted.usage.billed_metrics < judged.usage.billed_metrics
+
+
+def test_another_limit_in_the_period_before_is_another_problem():
+    table = replace_spec(
+        capped("orders", 1, 9, changes=(ChangeSpec(-8 * DAY, on_demand=True), ChangeSpec(-8 * DAY + 9, maximum=100))),
+        on_demand=False,
+    ).with_lane(None, "write", capacity=80, maximum=None)
+    found = [(problem.limit, problem.status, problem.previous.incidents) for problem in review_of([table]).problems]
+    assert found[0] == ("maximum", "new", 0) and found[1][::2] == ("provisioned", 1)
 
 
 def test_missing_data_is_no_good_news():

@@ -88,7 +88,7 @@ def test_rows_keep_their_account_when_sign_in_fails(inbox):
     job = organisation(inbox, [capped()], [capped()])
     job.run()
     job.cloud.hook = refusing("GetCallerIdentity")
-    job.run(5)
+    assert len(job.run(5).diagnosis.problems) == 2
     for name in ("index.html", "latest.html"):
         assert f"orders writes {SHOP}" in read(job, name) and f"orders writes {job.cloud.account}" in read(job, name)
     assert f"{SHOP} (team-4444)" in read(job, "index.html")
