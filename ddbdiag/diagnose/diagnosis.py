@@ -66,6 +66,7 @@ def _judge(snapshot: Snapshot, config: Config) -> _Judged:
     from ddbdiag.remedies.advice import TableAdvice
 
     rules, events_by_minute, choices = rule_runner(config), {}, {}
+    has_cards = snapshot.purpose != "review"
     replicas: dict[tuple[str, str, Lane, frozenset[str]], list[Incident]] = defaultdict(list)
     for observed, table in ((place, table) for place in snapshot.observed for table in place.tables):
         if not (episodes := judge_table(snapshot, observed, table, rules, config)):
@@ -74,10 +75,10 @@ def _judge(snapshot: Snapshot, config: Config) -> _Judged:
         advice = TableAdvice(episodes[0].sizing.setup, [judged.sizing for judged in episodes], config)
         choice_for = cache(partial(choice_of, advice))
         for judged in episodes:
-            incident = incident_of(judged, advice)
+            incident = incident_of(judged, advice, has_cards)
             replicas[incident.account, table.name, incident.lane, regions].append(incident)
             events_by_minute[incident.id] = judged.episode.events_by_minute()
-            if any(remedy.role == "lasting-fix" for remedy in incident.remedies):
+            if has_cards and any(remedy.role == "lasting-fix" for remedy in incident.remedies):
                 choices[incident.id] = choice_for(incident.lane)
     for related in replicas.values():
         _join_replicas(related)

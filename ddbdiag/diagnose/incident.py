@@ -40,11 +40,13 @@ _CALLERS: dict[CallerKind, str] = {
 }
 
 
-def incident_of(judged: JudgedEpisode, advice: TableAdvice) -> Incident:
+def incident_of(judged: JudgedEpisode, advice: TableAdvice, for_card: bool = True) -> Incident:
+    """Unless it is `for_card`, it goes without the parts that only a card shows."""
     episode, lead, repetition = judged.episode, judged.lead, judged.repetition
     lane, setup, phase = episode.lane, episode.lane.setup, lead.facts.phase
     place = setup.observed.place
     ranked = advice.remedies(judged.sizing, judged.rules_in_play)
+    fix = placed(ranked.fix, judged.replayed.start, lane.minutes.count)
     return Incident(
         **finding_fields(setup, lead.cause, judged.config),
         **_prose(judged),
@@ -52,14 +54,12 @@ def incident_of(judged: JudgedEpisode, advice: TableAdvice) -> Incident:
         id=stable_id(place.account, place.region, setup.table.name, *setup.lane, repetition.anchor(episode)),
         group=stable_id(place.account, place.region, setup.table.name, *setup.lane),
         severity=judged.severity,
-        checks=lead.checks({judgement.cause.id for judgement in judged.phases}),
+        checks=lead.checks({judgement.cause.id for judgement in judged.phases}) if for_card else [],
         remedies=ranked.remedies,
         demand=demand_of(judged),
         replay_today=ranked.replay_today,
-        events=events_around(lead.facts),
-        chart=incident_chart(
-            lead.facts, bool(judged.peaks), placed(ranked.fix, judged.replayed.start, lane.minutes.count)
-        ),
+        events=events_around(lead.facts) if for_card else [],
+        chart=incident_chart(lead.facts, bool(judged.peaks), fix) if for_card else None,
         start=moment(episode.start),
         end=moment(episode.end),
         ongoing=episode.ongoing,
