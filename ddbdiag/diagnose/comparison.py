@@ -67,7 +67,7 @@ class TwoPeriods:
             resolution_minutes=self.resolution // MINUTE,
             total=_total(None, problems, is_whole),
             problems=problems,
-            owners=_owners(problems, is_whole),
+            owners=_owners(problems),
             days=list(map(moment, days)),
             tables=self._tables(histories, days),
         )
@@ -174,20 +174,22 @@ def _days(period: Window, zone: tzinfo) -> list[int]:
 
 
 def _lasting_fix(lead: Incident, incidents: list[Incident]) -> Remedy | None:
-    """The change of settings that the search chose, or else the advice that the cause gives."""
-    chosen = [
-        remedy for incident in reversed(incidents) for remedy in incident.remedies if remedy.role == "lasting-fix"
-    ]
-    advice = [remedy for remedy in lead.remedies if remedy.when == "lasting" and lead.severity != "info"]
-    return next((remedy for remedy in chosen + advice + lead.remedies if not remedy.is_question), None)
+    """The settings that the search chose last, or else the cause's advice. A question to ask first is a caution."""
+    remedies = [remedy for incident in reversed(incidents) for remedy in incident.remedies]
+    chosen = [remedy for remedy in remedies if remedy.role == "lasting-fix"]
+    steps = [remedy for remedy in lead.remedies if not remedy.is_question]
+    # Where the search chose nothing, a command only helps to look into it.
+    advice = [step for step in steps if step.when == "lasting" and not step.commands and lead.severity != "info"]
+    questions = [f"{remedy.title} {remedy.detail}" for remedy in lead.remedies if remedy.is_question]
+    return next((replace(fix, cautions=questions + fix.cautions) for fix in chosen + advice + steps), None)
 
 
-def _owners(problems: list[ReviewedProblem], is_whole: bool) -> list[OwnerTotal]:
+def _owners(problems: list[ReviewedProblem]) -> list[OwnerTotal]:
     """Tags that differ only in case or spaces name one owner."""
     owned: dict[str, list[ReviewedProblem]] = defaultdict(list)
     for problem in problems:
         owned[(problem.owner or "").strip().casefold()].append(problem)
-    totals = [_total(own[0].owner if name else None, own, is_whole) for name, own in owned.items()]
+    totals = [_total(own[0].owner if name else None, own, all(one.trend for one in own)) for name, own in owned.items()]
     return sorted(totals, key=lambda total: -total.current.throttled_minutes)
 
 

@@ -36,7 +36,7 @@ class ReviewedProblem(Problem, kw_only=True):
 
 
 class OwnerTotal(Struct):
-    """The sums over one owner's problems. `trend` is None unless both periods were read in full."""
+    """Sums over problems. `trend` is None unless each has one; that of the total, unless everything was read."""
 
     owner: str | None
     open_problems: int

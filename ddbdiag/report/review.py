@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from io import StringIO
 
+from ddbdiag.model.finding import Remedy
 from ddbdiag.model.review import OwnerTotal, Review, ReviewedProblem, Status
 from ddbdiag.report import phrases
 from ddbdiag.report.verdict import INCOMPLETE, SIMULATED, Tone, VerdictText
@@ -105,10 +106,10 @@ def _figures(incidents: int, minutes: int, before: int, is_comparable: bool) -> 
     return [f"{incidents:,}", f"{minutes:,}", *((f"{before:,}", change) if is_comparable else ("?", "?"))]
 
 
-def fix_cost(problem: ReviewedProblem) -> str:
+def _cost(fix: Remedy) -> str:
     """In a few words. The remedy's own sentence has the rest."""
-    if not (fix := problem.lasting_fix) or not (cost := fix.cost):
-        return ""
+    if not (cost := fix.cost):
+        return "It changes no setting, so it has no price here." if fix.when == "lasting" and not fix.commands else ""
     amounts = [f"{dollars(cost.usd_once)} once"] if cost.usd_once else []
     if change := cost.usd_a_month:
         amounts.append(f"{dollars(abs(change))} a month {'more' if change > 0 else 'less'}")
@@ -116,7 +117,7 @@ def fix_cost(problem: ReviewedProblem) -> str:
 
 
 def fix_text(problem: ReviewedProblem) -> str:
-    return f"{sentence(problem.lasting_fix.title)} {fix_cost(problem)}".strip() if problem.lasting_fix else ""
+    return f"{sentence(problem.lasting_fix.title)} {_cost(problem.lasting_fix)}".strip() if problem.lasting_fix else ""
 
 
 def as_csv(review: Review) -> str:

@@ -58,6 +58,13 @@ def test_problems_come_longest_first_with_status_owner_and_fix():
     assert in_picture == review.total.current.throttled_minutes + review.total.previous.throttled_minutes
 
 
+def test_a_hot_key_gets_advice_and_a_maximum_its_question():
+    hot = TableSpec("hot", write=LaneSpec(380, (Surge(1350, -300, -250, kind="hot"),)), on_demand=True)
+    advice, raised = (problem.lasting_fix for problem in review_of([hot, capped("orders", 1)]).problems)
+    assert (advice.when, advice.commands) == ("lasting", [])
+    assert raised.commands and "maximum doing its job?" in raised.cautions[0]
+
+
 def test_only_evidence_makes_a_problem_fixed():
     def raised(maximum, days_ago=8):
         return (ChangeSpec(-round(days_ago * DAY), maximum=maximum),)
@@ -159,7 +166,8 @@ def test_an_organisation_with_an_account_unseen_exits_3(monkeypatch):
     review = json.loads(result.stdout)
     assert (result.exit_code, failing.exit_code) == (3, 4) and f"orders writes {SHOP}" in failing.stdout
     assert [problem["status"] for problem in review["problems"]] == ["new", "new"]
-    assert [(total["current"]["incidents"], total["trend"]) for total in review["owners"]] == [(3, None)]
+    assert [(total["current"]["incidents"], total["trend"]) for total in review["owners"]] == [(3, "worse")]
+    assert review["total"]["trend"] is None
 
 
 def test_a_period_before_that_cloudwatch_has_dropped_is_refused():
