@@ -10,8 +10,8 @@ SIZES = (10, 200, 2_500)
 REPEATS = WARM_PASSES = 5
 PASSES_A_MONTH, SWEEPS_A_MONTH = 8_640, 120
 MEMORY_MB, MB_FOR_ONE_CPU = 1_024, 1_769  # the template's default, and where Lambda gives a whole core
-# List prices in us-east-1, for Arm, without the free tier. The stack has one metric and one alarm of its own.
-GB_SECOND_USD, INVOCATION_USD, S3_PUT_USD, S3_GET_USD, ALARM_USD = 0.0000133334, 0.2e-6, 5e-6, 0.4e-6, 0.40
+# List prices in us-east-1, for Arm, without the free tier. The stack has three metrics and one alarm of its own.
+GB_SECOND_USD, INVOCATION_USD, S3_PUT_USD, S3_GET_USD, ALARM_USD = 0.0000133334, 0.2e-6, 5e-6, 0.4e-6, 1.00
 
 CONFIG = b"""
 [cron]

@@ -19,6 +19,10 @@ Parameters:
     Type: CommaDelimitedList
     Description: The ARNs of the SNS topics that the config sends to, those for AWS Chatbot included.
     Default: ""
+  KmsKeys:
+    Type: CommaDelimitedList
+    Description: The ARNs of your own KMS keys that encrypt those topics, or the parameters and secrets with addresses.
+    Default: ""
   ReadTags:
     Type: String
     Description: Whether the config has owner_tag, or a route by tags.
@@ -40,6 +44,7 @@ Conditions:
   ReadsOrganization: !Not [!Equals [!Ref OrganizationRole, ""]]
   ReadsTags: !Equals [!Ref ReadTags, "true"]
   SendsToTopics: !Not [!Equals [!Join ["", !Ref Topics], ""]]
+  UsesKmsKeys: !Not [!Equals [!Join ["", !Ref KmsKeys], ""]]
 
 Resources:
   Bucket:
@@ -196,6 +201,13 @@ Resources:
                   Resource: {"Ref": "Topics"}
                 - !Ref AWS::NoValue
               # The rest is written by hand.
+              - !If
+                - UsesKmsKeys
+                - Sid: UseKeys
+                  Effect: Allow
+                  Action: ["kms:Decrypt", "kms:GenerateDataKey"] # SNS needs the second
+                  Resource: !Ref KmsKeys
+                - !Ref AWS::NoValue
               - Sid: ReadConfig
                 Effect: Allow
                 Action: ["s3:GetObject"]
@@ -274,22 +286,15 @@ Resources:
       Principal: events.amazonaws.com
       SourceArn: !GetAtt ThrottleAlarms.Arn
 
-  # Lambda's own metrics would count an invocation that found another pass under way as a success.
-  SoundPasses:
-    Type: AWS::Logs::MetricFilter
-    Properties:
-      LogGroupName: !Ref Logs
-      FilterPattern: '{ $.pass = "ok" }'
-      MetricTransformations:
-        - {MetricNamespace: ddbdiag, MetricName: !Sub "${AWS::StackName}-sound-passes", MetricValue: "1"}
-
+  # Each pass logs this metric. Lambda's own would count an invocation that found another pass under way as a success.
   PassesStopped:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmDescription: !Sub >-
         ddbdiag has made no sound pass for 15 minutes, so throttling may go unreported. The log group ${Logs} says why.
       Namespace: ddbdiag
-      MetricName: !Sub "${AWS::StackName}-sound-passes"
+      MetricName: SoundPasses
+      Dimensions: [{Name: FunctionName, Value: !Ref Function}]
       Statistic: Sum
       Period: 300
       EvaluationPeriods: 3

@@ -25,6 +25,8 @@ SHORTEST_SECRET = 6
 
 # How AWS names the policy that denied a call. With no allowing identity-based policy, the permission is just missing.
 _DENYING_POLICY = re.compile(r"explicit deny in an? ([\w -]+? (?:policy|boundary))|because no ([\w -]+?) allows")
+# A call that uses a customer's key is refused in the name of the service that was called. Only the text tells.
+_KMS_DENIAL = re.compile(r"perform: (kms:\w+)|Access to KMS is not allowed|Service: AWSKMS")
 _SECRET_SHAPES = re.compile(r"(?<=://)\S*@|(?<=\?)\S+=\S+|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b")
 # These name only profiles, files and settings.
 _SAFE_TO_QUOTE = (
@@ -125,6 +127,8 @@ def _refusal(action: str, reply: dict[str, Any], secrets: Collection[str]) -> Un
 
 
 def _denial(action: str, code: str, message: str, secrets: Collection[str]) -> Unreadable:
+    if on_key := _KMS_DENIAL.search(message):
+        action = f"{on_key[1] or 'kms:Decrypt'} (for {action})"
     named = _DENYING_POLICY.search(message)
     if not named or named[2] == "identity-based policy":
         return MissingPermission(f"the permission {action} is missing ({code})", code)

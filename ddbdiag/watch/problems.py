@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ddbdiag.diagnose.problems import problems_of
 from ddbdiag.model.coverage import PUBLISHING_SECONDS
-from ddbdiag.model.finding import ONGOING_SECONDS, SEVERITIES
+from ddbdiag.model.finding import ONGOING_SECONDS, SEVERITIES, LaneKey
 from ddbdiag.model.problem import Problem
 from ddbdiag.model.snapshot import Snapshot
 from ddbdiag.report import phrases
@@ -25,33 +25,35 @@ WORSE_FACTOR, WORSE_MIN_SECONDS = 3, 15 * MINUTE
 
 
 def update_problem_alerts(state: State, snapshot: Snapshot, scope: Scope) -> None:
-    by_alert: dict[str, list[Record]] = defaultdict(list)
+    by_lane: dict[LaneKey, list[Record]] = defaultdict(list)
     for record in sorted(state.records.values(), key=lambda record: record.start):
-        by_alert[record.alert].append(record)
-    for name, records in by_alert.items():
-        if not any(record.news for record in records):
-            continue
-        history = _History(records, snapshot)
+        by_lane[record.incident.lane_key].append(record)
+    lanes = {record.alert: record.incident.lane_key for record in state.records.values() if record.news}
+    for name, lane in lanes.items():
+        history = _History(name, by_lane[lane], snapshot)
         alert = state.alerts.hold(history.alert(state.alerts.open.get(name)), snapshot.taken_at)
         if history.is_over(scope):
             ending = history.latest.ending if scope.covers(history.latest.incident) else "unwatched"
             state.alerts.release(alert, snapshot.taken_at, ending=ending)
-            for record in records:
+            for record in history.records:
                 record.news &= not record.closed
 
 
 class _History:
     """A problem's incidents, up to the latest that is news. Stray throttles count only if nothing else is news."""
 
-    def __init__(self, records: list[Record], snapshot: Snapshot) -> None:
+    def __init__(self, name: str, on_lane: list[Record], snapshot: Snapshot) -> None:
         self._snapshot = snapshot
+        self.records = records = [record for record in on_lane if record.alert == name]
         is_serious = any(record.news and record.peak != "info" for record in records)
         alike = [record for record in records if (record.peak != "info") == is_serious]
         self._news = [record for record in alike if record.news]
         self.latest = latest = max(self._news, key=lambda record: (not record.duplicate, record.start))
         self._all = [*(record for record in alike if record.end <= latest.start and not record.duplicate), latest]
         self._recent = [record for record in self._all if record.end > latest.start - RECENT_SECONDS]
-        self._problem = self._as_problem()
+        self._problem = self._as_problem(
+            [record for record in on_lane if record.alert != name and record.peak != "info"]
+        )
         self._pauses = self._usual_pauses()
 
     def alert(self, known: Alert | None) -> Alert:
@@ -87,9 +89,11 @@ class _History:
         quiet = snapshot.coverage.seen_until(incident.place_key, snapshot.taken_at) - latest.end
         return not is_unseen and quiet > PAUSE_MARGIN * max(self._pauses) + PUBLISHING_SECONDS
 
-    def _as_problem(self) -> Problem:
-        incidents = [replace(record.incident, problem=self.latest.alert) for record in self._all]
-        return problems_of(incidents, Window(self._all[0].start, self._snapshot.taken_at))[0]
+    def _as_problem(self, others: list[Record]) -> Problem:
+        """The lane's other problems are given too, so that their rhythm is not taken for this one's."""
+        incidents = [replace(record.incident, problem=record.alert) for record in self._all + others]
+        problems = problems_of(incidents, Window(self._all[0].start, self._snapshot.taken_at))
+        return next(problem for problem in problems if problem.id == self.latest.alert)
 
     def _usual_pauses(self) -> list[int]:
         """Empty unless it is known to come back. Its rhythm may be known from before the watch began."""

@@ -57,13 +57,13 @@ def evaluated(value, parameters):
 
 
 def grants(statements):
-    return {(action, resource) for it in statements for action in it["Action"] for resource in it["Resource"]}
+    return {(action, resource) for one in statements for action in one["Action"] for resource in one["Resource"]}
 
 
 def role_grants(**parameters):
     written = properties("Role")["Policies"][0]["PolicyDocument"]["Statement"]
-    statements = evaluated(written, PSEUDO_PARAMETERS | parameters)
-    return grants(it for it in statements if it["Sid"] not in ("ReadConfig", "WriteLogs"))
+    statements = evaluated(written, PSEUDO_PARAMETERS | {"KmsKeys": [""]} | parameters)
+    return grants(one for one in statements if one["Sid"] not in ("ReadConfig", "WriteLogs"))
 
 
 def allows(granted, action, resource):
@@ -96,7 +96,7 @@ def test_the_role_grants_what_iam_policy_prints_and_besides_only_its_config_and_
     granted = role_grants(**parameters, BucketName="ops", Topics=topics or [""])
     assert sorted(action for action, _ in granted) == sorted(action for action, _ in needed)
     assert {action for action, _ in granted - needed} == {"ssm:GetParameter", "secretsmanager:GetSecretValue"}
-    assert all(allows(granted, *it) for it in needed)
+    assert all(allows(granted, *grant) for grant in needed)
 
 
 def test_the_documented_config_is_within_the_roles_reach():
@@ -104,14 +104,14 @@ def test_the_documented_config_is_within_the_roles_reach():
     needed = grants(json.loads(invoke("iam-policy", "--config", "c.toml").stdout)["Statement"])
     granted = role_grants(BucketName="example-ddbdiag", OrganizationRole="ddbdiag", ReadTags="true", Topics=[""])
     here = {(action, resource.replace(":*:*:", ":us-east-1:111122223333:")) for action, resource in needed}
-    assert all(allows(granted, *it) for it in here)
+    assert all(allows(granted, *grant) for grant in here)
 
 
-def test_the_alarm_counts_the_line_that_a_sound_pass_logs():
-    counted, alarm = properties("SoundPasses"), properties("PassesStopped")
-    (metric,) = counted["MetricTransformations"]
-    assert counted["FilterPattern"] == '{ $.pass = "ok" }'
-    assert (alarm["Namespace"], alarm["MetricName"]) == (metric["MetricNamespace"], metric["MetricName"])
+def test_the_role_may_use_only_the_keys_that_it_is_given():
+    key = "arn:aws:kms:us-east-1:111122223333:key/1234abcd-12ab-34cd-56ef-1234567890ab"
+    usual = {"BucketName": "ops", "OrganizationRole": "", "ReadTags": "false", "Topics": [""]}
+    added = role_grants(**usual, KmsKeys=[key]) - role_grants(**usual)
+    assert added == {("kms:Decrypt", key), ("kms:GenerateDataKey", key)}
 
 
 def test_the_cronjobs_arguments_and_config_make_a_pass(inbox, monkeypatch):

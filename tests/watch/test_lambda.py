@@ -7,6 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from cfnlint.decode import cfn_yaml
 
 from ddbdiag import CannotRun
 from ddbdiag.aws_lambda import handler
@@ -109,7 +110,35 @@ def test_a_pass_that_cannot_remember_see_or_tell_fails_and_logs_no_ok(inbox, clo
     capsys.readouterr()
     with pytest.raises(CannotRun, match=said):
         invoke(alarm_events()["direct"])
-    assert '"pass"' not in capsys.readouterr().out
+    logged = capsys.readouterr().out
+    assert ('"pass"' in logged, metrics_in(logged)["SoundPasses"]) == (False, 0)
+
+
+def metrics_in(logged):
+    (line,) = [json.loads(line) for line in logged.splitlines() if line.startswith('{"_aws"')]
+    return line
+
+
+def test_a_sound_pass_logs_the_metric_that_the_stacks_alarm_counts(cloud, capsys, monkeypatch):
+    monkeypatch.setenv("AWS_LAMBDA_FUNCTION_NAME", "watch")
+    capsys.readouterr()
+    invoke(alarm_events()["direct"])
+    line = metrics_in(capsys.readouterr().out)
+    (directive,) = line["_aws"]["CloudWatchMetrics"]
+    values = {metric["Name"]: line[metric["Name"]] for metric in directive["Metrics"]}
+    assert (values, line["_aws"]["Timestamp"]) == ({"SoundPasses": 1, "OpenProblems": 1, "Gaps": 0}, 1000 * cloud.now)
+    alarm = cfn_yaml.load(Path(__file__).parents[2] / "deploy/lambda.yaml")["Resources"]["PassesStopped"]["Properties"]
+    assert (alarm["Namespace"], values[alarm["MetricName"]]) == (directive["Namespace"], 1)
+    assert (directive["Dimensions"], line["FunctionName"]) == ([[one["Name"] for one in alarm["Dimensions"]]], "watch")
+
+
+def test_a_burst_of_alarms_while_blind_is_no_outage(inbox, cloud):
+    cloud.hook = refusing("GetMetricData")
+    for minutes, pages in ((0, 0), (0.1, 0), (0.1, 0), (0.1, 0), (5, 0), (5, 1)):
+        cloud.advance(minutes)
+        with pytest.raises(CannotRun):
+            invoke(alarm_events()["direct"])
+        assert sum(action == "trigger" for action, _ in actions(inbox)) == pages
 
 
 def test_a_warm_process_tells_people_when_s3_fails_with_its_config_in_it(inbox, cloud):
@@ -140,7 +169,7 @@ def test_a_hanging_webhook_leaves_no_thread_when_time_is_short(inbox, cloud, mon
     try:
         with pytest.raises(CannotRun, match="did not finish answering"):
             invoke(alarm_events()["direct"], seconds=8)
-        assert [it for it in set(threading.enumerate()) - before if "process_request" not in it.name] == []
+        assert [one for one in set(threading.enumerate()) - before if "process_request" not in one.name] == []
     finally:
         over.set()
 

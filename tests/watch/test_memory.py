@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from ddbdiag.errors import BadUsage
 from tests.simulator import AwsError, IndexSpec, LaneSpec, Surge, TableSpec
@@ -151,6 +152,18 @@ def test_a_damaged_state_loses_no_pending_message(inbox, damaged):
     for after in (60, 5):
         job.run(after)
     assert inbox.labels() == ["Ended, critical"] + ["ddbdiag lost its memory"] * (len(damaged) - 1)
+
+
+def test_a_state_that_would_not_open_again_is_not_saved_and_nobody_is_told_twice(inbox, monkeypatch):
+    job = Job(inbox, [capped(start=1)])
+    job.run()
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            "ddbdiag.watch.tracking._without_bulk", lambda incident: replace(incident, throttled_requests=1.5)
+        )
+        assert all("would not open again" in str(job.run(after).failure) for after in (15, 5))
+    assert job.run(after=5).failure is None
+    assert sorted(inbox.labels()) == ["New, critical", "Resolved", "ddbdiag cannot use its store"]
 
 
 def test_a_state_of_format_1_opens_and_a_newer_one_is_left_alone(inbox):

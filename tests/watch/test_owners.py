@@ -20,13 +20,13 @@ def to_team(inbox, team, *more):
 
 
 def heard(inbox, name):
-    return sorted((it["table"], it["event"]) for message in inbox.take(name) for it in message["incidents"])
+    return sorted((one["table"], one["event"]) for message in inbox.take(name) for one in message["incidents"])
 
 
 def test_each_team_has_its_own_digest_and_the_fallback_has_the_rest(inbox):
     tables = [*(owned(f"shop-{n}", "shop") for n in range(4)), owned("ledger", " PAYMENTS"), capped("stray")]
     job = Job(inbox, tables, owner_tag="team", routes=[to_team(inbox, "shop"), to_team(inbox, "payments")])
-    owners = {it.table: it.owner for it in job.run().diagnosis.incidents}
+    owners = {one.table: one.owner for one in job.run().diagnosis.incidents}
     assert (owners["shop-0"], owners["stray"], job.cloud.calls[TAG_CALLS]) == ("shop", None, 1)
     assert [title.startswith("DynamoDB throttling: 4 new (shop-") for title in inbox.titles("shop")] == [True]
     assert (heard(inbox, "payments"), heard(inbox, "chat")) == ([("ledger", "new")], [("stray", "new")])
@@ -138,6 +138,25 @@ def test_a_team_whose_address_cannot_be_fetched_is_stood_in_for_and_hears_later(
     )
     addresses["shop"] = inbox.url("shop")
     assert (job.run(after=5).undelivered, inbox.labels("shop"), inbox.labels()) == ([], ["New, critical"], [])
+
+
+@pytest.mark.parametrize(
+    ("stored", "refusal"),
+    [
+        ("ssm:chat", "User: a is not authorized to perform: kms:Decrypt on resource: arn:aws:kms:us-east-1:1:key/k"),
+        ("ssm:chat", "The ciphertext refers to a customer master key that does not exist (Service: AWSKMS; ...)"),
+        ("secretsmanager:chat", "Access to KMS is not allowed"),
+    ],
+)
+def test_an_address_that_cannot_be_decrypted_names_the_keys_permission(inbox, stored, refusal):
+    def hook(call, answer):
+        if call.name in ("GetParameter", "GetSecretValue"):
+            raise AwsError("AccessDeniedException", refusal)
+        return answer()
+
+    job = Job(inbox, [], notify=[stored])
+    job.cloud.hook = hook
+    assert ["the permission kms:Decrypt (for " in line for line in job.run().undelivered] == [True]
 
 
 def test_an_accounts_name_is_remembered_while_the_accounts_cannot_be_listed(inbox):

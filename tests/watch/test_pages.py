@@ -3,6 +3,8 @@
 import re
 from html import unescape
 
+from prometheus_client.parser import text_string_to_metric_families
+
 import ddbdiag
 from ddbdiag.report.review import summary_text
 from tests.simulator import DAY, LaneSpec, Surge, TableSpec
@@ -49,6 +51,43 @@ def test_no_page_is_green_while_a_watched_table_is_missing(inbox):
             assert "A watched table is missing" in read(job, name)
 
 
+def samples(job):
+    families = text_string_to_metric_families((job.out / "metrics.prom").read_text())
+    return [sample for family in families for sample in family.samples]
+
+
+def test_metrics_follow_the_problems_and_the_watchs_health(inbox):
+    job = Job(inbox, [capped(end=5, tags={"team": 'sh"op\\'})], owner_tag="team", blind_passes=1)
+    job.run()
+    (problem,) = [sample for sample in samples(job) if sample.name == "ddbdiag_problem_open"]
+    place = {"account": "111122223333", "region": "us-east-1", "table": "orders", "index": "", "operation": "write"}
+    assert problem.labels == place | {"cause": "self-imposed-max", "severity": "critical", "owner": 'sh"op\\'}
+    job.cloud.hook = refusing("GetCallerIdentity")
+    names = ("problem_open", "notices_open", "last_pass_sound", "last_pass_timestamp_seconds")
+    for expected in ([1, 1, 0], [None, None, 1]):
+        job.run(after=60)
+        values = {sample.name: sample.value for sample in samples(job)}
+        assert [values.get(f"ddbdiag_{name}") for name in names] == [*expected, job.cloud.now]
+        job.heal()
+
+
+def test_a_narrower_pass_by_hand_leaves_the_site_alone_and_a_wider_one_does_not(inbox):
+    job = Job(inbox, [capped(start=1), capped("carts", start=20)], exclude=["carts"])
+    job.run()
+    site = {name: job.files()[name] for name in ("index.html", "latest.html", "latest.json", "metrics.prom")}
+    job.run(after=15, tables=["quiet-0"])
+    assert job.files() | site == job.files()
+    job.run(after=15, exclude=[])
+    assert "carts" in job.index()
+
+
+def test_a_tables_arn_adds_its_region_and_does_not_narrow_the_others(inbox):
+    job = Job(inbox, [capped()], tables=["orders", "arn:aws:dynamodb:eu-west-1:111122223333:table/carts"])
+    job.cloud.add([capped("carts")], region="eu-west-1")
+    found = {(incident.region, incident.table) for incident in job.run().diagnosis.incidents}
+    assert found == {("us-east-1", "orders"), ("eu-west-1", "carts")}
+
+
 def test_every_link_between_pages_leads_to_one(inbox):
     job = Job(inbox, [capped(), capped("carts", -150, -120)])
     job.run()
@@ -56,7 +95,7 @@ def test_every_link_between_pages_leads_to_one(inbox):
     assert len(pages) == 4
     for page in pages:
         linked = {(page.parent / name).resolve() for name in re.findall(r'href="([^":#]+)["#]', page.read_text())}
-        assert {"index.html", "latest.html"} <= {it.name for it in linked}
+        assert {"index.html", "latest.html"} <= {page.name for page in linked}
         assert linked <= pages
 
 
