@@ -55,10 +55,7 @@ def command(test_notify: bool, **options: Any) -> None:
     settings = CronSettings(request.config)
     if test_notify:
         sent, failures = send_test(settings, request.context)
-        for name in sent:
-            click.echo(f"Sent to {name}.")
-        for failure in failures:
-            click.echo(failure, err=True)
+        _print_test(sent, failures)
         sys.exit(output.HAS_GAPS if failures else 0)
 
     def show(passed: PassOutcome) -> None:
@@ -80,6 +77,13 @@ def command(test_notify: bool, **options: Any) -> None:
         raise passed.failure
     if passed:
         sys.exit(output.exit_status(passed.diagnosis, request) or (output.HAS_GAPS if passed.undelivered else 0))
+
+
+def _print_test(sent: list[str], failures: list[str]) -> None:
+    for name in sent:
+        click.echo(f"Sent to {name}.")
+    for failure in failures:
+        click.echo(failure, err=True)
 
 
 def _give_up() -> None:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ddbdiag.collect.budget import Budget
 from ddbdiag.collect.fleet import Fleet
-from ddbdiag.collect.region_poller import RegionPoller
+from ddbdiag.collect.region_poller import API_USE_SECONDS, RegionPoller
 from ddbdiag.dynamodb.prices import CLOUDWATCH_METRIC_USD
 from ddbdiag.model.finding import SEVERITIES
 from ddbdiag.model.polling import KnownIncident, PollCursor, PollSchedule
@@ -123,6 +123,9 @@ def _method_and_cost(pollers: list[RegionPoller], schedule: PollSchedule, budget
     if not all(poller.swept for poller in pollers):
         notes.append(
             "New throttling was sought with Metrics Insights, which can be minutes late with a first-ever throttle. "
-            f"A sweep of every series runs every {duration(schedule.sweep_every / MINUTE)} and finds what it missed."
+            f"A sweep of every series runs every {duration(schedule.sweep_every / MINUTE)} and finds what it missed. "
+            "The day's last search can pass the budget by $0.01 for every 1,000 newly throttling series."
         )
+    if any(poller.cursor.apis for poller in pollers):
+        notes.append(f"An API that joins an open incident may show up to {duration(API_USE_SECONDS / MINUTE)} late.")
     return notes

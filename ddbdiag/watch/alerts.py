@@ -25,8 +25,8 @@ class Alert(Struct, omit_defaults=True):
     """`name` is the same whenever it is about the same thing. `where` is the table, place or receiver concerned.
 
     `incident` is the id of a problem's latest incident, and `lasted` the most seconds that one of them throttled.
-    `worsened_at` is the start of the last run that far outlasted those before it.
-    `log` is the notification log, by receiver key. Times are epoch seconds.
+    `worsened_at` is the start of the last run that far outlasted those before it. One that keeps coming back
+    must stay away for `keep_firing_for` seconds to end. `log` is the notification log, by receiver key.
     """
 
     kind: AlertKind
@@ -38,6 +38,7 @@ class Alert(Struct, omit_defaults=True):
     incident: str = ""
     lasted: int = 0
     worsened_at: int = 0
+    keep_firing_for: int = 0
     starts_at: int = 0
     firing: bool = False
     clear_since: int = 0

@@ -1,5 +1,7 @@
 """Alerts about the watch itself, whose troubles must not pass for a quiet account."""
 
+from msgspec.structs import replace
+
 from ddbdiag.collect.polling import Poll
 from ddbdiag.model.coverage import Gap
 from ddbdiag.model.finding import Severity, stable_id
@@ -37,7 +39,7 @@ def found_in(job: str, state: State, poll: Poll, short_of: str | None) -> list[A
             f"Some reading is skipped because {short_of}. Ongoing serious incidents come first; the rest may be seen "
             "late. The budget starts again at midnight UTC, or raise daily_budget."
         )
-        found.append(notice(job, "budget", "ddbdiag is short of budget", text))
+        found.append(replace(notice(job, "budget", "ddbdiag is short of budget", text), keep_firing_for=DAY))
     if poll.snapshot.taken_at < state.lost_at + DAY:
         text = (
             "Its state was deleted or damaged, so it started afresh. Messages may be repeated, and alerts about "
@@ -53,21 +55,24 @@ def update_notices(state: State, found: list[Alert], poll: Poll, wait: int, by_h
     for alert in found:
         alerts.hold(alert, now, wait if alert.kind == "blind" or by_hand else 0)
     unseen = tuple(alert.where for alert in found if alert.kind == "blind")
-    for alert in alerts.of_kind("blind"):
-        if not alert.where.startswith(unseen):
+    for alert in list(alerts.open.values()):
+        if alert in found:
+            continue
+        if alert.kind == "blind" and not alert.where.startswith(unseen):
             is_watched = any(place.startswith(alert.where) for place in poll.cursors)
             alerts.release(alert, now, wait, "recovered" if is_watched else "unwatched")
-    has_tags = any(table.tags is not None for table in poll.snapshot.tables)
-    was_checked: dict[AlertKind, bool] = {
-        "budget": True,
-        "memory": True,
-        "unmatched": poll.unmatched is not None and not by_hand,
-        "tags": has_tags or all(record.closed for record in state.records.values()),
-    }
-    for alert in list(alerts.open.values()):
-        is_stale = alert.kind == "unmatched" and alert.where != state.selection and not by_hand
-        if (was_checked.get(alert.kind) or is_stale) and alert not in found:
-            alerts.release(alert, now, DAY if alert.kind == "budget" else 0)
+        elif _was_checked(alert, state, poll) and not by_hand:
+            alerts.release(alert, now, alert.keep_firing_for)
+
+
+def _was_checked(alert: Alert, state: State, poll: Poll) -> bool:
+    """Whether this pass would have found it, if it still held."""
+    if alert.kind == "unmatched":
+        return poll.unmatched is not None or alert.where != state.selection
+    if alert.kind == "tags":
+        has_tags = any(table.tags is not None for table in poll.snapshot.tables)
+        return has_tags or all(record.closed for record in state.records.values())
+    return alert.kind in ("budget", "memory")
 
 
 def _missing_tables(poll: Poll) -> tuple[str, str] | None:

@@ -39,22 +39,24 @@ def update_problem_alerts(state: State, snapshot: Snapshot, scope: Scope) -> Non
                 record.news &= not record.closed
 
 
+def _that_count(records: list[Record]) -> list[Record]:
+    """Stray throttles count only if nothing else is news."""
+    is_serious = any(record.news and record.peak != "info" for record in records)
+    return [record for record in records if (record.peak != "info") == is_serious]
+
+
 class _History:
-    """A problem's incidents, up to the latest that is news. Stray throttles count only if nothing else is news."""
+    """A problem's incidents, up to the latest that is news."""
 
     def __init__(self, name: str, on_lane: list[Record], snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
-        self.records = records = [record for record in on_lane if record.alert == name]
-        is_serious = any(record.news and record.peak != "info" for record in records)
-        alike = [record for record in records if (record.peak != "info") == is_serious]
+        self._snapshot, self.records = snapshot, [record for record in on_lane if record.alert == name]
+        alike = _that_count(self.records)
         self._news = [record for record in alike if record.news]
         self.latest = latest = max(self._news, key=lambda record: (not record.duplicate, record.start))
         self._all = [*(record for record in alike if record.end <= latest.start and not record.duplicate), latest]
         self._recent = [record for record in self._all if record.end > latest.start - RECENT_SECONDS]
-        self._problem = self._as_problem(
-            [record for record in on_lane if record.alert != name and record.peak != "info"]
-        )
-        self._pauses = self._usual_pauses()
+        self._problem = self._as_problem(on_lane)
+        self._keep_firing_for = round(PAUSE_MARGIN * max(self._usual_pauses(), default=0))
 
     def alert(self, known: Alert | None) -> Alert:
         """While it is open, its severity never falls."""
@@ -70,6 +72,7 @@ class _History:
             incident=incident.id,
             lasted=MINUTE * max(earlier.throttled_minutes for earlier in told),
             worsened_at=max(self._worsened_at(), known.worsened_at if known else 0),
+            keep_firing_for=self._keep_firing_for,
             starts_at=known.starts_at if known else self._news[0].start,
         )
 
@@ -78,19 +81,16 @@ class _History:
         latest, snapshot, incident = self.latest, self._snapshot, self.latest.incident
         if not all(record.closed for record in self._news):
             return False
-        if incident.is_fixed or latest.ending != "recovered" or not self._pauses:
+        if incident.is_fixed or latest.ending != "recovered" or not self._keep_firing_for:
             return True
         if not scope.covers(incident):
             return not scope.by_hand
-        is_unseen = any(
-            gap.meaning.hides_throttling and gap.covers(incident.account, incident.region, incident.table)
-            for gap in snapshot.coverage.gaps
-        )
         quiet = snapshot.coverage.seen_until(incident.place_key, snapshot.taken_at) - latest.end
-        return not is_unseen and quiet > PAUSE_MARGIN * max(self._pauses) + PUBLISHING_SECONDS
+        return not scope.is_unseen(incident) and quiet > self._keep_firing_for + PUBLISHING_SECONDS
 
-    def _as_problem(self, others: list[Record]) -> Problem:
+    def _as_problem(self, on_lane: list[Record]) -> Problem:
         """The lane's other problems are given too, so that their rhythm is not taken for this one's."""
+        others = [record for record in on_lane if record.alert != self.latest.alert and record.peak != "info"]
         incidents = [replace(record.incident, problem=record.alert) for record in self._all + others]
         problems = problems_of(incidents, Window(self._all[0].start, self._snapshot.taken_at))
         return next(problem for problem in problems if problem.id == self.latest.alert)
@@ -107,7 +107,7 @@ class _History:
         """A later minute has been published without a throttle, although the incident may still count as ongoing."""
         latest, snapshot = self.latest, self._snapshot
         newest = snapshot.coverage.newest_data(latest.incident.place_key) or snapshot.taken_at - PUBLISHING_SECONDS
-        is_alone = len(self._news) == 1 and not self._pauses
+        is_alone = len(self._news) == 1 and not self._keep_firing_for
         return is_alone and latest.end - latest.start <= BLIP_SECONDS and newest > latest.end
 
     def _worsened_at(self) -> int:

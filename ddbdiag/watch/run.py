@@ -167,22 +167,21 @@ class _Pass:
             health = Health(is_sound, len(report.gaps), len(not_sent + site.failures), report.usage.billed_metrics)
             site.write_metrics(prometheus_text(state, health, now))
 
-        printed, gaps = outbox.due([OUTPUT])[OUTPUT], {stable_id(gap): gap for gap in report.gaps}
-        new_gaps = [gap for key, gap in gaps.items() if key not in state.gaps_printed]
+        printed = outbox.due([OUTPUT])[OUTPUT]
         outcome = PassOutcome(
             diagnosis=report,
             news=[writer.message(notification).body for notification in printed],
-            new_gaps=phrases.gaps(replace(report, gaps=new_gaps)),
+            new_gaps=_new_gaps(report, state),
             not_sent=not_sent + site.failures,
             missed_heartbeat=self._send_heartbeat() if is_sound else [],
             failure=failure or session.failure,
             blind=blind,
-            open_problems=sum(alert.severity != "info" for alert in state.alerts.of_kind("problem")),
+            open_problems=_serious_problems(state),
         )
         self._options.show(outcome)
         for notification in printed:
             outbox.log_delivery(notification, OUTPUT)
-        state.gaps_printed = set(gaps)
+        state.gaps_printed = set(map(stable_id, report.gaps))
         for incident_id in [] if outcome.failure else state.forget_old(now, settings.schedule.keep):
             site.forget(incident_id)
         return outcome
@@ -230,6 +229,14 @@ def _remember(state: State, polled: Poll, oldest: int) -> None:
     places = [observed.place for observed in polled.snapshot.observed]
     state.account_names |= {place.account: place.account_name for place in places if place.account_name}
     state.history_since = max(oldest, state.history_since or polled.snapshot.start)
+
+
+def _new_gaps(report: Diagnosis, state: State) -> list[str]:
+    return phrases.gaps(replace(report, gaps=[gap for gap in report.gaps if stable_id(gap) not in state.gaps_printed]))
+
+
+def _serious_problems(state: State) -> int:
+    return sum(alert.severity != "info" for alert in state.alerts.of_kind("problem"))
 
 
 def _sees_nothing(snapshot: Snapshot) -> bool:

@@ -53,9 +53,7 @@ class CronSettings:
         if config.show_keys and (self.publish or in_s3):
             raise BadUsage(f"--{'publish' if self.publish else 'state'} with --show-keys would upload key values.")
         self.entries = entries_of(cron)
-        for number, route in enumerate(cron.routes, 1):
-            if why := _why_it_never_holds(route, config):
-                raise BadUsage(f"Route {number} can never match: {why}.")
+        _check_routes(config)
 
     def store(self, clients: Clients) -> Store:
         return FolderStore(self.state) if isinstance(self.state, Path) else BucketStore(self.state, clients)
@@ -63,6 +61,12 @@ class CronSettings:
     def mutes_at(self, incident: Incident, now: int) -> bool:
         place = Place(account=incident.account, region=incident.region)
         return any(now < until and matches(pattern, place, incident.table) for pattern, until in self.mutes.items())
+
+
+def _check_routes(config: Config) -> None:
+    for number, route in enumerate(config.cron.routes, 1):
+        if why := _why_it_never_holds(route, config):
+            raise BadUsage(f"Route {number} can never match: {why}.")
 
 
 def _why_it_never_holds(route: Route, config: Config) -> str | None:

@@ -56,9 +56,12 @@ def _records_of(incident: Incident, on_lane: list[Record], poll: Poll, judged: M
         on_lane.append(Record(incident, _alert_name(incident, on_lane), news=False))
         return on_lane[-1:]
     matched = [record for record in near if not record.closed] or near[-1:]
-    if end <= matched[0].end and (matched[0].closed or _may_be_unseen(incident, poll.snapshot)):
-        return []  # what is known was judged on data at least as good
-    return matched
+    return [] if _adds_nothing(incident, matched[0], poll.snapshot) else matched
+
+
+def _adds_nothing(incident: Incident, record: Record, snapshot: Snapshot) -> bool:
+    """What is known was judged on data at least as good."""
+    return incident.window.end <= record.end and (record.closed or _may_be_unseen(incident, snapshot))
 
 
 def _continues(record: Record, incident: Incident) -> bool:

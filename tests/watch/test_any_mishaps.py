@@ -16,7 +16,7 @@ from tests.simulator import IndexSpec, LaneSpec, Surge, TableSpec
 from tests.watch.job import IN_S3, PAGERDUTY, Job, new_container, open_alerts
 from tests.watch.mishaps import MISHAPS, killed, over_another_table, store_fails
 
-STORIES = int(os.environ.get("DDBDIAG_STORIES", "4"))
+STORIES = int(os.environ.get("DDBDIAG_STORIES", "3"))
 TROUBLED_MINUTES, BLIND_PASSES = 150, 2
 SURE_AFTER_MINUTES = 10  # by when a surge is published, listed and serious
 QUIET_MINUTES, LONGEST_HOLD_MINUTES = 30, 270

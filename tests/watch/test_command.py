@@ -34,7 +34,7 @@ def test_only_news_is_printed_unless_json_is_asked_for(cloud):
     first, second, as_json = cron(), cron(), cron("--format", "json", "--fail-on", "critical")
     assert (first.exit_code, first.stdout.startswith("New, critical: Writes on table orders")) == (0, True)
     assert (second.exit_code, second.output) == (0, "")
-    assert (as_json.exit_code, [it["ongoing"] for it in json.loads(as_json.stdout)["incidents"]]) == (4, [True])
+    assert (as_json.exit_code, [one["ongoing"] for one in json.loads(as_json.stdout)["incidents"]]) == (4, [True])
 
 
 def test_a_lasting_gap_exits_3_each_time_and_is_printed_once(cloud):

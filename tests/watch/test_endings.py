@@ -40,7 +40,7 @@ def test_a_cloudwatch_that_stops_publishing_ends_nothing(inbox, more_minutes):
         assert "no data since" in report.gaps[0].why
     job.heal()
     report = job.run(after=5).diagnosis
-    assert (report.complete, [it.id for it in report.incidents], inbox.labels()) == (
+    assert (report.complete, [one.id for one in report.incidents], inbox.labels()) == (
         True,
         [first.id],
         ["New, critical"],

@@ -131,7 +131,7 @@ def test_an_incident_that_is_already_over_wakes_nobody(inbox):
 def test_muted_and_minor_incidents_are_silent_to_the_end(inbox):
     minor = TableSpec("minor", write=LaneSpec(900, (Surge(1, -20, 0, "stray"),)), on_demand=True, attempts=1)
     job = Job(inbox, [capped("load-1", end=0), capped("load-2"), minor], mute={"load-*": date(2027, 1, 5)})
-    assert sorted(it.severity for it in job.run().diagnosis.incidents) == ["critical", "critical", "info"]
+    assert sorted(one.severity for one in job.run().diagnosis.incidents) == ["critical", "critical", "info"]
     job.run(after=60)
     assert inbox.titles() == []
     job.run(after=700)

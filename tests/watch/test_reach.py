@@ -104,7 +104,7 @@ def test_an_alert_at_a_key_that_has_left_the_settings_is_named_once(inbox, later
     ((_, alert),), by_hand = actions(inbox), []
     for after in (5, 5, 5, 5, 60, 5, 5):
         job.run(after, routes=later)
-        by_hand.append([alert in it["message"] for it in inbox.take("chat") if "by hand" in it["title"]])
+        by_hand.append([alert in one["message"] for one in inbox.take("chat") if "by hand" in one["title"]])
     assert by_hand == [[], [], [], [], [], [], [True]]
     inbox.take("pagerduty")
     job.run(after=5)

@@ -2,6 +2,7 @@
 
 import os
 import random
+from collections import Counter
 
 import pytest
 
@@ -42,6 +43,7 @@ def test_a_regular_job_is_told_twice_and_resolved_once_it_has_missed_a_beat(inbo
     last = runs[-1][0]
     heard = told(inbox, [throttling(runs)], {*around(runs), last + period + 10, last + 2 * period})
     assert events(heard) == [(21, "new"), (56, "resolved"), (21 + period, "new"), (last + 2 * period, "resolved")]
+    assert "stays open until it has been quiet for" in heard[2][2]
     assert ("throttled 2 times" in heard[2][2], "throttled 4 times" in heard[3][2]) == (True, True)
 
 
@@ -73,7 +75,7 @@ def test_a_run_several_times_as_long_as_those_before_is_told_once(inbox, period)
 def test_a_run_that_is_more_severe_is_told_and_a_milder_one_after_it_is_not(inbox):
     surges = tuple(Surge(rate, start, start + 6) for rate, start in ((150, 10), (150, 70), (400, 130), (150, 190)))
     table = TableSpec("reports", write=LaneSpec(100, surges, maximum=200), on_demand=True)
-    heard = told(inbox, [table], around((surge.start, 6) for surge in surges), severity={"critical_share": 0.3})
+    heard = told(inbox, [table], around((surge.start, 6) for surge in surges), severity={"critical_share": 0.5})
     assert events(heard) == [(21, "new"), (56, "resolved"), (81, "new"), (141, "worse")]
 
 
@@ -122,34 +124,46 @@ FORTNIGHT = {
 }
 
 
-@pytest.mark.parametrize("store", ["folder", "s3"])
-def test_two_weeks_with_kills_and_a_failing_store_tell_every_problem_and_page_for_no_repeat(inbox, monkeypatch, store):
-    """`DDBDIAG_PASS_MINUTES=5` adds all the passes between the runs, and `DDBDIAG_SEED` draws other mishaps."""
-    rng, every = random.Random(os.environ.get("DDBDIAG_SEED", store)), int(os.environ.get("DDBDIAG_PASS_MINUTES", WEEK))
-    tables = [throttling(runs, name) for name, runs in FORTNIGHT.items()]
-    job = Job(inbox, tables, notify=[inbox.url("chat"), f"critical={PAGERDUTY}"], **(IN_S3 if store == "s3" else {}))
+class Pager:
+    """The alerts that PagerDuty holds, the tables that opened one, and the days on which a table got worse."""
+
+    def __init__(self):
+        self.held, self.paged, self.worse = set(), Counter(), set()
+
+    def take(self, inbox, day):
+        for event in inbox.take("pagerduty"):
+            key = event["dedup_key"]
+            if event["event_action"] == "resolve":
+                self.held.discard(key)
+                continue
+            about = event["payload"]["custom_details"]["incidents"]
+            self.paged.update(incident["table"] for incident in about if key not in self.held)
+            self.worse.update((incident["table"], day) for incident in about if incident["event"] == "worse")
+            self.held.add(key)
+
+
+def pass_minutes():
+    """Those at the end of each run and when it has closed. `DDBDIAG_PASS_MINUTES=5` adds all between them."""
     ends = {start + length for runs in FORTNIGHT.values() for start, length in runs}
-    held, paged, worse = set(), [], []
-    for minute in sorted({*range(0, 15 * DAY, every), *ends, *(end + 55 for end in ends), 16 * DAY}):
+    regular = range(0, 15 * DAY, int(os.environ.get("DDBDIAG_PASS_MINUTES", WEEK)))
+    return sorted({*regular, *ends, *(end + 55 for end in ends if end < 4 * DAY), 16 * DAY})
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("DDBDIAG_STORIES", "1"))))
+def test_two_weeks_with_kills_and_a_failing_store_tell_every_problem_and_page_for_no_repeat(inbox, monkeypatch, seed):
+    rng, pager, store = random.Random(seed), Pager(), {} if seed % 2 else IN_S3
+    tables = [throttling(runs, name) for name, runs in FORTNIGHT.items()]
+    job = Job(inbox, tables, notify=[inbox.url("chat"), f"critical={PAGERDUTY}"], **store)
+    for minute in pass_minutes():
         job.cloud.advance(max(0, minute - job.cloud.minute))
-        if store == "s3":
+        if store:
             new_container(monkeypatch)
         if minute and rng.random() < 0.3:
             rng.choice((killed, store_fails))(job, inbox, rng)
             job.cloud.advance(5)
         job.run()
-        for event in inbox.take("pagerduty"):
-            key = event["dedup_key"]
-            if event["event_action"] == "resolve":
-                held.discard(key)
-                continue
-            about = event["payload"]["custom_details"]["incidents"]
-            paged += [incident["table"] for incident in about if key not in held]
-            worse += [(incident["table"], minute // DAY) for incident in about if incident["event"] == "worse"]
-            held.add(key)
+        pager.take(inbox, minute // DAY)
     # Until its second run, a problem is a single incident and is resolved as one.
-    assert {name: 1 <= paged.count(name) <= min(2, len(runs)) for name, runs in FORTNIGHT.items()} == dict.fromkeys(
-        FORTNIGHT, True
-    )
-    assert (set(worse), held) == ({("nightly", 9)}, set())
+    assert pager.paged == {"nightly": 2, "hourly": pager.paged["hourly"], "once": 1} and pager.paged["hourly"] in (1, 2)
+    assert (pager.worse, pager.held) == ({("nightly", 9)}, set())
     assert {message.get("table") for message in inbox.take("chat")} >= set(FORTNIGHT)

@@ -97,12 +97,7 @@ class Dispatcher:
 
     def _update_abandoned(self) -> None:
         """An alert that has ended stays open at PagerDuty while its key there is refused, or gone from the settings."""
-        now, stuck = self._outbox.now, dict[str, list[Alert]]()
-        in_use = {(key, entry.dedup_key) for alert in self._alerts.open.values() for key, entry in alert.log.items()}
-        for alert in (alert for alert in self._alerts.ended if alert.kind not in ABOUT_RECEIVERS):
-            for key, entry in alert.log.items():
-                if entry.dedup_key and not entry.resolved and (key, entry.dedup_key) not in in_use:
-                    stuck.setdefault(key, []).append(alert)
+        now, stuck = self._outbox.now, self._unresolved()
         for alert in self._alerts.of_kind("abandoned"):
             if alert.where not in stuck:
                 self._alerts.release(alert, now)
@@ -116,6 +111,16 @@ class Dispatcher:
             title = "An alert must be resolved by hand"
             found = notices.notice(self._session.job, "abandoned", title, text, severity, key)
             self._alerts.hold(found, now, self._outbox.settings.wait)
+
+    def _unresolved(self) -> dict[str, list[Alert]]:
+        """By receiver key. An alert that shares its key with one that is still open needs no resolving."""
+        stuck: dict[str, list[Alert]] = {}
+        in_use = {(key, entry.dedup_key) for alert in self._alerts.open.values() for key, entry in alert.log.items()}
+        for alert in (alert for alert in self._alerts.ended if alert.kind not in ABOUT_RECEIVERS):
+            for key, entry in alert.log.items():
+                if entry.dedup_key and not entry.resolved and (key, entry.dedup_key) not in in_use:
+                    stuck.setdefault(key, []).append(alert)
+        return stuck
 
 
 def _nobody_hears(alert: Alert) -> str:

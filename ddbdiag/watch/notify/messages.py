@@ -13,7 +13,8 @@ from ddbdiag.report.view import FindingView, StepView
 from ddbdiag.watch.files import Links
 from ddbdiag.watch.notify.notifications import ENDINGS, Notification, Update
 from ddbdiag.watch.state import Record
-from ddbdiag.words import counted, listed, shortened
+from ddbdiag.window import MINUTE
+from ddbdiag.words import counted, duration, listed, shortened
 
 # Together these keep a message well under SNS's 256 KB.
 MAX_LISTED, MAX_LINE_CHARACTERS, MAX_COMMAND_CHARACTERS, MAX_CHARACTERS = 20, 500, 2_000, 60_000
@@ -40,6 +41,15 @@ class Message(NamedTuple):
     incidents: tuple[dict[str, object], ...] = ()
 
 
+class _Part(NamedTuple):
+    """What a message says of one alert. A digest has the `gist` of each, and a message of its own the `details`."""
+
+    subject: str
+    gist: list[str]
+    details: list[str]
+    page_id: str = ""
+
+
 class Writer(NamedTuple):
     """`outcome` is the pass's own, for its gaps and the accounts' names."""
 
@@ -50,10 +60,11 @@ class Writer(NamedTuple):
 
     def message(self, notification: Notification) -> Message:
         updates = notification.updates
-        problems = [(update, self._incident(update)) for update in updates if update.alert.incident]
-        page_id = updates[0].alert.incident if len(updates) == 1 else ""
-        subject = self._subject(updates[0]) if len(updates) == 1 else _digest_subject(problems, len(updates))
-        lines = self._in_full(updates[0]) if len(updates) == 1 else self._digest(updates)
+        problems = [
+            (update, self.records[update.alert.incident].incident) for update in updates if update.alert.incident
+        ]
+        parts = [self._part(update) for update in updates[:MAX_LISTED]]
+        subject, _, lines, page_id = parts[0] if len(updates) == 1 else self._digest(parts, problems, len(updates))
         causes = listed(list(dict.fromkeys(incident.title for _, incident in problems))[:3])
         return Message(
             subject=_plain(subject),
@@ -67,68 +78,51 @@ class Writer(NamedTuple):
             incidents=tuple(self._for_webhook(update, incident) for update, incident in problems),
         )
 
-    def _incident(self, update: Update) -> Incident:
-        return self.records[update.alert.incident].incident
-
-    def _view(self, update: Update) -> FindingView:
-        record = self.records[update.alert.incident]
-        return FindingView(self.outcome, record.incident, self.clock, unwatched=not record.is_watched)
-
     def _for_webhook(self, update: Update, incident: Incident) -> dict[str, object]:
-        more = {"severity": update.alert.severity, "start": incident.start.isoformat(), "event": update.event}
-        return (
-            {name: getattr(incident, name) for name in _WEBHOOK_FIELDS} | more | {"link": self.links.url(incident.id)}
-        )
+        fields: dict[str, object] = {name: getattr(incident, name) for name in _WEBHOOK_FIELDS}
+        start, link = incident.start.isoformat(), self.links.url(incident.id)
+        return fields | {"severity": update.alert.severity, "start": start, "event": update.event, "link": link}
 
     def _pointer(self, incident_id: str) -> list[str]:
         where = self.links.url(incident_id) or self.links.path(incident_id)
         return [f"Report: {phrases.printable(where)}"] if where else []
 
-    def _subject(self, update: Update) -> str:
+    def _digest(self, parts: list[_Part], problems: list[tuple[Update, Incident]], total: int) -> _Part:
+        lines = []
+        for part in parts:
+            lines += [f"\n{_plain(part.subject)}", *part.gist, *self._pointer(part.page_id)]
+        if more := total - len(parts):
+            lines.append(f"\nAnd {more:,} more, less urgent, which the report lists.")
+        return _Part(_digest_subject(problems, total), [], lines)
+
+    def _part(self, update: Update) -> _Part:
         event, alert = update
-        if alert.incident:
-            label = event.capitalize() if event in ENDINGS else f"{event.capitalize()}, {alert.severity}"
-            verb = "are" if not self.records[alert.incident].closed else "were"
-            return f"{label}: {alert.title} {verb} throttled in {self._incident(update).place_key}"
-        if event == "no longer watched":
-            is_place = alert.kind == "blind"
-            return f"No longer watched: account {alert.where}" if is_place else f"No longer tried: {alert.title}"
-        return f"Resolved: {alert.title}" if alert.ends_at else alert.title
-
-    def _digest(self, updates: list[Update]) -> Iterator[str]:
-        for update in updates[:MAX_LISTED]:
-            yield f"\n{_plain(self._subject(update))}"
-            yield from self._gist(update)
-            yield from self._pointer(update.alert.incident)
-        if more := len(updates[MAX_LISTED:]):
-            yield f"\nAnd {more:,} more, less urgent, which the report lists."
-
-    def _in_full(self, update: Update) -> Iterator[str]:
-        facts = self._view(update).key_facts if update.alert.incident else ()
-        yield from (_plain(f"{label}: {text}") for label, text in facts)
-        yield from self._gist(update)
-        if facts and not update.alert.ends_at and self._incident(update).avoid:
-            yield _plain(self._incident(update).avoid)
-
-    def _gist(self, update: Update) -> Iterator[str]:
-        """The cause and the first command, which a digest has too."""
-        event, alert = update
-        if event == "no longer watched":
-            yield UNTRIED if alert.kind == "undelivered" else UNWATCHED
-        elif not alert.incident:
-            is_over = f"This began at {self.clock.at(moment(alert.starts_at))} and is over."
-            yield _plain(is_over if alert.ends_at else alert.text)
+        if record := self.records.get(alert.incident):
+            return self._about_problem(update, record)
+        if event == "no longer watched" and alert.kind == "blind":
+            subject, text = f"No longer watched: account {alert.where}", UNWATCHED
+        elif event == "no longer watched":
+            subject, text = f"No longer tried: {alert.title}", UNTRIED
+        elif alert.ends_at:
+            subject, text = (
+                f"Resolved: {alert.title}",
+                f"This began at {self.clock.at(moment(alert.starts_at))} and is over.",
+            )
         else:
-            incident = self._incident(update)
-            yield _plain(f"Cause: {incident.title} ({incident.cause}, {incident.confidence}). {incident.headline}")
-            if alert.text:
-                yield _plain(f"It keeps coming back. {alert.text}")
-            if event == "partly resolved":
-                yield "Another alert is still open on this table."
-            if alert.ends_at:
-                yield from map(_plain, _afterword(incident, alert.ending == "deleted"))
-            else:
-                yield from (line for step in self._view(update).steps for line in _step(step))
+            subject, text = alert.title, alert.text
+        return _Part(subject, [_plain(text)], [_plain(text)])
+
+    def _about_problem(self, update: Update, record: Record) -> _Part:
+        (event, alert), incident = update, record.incident
+        view = FindingView(self.outcome, incident, self.clock, unwatched=not record.is_watched)
+        label = event.capitalize() if event in ENDINGS else f"{event.capitalize()}, {alert.severity}"
+        subject = f"{label}: {alert.title} {'were' if record.closed else 'are'} throttled in {incident.place_key}"
+        gist = [UNWATCHED] if event == "no longer watched" else list(map(_plain, _account_of(update, incident)))
+        details = [_plain(f"{name}: {text}") for name, text in view.key_facts]
+        if alert.ends_at:
+            return _Part(subject, gist, details + gist, incident.id)
+        gist += [line for step in view.steps for line in _step(step)]
+        return _Part(subject, gist, [*details, *gist, *filter(None, [_plain(incident.avoid)])], incident.id)
 
 
 def whole_lines(text: str, limit: int) -> str:
@@ -142,6 +136,22 @@ def _digest_subject(problems: list[tuple[Update, Incident]], total: int) -> str:
         counts.append(counted(notices, "notice"))
     tables = phrases.some_of(list(dict.fromkeys(incident.table for _, incident in problems)))
     return f"DynamoDB throttling: {listed(counts)} ({tables})" if problems else f"ddbdiag: {listed(counts)}"
+
+
+def _account_of(update: Update, incident: Incident) -> Iterator[str]:
+    event, alert = update
+    yield f"Cause: {incident.title} ({incident.cause}, {incident.confidence}). {incident.headline}"
+    if event == "worse" and alert.worsened_at >= incident.window.start:
+        yield "It has now throttled for several times as long as in any recent run."
+    if alert.text:
+        yield f"History: {alert.text}"
+    if event == "partly resolved":
+        yield "Another alert is still open on this table."
+    if alert.ends_at:
+        yield from _afterword(incident, alert.ending == "deleted")
+    elif alert.keep_firing_for:
+        quiet = duration(alert.keep_firing_for / MINUTE)
+        yield f"This alert stays open until it has been quiet for {quiet}, and is told again only if it gets worse."
 
 
 def _afterword(incident: Incident, is_deleted: bool) -> Iterator[str]:

@@ -25,12 +25,15 @@ class Outbox:
         self._outage_digest_key = f"{self._store_alert.dedup_key}-many"
         for receiver in (*router.receivers, OUTPUT):
             self._state.receivers.setdefault(receiver.key, now)
+        # The state takes in all that was logged before this time.
+        self._saved_at = max(self._state.finished_at, self._state.stateless_until)
         self._catch_up_with_outage()
 
     def due(self, receivers: list[Receiver], skip: tuple[str, ...] = ()) -> dict[Receiver, list[Notification]]:
         """`skip` names kinds of alert to leave out."""
         alerts = self._without_store() if self._session.failure else self._state.alerts.all
-        routed = [(alert, self.router.keys_for(alert, self.now)) for alert in alerts if alert.kind not in skip]
+        failing = {alert.where for alert in self._state.alerts.of_kind("undelivered") if not alert.clear_since}
+        routed = [(alert, self.router.keys_for(alert, self.now, failing)) for alert in alerts if alert.kind not in skip]
         return {
             receiver: self._events(receiver, routed) if receiver.holds_alerts else self._messages(receiver, routed)
             for receiver in receivers
@@ -82,7 +85,8 @@ class Outbox:
     def _without_store(self) -> list[Alert]:
         """Only open problems and the failure itself are told, since a later pass can work out their keys."""
         found = notices.store_unusable(self._session.job, str(self._session.failure), self._blind)
-        return [self._state.alerts.hold(found, self.now), *self._state.alerts.of_kind("problem")]
+        self._outage_log.copy_into([self._state.alerts.hold(found, self.now)], self._saved_at)
+        return [found, *self._state.alerts.of_kind("problem")]
 
     def _rationed(self, updates: list[Update], receiver: Receiver) -> list[Update]:
         """Where no log may outlast the pass, the clock decides: what has just begun, and the rest each half hour."""
@@ -90,14 +94,14 @@ class Outbox:
         has_log = is_writable and (self._outage_log.exists or not self.settings.state_is_in_s3)
         waits = max((entry.wait for entry in self.settings.entries), default=0)
         young_since = self.now - SERIOUS_WITHIN_SECONDS - 2 * every - waits
-        young = [update for update in updates if update.alert.incident and update.alert.starts_at >= young_since]
-        if not (has_log or receiver is OUTPUT or self.now % REMINDER_SECONDS < every):
-            return young
-        was_maybe_told = [update for update in updates if update.alert.incident and update not in young]
-        return [
-            Update("ongoing", update.alert) if update.event == "new" and update in was_maybe_told else update
-            for update in updates
-        ]
+        is_reminder = has_log or receiver is OUTPUT or self.now % REMINDER_SECONDS < every
+        rationed = []
+        for event, alert in updates:
+            if alert.incident and alert.starts_at >= young_since:
+                rationed.append(Update(event, alert))
+            elif is_reminder:
+                rationed.append(Update("ongoing" if event == "new" else event, alert))
+        return rationed
 
     def _catch_up_with_outage(self) -> None:
         """With the state in S3, a pass that could not use it may have run in a container that is gone with its log.
@@ -106,12 +110,11 @@ class Outbox:
         """
         state, settings, now, has_log = self._state, self.settings, self.now, self._outage_log.exists
         missed_a_pass = settings.state_is_in_s3 and state.finished_at < now - LATE_SHARE * settings.schedule.every
-        saved_at = max(state.finished_at, state.stateless_until)  # the state takes in all that was logged before
         if has_log or missed_a_pass:
             state.stateless_until = now
             state.alerts.hold(self._store_alert, now)
         just_ended = [alert for alert in state.alerts.ended if alert.ends_at == now]
-        self._outage_log.copy_into([*just_ended, *state.alerts.open.values()], saved_at)
+        self._outage_log.copy_into([*just_ended, *state.alerts.open.values()], self._saved_at)
         steady_seconds = settings.config.cron.blind_passes * settings.schedule.every
         for alert in state.alerts.of_kind("store") if not self._session.failure else ():
             state.alerts.release(alert, now, 0 if has_log else steady_seconds)

@@ -1,5 +1,6 @@
 """The receivers of one pass, and which of them an alert goes to."""
 
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
 
@@ -21,21 +22,20 @@ from ddbdiag.window import parse_duration
 
 
 class Router:
-    """The state gives each table's tags, the accounts' names and the receivers that are failing."""
+    """The state gives each table's tags and the accounts' names."""
 
     def __init__(self, settings: CronSettings, clients: Clients, state: State) -> None:
         self._settings, self._state = settings, state
         with ThreadPoolExecutor() as pool:
             found = list(pool.map(lambda entry: self._receiver_of(entry, clients), settings.entries))
         self._entries = [(receiver.key, entry) for receiver, entry in zip(found, settings.entries, strict=True)]
-        self._fallback = [(key, entry) for key, entry in self._entries if not entry.route]
         self.receivers = list({receiver.key: receiver for receiver in found}.values())
 
-    def keys_for(self, alert: Alert, now: int) -> set[str]:
-        """The keys of the receivers that should know of it by now."""
+    def keys_for(self, alert: Alert, now: int, failing: Collection[str]) -> set[str]:
+        """The keys of the receivers that should know of it by now, while those with the keys `failing` fail."""
         if self.is_muted(alert, now):
             return set()
-        waits = [(key, entry.wait) for key, entry in self._entries_for(alert)]
+        waits = [(key, entry.wait) for key, entry in self._entries_for(alert, failing)]
         if at_least(alert.severity, "warning") and alert.kind != "undelivered":  # each failure is printed anyway
             waits.append((OUTPUT.key, parse_duration(self._settings.config.cron.wait)))
         return {key for key, wait in waits if key != alert.where and (not alert.incident or alert.lasted >= wait)}
@@ -49,25 +49,26 @@ class Router:
         record = self._state.records.get(alert.incident)
         return bool(record and self._settings.mutes_at(record.incident, alert.ends_at or now))
 
-    def _entries_for(self, alert: Alert) -> list[tuple[str, Entry]]:
-        """The fallback hears unless a route surely does. A route also hears that one of its own receivers fails."""
+    def _entries_for(self, alert: Alert, failing: Collection[str] = ()) -> list[tuple[str, Entry]]:
+        """The fallback hears unless a route surely does."""
+        routes, is_sure = self._routes_for(alert)
+        willing = [(key, entry) for key, entry in self._entries if at_least(alert.severity, entry.severity)]
+        routed = [(key, entry) for key, entry in willing if entry.route in routes]
+        if routed and is_sure and not any(key in failing and alert.is_news_to(key) for key, _ in routed):
+            return routed
+        return routed + [(key, entry) for key, entry in willing if not entry.route]
+
+    def _routes_for(self, alert: Alert) -> tuple[list[Route], bool]:
+        """And whether it surely belongs to no other. A route also hears that one of its own receivers fails."""
         routes = self._settings.config.cron.routes
         if record := self._state.records.get(alert.incident):
-            matched = [route for route in routes if self._holds(route, record)]
             is_owner_known = record.tags is not None or not any(route.tags for route in routes)
-        else:
-            matched = [entry.route for key, entry in self._entries if key == alert.where and entry.route]
-            is_owner_known = False
-        willing = [(key, entry) for key, entry in self._entries if at_least(alert.severity, entry.severity)]
-        routed = [(key, entry) for key, entry in willing if entry.route in matched]
-        failing = {notice.where for notice in self._state.alerts.of_kind("undelivered") if not notice.clear_since}
-        if routed and is_owner_known and not any(key in failing and alert.is_news_to(key) for key, _ in routed):
-            return routed
-        return routed + [pair for pair in willing if pair in self._fallback]
+            return [route for route in routes if self._holds(route, record)], is_owner_known
+        return [entry.route for key, entry in self._entries if key == alert.where and entry.route], False
 
     def _holds(self, route: Route, record: Record) -> bool:
         incident, name = record.incident, self._state.account_names.get(record.incident.account)
-        if record.tags is None and not self._fallback:  # or nobody would hear
+        if record.tags is None and not self._settings.config.cron.notify:  # or nobody would hear
             route = replace(route, tags={})
         place = Place(account=incident.account, region=incident.region, account_name=name)
         return route_matches(route, place, incident.table, record.tags or {})

@@ -10,7 +10,7 @@ from ddbdiag.model.finding import Severity
 from ddbdiag.model.polling import PollCursor
 from ddbdiag.model.trail import decode_stored
 from ddbdiag.report import phrases
-from ddbdiag.watch.alerts import Alert, AlertKind, Ending, LogEntry
+from ddbdiag.watch.alerts import Alert, AlertKind, Alerts, Ending, LogEntry
 from ddbdiag.watch.notices import notice
 from ddbdiag.watch.state import Record, Spending, State
 
@@ -77,14 +77,21 @@ def read(content: bytes, ledger: bytes, job: str) -> State:
         state.records[name], alert = _from_record(record)
         if record.news:
             alerts.append(alert)
-    for alert in alerts:
-        alert.log = {key: replace(entry, told_at=old.finished_at) for key, entry in alert.log.items()}
-        if alert.ends_at or alert.name in state.alerts.open:
-            alert.ends_at = alert.ends_at or old.finished_at or 1
-            state.alerts.ended.append(alert)
-        else:
-            state.alerts.open[alert.name] = alert
+    state.alerts = _gathered(alerts, old.finished_at or 1)
     return state
+
+
+def _gathered(alerts: list[Alert], told_at: int) -> Alerts:
+    """Where one problem had two incidents open, the second alert ends."""
+    gathered = Alerts()
+    for alert in alerts:
+        alert.log = {key: replace(entry, told_at=told_at) for key, entry in alert.log.items()}
+        if alert.ends_at or alert.name in gathered.open:
+            alert.ends_at = alert.ends_at or told_at
+            gathered.ended.append(alert)
+        else:
+            gathered.open[alert.name] = alert
+    return gathered
 
 
 def _from_record(old: _Record) -> tuple[Record, Alert]:
