@@ -1,7 +1,9 @@
 import gc
 import os
+from functools import cache
 
 import pytest
+from botocore.loaders import JSONFileLoader
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -19,6 +21,9 @@ os.environ.update(
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     AWS_ENDPOINT_URL="http://127.0.0.1:9",
 )
+
+# Every new session would parse botocore's models again, which is most of a small run.
+JSONFileLoader.load_file = staticmethod(cache(JSONFileLoader().load_file))
 
 
 def pytest_collection_finish():

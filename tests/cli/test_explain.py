@@ -40,9 +40,13 @@ def account():
 
 
 @pytest.fixture
-def explain(account):
+def explain(account, tmp_path_factory):
+    config = tmp_path_factory.mktemp("config") / "ddbdiag.toml"
+    config.write_text("cloudtrail = false")  # whose lookups are paced, at half a second each
+
     def run(text, *arguments, **changes):
-        return CliRunner().invoke(ddbdiag, ["explain", *arguments], input=text, env=account[1] | changes)
+        words = ["explain", "--config", str(config), *arguments]
+        return CliRunner().invoke(ddbdiag, words, input=text, env=account[1] | changes)
 
     return run
 
