@@ -58,7 +58,8 @@ class Passage:
         self.input_lines = []
         for number, (line, size) in enumerate(zip(self._lines, self._prefixes, strict=True)):
             parts = _ESCAPED_BREAK.split(line[size:])
-            inner += parts
+            # A prefix is known by its spaces, which URL encoding hides.
+            inner += [_unescaped(part.decode()).encode() for part in parts] if b"%0A" in line else parts
             outer += [line[:size]] * len(parts)
             self.input_lines += [number] * len(parts)
         self._lines = [prefix + line for prefix, line in zip(outer, inner, strict=True)]

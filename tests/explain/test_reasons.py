@@ -175,9 +175,10 @@ def test_stray_bytes_never_crash(junk, at):
     assert explain(text[:at] + junk + text[at:] + b"\n" + text).throttled
 
 
-def test_escaped_lines_with_a_prefix_of_their_own_are_joined():
+@pytest.mark.parametrize("escape", [json.dumps, quote, quote_plus])
+def test_escaped_lines_with_a_prefix_of_their_own_are_joined(escape):
     inner = "".join(f"\napi-1  | {line}" for line in textwrap.wrap(body(HOT, arn("orders")), 40))
-    assert cited(json.dumps({"log": inner})) == {(HOT, "orders", None): 1}
+    assert cited(escape(inner)) == {(HOT, "orders", None): 1}
 
 
 def test_a_name_that_ends_its_line_may_be_cut():
