@@ -130,7 +130,7 @@ class _ChunkReader:
         for entry in entries:
             if entry.known and entry.known.time_location:
                 alike[entry.known.time_location].append(entry.text)
-            elif lines := self._error_lines(entry, found[entry.start]):
+            elif lines := self._count_errors(entry, found[entry.start]):
                 self._reading.times.add_entry(self._text, entry.start, entry.end, lines, floor)
             else:
                 continue
@@ -138,7 +138,7 @@ class _ChunkReader:
         for location, texts in alike.items():
             self._reading.times.add_alike(location, texts)
 
-    def _error_lines(self, entry: _Entry, by_line: dict[int, list[ReasonOrSign]]) -> list[int]:
+    def _count_errors(self, entry: _Entry, by_line: dict[int, list[ReasonOrSign]]) -> list[int]:
         """Count an entry that was read closely. Return where the lines of throttles and possible ones begin."""
         if entry.known:
             return [entry.start] if entry.known.evidence.may_be_throttle else []
