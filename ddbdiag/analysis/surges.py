@@ -11,19 +11,19 @@ from ddbdiag.dynamodb.replay import SCALING_DELAY_MINUTES
 
 SLOT_MINUTES = 15
 SURGE_MINUTES = (1, 2, 4, 7, 10, 14, 20)  # auto scaling has caught up with anything longer
-TRUSTED_BURST_MINUTES = BURST_SECONDS / 60 / 2  # AWS does not guarantee the credit
-SHIFT_SLOTS = 8  # a surge may come this much sooner or later than it did, when less capacity is standing
+TRUSTED_BURST_MINUTES = 0.8 * BURST_SECONDS / 60  # AWS does not guarantee the credit
+SHIFT_SLOTS = 2  # a surge may come this much sooner or later than it did, when less capacity is standing
 HIGHEST_TARGET = 90
 
 
 class Surges:
-    """`headroom` makes each surge steeper. The capacities that this gives have no other headroom."""
+    """The capacities that this gives have no headroom."""
 
-    def __init__(self, rates: Values, headroom: float) -> None:
+    def __init__(self, rates: Values) -> None:
         self._rates, self.slots = rates, -(-len(rates) // SLOT_MINUTES)
-        # Two minutes over the target raise the capacity, and it stays for fifteen. A change under way delays the next.
+        # Two minutes over the target raise the capacity, and it stays for fifteen.
         self._reached = _highest_of_last(np.minimum(rates, _delayed(rates, 1)), SCALE_IN_MINUTES)
-        standing = np.minimum(*(_delayed(self._reached, times * SCALING_DELAY_MINUTES) for times in (1, 2)))
+        standing = _delayed(self._reached, SCALING_DELAY_MINUTES)
         nearby = -_highest_of_last(
             -np.pad(by_slot(standing, np.minimum), (0, SHIFT_SLOTS), "edge"), 2 * SHIFT_SLOTS + 1
         )
@@ -36,7 +36,7 @@ class Surges:
             rises, covered = rises[starts], length + TRUSTED_BURST_MINUTES
             as_it_came = (levels[starts + length] - levels[starts]) / length
             for level in (as_it_came, lowest[starts]):
-                enough = 100 * level * covered / (level * length + headroom * rises)
+                enough = 100 * level * covered / (level * length + rises)
                 kept = enough < HIGHEST_TARGET
                 found.append((starts[kept], enough[kept], (level * length + rises)[kept] / covered))
         starts, self._highest_targets, self._capacities = map(np.concatenate, zip(*found, strict=True))

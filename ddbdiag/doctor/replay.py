@@ -59,11 +59,9 @@ def _fits(sample: Sample, table: Table, hot_keys: list[tuple[Lane, Window]]) -> 
     setup = LaneSetup(Observed(reader.place), table, Lane(None, "write"), reader.now)
     searches = SettingsSearch(table_demand(setup, config.sdk_attempts, hot_keys), config.prices, config.headroom).lanes
     fits = {lane: search.fit for lane, search in searches.items() if search.fit}
-    # A write that one lane refuses is missing from all of them.
-    writes = max((fit.throttled_replayed for lane, fit in fits.items() if lane.operation == "write"), default=0)
     for lane, fit in fits.items():
         if fit.throttled_seen or fit.throttled_replayed or setup.siblings[lane].scaling:
-            yield lane, fit._replace(throttled_replayed=writes) if lane.operation == "write" else fit
+            yield lane, fit
 
 
 def _worth_replaying(sample: Sample) -> list[Table]:

@@ -1,7 +1,7 @@
 """The settings that would carry one lane's demand, and what any settings would have cost and refused."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
@@ -21,16 +21,19 @@ from ddbdiag.dynamodb.prices import HOURS_A_MONTH, PriceOverrides
 from ddbdiag.dynamodb.replay import SCALING_DELAY_MINUTES, Autoscaler, Limits, replay, scheduled_scaling
 from ddbdiag.dynamodb.schedules import ScheduledAction
 from ddbdiag.dynamodb.units import rounded_up
+from ddbdiag.model.place import Lane
 from ddbdiag.remedies.relief import settable_by_hand, uncapped
 from ddbdiag.window import MINUTE, Window
 
 TARGETS = (80, USUAL_SCALING_TARGET, 60, 50, 40)  # below these, on-demand costs no more
 SCHEDULE_NAME = "ddbdiag-raise"
 CEILING_ROOM = 1.5  # a maximum or warm throughput has no standing cost, so it gets more than the headroom
+SCALING_ROOM = 3  # auto scaling takes its time to get there, so a runaway job costs less
+WEEKS_OF_GROWTH = 4
 MAX_SURPRISE = 1.3
 LEAST_UNITS = 5
 UNSEEN_PEAK = 10  # times an hour's average: with burst credit, this carries the whole hour's work in one minute
-MAX_REPLAYS = 4
+MAX_REPLAYS, WORTH_REPLAY = 3, 1.12  # the second is a multiple of the lowest rough cost
 # A setting that needs more looking after has to be this much cheaper to be chosen.
 NEW_TARGET_PREMIUM, NEW_SCALING_PREMIUM, NEW_SCHEDULE_PREMIUM = 1.05, 1.1, 1.15
 
@@ -45,18 +48,22 @@ class LaneTrial(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """`units` is roughly what it provisions on average, with the premium for its upkeep."""
+    """`units` is roughly what it provisions on average, times the `premium` for its upkeep."""
 
     units: float
     limits: Limits
+    premium: float = 1
     timetable: Timetable | None = None
 
 
 class LaneSearch:
-    def __init__(self, demand: LaneDemand, prices: PriceOverrides, headroom: float) -> None:
+    def __init__(
+        self, demand: LaneDemand, prices: PriceOverrides, headroom: float, peers: Mapping[Lane, "LaneSearch"] = {}
+    ) -> None:
         assert demand.setup.today
         self.demand, self.setup, self.today = demand, demand.setup, demand.setup.today
         self.price, self._headroom = LanePrice(demand.setup, prices), headroom
+        self._peers = peers
         self._trials: dict[Limits, LaneTrial] = {}
 
     @property
@@ -72,12 +79,12 @@ class LaneSearch:
     @cached_property
     def fit(self) -> ReplayFit | None:
         """None on demand with no maximum: warm throughput grows, so today's says nothing of the past."""
-        trial = self.trial(self.today)
-        return (
-            replay_fit(self.demand, trial.limit, trial.throttled)
-            if self.today.provisioned or self.today.maximum
-            else None
-        )
+        if not (self.today.provisioned or self.today.maximum):
+            return None
+        # Writes are held back on every lane when one of them is full.
+        writes = [peer for key, peer in self._peers.items() if key.operation == self.setup.lane.operation == "write"]
+        throttled = np.any([lane.trial(lane.today).throttled for lane in (self, *writes)], axis=0)
+        return replay_fit(self.demand, self.trial(self.today).limit, throttled)
 
     def trial(self, limits: Limits) -> LaneTrial:
         if limits not in self._trials:
@@ -114,14 +121,21 @@ class LaneSearch:
             return limits
         # Where nothing else holds a lane that is short, it is short of warm throughput.
         lacks_warmth = peak > limits.warm or (not today.provisioned and limits.warm < limits.at_most)
-        return uncapped(limits, self.ceiling(100), rounded_up(CEILING_ROOM * self.need) if lacks_warmth else 0)
+        return uncapped(limits, self.ceiling(), rounded_up(CEILING_ROOM * self.need) if lacks_warmth else 0)
 
     @cached_property
     def cheapest(self) -> Limits | None:
-        """The first of the candidates that the replay bears out. Past a quota none is, and the cheapest has to do."""
-        found = [candidate.limits for candidate in self.candidates[:MAX_REPLAYS]]
-        carrying = (limits for limits in found if not self.trial(limits).throttled.any())
-        return next(carrying, None) or min(found, key=lambda limits: self.trial(limits).refused, default=None)
+        """Of the likeliest candidates, by their replays. Past a quota all throttle, and the least has to do."""
+
+        def merit(candidate: Candidate) -> tuple[float, float]:
+            trial = self.trial(candidate.limits)
+            return trial.refused if trial.throttled.any() else 0, candidate.premium * trial.usd_a_month
+
+        likeliest = [one for one in self.candidates if one.units <= WORTH_REPLAY * self.candidates[0].units]
+        best = min(likeliest[:MAX_REPLAYS], key=merit, default=None)
+        if best and merit(best)[0]:
+            best = min(self.candidates, key=merit)
+        return best.limits if best else None
 
     @cached_property
     def candidates(self) -> list[Candidate]:
@@ -155,7 +169,8 @@ class LaneSearch:
             premium *= 1 if present else NEW_SCALING_PREMIUM
             for limits, minimums, timetable in self._minimums(target):
                 units = float(np.maximum(minimums, self._surges.provisioned(target)).mean())
-                yield Candidate(units * premium * (NEW_SCHEDULE_PREMIUM if timetable else 1), limits, timetable)
+                upkeep = premium * (NEW_SCHEDULE_PREMIUM if timetable else 1)
+                yield Candidate(units * upkeep, limits, upkeep, timetable)
 
     def _minimums(self, target: float) -> Iterator[tuple[Limits, Values, Timetable | None]]:
         """The ways to have enough capacity ready at this target, each with its minimum in every slot."""
@@ -212,11 +227,11 @@ class LaneSearch:
 
     @cached_property
     def _surges(self) -> Surges:
-        return Surges(self.demand.rates, self._headroom)
+        return Surges(self.demand.rates)
 
     @cached_property
     def _earlier_surges(self) -> list[tuple[int, Surges]]:
-        return [(start, Surges(rates, self._headroom)) for start, rates in self.demand.earlier]
+        return [(start, Surges(rates)) for start, rates in self.demand.earlier]
 
     def _needed(self, target: float | None) -> Values:
         return self._surges.needed(target if self._is_trusted else None)
@@ -250,11 +265,12 @@ class LaneSearch:
             )
         return min(present, rounded_up(max(needs)))
 
-    def ceiling(self, target: float) -> int:
-        """A maximum that carries the highest peak known at this target. It is never below today's."""
-        today, peak = self.today, max(self.demand.growth * self.demand.peak, self.demand.earlier_peak)
-        present = today.scaling.maximum if today.scaling else today.provisioned or today.maximum or 0
+    def ceiling(self, target: float = 100) -> int:
+        """A maximum for the highest peak known, after a month of today's growth. The owner's stays if it is enough."""
+        today, demand = self.today, self.demand
+        present = today.scaling.maximum if today.scaling else today.provisioned or today.maximum or today.warm
+        peak = max(LEAST_UNITS, demand.growth**WEEKS_OF_GROWTH * demand.peak, demand.earlier_peak)
         wanted = 100 * self._headroom * peak / target
         if today.scaling and present >= wanted:
             return present
-        return max(present, min(rounded_up(CEILING_ROOM * max(wanted, LEAST_UNITS)), today.quota))
+        return max(present, min(rounded_up((CEILING_ROOM if target == 100 else SCALING_ROOM) * wanted), today.quota))

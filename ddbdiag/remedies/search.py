@@ -40,7 +40,8 @@ class SettingsSearch:
     """It works out nothing until it is asked, and then each thing once."""
 
     def __init__(self, demand: dict[Lane, LaneDemand], prices: PriceOverrides, headroom: float) -> None:
-        self.lanes = {key: LaneSearch(lane, prices, headroom) for key, lane in demand.items()}
+        self.lanes: dict[Lane, LaneSearch] = {}
+        self.lanes |= {key: LaneSearch(lane, prices, headroom, self.lanes) for key, lane in demand.items()}
         self._setup = next(iter(demand.values())).setup
         self._options: dict[frozenset[Lane], list[Option]] = {}
 

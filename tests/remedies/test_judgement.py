@@ -6,7 +6,19 @@ import pytest
 
 from tests.remedies.test_remedies import all_commands, ids, overloaded, remedy
 from tests.scenarios import replay
-from tests.simulator import Cloud, IndexSpec, LaneSpec, ScalingSpec, ScheduleSpec, Surge, TableSpec, showcase
+from tests.simulator import (
+    USER_AGENTS,
+    ChangeSpec,
+    Cloud,
+    IndexSpec,
+    LaneSpec,
+    ScalingSpec,
+    ScheduleSpec,
+    Surge,
+    TableSpec,
+    showcase,
+    with_writes,
+)
 from tests.support import NOW, aws_calls, aws_cli, diagnosis_of, only_incident
 
 
@@ -167,3 +179,56 @@ def test_with_the_accounts_use_of_its_quota_unknown_a_raise_says_so():
         str(diagnosis_of(cloud, tables=tables).incidents[0].remedies[0].cautions) for tables in ([], ["orders"])
     ]
     assert ["capacity quota" in said for said in cautions] == [False, True]
+
+
+def test_relief_and_the_lasting_fix_are_labelled_and_the_problem_says_what_they_rest_on():
+    diagnosis = diagnosis_of([overloaded()])
+    assert [it.role for it in diagnosis.incidents[0].remedies[:2]] == ["quick-relief", "lasting-fix"]
+    choice = diagnosis.problems[0].choice
+    assert not choice.read_in_full and "ddbdiag audit orders" in choice.basis
+    assert diagnosis_of([overloaded()], tables=["orders"]).problems[0].choice.read_in_full
+
+
+@pytest.mark.parametrize("scaling", [None, ScalingSpec(200, 400)])
+def test_the_undo_of_a_new_schedule_leaves_no_action_and_puts_the_settings_back(scaling):
+    lane = LaneSpec(150, (Surge(1000, -120, -80, repeats=10, every=1440),), capacity=250, scaling=scaling)
+    table = TableSpec("orders", write=lane)
+    scheduled = remedy(only_incident(table), "schedule-raise")
+    with aws_cli(Cloud(NOW)) as send:
+        changed, undone = (
+            with_writes(table, send(lines), NOW).write
+            for lines in (scheduled.commands, scheduled.commands + scheduled.undo)
+        )
+    assert len(changed.scaling.schedules) == 2
+    if scaling:
+        assert (undone.scaling.minimum, undone.scaling.maximum, undone.scaling.target, undone.scaling.schedules) == (
+            200,
+            400,
+            70,
+            (),
+        )
+    else:
+        assert (undone.scaling, undone.capacity) == (None, 250)
+
+
+@pytest.mark.parametrize("index", [None, "by-day"])
+def test_a_global_tables_write_bounds_are_set_for_all_regions_in_one_call(index):
+    table = TableSpec("orders", write=LaneSpec(50, (Surge(400, -50),), capacity=9000), replicas=("eu-west-1",))
+    table = replace(table, indexes=(IndexSpec("by-day", write=LaneSpec(capacity=9000)),))
+    relief = only_incident(table.with_lane(index, "write", capacity=100, scaling=ScalingSpec(100, 150))).remedies[0]
+    with aws_cli(Cloud(NOW)) as send:
+        calls = send(relief.commands + relief.undo)
+    assert [call.name for call in calls] == ["UpdateTableReplicaAutoScaling"] * 2
+    raised, undone = (
+        (call.params["GlobalSecondaryIndexUpdates"][0] if index else call.params)[
+            "ProvisionedWriteCapacityAutoScalingUpdate"
+        ]
+        for call in calls
+    )
+    assert raised["MinimumUnits"] > 450 and (undone["MinimumUnits"], undone["MaximumUnits"]) == (100, 150)
+
+
+def test_a_fix_by_hand_of_a_deployments_cut_gets_the_code_that_keeps_it():
+    changes = ChangeSpec(-90, capacity=50, user_agent=USER_AGENTS["terraform"]), ChangeSpec(-40, capacity=450)
+    kept = only_incident(TableSpec("orders", write=LaneSpec(200, capacity=400), changes=changes)).remedies[0]
+    assert kept.id == "already-changed" and not kept.commands and "450" in str(kept.terraform)
