@@ -115,6 +115,8 @@ def insights_search(sample: Sample) -> Result:
         for query, series in sample.throttles.result().items()
         if any(window.start <= at <= window.end - HOUR - LONGEST_SILENCE_SECONDS for at, _ in series.points())
     ]
+    if not expected:
+        return unknown("Nothing throttled in the window that cron's search could be expected to find.")
     try:
         found = metrics_insights.search(reader, window, listed)
     except OverBudget:
@@ -126,8 +128,6 @@ def insights_search(sample: Sample) -> Result:
     ]:
         said = f"Cron's search missed {some(missed)}, so it may find throttling only on a sweep; shorten `sweep_every`."
         return problem(said, expected=len(expected), missed=len(missed))
-    if not expected:
-        return unknown("Cron's search was accepted, but there was no throttling to find.")
     return ok("Cron's search found all the throttling of the sample.", expected=len(expected))
 
 

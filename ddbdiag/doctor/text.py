@@ -9,7 +9,7 @@ from ddbdiag.words import counted, dollars
 
 TITLES: dict[CheckKind, str] = {"permission": "Permissions", "readiness": "Readiness", "assumption": "Assumptions"}
 WORST_FIRST: tuple[CheckOutcome, ...] = ("problem", "unknown", "ok")
-MAX_SHARED_FIGURES = 3
+MAX_SHARED_FIGURES = MAX_UNKNOWN_PLACES = 3
 
 
 def paragraphs(checkup: Checkup) -> list[tuple[str, str]]:
@@ -37,7 +37,14 @@ def _said(checks: list[DoctorCheck], several_places: bool) -> list[str]:
     for check in checks:
         is_named = check.account and (several_places or not check.region)
         places[check.id, check.message] += [place_key(check.account, check.region)] if is_named else []
-    return [f"{name}{f' in {some(where)}' if where else ''}: {message}" for (name, message), where in places.items()]
+    return [f"{name}{_where(keys, checks[0])}: {message}" for (name, message), keys in places.items()]
+
+
+def _where(keys: list[str], check: DoctorCheck) -> str:
+    """Of a large organisation, most places have nothing to try an assumption on. The JSON names each."""
+    if len(keys) > MAX_UNKNOWN_PLACES and check.outcome == "unknown" and check.kind != "permission":
+        return f" in {len(keys):,} accounts and Regions"
+    return f" in {some(keys)}" if keys else ""
 
 
 def to_share(checkup: Checkup) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import pytest
 import ddbdiag
 from ddbdiag.aws.calls import CALLS
 from ddbdiag.collect import trail
+from ddbdiag.doctor.text import paragraphs
 from tests.loopback import serve
 from tests.simulator import AwsError, ChangeSpec, Cloud, IndexSpec, LaneSpec, ScalingSpec, Surge, TableSpec
 from tests.support import NOW, invoke, refusing, signed_in
@@ -125,6 +126,14 @@ def test_each_account_is_tried_and_progress_is_shown():
     assert refused.account == "777788889999" and "sts:AssumeRole" in refused.message
     assert {check.account for check in checks if check.id == "dynamodb:ListTables"} == {cloud.account, OTHER}
     assert steps[-1] == "Checked 2 of 2 accounts and Regions"
+
+
+def test_the_text_says_once_what_many_places_share_and_names_where_a_problem_is():
+    cloud, regions = Cloud(NOW, [BUSY]), ["us-east-1", "us-east-2", "us-west-2", "eu-west-1"]
+    cloud.add([replace(BUSY, insights=False)], region="eu-west-1")
+    said = [line for _, line in paragraphs(checkup_of(cloud, regions=regions))]
+    assert sum(line.startswith("back-pressure in 4 accounts and Regions:") for line in said) == 1
+    assert any(line.startswith(f"contributor-insights in {cloud.account} eu-west-1: A hot key") for line in said)
 
 
 def relabel(reply, request):
