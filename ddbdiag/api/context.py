@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
 from ddbdiag.api.request import Request
-from ddbdiag.diagnose.preload import Preload
+from ddbdiag.diagnose.preload import preloading
 from ddbdiag.errors import BadUsage
 from ddbdiag.model import snapshot_file
 from ddbdiag.model.diagnosis import Audit, Diagnosis
@@ -52,8 +52,8 @@ def signed_in(request: Request) -> Iterator["Fleet"]:
         saving.check_folder(config.folder)
     from ddbdiag.collect.fleet import Fleet
 
-    with Preload() as preload:
-        yield Fleet(config, request.context, preload.start)
+    with preloading() as preload:
+        yield Fleet(config, request.context, preload)
 
 
 def save_outcome(outcome: Saved, snapshot: Snapshot | None, request: Request) -> Saved:

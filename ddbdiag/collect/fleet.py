@@ -41,7 +41,7 @@ class Fleet:
         self,
         config: Config,
         context: RunContext,
-        found_throttling: Callable[[], None] = lambda: None,
+        found_throttling: Callable[[], object] = lambda: None,
     ) -> None:
         self.config, self.meter = config, context.meter
         self.caller = sign_in(config, context)

@@ -22,7 +22,7 @@ OnFailure = Callable[[Unreadable, str | None], None]  # is given the table too
 
 
 class Reader:
-    def __init__(self, account: Account, region: str, now: int, found_throttling: Callable[[], None]) -> None:
+    def __init__(self, account: Account, region: str, now: int, found_throttling: Callable[[], object]) -> None:
         self.account, self.place, self.now = account, account.place(region), now
         self.found_throttling = found_throttling
         self.recent_slots = Pacer(QUOTA_SHARE * RECENT_SLOTS_A_SECOND)

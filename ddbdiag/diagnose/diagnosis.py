@@ -78,7 +78,8 @@ def _judge(snapshot: Snapshot, config: Config) -> _Judged:
             incident = incident_of(judged, advice, has_cards)
             replicas[incident.account, table.name, incident.lane, regions].append(incident)
             events_by_minute[incident.id] = judged.episode.events_by_minute()
-            if has_cards and any(remedy.role == "lasting-fix" for remedy in incident.remedies):
+            # A replay that cannot see the peak would show today's settings as never throttling.
+            if has_cards and judged.peaks and any(remedy.role == "lasting-fix" for remedy in incident.remedies):
                 choices[incident.id] = choice_for(incident.lane)
     for related in replicas.values():
         _join_replicas(related)

@@ -13,7 +13,7 @@ from ddbdiag.collect.budget import Budget
 from ddbdiag.collect.fleet import Fleet
 from ddbdiag.collect.polling import Poll, PollHistory, poll
 from ddbdiag.diagnose.diagnosis import diagnose_in_detail
-from ddbdiag.diagnose.preload import Preload
+from ddbdiag.diagnose.preload import preloading
 from ddbdiag.errors import BadUsage, CannotRun, NoSuchTable
 from ddbdiag.model.coverage import Coverage, Gap
 from ddbdiag.model.diagnosis import Diagnosis
@@ -193,8 +193,8 @@ class _Pass:
         began = {alert.where: alert.starts_at for alert in state.alerts.of_kind("blind")}
         history = PollHistory(state.cursors, known, began)
         try:
-            with Preload() as preload:
-                fleet = Fleet(settings.config, self._context.with_meter(budget), preload.start)
+            with preloading() as preload:
+                fleet = Fleet(settings.config, self._context.with_meter(budget), preload)
                 polled = poll(fleet, history, settings.schedule, budget, self._options.alarmed)
         except BadUsage:
             raise

@@ -31,6 +31,12 @@ def test_a_tables_incidents_are_one_problem_with_their_rhythm_and_trend(week, na
     assert RHYTHMS[name][1] in problem.summary
 
 
+def test_spikes_that_cannot_be_replayed_get_no_table_of_throttled_minutes():
+    spiky = LaneSpec(60, (Surge(3000, -60, -30, pulse=2),), capacity=500, burst_seconds=2)
+    (problem,) = diagnosis_of([TableSpec("spiky", write=spiky)]).problems
+    assert problem.cause == "micro-burst" and not problem.choice
+
+
 def test_a_rhythm_too_quick_to_end_an_incident_is_in_its_evidence(week):
     (incident,) = (incident for incident in week.incidents if incident.table == "bursts")
     assert any("6 bursts, one every 20 minutes" in line for line in incident.evidence)
