@@ -11,7 +11,7 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from ddbdiag.analysis.arrays import Values, median, overlapping, peak, ratio, zeroed
+from ddbdiag.analysis.arrays import Values, known, median, overlapping, peak, ratio, zeroed
 from ddbdiag.analysis.caller_fit import LIMIT_MOVED, MODEL_ERROR, CallerEvidence
 from ddbdiag.analysis.callers import USUAL_ATTEMPTS, CallerKind, readings
 from ddbdiag.analysis.incidents import Episode
@@ -160,15 +160,16 @@ class DemandEstimate:
         span, lane = self.episode.span, self.episode.lane
         if peak(self._admitted[span]) is None:
             return None
+        opening = peak(known(lane.consumed[span])[:1]) or 0
         low, likely, high = (float(self._peaks[self._reading_at(share)]) for share in (LOW, 0.5, HIGH))
         low, high, open_ended = max(low / MARGIN, min(low, self._seen)), high * MARGIN, self._is_open_ended()
         if open_ended:
             # "At least" is a claim, so it rests on what was served and on no reading.
             low, high = min(low, self._seen), max(low, self._most_tried, min(likely, self._swing * self._seen))
         figures = (self.own_fanout * (figure + self._background) for figure in (low, min(likely, high), high))
-        low, likely, high = (significant(max(figure, peak(lane.consumed[span][:1]) or 0)) for figure in figures)
+        low, likely, high = (significant(max(figure, opening)) for figure in figures)
         if open_ended:  # a measurement, which rounding would put below the limit that it passed
-            low = round(max(self.own_fanout * (self._seen + self._background), peak(lane.consumed[span][:1]) or 0))
+            low = round(max(self.own_fanout * (self._seen + self._background), opening))
         # No reading may fall short of what the chart shows to have been served on credit.
         likely = max(low, likely, significant_above(peak(lane.consumed[self.credit_from : span.start + 1]) or 0))
         # Far above the demand, what was served afterwards is a backlog or new traffic.

@@ -60,7 +60,7 @@ def _demand(facts: PhaseFacts, peaks: Peaks) -> Values:
     line[first : span.stop] = curve[first : span.stop]
     # Beyond rounding, the figure allows for swings that refused callers hide. Minutes without refusals have none.
     raised = slice(first, span.stop) if peaks.stated <= ROUNDING * (peak(line) or 0) else span
-    line[raised] *= peaks.stated / (peak(line[raised]) or peaks.stated)
+    line[raised] *= peaks.stated / (peak(line[raised]) or 1)
     return line
 
 

@@ -115,12 +115,11 @@ def _trend(incidents: list[Incident], window: Window, rhythm: Recurrence | None)
         return None
     later = _minutes_within(incidents, Window(window.end - half, window.end))
     earlier = _minutes_within(incidents, Window(window.end - 2 * half, window.end - half))
-    if rhythm and rhythm.period_minutes == DAY // MINUTE and earlier and later:
-        # One half may hold the weekend, so days with throttling are compared.
+    if beat == DAY and earlier and later:  # one half may hold the weekend, so days with throttling are compared
         days_ago = {(window.end - incident.window.start) // DAY for incident in incidents}
         days = Counter(day * DAY // half for day in days_ago)
         earlier *= max(1, days[0]) / max(1, days[1])
-    by_chance = 0 if rhythm and rhythm.period_minutes else 2 * hypot(*(one.throttled_minutes for one in incidents))
+    by_chance = 2 * hypot(*(incident.throttled_minutes for incident in incidents)) if beat == MINUTE else 0
     return "steady" if abs(later - earlier) < by_chance else trend_between(earlier, later)
 
 

@@ -17,6 +17,7 @@ from ddbdiag.words import counted, dollars, duration, number, percent
 
 WIDE_RANGE = 1.3  # a range of demand whose ends are closer than this is within any remedy's headroom
 NOTABLE_UNDONE_SHARE = 0.005
+FEW_REQUESTS = 0.1  # of the throttle events
 MAX_NAMED_KEYS = 3
 # What people call a cause, beside its title.
 _ALSO_KNOWN_AS = {"hot-partition": "hot key"}
@@ -372,7 +373,9 @@ def _incident_figures(incident: Incident) -> list[tuple[str, str]]:
     figures.append((f"{events:,}", "throttle event" if events == 1 else "throttle events"))
     if requests is not None:
         noun = "throttled request" if requests == 1 else "throttled requests"
-        figures.append((f"{requests:,}", noun + (_why_few_requests(incident) if 2 * requests < events else "")))
+        figures.append(
+            (f"{requests:,}", noun + (_why_few_requests(incident) if FEW_REQUESTS * events > requests else ""))
+        )
     if incident.throttled_share is not None:
         why = ", as callers slowed down instead" if share > 2 * incident.throttled_share + NOTABLE_UNDONE_SHARE else ""
         figures.append((percent(incident.throttled_share), f"of attempts refused, in the worst 5 minutes{why}"))

@@ -5,7 +5,7 @@ from statistics import fmean
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.by_hand import gauge, incidents_of, resource, series
@@ -135,6 +135,7 @@ MINUTES = st.lists(
     st.sampled_from(["ProvisionedThroughput", "KeyRangeThroughput", "Other"]),
     st.sampled_from([None, "PutItem", "BatchWriteItem"]),
 )
+@example([(None, 1), (100, 1)], "ProvisionedThroughput", None)
 def test_any_minutes_give_an_ordered_range(minutes, limit, api):
     consumed, events = zip(*minutes, strict=True)
     incidents = incidents_of(

@@ -196,15 +196,15 @@ def test_the_shortcuts_do_not_mix_ongoing_and_ended_tables(visit):
 def test_rivals_get_a_sentence_each_and_the_rules_are_folded_away(visit):
     held, failed = ([Condition("a > b", holds, "a = 2")] for holds in (True, False))
     checks = [
-        Check("near-rule", "Near", "ruled-out", "It would need more.", failed, rival=True),
+        Check("near-rule", "Near", "ruled-out", "It would need more.", failed, rival=True, noun="a hot key"),
         Check("fitting-rule", "Fitting", "matched", "It says less.", held, rival=True),
-        Check("saved-rule", "Saved earlier", "ruled-out", "It says less too.", held, rival=True),
+        Check("open-rule", "Open", "cannot-tell", "Logs would show it.", failed, rival=True, noun="a cut"),
         Check("far-rule", "Far", "ruled-out", "Nothing like it.", failed),
     ]
     page = visit(diagnosis(incident(checks=checks)))
-    expect(page.locator(".rivals dt")).to_have_text(["ruled out", "also fits", "also fits"])
+    expect(page.locator(".rival b")).to_have_text(["Not a hot key.", "Not “Fitting”.", "Not checked: a cut."])
     shown = page.locator("main").inner_text()
-    assert "Near. It would need more." in shown
+    assert "Not a hot key. It would need more." in shown
     assert not any(words in shown for words in ("-rule", "a > b", "Nothing like it"))
     page.get_by_text("Every rule that was checked").click()
     expect(page.locator(".rules dd").last).to_have_text("Far far-rule Nothing like it.no: a > b (a = 2)")
