@@ -81,11 +81,16 @@ def _judge(snapshot: Snapshot, config: Config) -> _Judged:
             # A replay that cannot see the peak would show today's settings as never throttling.
             if has_cards and judged.peaks and any(remedy.role == "lasting-fix" for remedy in incident.remedies):
                 choices[incident.id] = choice_for(incident.lane)
-    for related in replicas.values():
+    return _Judged(_linked(list(replicas.values())), events_by_minute, choices, rules.faults)
+
+
+def _linked(replicas: list[list[Incident]]) -> list[Incident]:
+    """All the incidents, each with its final group and problem."""
+    for related in replicas:
         _join_replicas(related)
-    incidents = [incident for related in replicas.values() for incident in related]
+    incidents = [incident for related in replicas for incident in related]
     join_unnamed(incidents)
-    return _Judged(incidents, events_by_minute, choices, rules.faults)
+    return incidents
 
 
 def _join_replicas(related: list[Incident]) -> None:

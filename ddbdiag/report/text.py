@@ -90,6 +90,11 @@ def render(
         screen.say(said.warning, "bold magenta")
     _some(screen, "Gap", phrases.gaps(outcome))
     screen.blank()
+    _ending(screen, outcome, verbose)
+    return "".join(f"{line.rstrip()}\n" for line in screen.written.getvalue().splitlines())
+
+
+def _ending(screen: _Screen, outcome: Diagnosis | Audit | Review, verbose: bool) -> None:
     # Notes say what an answer leaves out, which matters most where it reassures.
     shows_notes = verbose or outcome.verdict != "throttling"
     if shows_notes:
@@ -99,7 +104,6 @@ def render(
     else:
         notes = f", and {counted(len(outcome.notes), 'note')}" if outcome.notes and not shows_notes else ""
         screen.say(f"The report and --verbose have the figures and the undo{notes}.", "dim")
-    return "".join(f"{line.rstrip()}\n" for line in screen.written.getvalue().splitlines())
 
 
 def _review(screen: _Screen, outcome: Review, verbose: bool) -> None:

@@ -131,15 +131,16 @@ def _title(outcome: Diagnosis | Audit, heading: _Heading, past: bool) -> str:
 def _closer_title(diagnosis: Diagnosis, past: bool) -> str | None:
     """What can be said within the verdict. A fix is a claim about now, so a past window makes none."""
     serious = [incident for incident in diagnosis.incidents if incident.severity != "info"]
+    ongoing = [incident for incident in serious if incident.ongoing]
     match diagnosis.verdict:
-        case "throttling" if all(may_be_unseen(diagnosis, incident) for incident in serious if incident.ongoing):
+        case "throttling" if all(may_be_unseen(diagnosis, incident) for incident in ongoing):
             return "Throttling when last seen"
-        case "throttling" if not past and all(incident.awaits_proof for incident in serious if incident.ongoing):
+        case "throttling" if not past and all(incident.awaits_proof for incident in ongoing):
             return "A fix is in, but not yet proved"
         case "ended" if not past and all(incident.is_fixed for incident in serious):
             return "The fix worked"
         case "clear" | "minor" if diagnosis.other_troubles:
-            return f"{'Only minor' if diagnosis.incidents else 'No'} throttling, but other trouble"
+            return f"{_HEADINGS[diagnosis.verdict].title}, but other trouble"
     return None
 
 
@@ -154,9 +155,12 @@ def _of_incidents(diagnosis: Diagnosis, clock: Clock, past: bool, only_ongoing: 
     ongoing = [incident for incident in incidents if incident.ongoing and (past or not incident.awaits_proof)]
     if ongoing:
         return clock.format("{}, {}.", total, _still_going(diagnosis, ongoing, len(problems), clock, past))
+    return clock.join((f"{total}." if problems else "", _last_throttle(diagnosis, clock, past)))
+
+
+def _last_throttle(diagnosis: Diagnosis, clock: Clock, past: bool) -> str:
     which = "throttle seen" if diagnosis.gaps else "throttle in the window" if past else "throttle"
-    last = clock.format("The last {} was at {}.", which, max(incident.end for incident in diagnosis.incidents))
-    return clock.join((f"{total}." if problems else "", last))
+    return clock.format("The last {} was at {}.", which, max(incident.end for incident in diagnosis.incidents))
 
 
 def _still_going(diagnosis: Diagnosis, ongoing: list[Incident], problems: int, clock: Clock, past: bool) -> str:
