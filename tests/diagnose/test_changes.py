@@ -232,6 +232,7 @@ def test_a_fix_that_was_taken_back_has_not_worked(at, units, cloudtrail):
     recovery, remedy = diagnosis.incidents[0].recovery, diagnosis.incidents[0].remedies[0]
     assert diagnosis.verdict in ("throttling", "unconfirmed") and recovery.state == "not-enough"
     assert "undone" in recovery.text and f"from 900 to {units}" in recovery.text and f"from {units} to" in remedy.title
+    assert recovery.undone_at.timestamp() == pytest.approx(NOW + 60 * at, abs=90)
 
 
 def test_coming_down_to_a_size_that_carries_the_peak_undoes_nothing():
