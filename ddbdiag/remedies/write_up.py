@@ -17,7 +17,7 @@ from ddbdiag.remedies.lane_search import LaneSearch
 from ddbdiag.remedies.search import Option, SettingsSearch
 from ddbdiag.remedies.since import remaining_under, replay_outcome
 from ddbdiag.remedies.sizing_input import SizingInput
-from ddbdiag.words import dollars, duration, listed, number, sentence, significant
+from ddbdiag.words import dollars, duration, listed, number, sentence, significant_above
 
 _FEW_VALUES = {"status", "state", "type", "kind", "category", "priority", "date", "day", "month", "flag", "country"}
 
@@ -71,7 +71,7 @@ def _detail(own: LaneSearch, option: Option, relieves: SizingInput | None) -> It
         room = new.at_once / relieves.peak - 1
         yield f"That leaves {room:.0%} of room above a peak of {number(relieves.peak)} units a second."
     elif not relieves and own.demand.trouble != "spikes":
-        peak = number(significant(own.demand.peak))
+        peak = number(significant_above(own.demand.peak))
         yield f"The highest demand in {duration(own.demand.known_minutes)} was about {peak} units a second."
     if new.at_most >= new.quota - 1 and own.need > new.quota:
         yield f"The per-table quota of {number(new.quota)} allows no more."

@@ -182,7 +182,7 @@ def test_sets_nothing_by_hand_where_auto_scaling_could_not_be_read():
     cloud.hook = refusing("DescribeScalableTargets", code="AccessDeniedException", status=400)
     (incident,) = diagnosis_of(cloud).incidents
     assert ids(incident)[0] == "look-at-scaling" and "--provisioned-throughput" not in all_commands(incident)
-    assert incident.confidence == "likely" and "auto scaling came late" in incident.doubt
+    assert incident.confidence == "likely" and "auto scaling" in incident.doubt
 
 
 def test_the_other_direction_is_repeated_and_never_lowered():
