@@ -26,7 +26,7 @@ DAY_MINUTES = DAY // MINUTE
 LEAST_MINUTES_TO_LOWER = 7 * DAY_MINUTES - 60  # the newest hour may be incomplete
 LONGEST_SECONDS = 15 * DAY
 PUBLISHED_WITHIN_SECONDS = 30 * MINUTE
-MAX_GROWTH = 1.5
+MAX_GROWTH, STEP_UP = 1.5, 2
 UPPER_SHARE = 0.75  # of the weight lies at or below the reading that is taken
 AROUND_MINUTES = 5
 MAX_RUNS, MAX_FITTED_MINUTES = 12, 1000  # more would add time and no certainty
@@ -89,6 +89,14 @@ class LaneDemand:
         before, now = np.median(hours[-apart - compared : -apart]), np.median(hours[-compared:])
         return float(np.clip(round(now / before, 1), 1, MAX_GROWTH)) if before else 1
 
+    @cached_property
+    def priced_minutes(self) -> slice:
+        """Whole hours, so that the next run gives the same price. After a lasting step up, only the days since."""
+        end = len(self.rates) // 60 * 60 or len(self.rates)
+        days = self.rates[end % DAY_MINUTES : end].reshape(-1, DAY_MINUTES).mean(axis=1)
+        steps = (day for day in range(1, len(days) - 1) if days[day:].min() > STEP_UP * days[:day].max())
+        return slice(end - DAY_MINUTES * (len(days) - step) if (step := max(steps, default=0)) else 0, end)
+
     def minutes_of(self, window: Window) -> slice:
         return slice(*(max(0, (at - self.start) // MINUTE) for at in window))
 
@@ -109,18 +117,25 @@ def table_demand(
     setups = [sibling for sibling in setup.siblings.values() if sibling.today]
     grid = _grid(setup, [series for sibling in setups for series in _consumption(sibling)])
     lanes = {sibling.lane: _consumed(sibling, grid) for sibling in setups}
-    events = {lane: _events(demand, grid, hot_keys) for lane, demand in lanes.items()}
     # A write is refused at the table, whichever index holds it back, and is then missing from every index.
     groups = [[lane] for lane in lanes if lane.operation == "read"]
     groups.append([lane for lane in lanes if lane.operation == "write"])
-    for group in (group for group in groups if any(events[lane].any() for lane in group)):
-        entrance = lanes[group[0]]
-        refused = np.max([events[lane] for lane in group], axis=0) * _request_units(entrance.setup, grid) / 60
-        wanted = wanted_over_weeks(entrance.rates, refused, sdk_attempts)
-        share = np.fmax(1, ratio(wanted, entrance.rates))
-        lanes |= {lane: replace(lanes[lane], rates=share * lanes[lane].rates) for lane in group[1:]}
-        lanes[group[0]] = replace(entrance, rates=wanted)
+    for group in groups:
+        lanes |= _with_refused([lanes[lane] for lane in group], grid, hot_keys, sdk_attempts)
     return lanes
+
+
+def _with_refused(
+    group: list[LaneDemand], grid: range, hot_keys: Sequence[tuple[Lane, Window]], sdk_attempts: int | None
+) -> dict[Lane, LaneDemand]:
+    """Callers are refused on the first of these lanes, and the others miss the same share of their traffic."""
+    entrance, *others = group
+    if not (events := np.max([_events(demand, grid, hot_keys) for demand in group], axis=0)).any():
+        return {}
+    wanted = wanted_over_weeks(entrance.rates, events * _request_units(entrance.setup, grid) / 60, sdk_attempts)
+    share = np.fmax(1, ratio(wanted, entrance.rates))
+    raised = [replace(entrance, rates=wanted), *(replace(other, rates=share * other.rates) for other in others)]
+    return {demand.setup.lane: demand for demand in raised}
 
 
 def in_stretches(setup: LaneSetup, metric: str, statistic: str) -> Iterator[Series]:
@@ -151,22 +166,31 @@ def _grid(setup: LaneSetup, pieces: list[Series]) -> range:
 
 def _consumed(setup: LaneSetup, grid: range) -> LaneDemand:
     pieces, use = _consumption(setup), setup.use
-    hourly = lay_out([series for series in pieces if series.period >= HOUR], grid, 0) / 60
-    rates = _filled(lay_out([series for series in pieces if series.period < HOUR], grid, 0) / 60, hourly)
-    served = lay_out([series for series in pieces if series.period == MINUTE], grid, 0) / 60
-    known = np.isfinite(rates)
-    earlier = [piece for piece in use.earlier if piece.values] if use else []
-    # Traffic that has only just begun, as on a new index, has no history before that.
-    is_new = bool(use and use.five_weeks and not use.five_weeks.within(Window(0, grid.start)).total)
-    return LaneDemand(
-        setup,
-        grid.start,
-        np.where(known, rates, median(rates) or 0),
-        served,
-        int(known[int((rates > 0).argmax()) if is_new else 0 :].sum()),
-        [(piece.start, lay_out([piece], range(piece.start, piece.end, MINUTE), 0) / 60) for piece in earlier],
-        max((piece.peak_rate for piece in (*earlier, use and use.five_weeks) if piece), default=0),
+    served = _rates([series for series in pieces if series.period == MINUTE], grid)
+    fine = np.where(
+        np.isnan(served), _rates([series for series in pieces if MINUTE < series.period < HOUR], grid), served
     )
+    rates = _filled(fine, _rates([series for series in pieces if series.period >= HOUR], grid))
+    known = np.isfinite(rates)
+    demand = LaneDemand(setup, grid.start, np.where(known, rates, median(rates) or 0), served, int(known.sum()))
+    return _with_earlier_weeks(demand, use.five_weeks, use.earlier) if use and use.five_weeks else demand
+
+
+def _with_earlier_weeks(demand: LaneDemand, hours: Series, pieces: list[Series]) -> LaneDemand:
+    # Traffic that has only just begun, as on a new index, has no history before that.
+    idle_minutes = 0 if hours.within(Window(0, demand.start)).total else int((demand.rates > 0).argmax())
+    return replace(
+        demand,
+        known_minutes=max(0, demand.known_minutes - idle_minutes),
+        earlier=[
+            (piece.start, _rates([piece], range(piece.start, piece.end, MINUTE))) for piece in pieces if piece.values
+        ],
+        earlier_peak=max(piece.peak_rate for piece in (hours, *pieces)),
+    )
+
+
+def _rates(pieces: list[Series], grid: range) -> Values:
+    return lay_out(pieces, grid, 0) / 60
 
 
 def _filled(fine: Values, hourly: Values) -> Values:

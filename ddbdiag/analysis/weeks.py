@@ -25,7 +25,8 @@ def weeks_of(setup: LaneSetup) -> Weeks | None:
     if not (use and settings and (hours := use.five_weeks)):
         return None
     highest = max([hours, *use.earlier, *use.minutes], key=lambda series: series.peak_rate)
-    peak_at, _ = max(highest.points(), key=lambda point: point[1], default=(hours.start, 0))
+    most = max(filter(None, highest.values), default=0)
+    peak_at = highest.first + highest.period * highest.values.index(most) if most else hours.start
     # Only its datapoints show how old an index is.
     index_since = hours.first if setup.lane.index_name and hours.values else 0
     since = max(hours.start, settings.created or 0, index_since)

@@ -30,8 +30,7 @@ def sizing_input_of(facts: PhaseFacts, peaks: Peaks | None, replayed: slice, hea
         facts.scaling,
         facts.episode.fix_outcome,
     )
-    fell_short = bool(fix and fix.state == "not-enough")
-    is_stuck = scaling.state == "at its maximum" or (scaling.state in ("stalled", "off") and not episode.ongoing_now)
+    state = fix.state if fix else None
     sizing = SizingInput(
         setup=facts.setup,
         limit=limit if facts.phase.named else None,
@@ -45,13 +44,14 @@ def sizing_input_of(facts: PhaseFacts, peaks: Peaks | None, replayed: slice, hea
         scaling_failed=scaling.state in ("stalled", "failing"),
         refused_raise=max((activity.capacity or 0 for activity in scaling.failed_raises), default=0),
         ongoing=episode.ongoing_now,
-        urgent=episode.ongoing_now or fell_short,
+        urgent=episode.ongoing_now or state == "not-enough",
         # That a fix worked in a past window says nothing of whether to keep it today.
-        recovery=fix.state if fix and (fell_short or not episode.in_past_window) else None,
+        recovery=state if state == "not-enough" or not episode.in_past_window else None,
     )
     if limit == "provisioned":
         sizing.capacity_then = int(np.nan_to_num(lane.timeline.capacity[facts.phase.span.start])) or None
-        sizing.scaling_was_stuck = is_stuck
+        stuck = ("at its maximum",) if episode.ongoing_now else ("at its maximum", "stalled", "off")
+        sizing.scaling_was_stuck = scaling.state in stuck
     if peaks or limit == "provisioned":
         sizing.held_at = _held_at(facts)
     return _with_demand(sizing, facts, peaks, replayed) if peaks else sizing

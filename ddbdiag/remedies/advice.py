@@ -60,7 +60,7 @@ class TableAdvice:
 
     def __init__(self, setup: LaneSetup, sizings: list[SizingInput], config: Config, multiple: float = 1) -> None:
         self._setup, self._sizings, self._config, self._multiple = setup, sizings, config, multiple
-        self._written: dict[tuple[Lane, tuple[object, ...]], tuple[Remedy, Option]] = {}
+        self._written: dict[tuple[Lane, tuple[object, ...]], Remedy] = {}
 
     @cached_property
     def search(self) -> SettingsSearch:
@@ -90,9 +90,7 @@ class TableAdvice:
             return RankedRemedies(
                 [_note("deleted", "Nothing to do", f"Since then {sizing.setup.name} has been deleted.")]
             )
-        # The cause's remedies keep their order. Its factors' come after, and tie with one another.
-        named = [(rank, name, evaluations[0]) for rank, name in enumerate(evaluations[0].rule.remedies)]
-        named += [(len(named), name, evaluation) for evaluation in evaluations[1:] for name in evaluation.rule.remedies]
+        named = _named(evaluations)
         entries = sorted((entry for item in named for entry in _in_words(*item, sizing)), key=lambda entry: entry.rank)
         advice = [entry.remedy for entry in entries]
         lasting = [remedy for remedy in advice if remedy.when == "lasting"]
@@ -134,47 +132,48 @@ class TableAdvice:
         return RankedRemedies([*filter(None, [first]), *(entry.remedy for entry in entries)], None, fix)
 
     def _changes(self, sizing: SizingInput, ranks: dict[str, int]) -> Iterator[_Entry]:
-        lane, today = sizing.setup.lane, sizing.setup.today
-        assert today
-        rank = min((ranks[name] for name in SEARCHED if name in ranks), default=None)
         if since.is_already_fixed(sizing):
             yield from self._room_nearby(sizing)
             return
+        rank = min((ranks[name] for name in SEARCHED if name in ranks), default=None)
         if rank is not None and (sizing.peak or sizing.only_on_demand_helps):
             yield from (_Entry(rank, *written) for written in self._settings(sizing))
-        if sizing.scaling_stood_still and today.scaling and today.scaling.target and today.scaling.active:
-            yield _Entry(rank or 0, repair_scaling(sizing.setup, today.scaling.target))
-        # On one replica, -1 is stored as it is and removes nothing.
-        if (
-            "remove-maximum" in ranks
-            and today.maximum
-            and not (sizing.setup.has_overrides and lane.operation == "read")
-        ):
-            fix = self.search.fix_for(lane) or self.search.today
-            remedy, option = self._write_up(lane, fix.changes | {lane: replace(fix.limits[lane], maximum=None)})
-            caution = "Nothing then stops a runaway job from spending. Set a billing alarm first."
-            yield _Entry(ranks["remove-maximum"], structs.replace(remedy, cautions=[caution, *remedy.cautions]), option)
-        if sizing.peak and (rank is not None or "request-quota" in ranks):
+        if sizing.scaling_stood_still and (repair := repair_scaling(sizing.setup)):
+            yield _Entry(rank or 0, repair)
+        if "remove-maximum" in ranks:
+            yield from self._without_maximum(sizing.setup, ranks["remove-maximum"])
+        if sizing.peak and ranks.keys() & {*SEARCHED, "request-quota"}:
             yield from self._quota_request(sizing, ranks.get("request-quota", len(ranks)))
 
     def _settings(self, sizing: SizingInput) -> Iterator[tuple[Remedy, Option]]:
         """Quick relief, unless the lasting fix gives it just as soon; then the lasting fix, and the other mode."""
-        lane, today = sizing.setup.lane, self.search.today
+        lane = sizing.setup.lane
         options = self.search.options_for(lane)
-        relief = self._relief(sizing) if sizing.urgent and not today.is_on_demand else {}
-        is_as_quick = bool(options) and not options[0].is_on_demand and _gives(options[0], relief, today)
-        if relief and not is_as_quick:
-            option = self.search.trial(relief)
-            remedy = write_up(self.search, lane, option, sizing)
-            yield structs.replace(remedy, when="now", role="quick-relief"), option
-        for place, found in enumerate(options):
-            remedy, option = self._write_up(lane, found.changes)
-            is_now = sizing.urgent and not place and (is_as_quick or not relief)
-            if not relief or is_as_quick or option.changes != relief:
-                yield (
-                    structs.replace(remedy, when="now" if is_now else "lasting", role=None if place else "lasting-fix"),
-                    option,
-                )
+        if relief := self._relief(sizing, options):
+            yield structs.replace(write_up(self.search, lane, relief, sizing), when="now", role="quick-relief"), relief
+        for option in options:
+            remedy = self._write_up(lane, option)
+            if option is options[0]:
+                when = "now" if sizing.urgent and not relief else remedy.when
+                yield structs.replace(remedy, when=when, role="lasting-fix"), option
+            elif not relief or option.changes != relief.changes:
+                yield remedy, option
+
+    def _relief(self, sizing: SizingInput, options: list[Option]) -> Option | None:
+        """On demand, the lasting fix acts at once."""
+        if not (sizing.urgent and sizing.peak) or self.search.today.is_on_demand:
+            return None
+        needs = self._needs(sizing)
+        relief = self.search.trial({lane: ready(self._setup.siblings[lane], needs[lane]) for lane in needs})
+        is_needless = options and _gives(options[0], relief.changes, self.search.today)
+        return relief if sizing.setup.lane in relief.changes and not is_needless else None
+
+    def _without_maximum(self, setup: LaneSetup, rank: int) -> Iterator[_Entry]:
+        # On one replica, -1 is stored as it is and removes nothing.
+        if setup.today and setup.today.maximum and not (setup.has_overrides and setup.lane.operation == "read"):
+            fix = self.search.fix_for(setup.lane) or self.search.today
+            option = self.search.trial(fix.changes | {setup.lane: replace(fix.limits[setup.lane], maximum=None)})
+            yield _Entry(rank, self._write_up(setup.lane, option), option)
 
     def _needs(self, sizing: SizingInput) -> dict[Lane, int]:
         """Of all that is urgent, so that no command in a report takes back what another gave."""
@@ -185,21 +184,13 @@ class TableAdvice:
                     needs[lane] = max(needs.get(lane, 0), rounded_up(peak * other.headroom))
         return needs
 
-    def _relief(self, sizing: SizingInput) -> LimitsByLane:
-        changes = self.search.trial(
-            {lane: ready(self._setup.siblings[lane], units) for lane, units in self._needs(sizing).items()}
-        ).changes
-        return changes if sizing.peak and sizing.setup.lane in changes else {}
-
     def _room_nearby(self, sizing: SizingInput) -> Iterator[_Entry]:
         """For a lane that has been fixed, while its table or another index has not."""
         for lane in list(sizing.short_companions())[:1]:
             if fix := self.search.fix_for(lane):
-                remedy, option = self._write_up(lane, fix.changes)
+                remedy = self._write_up(lane, fix)
                 detail = f"The writes that {sizing.setup.name} held back would now throttle elsewhere. {remedy.detail}"
-                yield _Entry(
-                    -1, structs.replace(remedy, id="make-room-nearby", detail=detail, role="lasting-fix"), option
-                )
+                yield _Entry(-1, structs.replace(remedy, id="make-room-nearby", detail=detail, role="lasting-fix"), fix)
 
     def _quota_request(self, sizing: SizingInput, rank: int) -> Iterator[_Entry]:
         lane = sizing.setup.lane
@@ -208,18 +199,16 @@ class TableAdvice:
         if remedy := request_quota(self.search, lane, needs):
             yield _Entry(rank, structs.replace(remedy, when="now" if sizing.ongoing else "lasting"))
 
-    def _write_up(self, lane: Lane, changes: LimitsByLane) -> tuple[Remedy, Option]:
+    def _write_up(self, lane: Lane, option: Option) -> Remedy:
         """A problem's incidents share their fix, so it is written up once."""
-        if (key := (lane, tuple(changes.items()))) not in self._written:
-            option = self.search.trial(changes)
-            self._written[key] = write_up(self.search, lane, option), option
+        if (key := (lane, tuple(option.changes.items()))) not in self._written:
+            self._written[key] = write_up(self.search, lane, option)
         return self._written[key]
 
     def _first_step(self, sizing: SizingInput, entries: list[_Entry], changes: list[_Entry]) -> Remedy | None:
         """What has to come before any change."""
-        setup, need = sizing.setup, rounded_up(sizing.headroom * (sizing.peak or 0))
-        if setup.today and setup.today.provisioned and setup.table.scaling is None and need > setup.today.provisioned:
-            return look_at_scaling(setup, need)
+        if look := look_at_scaling(sizing.setup, rounded_up(sizing.headroom * (sizing.peak or 0))):
+            return look
         if sizing.recovery == "waiting":
             more = f"It takes {PROVING_MINUTES} clean minutes to know. `ddbdiag diagnose --follow` waits for them."
             return since.already_changed(sizing, "Wait: the fix has not shown yet", more)
@@ -234,9 +223,18 @@ class TableAdvice:
         return None
 
 
+def _named(evaluations: list[RuleEvaluation]) -> list[tuple[int, str, RuleEvaluation]]:
+    """With their ranks. The cause's remedies keep their order. Its factors' come after, and tie with one another."""
+    cause, *factors = evaluations
+    named = [(rank, name, cause) for rank, name in enumerate(cause.rule.remedies)]
+    return named + [(len(named), name, factor) for factor in factors for name in factor.rule.remedies]
+
+
 def _gives(option: Option, relief: LimitsByLane, today: Option) -> bool:
-    """Whether the option serves as much at once as the relief would, and lowers nothing."""
-    is_as_much = all(option.limits[lane].at_once >= limits.at_once for lane, limits in relief.items())
+    """Whether the option serves as much at once as the relief would, with no switch of mode, and lowers nothing."""
+    is_as_much = not option.is_on_demand and all(
+        option.limits[lane].at_once >= limits.at_once for lane, limits in relief.items()
+    )
     return is_as_much and all(new.at_once >= today.limits[lane].at_once for lane, new in option.changes.items())
 
 

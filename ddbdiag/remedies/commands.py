@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 from ddbdiag.dynamodb.arn import scaling_target
@@ -13,6 +12,7 @@ from ddbdiag.model.changes import Change
 from ddbdiag.model.finding import moment
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane, Place
+from ddbdiag.model.settings import Setting
 from ddbdiag.remedies.changes import LimitsByLane, changes_between, lane_of
 from ddbdiag.remedies.shell import arn_of, aws, in_account, once_idle
 
@@ -20,8 +20,8 @@ Parts = dict[str | None, dict[str, Any]]  # the fields of one setting, for the t
 
 TABLE_QUOTA_CODES = {"read": "L-CF0CBE56", "write": "L-AB614373"}
 ACCOUNT_QUOTA_CODES = {"read": "L-34F6A552", "write": "L-34F8CCC8"}
-_BOUNDS_AND_TARGET = {"scaling-minimum", "scaling-maximum", "scaling-target"}
-_SUSPENSIONS = {"scaling-suspended", "schedules-suspended"}
+_BOUNDS: set[Setting] = {"scaling-minimum", "scaling-maximum"}
+_SUSPENSIONS: set[Setting] = {"scaling-suspended", "schedules-suspended"}
 
 
 def commands(setup: LaneSetup, old: LimitsByLane, new: LimitsByLane) -> list[str]:
@@ -38,10 +38,7 @@ def commands(setup: LaneSetup, old: LimitsByLane, new: LimitsByLane) -> list[str
         lines.append(once_idle(place, setup.table.name, line) if is_updating else line)
         is_updating = True
     for lane, limits in new.items():
-        own = [change for change in changes if not change.is_table_wide and lane_of(change) == lane]
-        # Auto scaling outlives a switch to on-demand, so the undo of that switch finds it as it was.
-        is_dormant = not old[lane].provisioned and limits == setup.siblings[lane].today
-        for line in () if is_dormant else _scaling_commands(setup.siblings[lane], own, limits):
+        for line in _lane_commands(setup.siblings[lane], changes, old[lane], limits):
             lines.append(once_idle(place, setup.table.name, line) if is_updating else line)
             is_updating = False
         if limits.quota > old[lane].quota:
@@ -187,17 +184,25 @@ def _schedule_command(setup: LaneSetup, action: ScheduledAction) -> str:
     )
 
 
-def _scaling_commands(setup: LaneSetup, changes: list[Change], new: Limits) -> Iterator[str]:
-    if not (scaler := new.scaling):
+def _lane_commands(setup: LaneSetup, changes: list[Change], old: Limits, new: Limits) -> Iterator[str]:
+    # Auto scaling outlives a switch to on-demand, so the undo of that switch finds it as it was.
+    if not new.scaling or (not old.provisioned and new == setup.today):
         return
-    scaling, changed = partial(scaling_command, setup), {change.setting for change in changes}
-    if is_set_everywhere(setup, new) and changed & _BOUNDS_AND_TARGET:
-        yield _replica_scaling_command(setup, scaler)
-        changed -= _BOUNDS_AND_TARGET
-    removed = [change.name for change in changes if change.setting == "schedule" and not change.value]
-    yield from (scaling("delete-scheduled-action", scheduled_action_name=name) for name in removed)
+    changed = {change.setting for change in changes if change.bears_on(setup.lane)}
+    removed = sorted({action.name for action in old.schedules} - {action.name for action in new.schedules})
+    yield from (scaling_command(setup, "delete-scheduled-action", scheduled_action_name=name) for name in removed)
     # An action that is deleted may have left its own bounds in force.
-    if removed or changed & {"scaling-minimum", "scaling-maximum", *_SUSPENSIONS}:
+    yield from _scaler_commands(setup, new, changed | _BOUNDS if removed else changed)
+    yield from (_schedule_command(setup, action) for action in new.schedules if action not in old.schedules)
+
+
+def _scaler_commands(setup: LaneSetup, new: Limits, changed: set[Setting]) -> Iterator[str]:
+    scaler = new.scaling
+    assert scaler
+    if is_set_everywhere(setup, new) and changed & {*_BOUNDS, "scaling-target"}:
+        yield _replica_scaling_command(setup, scaler)
+        changed &= _SUSPENSIONS
+    if changed & (_BOUNDS | _SUSPENSIONS):
         state = None
         if setup.scaling and changed & _SUSPENSIONS:
             state = {
@@ -206,12 +211,9 @@ def _scaling_commands(setup: LaneSetup, changes: list[Change], new: Limits) -> I
                 "ScheduledScalingSuspended": setup.scaling.schedule_suspended or scaler.pauses_schedules,
             }
         bounds = {"min_capacity": scaler.minimum, "max_capacity": scaler.maximum}
-        yield scaling("register-scalable-target", **bounds, suspended_state=state)
+        yield scaling_command(setup, "register-scalable-target", **bounds, suspended_state=state)
     if "scaling-target" in changed:
         yield policy_command(setup, scaler.target)
-    yield from (
-        _schedule_command(setup, change.value) for change in changes if isinstance(change.value, ScheduledAction)
-    )
 
 
 def _tracking(setup: LaneSetup, target: float) -> dict[str, object]:

@@ -1,7 +1,9 @@
 """What a change of settings costs."""
 
 from ddbdiag.dynamodb.prices import HOURS_A_MONTH
+from ddbdiag.dynamodb.replay import Limits
 from ddbdiag.model.finding import Cost
+from ddbdiag.remedies.lane_search import LaneSearch
 from ddbdiag.remedies.search import Option, SettingsSearch
 from ddbdiag.words import dollars, listed, sentence
 
@@ -11,20 +13,26 @@ def cost(search: SettingsSearch, option: Option) -> Cost:
     follows_traffic = any(not new.provisioned or new.scaling for _, new in changed)
     if follows_traffic and not search.is_priced and not search.today.is_on_demand:
         return Cost("Not priced: the table's usual traffic could not be read.")
-    hour, once = 0.0, 0.0
-    for lane, new in changed:
-        old, price = lane.today, lane.price
-        if new.provisioned:
-            hour += price.provisioned_hour(new.at_most) if new.at_most > max(old.at_most, new.at_once) else 0
-            continue
-        once += price.pre_warming(max(0, min(new.warm, old.quota) - max(old.warm, old.provisioned or 0)))
-        hour += price.on_demand_hour(new.at_most) if new.at_most > old.at_most and not old.provisioned else 0
-    # A few hours around an incident would give an on-demand table a price that no month has.
-    month = option.usd_a_month - search.today.usd_a_month if search.is_priced or not option.is_on_demand else 0
+    hour = sum(_most_an_hour(lane, new) for lane, new in changed)
+    once = sum(lane.price.pre_warming(_warmed(lane.today, new)) for lane, new in changed)
+    month = option.usd_a_month - search.today.usd_a_month
     priced = Cost("", *(round(part, 4) or None for part in (month, hour, once)))
     sources = listed(list(dict.fromkeys(source for lane, _ in changed for source in lane.price.sources)))
     priced.text = f"{sentence(_in_words(priced, follows_traffic))} This uses {sources}."
     return priced
+
+
+def _most_an_hour(lane: LaneSearch, new: Limits) -> float:
+    """What a raised ceiling lets it spend."""
+    if new.provisioned:
+        return lane.price.provisioned_hour(new.at_most) if new.at_most > max(lane.today.at_most, new.at_once) else 0
+    return (
+        lane.price.on_demand_hour(new.at_most) if not lane.today.provisioned and new.at_most > lane.today.at_most else 0
+    )
+
+
+def _warmed(old: Limits, new: Limits) -> int:
+    return max(0, min(new.warm, old.quota) - max(old.warm, old.provisioned or 0))
 
 
 def _in_words(priced: Cost, follows_traffic: bool) -> str:

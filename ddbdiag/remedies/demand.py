@@ -11,7 +11,7 @@ from ddbdiag.model.place import Lane
 from ddbdiag.remedies.since import is_already_fixed
 from ddbdiag.remedies.sizing_input import SizingInput
 
-MOST_EVENTS = 0.9  # an incident with this share of its lane's throttle events is the only one
+ONLY_INCIDENT_SHARE = 0.9  # of its lane's throttle events
 
 
 def demand_of(setup: LaneSetup, sizings: list[SizingInput], sdk_attempts: int | None) -> dict[Lane, LaneDemand]:
@@ -19,33 +19,43 @@ def demand_of(setup: LaneSetup, sizings: list[SizingInput], sdk_attempts: int | 
     lanes = table_demand(setup, sdk_attempts, [(hot.setup.lane, hot.window) for hot in unsized if hot.window])
     for key in lanes:
         own = [sizing for sizing in sizings if sizing.setup.lane == key and not sizing.cannot_recur]
-        closer = [sizing for sizing in own if _knows_better(sizing, lanes[key])]
+        closer = _better_estimates(own, lanes[key])
         for sizing in closer:
-            peaks = {key: sizing.peak or 0} | {lane: likely for lane, (_, likely) in sizing.companions.items()}
-            lanes |= {lane: _with_incident(lanes[lane], sizing, peaks[lane]) for lane in peaks.keys() & lanes.keys()}
-        unfixed = [sizing for sizing in own if not sizing.harmless and not is_already_fixed(sizing)]
-        lanes[key] = replace(
-            lanes[key],
-            trouble=_trouble(unfixed),
-            open_ended=any(sizing.open_ended for sizing in closer if sizing in unfixed),
-            scaling_fails=any(sizing.scaling_failed for sizing in closer if sizing in unfixed),
-            suggested=list(dict.fromkeys(sizing.suggested for sizing in unfixed if sizing.suggested)),
-        )
+            lanes |= _with_estimate(lanes, sizing)
+        lanes[key] = _with_verdicts(lanes[key], own, closer)
     return lanes
 
 
-def _knows_better(sizing: SizingInput, demand: LaneDemand) -> bool:
+def _better_estimates(sizings: list[SizingInput], demand: LaneDemand) -> list[SizingInput]:
     """An incident's own estimate uses more metrics, but which incidents are seen depends on the window.
 
     So where the weeks were read, it is used only if it goes on, is the only one, or shows a higher peak.
     """
-    use = sizing.setup.use
-    if not (sizing.peak_range and sizing.curve):
-        return False
-    if not (use and use.throttles):
-        return True
-    is_alone = sizing.events >= MOST_EVENTS * sum(piece.total for piece in use.throttles)
-    return sizing.ongoing or is_alone or sizing.peak_range[0] > demand.peak
+    events = sum(piece.total for piece in demand.setup.use.throttles) if demand.setup.use else 0
+    return [
+        sizing
+        for sizing in sizings
+        if sizing.peak_range
+        and (sizing.ongoing or sizing.events >= ONLY_INCIDENT_SHARE * events or sizing.peak_range[0] > demand.peak)
+    ]
+
+
+def _with_estimate(lanes: dict[Lane, LaneDemand], sizing: SizingInput) -> dict[Lane, LaneDemand]:
+    """The incident's lane, and the others that its writes pass through."""
+    peaks = {sizing.setup.lane: sizing.peak or 0} | {lane: likely for lane, (_, likely) in sizing.companions.items()}
+    return {lane: _with_incident(lanes[lane], sizing, peak) for lane, peak in peaks.items() if lane in lanes}
+
+
+def _with_verdicts(demand: LaneDemand, sizings: list[SizingInput], closer: list[SizingInput]) -> LaneDemand:
+    unfixed = [sizing for sizing in sizings if not sizing.harmless and not is_already_fixed(sizing)]
+    telling = [sizing for sizing in closer if sizing in unfixed]
+    return replace(
+        demand,
+        trouble=_trouble(unfixed),
+        open_ended=any(sizing.open_ended for sizing in telling),
+        scaling_fails=any(sizing.scaling_failed for sizing in telling),
+        suggested=list(dict.fromkeys(sizing.suggested for sizing in unfixed if sizing.suggested)),
+    )
 
 
 def _with_incident(demand: LaneDemand, sizing: SizingInput, peak: float) -> LaneDemand:

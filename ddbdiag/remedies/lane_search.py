@@ -33,7 +33,7 @@ WEEKS_OF_GROWTH = 4
 MAX_SURPRISE = 1.3
 LEAST_UNITS = 5
 UNSEEN_PEAK = 10  # times an hour's average: with burst credit, this carries the whole hour's work in one minute
-MAX_REPLAYS, WORTH_REPLAY = 3, 1.12  # the second is a multiple of the lowest rough cost
+MAX_REPLAYS, WORTH_REPLAY = 2, 1.12  # the second is a multiple of the lowest rough cost
 # A setting that needs more looking after has to be this much cheaper to be chosen.
 NEW_TARGET_PREMIUM, NEW_SCALING_PREMIUM, NEW_SCHEDULE_PREMIUM = 1.05, 1.1, 1.15
 
@@ -89,10 +89,10 @@ class LaneSearch:
     def trial(self, limits: Limits) -> LaneTrial:
         if limits not in self._trials:
             rates, (limit, served) = self.demand.rates, self._replay(limits)
-            # Whole hours, so that the same days get the same price in the next run.
-            priced = slice(len(served) // 60 * 60 or None)
             an_hour = self.price.provisioned_hour if limits.provisioned else self.price.on_demand_hour
-            usd = HOURS_A_MONTH * an_hour(float((limit if limits.provisioned else served)[priced].mean()))
+            usd = HOURS_A_MONTH * an_hour(
+                float((limit if limits.provisioned else served)[self.demand.priced_minutes].mean())
+            )
             self._trials[limits] = LaneTrial(
                 usd, limit, throttled_minutes(rates, served), 60 * float((rates - served).sum())
             )

@@ -54,20 +54,24 @@ def request_quota(search: SettingsSearch, lane: Lane, needs: dict[Lane, int]) ->
     )
 
 
-def repair_scaling(setup: LaneSetup, target: float) -> Remedy:
+def repair_scaling(setup: LaneSetup) -> Remedy | None:
+    if not (setup.today and (scaler := setup.today.scaling) and scaler.active):
+        return None
     return Remedy(
         id="repair-scaling",
         title=f"Put {setting_name(setup.lane, 'scaling policy')} again",
         when="now",
         detail="Auto scaling stops if the policy's CloudWatch alarms are deleted or disabled. This makes them anew.",
-        commands=[policy_command(setup, target)],
+        commands=[policy_command(setup, scaler.target)],
         cost=Cost("It has no standing cost."),
         replay=Replay("Not replayed: it changes no setting."),
         **effect_fields(setup, [SAME_POLICY]),
     )
 
 
-def look_at_scaling(setup: LaneSetup, need: int) -> Remedy:
+def look_at_scaling(setup: LaneSetup, need: int) -> Remedy | None:
+    if setup.table.scaling is not None or not (setup.today and 0 < (setup.today.provisioned or 0) < need):
+        return None
     target = scaling_target(setup.table.name, *setup.lane)
     target["resource_ids"] = target.pop("resource_id")
     return Remedy(

@@ -39,13 +39,14 @@ def write_up(search: SettingsSearch, lane: Lane, option: Option, relieves: Sizin
         id=name,
         title=title,
         when="lasting",
-        detail=" ".join(_detail(own, option, relieves)),
+        detail=" ".join([*_outcome(own, option), *_size(own, new[setup.lane], relieves)]),
         commands=commands(setup, old, new),
         undo=commands(setup, new, old),
         cautions=[
             *(_of_switch(search, option) if switches else _of_repeated_capacity(search, option)),
             *_of_scaling(own, new[setup.lane]),
             *_of_other_limits(search, own, option),
+            *_of_doubts(own, new[setup.lane]),
         ],
         cost=cost(search, option),
         replay=_replay(search, own, option, relieves),
@@ -54,7 +55,7 @@ def write_up(search: SettingsSearch, lane: Lane, option: Option, relieves: Sizin
     )
 
 
-def _detail(own: LaneSearch, option: Option, relieves: SizingInput | None) -> Iterator[str]:
+def _outcome(own: LaneSearch, option: Option) -> Iterator[str]:
     lane = own.setup.lane
     new = option.limits[lane]
     if option.is_on_demand and own.today.provisioned:
@@ -65,6 +66,9 @@ def _detail(own: LaneSearch, option: Option, relieves: SizingInput | None) -> It
     if new.schedules and not own.today.schedules:
         timetable = next(candidate.timetable for candidate in own.candidates if candidate.limits == new)
         yield f"The minimum rises before the peaks, {timetable.in_words if timetable else 'on a schedule'}."
+
+
+def _size(own: LaneSearch, new: Limits, relieves: SizingInput | None) -> Iterator[str]:
     if (relieves or own.demand).open_ended:
         yield "Nothing shows how much callers wanted. This step finds out, since consumption then shows the demand."
     elif relieves and relieves.peak and new.at_once > relieves.peak:
@@ -163,6 +167,12 @@ def _of_other_limits(search: SettingsSearch, own: LaneSearch, option: Option) ->
             " Give auto scaling the same bounds there." if new.scaling and not is_set_everywhere(setup, new) else ""
         )
         yield f"This setting is shared with the replicas in {listed(setup.other_regions)}.{by_region}"
+
+
+def _of_doubts(own: LaneSearch, new: Limits) -> Iterator[str]:
+    setup = own.setup
+    if own.today.maximum and not new.maximum:
+        yield "Nothing then stops a runaway job from spending. Set a billing alarm first."
     if new.provisioned and new.at_once > own.today.at_once and setup.observed.quota_use_unknown:
         yield (
             "How much of the account's capacity quota the other tables take could not be read. If AWS refuses this, "

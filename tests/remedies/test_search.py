@@ -124,6 +124,10 @@ def test_a_table_a_few_days_old_is_given_more_and_nothing_less():
     assert advice_for({WRITES: daily(200)}, {WRITES: 5000}, days=3).saving() is None
 
 
+def test_traffic_that_began_three_days_ago_is_not_priced_as_if_it_were_mostly_idle():
+    assert not holding_fix({WRITES: daily(300) * np.where(MINUTES > 11 * DAY, 1, 0.02)}, {WRITES: 330}).is_on_demand
+
+
 def test_each_replica_pays_for_the_writes():
     alone, shared = (
         holding_fix({WRITES: daily(200)}, {WRITES: 220}, other_regions=regions) for regions in ([], ["eu-west-1"])

@@ -49,7 +49,7 @@ def with_write_from(minute: int, tables: list[TableSpec], call: Call, origin: in
 
 
 def _table_name(call: Call) -> str:
-    if call.name == "UpdateTable":
+    if call.name in ("UpdateTable", "UpdateTableReplicaAutoScaling"):
         return str(call.params["TableName"]).rpartition("/")[2]
     return str(call.params.get("ResourceId", "/")).split("/")[1]
 
@@ -68,10 +68,24 @@ def _changes(table: TableSpec, call: Call, at: int, epoch_minute_of_zero: int) -
     if call.name == "UpdateTable":
         yield from _table_changes(table, call.params, at)
         return
+    if call.name == "UpdateTableReplicaAutoScaling":
+        yield from _shared_write_scaling(table, call.params, at)
+        return
     index = _known_index(table, call.params["ResourceId"].partition("/index/")[2] or None)
     operation = _direction(call.params["ScalableDimension"])
     scaling = _rescaled(table.lane(index, operation).scaling, call, at, epoch_minute_of_zero)
     yield ChangeSpec(at, operation, index, scaling=scaling, removes_scaling=not scaling)
+
+
+def _shared_write_scaling(table: TableSpec, params: Json, at: int) -> Iterator[ChangeSpec]:
+    for part in (params, *params.get("GlobalSecondaryIndexUpdates", ())):
+        if update := part.get("ProvisionedWriteCapacityAutoScalingUpdate"):
+            index, scaling = _known_index(table, part.get("IndexName")), None
+            if not update.get("AutoScalingDisabled"):
+                target = update["ScalingPolicyUpdate"]["TargetTrackingScalingPolicyConfiguration"]["TargetValue"]
+                bounds = {"minimum": update["MinimumUnits"], "maximum": update["MaximumUnits"]}
+                scaling = replace(table.lane(index, "write").scaling or ScalingSpec(1, 1), **bounds, target=target)
+            yield ChangeSpec(at, "write", index, scaling=scaling, removes_scaling=not scaling)
 
 
 def _table_changes(table: TableSpec, params: Json, at: int) -> Iterator[ChangeSpec]:
