@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from ddbdiag.model.lane_setup import LaneSetup
+from ddbdiag.model.snapshot import Series
 from ddbdiag.window import DAY
 
 
@@ -14,20 +15,17 @@ class Weeks(NamedTuple):
     peak_period: int
     days: float
 
-    @property
-    def is_idle(self) -> bool:
-        return self.peak == 0
-
 
 def weeks_of(setup: LaneSetup) -> Weeks | None:
     """None where they were not read."""
-    use, settings = setup.use, setup.table.settings
-    if not (use and settings and (hours := use.five_weeks)):
+    if not ((use := setup.use) and (hours := use.five_weeks)):
         return None
     highest = max([hours, *use.earlier, *use.minutes], key=lambda series: series.peak_rate)
-    most = max(filter(None, highest.values), default=0)
-    peak_at = highest.first + highest.period * highest.values.index(most) if most else hours.start
-    # Only its datapoints show how old an index is.
-    index_since = hours.first if setup.lane.index_name and hours.values else 0
-    since = max(hours.start, settings.created or 0, index_since)
-    return Weeks(highest.peak_rate, peak_at, highest.period, max(0, hours.end - since) / DAY)
+    return Weeks(highest.peak_rate, highest.peak_at, highest.period, days_of(setup, hours))
+
+
+def days_of(setup: LaneSetup, sums: Series) -> float:
+    """For how much of these sums the lane was there. Only its datapoints show how old an index is."""
+    index_since = sums.first if setup.lane.index_name and sums.values else 0
+    created = (setup.table.settings.created or 0) if setup.table.settings else 0
+    return max(0, sums.end - max(sums.start, created, index_since)) / DAY

@@ -20,7 +20,7 @@ from ddbdiag.window import HOUR, Window
 from ddbdiag.words import counted, listed, shortened
 
 MAX_CHARTS = 200
-LEAST_USD_TO_MENTION = 25  # a month, of a table whose savings were not searched for
+LEAST_USD_TO_MENTION = 25  # a month, of a saving that is only estimated
 
 
 def audit(snapshot: Snapshot, config: Config, expect: float = 1) -> Audit:
@@ -69,7 +69,7 @@ class _Totals:
                 self.unreported.add(setup.table.name)
         if saving := sum(risk.saving_usd_a_month or 0 for risk in risks):
             self.savings[_identity(setup, setup.other_regions)] = saving
-        if not lanes[0].searched and sum(traffic.usd_a_month or 0 for traffic in lanes) >= LEAST_USD_TO_MENTION:
+        elif not traffic.searched and traffic.table_saving and traffic.table_saving.usd_a_month >= LEAST_USD_TO_MENTION:
             self.unsearched += 1
 
 

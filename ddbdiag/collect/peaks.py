@@ -14,7 +14,7 @@ from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.scaling import read_scaling
 from ddbdiag.collect.tags import read_tags
 from ddbdiag.collect.throttling import find_throttling, read_detail, read_hourly_use
-from ddbdiag.collect.weeks import read_weeks
+from ddbdiag.collect.weeks import read_idle_days, read_weeks
 from ddbdiag.config import Config
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.model.hidden_peaks import PeakThresholds, highest_conceivable, possible_peaks, unforeseen_rise
@@ -35,6 +35,7 @@ def observe_peaks(
     observed = observe_hours(reader, inventory, window, config)
     if thresholds.expect == 1:  # a launch is sized from its peak alone
         read_weeks(reader, stakes.for_audit(observed, reader, thresholds, bool(config.tables)))
+        read_idle_days(reader, observed.tables)
     setups = (setup for table in observed.tables for setup in setups_of(observed, table, reader.now).values())
     searches = (_PeakSearch(setup, setup.use, window, thresholds).rounds() for setup in setups if setup.use)
     metrics.fill_in_rounds(reader, searches, reader.as_gap("peak-minutes"))
@@ -176,5 +177,5 @@ def _hourly_peaks(fine: Series) -> Series:
 
 
 def _around_peak(fine: Series) -> Series:
-    at = fine.first + fine.period * fine.values.index(max(filter(None, fine.values)))
+    at = fine.peak_at
     return fine.within(Window(max(fine.first, at - KEPT_SECONDS), min(at + KEPT_SECONDS, fine.data_end or 0)))

@@ -17,7 +17,7 @@ from ddbdiag.window import DAY, MINUTE
 WIDE_OUTAGE_TABLES = 40
 LONG_WINDOW_SECONDS = 2 * DAY  # someone who asks about days is choosing settings, and not ending an outage
 LEAST_USD, LEAST_SHARE = 10, 0.15  # of a saving, which hours can only overstate
-MAX_SMALL_TABLES = 150
+MAX_SMALL_TABLES = 25
 PRICES = BUILT_IN["standard"]  # they only rank
 
 
@@ -25,7 +25,6 @@ class _Stake(NamedTuple):
     throttle_events: float
     is_near_limit: bool
     usd_a_month: float
-    may_be_unused: bool
 
 
 def for_diagnosis(tables: list[Table], were_named: bool = False, seconds: int = 0) -> list[Table]:
@@ -67,13 +66,7 @@ def _stake(observed: Observed, table: Table, now: int, thresholds: PeakThreshold
     today, on_demand, scaled = (HOURS_A_MONTH * sum(lane[mode] for lane in costs) for mode in range(3))
     saving = today - min(on_demand, scaled)
     is_worth_a_look = saving >= max(LEAST_USD, LEAST_SHARE * today)
-    return _Stake(_throttle_events(table), is_near_limit, saving if is_worth_a_look else 0, _may_be_unused(table))
-
-
-def _may_be_unused(table: Table) -> bool:
-    """Whether the table or one of its indexes is not read, and in the table's case not written either."""
-    idle = {use.lane for use in table.use if not any(use.hourly.values)}
-    return len(idle) == len(table.use) or any(index and operation == "read" for index, operation in idle)
+    return _Stake(_throttle_events(table), is_near_limit, saving if is_worth_a_look else 0)
 
 
 def _costs_an_hour(setup: LaneSetup) -> tuple[float, float, float]:

@@ -43,6 +43,19 @@ def read_five_weeks(reader: Reader, wanted: Iterable[tuple[Table, Lane]], until:
     metrics.fill_in_rounds(reader, searches, reader.as_note(NOT_READ))
 
 
+def read_idle_days(reader: Reader, tables: Iterable[Table]) -> None:
+    """Fill in `daily` where a table may be unused, or an index unread. Days settle that, at little cost."""
+    span = Window(floor(reader.now - FIVE_WEEKS_SECONDS, HOUR), ceil(reader.now, MINUTE))
+    wanted = Wanted()
+    for table in tables:
+        busy = {use.lane for use in table.use if any(use.hourly.values)}
+        for use in table.use:
+            index, operation = use.lane
+            if not busy or (index and Lane(index, "read") not in busy):
+                wanted[Query(table.name, names.consumed(operation), "Sum", span, DAY, index)] = use.daily.append
+    metrics.fill(reader, wanted, reader.as_note(NOT_READ))
+
+
 def _table_weeks(reader: Reader, table: Table) -> Iterator[Wanted]:
     lanes = [_LaneWeeks(table, lane, reader.now) for lane in sorted(lanes_of(table), key=str)]
     yield {query: take for lane in lanes for query, take in (lane.hours() | lane.throttled_blocks()).items()}

@@ -59,6 +59,12 @@ class Series(Struct, omit_defaults=True, gc=False):
         return max(filter(None, self.values), default=0) / self.period
 
     @property
+    def peak_at(self) -> int:
+        """The start of the slot with the highest value, or of the series if it has none."""
+        highest = max(filter(None, self.values), default=None)
+        return self.first + self.period * self.values.index(highest) if highest else self.start
+
+    @property
     def total(self) -> float:
         return sum(filter(None, self.values))
 
@@ -204,6 +210,7 @@ class LaneUse(Struct, omit_defaults=True):
     table, by the hour. Unless the lane is small, `minutes` holds the last two weeks (or a plan's window), and `earlier`
     five-minute sums around the likeliest peaks before those. If it throttled, `throttles` holds each minute's events
     and `request_units` an average request's units by the hour. Lists are of separate pieces, oldest first.
+    `daily` holds five weeks of days, where an audit had to know whether anyone uses the lane.
     """
 
     lane: Lane
@@ -217,6 +224,7 @@ class LaneUse(Struct, omit_defaults=True):
     request_units: list[Series] = []
     earlier: list[Series] = []
     five_weeks: Series | None = None
+    daily: list[Series] = []
 
     @property
     def peak(self) -> float:
@@ -261,7 +269,14 @@ class Table(Struct, omit_defaults=True):
         yield from (series for stretch in self.stretches for series in stretch.series)
         for use in self.use:
             yield from filter(None, (use.five_weeks, use.hourly, use.busiest))
-            yield from (*use.minutes, *use.throttles, *use.request_units, *use.earlier, *reversed(use.hourly_peaks))
+            yield from (
+                *use.minutes,
+                *use.throttles,
+                *use.request_units,
+                *use.earlier,
+                *use.daily,
+                *reversed(use.hourly_peaks),
+            )
         yield from (*self.history, *self.health)
 
 

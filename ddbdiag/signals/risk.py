@@ -4,7 +4,7 @@ from typing import get_args
 
 from ddbdiag.analysis.pricing import total_cost
 from ddbdiag.analysis.traffic import BindingName, LaneTraffic
-from ddbdiag.analysis.weeks import weeks_of
+from ddbdiag.analysis.weeks import days_of
 from ddbdiag.dynamodb.prices import GB_MONTH_USD
 from ddbdiag.dynamodb.replay import burst_lasts_seconds
 from ddbdiag.signals import settings
@@ -179,15 +179,14 @@ def table_unused_days(traffic: LaneTraffic) -> float:
     """The days, up to 35, that show no read or write of the table or its indexes. It is 0 if they show any, and for a
     global table.
     """
-    return _idle_days(list(traffic.peers.values()))
+    return min(_days(lane, in_use=False) for lane in traffic.peers.values())
 
 
 @signal("count")
 def unread_days(traffic: LaneTraffic) -> float:
     """The days, up to 35, that show writes to the resource and no read of it. It is 0 for a global table."""
     reads, writes = _both_directions(traffic)
-    written = weeks_of(writes.setup)
-    return min(_idle_days([reads]), written.days) if written and not written.is_idle else 0
+    return min(_days(reads, in_use=False), _days(writes, in_use=True))
 
 
 @signal("USD/month")
@@ -204,7 +203,8 @@ def _both_directions(traffic: LaneTraffic) -> list[LaneTraffic]:
     return [traffic.peers[traffic.setup.lane._replace(operation=operation)] for operation in ("read", "write")]
 
 
-def _idle_days(lanes: list[LaneTraffic]) -> float:
-    """Another Region's replica may be the one that is read."""
-    weeks = (None if lane.setup.other_regions else weeks_of(lane.setup) for lane in lanes)
-    return min(own.days if own and own.is_idle else 0 for own in weeks)
+def _days(traffic: LaneTraffic, in_use: bool) -> float:
+    """The days that were read, if they show use or none as asked. Another Region's replica may be the one in use."""
+    setup = traffic.setup
+    read = [days for days in (setup.use.daily if setup.use and not setup.other_regions else ()) if not days.unread]
+    return days_of(setup, read[0]) if read and any(read[0].values) == in_use else 0

@@ -14,6 +14,7 @@ from tests.support import NOW, audit_of, aws_cli, diagnosis_of
 
 WRITE_UNIT_A_MONTH = 0.4745
 ROOMY = TableSpec("orders", write=LaneSpec(200, capacity=3000, daily=0.3))
+STEADY = TableSpec("steady", write=LaneSpec(60), on_demand=True)
 
 
 def test_a_saving_carries_month_end_and_its_undo_puts_the_capacity_back():
@@ -38,7 +39,7 @@ def test_a_young_table_is_not_cut():
 
 def test_a_table_beyond_the_allowance_gets_an_estimate_and_no_command(monkeypatch):
     monkeypatch.setattr(reader, "MAX_FORTNIGHTS", 1)
-    outcome = audit_of([ROOMY, replace(ROOMY, name="users").with_lane(None, "write", capacity=2000)])
+    outcome = audit_of([ROOMY, replace(ROOMY, name="users").with_lane(None, "write", capacity=2000), STEADY])
     searched, estimated = outcome.risks
     assert searched.remedies[0].commands and estimated.saving_usd_a_month > 500
     assert [(remedy.title, remedy.commands) for remedy in estimated.remedies] == [("Run ddbdiag audit users", [])]
