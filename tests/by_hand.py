@@ -30,11 +30,12 @@ def resource(index=None, read=None, write=None, **fields):
     return Resource(index, "ACTIVE", {"read": Capacity(read), "write": Capacity(write)}, **fields)
 
 
-def incidents_of(resources, *all_series, scaling=(), **settings):
-    """The snapshot is taken an hour after the last minute."""
+def incidents_of(resources, *all_series, scaling=(), seconds_later=3600, **settings):
+    """The snapshot is taken `seconds_later` than the last minute."""
     end = max(one.end for one in all_series)
     on_demand = not resources[0].capacity["write"].provisioned
     table = Table("orders", TableSettings(on_demand, resources, **settings), scaling=list(scaling))
     table.stretches = [Stretch(START, end, list(all_series))]
     observed = Observed(Place(account="111122223333", region="us-east-1", table_count=1), [table])
-    return diagnose(Snapshot(taken_at=end + 3600, start=START, end=end + 3600, observed=[observed]), Config()).incidents
+    now = end + seconds_later
+    return diagnose(Snapshot(taken_at=now, start=START, end=now, observed=[observed]), Config()).incidents

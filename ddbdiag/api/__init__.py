@@ -85,16 +85,17 @@ def audit(
         return audit_of_plan(request, plan, stack, parameters, multiple)
     if stack or parameters:
         raise BadUsage("--stack and --parameter go with --plan.")
+    from ddbdiag.audit.audit import TableJudge, audit
+
+    judge = TableJudge(request.config, multiple)
     if not (snapshot := context.saved(request, "audit")):
         from ddbdiag.audit.thresholds import peak_thresholds
         from ddbdiag.collect.peaks import SERIES_A_LANE, observe_peaks
 
-        observer = partial(observe_peaks, thresholds=peak_thresholds(request.config, multiple))
+        observer = partial(observe_peaks, thresholds=peak_thresholds(request.config, multiple), arrived=judge.begin)
         snapshot = context.observe(request, partial(request.window, AUDIT_SINCE), observer, SERIES_A_LANE)
         snapshot.purpose = "audit"
-    from ddbdiag.audit.audit import audit
-
-    return context.save_outcome(audit(snapshot, request.config, multiple), snapshot, request)
+    return context.save_outcome(audit(snapshot, judge), snapshot, request)
 
 
 def review(request: Request | str | None = None, /, **keys: Any) -> Review:

@@ -13,24 +13,43 @@ from ddbdiag.diagnose.judgement import judge_table, rule_runner
 from ddbdiag.model.diagnosis import Audit, ResourceUse
 from ddbdiag.model.finding import SEVERITIES, Risk
 from ddbdiag.model.lane_setup import LaneSetup, setups_of
-from ddbdiag.model.snapshot import Snapshot
+from ddbdiag.model.snapshot import Observed, Snapshot, Table
 from ddbdiag.outcome.fields import outcome_fields
 from ddbdiag.outcome.verdict import with_verdict
 from ddbdiag.window import HOUR, Window
 from ddbdiag.words import counted, listed, shortened
 
 MAX_CHARTS = 200
+MAX_TABLES_TO_BEGIN_EARLY = 1000  # with more, it saves little of the time, and memory is scarce
 LEAST_USD_TO_MENTION = 25  # a month, of a saving that is only estimated
 
 
-def audit(snapshot: Snapshot, config: Config, expect: float = 1) -> Audit:
-    rules, totals = rule_runner(config), _Totals()
+class TableJudge:
+    """It gives the same answer whether or not a table was begun while others were being read."""
+
+    def __init__(self, config: Config, expect: float) -> None:
+        self.config, self.expect, self.rules = config, expect, rule_runner(config)
+        self._begun: dict[tuple[str, str], TableRisks] = {}
+
+    def begin(self, snapshot: Snapshot, observed: Observed, table: Table) -> None:
+        """Its incidents and its search need nothing that is read after its weeks."""
+        if len(observed.tables) <= MAX_TABLES_TO_BEGIN_EARLY:
+            self._begun[observed.place.key, table.name] = self.judge(snapshot, observed, table)
+
+    def judge(self, snapshot: Snapshot, observed: Observed, table: Table) -> TableRisks:
+        if begun := self._begun.pop((observed.place.key, table.name), None):
+            return begun
+        episodes = judge_table(snapshot, observed, table, self.rules, self.config)
+        return TableRisks(setups_of(observed, table, snapshot.taken_at), episodes, self.rules, self.config, self.expect)
+
+
+def audit(snapshot: Snapshot, judge: TableJudge) -> Audit:
+    config, expect, totals = judge.config, judge.expect, _Totals()
     found, launching = list[Entry](), list[tuple[TableRisks, list[Entry]]]()
     # One table at a time, since the working of thousands would not fit in memory.
     for observed in snapshot.observed:
         for table in (table for table in observed.tables if table.settings):
-            episodes = judge_table(snapshot, observed, table, rules, config)
-            judged = TableRisks(setups_of(observed, table, snapshot.taken_at), episodes, rules, config, expect)
+            judged = judge.judge(snapshot, observed, table)
             found += (entries := judged.risks())
             totals.add(list(judged.traffic.values()), [risk for risk, _ in entries])
             if expect > 1 and entries:
@@ -41,7 +60,7 @@ def audit(snapshot: Snapshot, config: Config, expect: float = 1) -> Audit:
         risk.chart = use_chart(traffic, Window(snapshot.start, snapshot.end), bool(risk.saving_usd_a_month))
     for choice in filter(None, (risk.choice for risk, _ in found[MAX_CHARTS:])):
         choice.chart = None
-    outcome = _outcome(snapshot, totals, [risk for risk, _ in found], rules.faults, config, expect)
+    outcome = _outcome(snapshot, totals, [risk for risk, _ in found], judge.rules.faults, config, expect)
     outcome.launch = launch if found else None
     return with_verdict(outcome)
 

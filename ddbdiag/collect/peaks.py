@@ -1,6 +1,6 @@
 """For an audit: what throttled, every lane's hours, and finer data only where a peak could be hiding."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import takewhile
 
@@ -17,9 +17,10 @@ from ddbdiag.collect.throttling import find_throttling, read_detail, read_hourly
 from ddbdiag.collect.weeks import read_idle_days, read_weeks
 from ddbdiag.config import Config
 from ddbdiag.dynamodb import metric_names as names
+from ddbdiag.model.coverage import Coverage
 from ddbdiag.model.hidden_peaks import PeakThresholds, highest_conceivable, possible_peaks, unforeseen_rise
 from ddbdiag.model.lane_setup import LaneSetup, setups_of
-from ddbdiag.model.snapshot import LaneUse, Observed, Series
+from ddbdiag.model.snapshot import LaneUse, Observed, Series, Snapshot, Table
 from ddbdiag.window import HOUR, MINUTE, Window, floor
 
 SERIES_A_LANE = 2  # consumption and throttles
@@ -30,11 +31,20 @@ KEPT_SECONDS = 2 * HOUR  # on each side of the peak
 
 
 def observe_peaks(
-    reader: Reader, inventory: Inventory, window: Window, config: Config, thresholds: PeakThresholds
+    reader: Reader,
+    inventory: Inventory,
+    window: Window,
+    config: Config,
+    thresholds: PeakThresholds,
+    arrived: Callable[[Snapshot, Observed, Table], None],
 ) -> Observed:
+    """`arrived` is given each table whose weeks are in, with a snapshot of no more than the window and the coverage."""
     observed = observe_hours(reader, inventory, window, config)
     if thresholds.expect == 1:  # a launch is sized from its peak alone
-        read_weeks(reader, stakes.for_audit(observed, reader, thresholds, bool(config.tables)))
+        coverage = Coverage(list(reader.gaps), {} if reader.published is None else {reader.place.key: reader.published})
+        so_far = Snapshot(taken_at=reader.now, start=window.start, end=window.end, coverage=coverage)
+        chosen = stakes.for_audit(observed, reader, thresholds, bool(config.tables))
+        read_weeks(reader, chosen, partial(arrived, so_far, observed))
         read_idle_days(reader, observed.tables)
     setups = (setup for table in observed.tables for setup in setups_of(observed, table, reader.now).values())
     searches = (_PeakSearch(setup, setup.use, window, thresholds).rounds() for setup in setups if setup.use)
@@ -116,7 +126,9 @@ class _PeakSearch:
     def _take(self, fine: Series) -> None:
         if not any(fine.values):
             return
-        _keep_peaks(self._use, fine)
+        # Thousands of lanes would fill memory with the minutes around peaks that are far from any limit.
+        is_high = self._thresholds.could_cross(2 * fine.peak_rate, 0, self._setup)
+        _keep_peaks(self._use, fine, KEPT_SECONDS if is_high or self._setup.scaling else 0)
         if next(metrics.finest_pieces(Window(fine.start, fine.end), self._setup.taken_at))[1] > MINUTE:
             self._use.possible_old_peak = max(self._use.possible_old_peak, *possible_peaks(fine))
         elif fine.period > MINUTE:
@@ -155,12 +167,15 @@ def _queries(setup: LaneSetup, span: Window, least_period: int = MINUTE) -> Iter
         yield Query(setup.table.name, names.consumed(operation), "Sum", aligned, period, index)
 
 
-def _keep_peaks(use: LaneUse, fine: Series) -> None:
+def _keep_peaks(use: LaneUse, fine: Series, around: int = KEPT_SECONDS) -> None:
     if not any(fine.values):
         return
     use.hourly_peaks.append(_hourly_peaks(fine))
     if not use.busiest or fine.peak_rate >= use.busiest.peak_rate:
-        use.busiest = _around_peak(fine)
+        at = fine.peak_at
+        use.busiest = fine.within(
+            Window(max(fine.first, at - around), min(at + around + fine.period, fine.data_end or 0))
+        )
 
 
 def _highest_by_span(values: list[float], first: int, period: int, seconds: int) -> dict[int, float]:
@@ -174,8 +189,3 @@ def _hourly_peaks(fine: Series) -> Series:
     highest = _highest_by_span([value or 0 for value in fine.values], fine.first, fine.period, HOUR)
     rates: list[float | None] = [round(total / fine.period, 2) for total in highest.values()]
     return Series(fine.metric, names.PEAK_RATE, fine.start, fine.end, HOUR, fine.index, None, min(highest), rates)
-
-
-def _around_peak(fine: Series) -> Series:
-    at = fine.peak_at
-    return fine.within(Window(max(fine.first, at - KEPT_SECONDS), min(at + KEPT_SECONDS, fine.data_end or 0)))

@@ -4,7 +4,8 @@ CloudWatch's datapoint quota gives about fifteen such series of minutes a second
 Nothing here depends on the window, so every command chooses from the same data. A failure is a note, not a gap.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from ddbdiag.collect import metrics
 from ddbdiag.collect.inventory import lanes_of
@@ -24,9 +25,12 @@ LEAST_SHARE_IN_MINUTES = 0.9  # of the hours' sum; less means that CloudWatch le
 NOT_READ = "Earlier weeks were not read"
 
 
-def read_weeks(reader: Reader, tables: Iterable[Table]) -> None:
-    """Fill in the weeks of each lane's use. The first tables are served first, while the Region's allowance lasts."""
-    searches = (_table_weeks(reader, table) for table in tables if table.settings)
+def read_weeks(reader: Reader, tables: Iterable[Table], arrived: Callable[[Table], None] = lambda _: None) -> None:
+    """Fill in the weeks of each lane's use. The first tables are served first, while the Region's allowance lasts.
+
+    `arrived` is given each table as soon as it has them, while the others still wait on CloudWatch's quota.
+    """
+    searches = (_table_weeks(reader, table, arrived) for table in tables if table.settings)
     metrics.fill_in_rounds(reader, searches, reader.as_note(NOT_READ))
 
 
@@ -56,17 +60,28 @@ def read_idle_days(reader: Reader, tables: Iterable[Table]) -> None:
     metrics.fill(reader, wanted, reader.as_note(NOT_READ))
 
 
-def _table_weeks(reader: Reader, table: Table) -> Iterator[Wanted]:
+def _table_weeks(reader: Reader, table: Table, arrived: Callable[[Table], None]) -> Iterator[Wanted]:
     lanes = [_LaneWeeks(table, lane, reader.now) for lane in sorted(lanes_of(table), key=str)]
     yield {query: take for lane in lanes for query, take in (lane.hours() | lane.throttled_blocks()).items()}
     large = _needing_minutes(lanes)
     if not all(lane.is_whole for lane in lanes) or (large and reader.max_fortnights <= 0):
         return
     reader.max_fortnights -= len(large)
-    yield {query: take for lane in large for query, take in lane.fortnight().items()}
-    if all(lane.is_whole for lane in lanes):
-        for lane in lanes:
-            lane.keep()
+    yield {query: take for lane in large for query, take in lane.details().items()}
+    waiting = {query: take for lane in large for query, take in lane.minutes().items()}
+
+    def take_minutes(query: Query, series: Series) -> None:
+        waiting.pop(query)(series)
+        finish()
+
+    def finish() -> None:
+        if not waiting and all(lane.is_whole for lane in lanes):
+            for lane in lanes:
+                lane.keep()
+            arrived(table)
+
+    finish()
+    yield {query: partial(take_minutes, query) for query in waiting}
 
 
 def _needing_minutes(lanes: list["_LaneWeeks"]) -> list["_LaneWeeks"]:
@@ -110,17 +125,16 @@ class _LaneWeeks:
         span = Window(floor(self._fortnight.start, BLOCK_SECONDS), self._fortnight.end)
         return {self._query(self._events, span, BLOCK_SECONDS): self._blocks.append}
 
-    def fortnight(self) -> Wanted:
+    def minutes(self) -> Wanted:
         """What the stretches hold is not asked for again, unless leaving it out would cost more than it saves."""
-        span, minutes, throttles = self._fortnight, self._pieces["minutes"], self._pieces["throttles"]
+        (start, end), minutes = self._fortnight, self._pieces["minutes"]
         minutes += (piece for piece in self._held(self._consumed) if piece.end - piece.start >= BLOCK_SECONDS)
-        holes = zip(
-            [span.start, *(piece.end for piece in minutes)],
-            [*(piece.start for piece in minutes), span.end],
-            strict=True,
-        )
+        holes = map(Window, [start, *(piece.end for piece in minutes)], [*(piece.start for piece in minutes), end])
+        return {self._query(self._consumed, hole): minutes.append for hole in holes if hole.start < hole.end}
+
+    def details(self) -> Wanted:
+        span, throttles = self._fortnight, self._pieces["throttles"]
         wanted = self.earlier_peaks(span.start)
-        wanted |= {self._query(self._consumed, Window(*hole)): minutes.append for hole in holes if hole[0] < hole[1]}
         held_events = self._held(self._events)
         for start, events in self._blocks[0].points():
             block = Window(max(start, span.start), min(start + BLOCK_SECONDS, span.end))

@@ -2,7 +2,10 @@
 
 import gzip
 import zlib
+from collections.abc import Iterator
+from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -18,7 +21,22 @@ MAX_UNPACKED_BYTES = 512 * 2**20
 
 
 def pack(snapshot: Snapshot) -> bytes:
-    return gzip.compress(msgspec.json.encode(snapshot), compresslevel=3, mtime=0)
+    with gzip.GzipFile(fileobj=(packed := BytesIO()), mode="wb", compresslevel=3, mtime=0) as file:
+        file.writelines(_in_pieces(snapshot, "observed", "tables"))
+    return packed.getvalue()
+
+
+def _in_pieces(value: Any, *lists: str) -> Iterator[bytes]:
+    """JSON, an item of these nested lists at a time. That of thousands of tables would take as much memory again."""
+    if not lists:
+        yield msgspec.json.encode(value)
+        return
+    others = {name: field for name, field in msgspec.structs.asdict(value).items() if name != lists[0]}
+    yield msgspec.json.encode(others | {lists[0]: []}).removesuffix(b"]}")
+    for position, item in enumerate(getattr(value, lists[0])):
+        yield b"," if position else b""
+        yield from _in_pieces(item, *lists[1:])
+    yield b"]}"
 
 
 def load(path: Path, show_keys: bool = False) -> Snapshot:

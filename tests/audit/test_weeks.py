@@ -80,6 +80,12 @@ def test_an_audit_spends_its_allowance_on_the_most_at_stake(monkeypatch):
     assert {name for name, setup in writes_in("out").items() if weeks_of(setup)} == {"once", "close", "dear", "small"}
 
 
+def test_tables_that_were_judged_as_they_arrived_get_the_answer_that_the_snapshot_gives():
+    live = audit_of([NIGHTLY, TableSpec("dear", write=LaneSpec(60, capacity=5000))], out="out")
+    saved = ddbdiag.audit(from_snapshot=max(Path("out").glob("*.gz")))
+    assert len(live.risks) == 2 and (live.risks, live.resources) == (saved.risks, saved.resources)
+
+
 def test_five_weeks_show_a_short_peak_at_month_end():
     at = -27 * DAY
     audit_of([TableSpec("orders", write=LaneSpec(20, (Surge(700, at, at + 15),), capacity=1000))], out="out")

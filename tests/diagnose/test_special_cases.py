@@ -74,6 +74,20 @@ def test_a_sleeping_pool_on_a_busy_table_shows_by_the_step_at_its_start():
     assert incident.severity == "critical"
 
 
+@pytest.mark.parametrize(("minutes", "severity"), [(20, "warning"), (45, "critical")])
+def test_few_events_are_critical_once_a_table_has_been_held_at_its_capacity_for_half_an_hour(minutes, severity):
+    events = [0] * 60 + [60] * minutes
+    (incident,) = incidents_of(
+        [resource(read=5, write=500)],
+        series("ConsumedWriteCapacityUnits", [495] * 60 + [500] * minutes),
+        series("WriteThrottleEvents", events),
+        series("WriteProvisionedThroughputThrottleEvents", events),
+        gauge("ProvisionedWriteCapacityUnits", [500] * len(events)),
+        seconds_later=60,
+    )
+    assert incident.severity == severity
+
+
 def test_a_partition_that_noise_could_hide_is_a_warning_and_one_that_is_only_brushed_is_not():
     noisy, events = [20_000, 21_500, 19_000, 20_500] * 25, [0] * 60 + [200] * 40
     assert [key_range(consumed, events)[0].severity for consumed in (noisy, [1100] * 100)] == ["warning", "info"]
