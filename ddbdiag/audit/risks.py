@@ -131,17 +131,21 @@ class TableRisks:
                 signals[name] = float(math.ceil(self._expect * value))
         return replace(evaluation, signals=signals)
 
+    def _is_reached(self, traffic: LaneTraffic, utilization: float | None, judged: JudgedEpisode | None) -> bool:
+        if judged and self._expect == 1 and traffic.throttling.carried_since:
+            return False
+        return self._expect * (utilization or 0) >= 1 or bool(judged and judged.severity == "critical")
+
     def _risk(self, traffic: LaneTraffic, evaluation: RuleEvaluation) -> Risk:
         setup, rule, place = traffic.setup, evaluation.rule, traffic.setup.observed.place
         judged = self._worst.get(setup.lane) if rule.remedies_of_cause else None
         utilization = traffic.key_utilization if evaluation.id == HOT_KEY_RISK else traffic.utilization
-        is_proven = self._expect == 1 and traffic.throttling.carried_since
-        reached = self._expect * (utilization or 0) >= 1 or bool(judged and judged.severity == "critical")
+        reached = self._is_reached(traffic, utilization, judged)
         risk = Risk(
             **finding_fields(setup, evaluation, self._config),
             saving_usd_a_month=round(max(0, evaluation.amount(rule.saving) or 0), 2) or None,
             id=stable_id(place.account, place.region, setup.table.name, *setup.lane, evaluation.id),
-            severity=risk_severity(rule.severity, reached and not (judged and is_proven)),
+            severity=risk_severity(rule.severity, reached),
             headline=headline_of(evaluation),
             avoid=evaluation.say(rule.avoid),
             evidence=evidence_of(evaluation),
