@@ -27,6 +27,7 @@ LEAST_MINUTES_TO_LOWER = 7 * DAY_MINUTES - 60  # the newest hour may be incomple
 LONGEST_SECONDS = 15 * DAY
 PUBLISHED_WITHIN_SECONDS = 30 * MINUTE
 MAX_GROWTH, STEP_UP = 1.5, 2
+QUIET_SHARE = 0.1  # of the minutes
 UPPER_SHARE = 0.75  # of the weight lies at or below the reading that is taken
 AROUND_MINUTES = 5
 MAX_RUNS, MAX_FITTED_MINUTES = 12, 1000  # more would add time and no certainty
@@ -62,6 +63,10 @@ class LaneDemand:
     @cached_property
     def peak(self) -> float:
         return max(float(self.rates.max()), self.old_incident_peak)
+
+    @cached_property
+    def quiet_rate(self) -> float:
+        return float(np.quantile(self.rates, QUIET_SHARE))
 
     @property
     def by_minute(self) -> bool:

@@ -23,7 +23,7 @@ class Surges:
         self._rates, self.slots = rates, -(-len(rates) // SLOT_MINUTES)
         # Two minutes over the target raise the capacity, and it stays for fifteen.
         self._reached = _highest_of_last(np.minimum(rates, _delayed(rates, 1)), SCALE_IN_MINUTES)
-        standing = _delayed(self._reached, SCALING_DELAY_MINUTES)
+        standing = self._standing = _delayed(self._reached, SCALING_DELAY_MINUTES)
         nearby = -_highest_of_last(
             -np.pad(by_slot(standing, np.minimum), (0, SHIFT_SLOTS), "edge"), 2 * SHIFT_SLOTS + 1
         )
@@ -49,6 +49,11 @@ class Surges:
         needed, missed = np.zeros(self.slots), self._highest_targets < target
         np.maximum.at(needed, self._slots[missed], self._capacities[missed])
         return needed
+
+    def on_credit(self, target: float, above: float) -> Values:
+        """For each slot, the highest rate `above` this that only burst credit would have carried at this target."""
+        is_unmet = self._rates > np.maximum(above, 100 * self._standing / target)
+        return by_slot(np.where(is_unmet, self._rates, 0), np.maximum)
 
     def provisioned(self, target: float | None) -> Values:
         """For each slot, roughly what auto scaling at this target provisions. It gives capacity back slowly."""

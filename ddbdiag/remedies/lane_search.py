@@ -234,7 +234,11 @@ class LaneSearch:
         return [(start, Surges(rates)) for start, rates in self.demand.earlier]
 
     def _needed(self, target: float | None) -> Values:
-        return self._surges.needed(target if self._is_trusted else None)
+        needed = self._surges.needed(target if self._is_trusted else None)
+        if target and self.is_near_its_limit and not self.trial(self.today).throttled.any():
+            # It gets by today, so a fix has to leave its highest peaks safer, and not lean on burst credit for them.
+            return np.maximum(needed, self._surges.on_credit(target, self.today.at_most / self._headroom))
+        return needed
 
     def _sized(self, needed: Values, target: float | None, outside: Timetable | None = None) -> int:
         """A capacity or a minimum for these needs.
@@ -256,6 +260,7 @@ class LaneSearch:
             return present
         needs = [
             LEAST_UNITS,
+            self.demand.quiet_rate,  # which costs nothing, and keeps a pause in the traffic from scaling it to nothing
             0 if self.demand.by_minute else UNSEEN_PEAK * max(self.demand.peak, self.demand.earlier_peak),
         ]
         for start, surges in self._earlier_surges:

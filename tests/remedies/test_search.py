@@ -128,6 +128,14 @@ def test_traffic_that_began_three_days_ago_is_not_priced_as_if_it_were_mostly_id
     assert not holding_fix({WRITES: daily(300) * np.where(MINUTES > 11 * DAY, 1, 0.02)}, {WRITES: 330}).is_on_demand
 
 
+def test_a_table_that_lives_on_burst_credit_gets_its_peak_ready_and_a_floor_at_its_quiet_rate():
+    wanted = {WRITES: daily(200) + job(300, range(900, len(MINUTES), DAY), 3)}
+    search = advice_for(wanted, {WRITES: 330}).search
+    fix = search.fix_for(WRITES)
+    assert not search.today.throttled_minutes and (fix.trials[WRITES].limit >= wanted[WRITES][:PAST]).all()
+    assert fix.limits[WRITES].at_once >= 100
+
+
 def test_each_replica_pays_for_the_writes():
     alone, shared = (
         holding_fix({WRITES: daily(200)}, {WRITES: 220}, other_regions=regions) for regions in ([], ["eu-west-1"])
