@@ -54,7 +54,8 @@ class Passage:
 
     def _split_inner_lines(self) -> None:
         """A line may hold escaped lines, with a prefix of their own. Each keeps the prefix of the line it is in."""
-        outer, inner = [], []
+        outer: list[bytes] = []
+        inner: list[bytes] = []
         self.input_lines = []
         for number, (line, size) in enumerate(zip(self._lines, self._prefixes, strict=True)):
             parts = _ESCAPED_BREAK.split(line[size:])

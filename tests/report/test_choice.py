@@ -36,6 +36,12 @@ def test_relief_comes_before_the_lasting_fix_and_each_is_labelled_once():
         assert written.count("aws scale it") == 1
 
 
+@pytest.mark.parametrize("count", [4, 5])
+def test_only_a_long_list_of_commands_is_folded(count):
+    page = html.render(diagnosis(incident(remedies=[remedy(commands=["aws raise"] * count)])), UTC)
+    assert (f"Show the {count} commands" in page) == (count == 5)
+
+
 def test_one_screen_names_the_lasting_fix_and_leaves_its_command_to_the_report():
     written = terminal(chronic(), verbose=False)
     assert "Let it scale (lasting fix)" in written
