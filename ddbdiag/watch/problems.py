@@ -66,7 +66,7 @@ class _History:
             "problem",
             self.latest.alert,
             phrases.resource(incident),
-            self._problem.summary if len(self._all) > 1 else "",
+            self._problem.summary if self._problem.rhythm else "",
             severity=max([*severities, known.severity if known else "info"], key=SEVERITIES.index),
             where=f"{incident.place_key} {incident.table}",
             incident=incident.id,

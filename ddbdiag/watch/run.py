@@ -211,7 +211,8 @@ class _Pass:
     def _writer(self, diagnosis: Diagnosis, state: State) -> Writer:
         settings, partition = self._settings, next((place.partition for place in diagnosis.places), "aws")
         links = files.Links(settings.link_base, settings.publish, partition, self._local.path if self._local else None)
-        return Writer(diagnosis, state.records, Clock(settings.zone), links)
+        # A message tells its problem's whole history, of which this pass's diagnosis has only the end.
+        return Writer(replace(diagnosis, problems=[]), state.records, Clock(settings.zone), links)
 
     def _send_heartbeat(self) -> list[str]:
         try:

@@ -133,6 +133,7 @@ ROUTE = '[[cron.routes]]\nnotify = "env:HOOK"\n'
         (f"{ROUTE}tags = {{ live = true }}", 'as in "true"'),
         (f"{ROUTE}tags = {{ team = [] }}", "Route 1 can never match"),
         (f'{ROUTE}{ROUTE}accounts = "production"', "Route 2 can never match: accounts have names only with organ"),
+        (f'{ROUTE}for = "soon"', "The key `for` of destination 1 of route 1: 'soon' is not a length of time"),
         (f"{ROUTE}accounts = 11112222333", "12 digits"),
     ],
 )

@@ -43,6 +43,7 @@ def test_a_regular_job_is_told_twice_and_resolved_once_it_has_missed_a_beat(inbo
     last = runs[-1][0]
     heard = told(inbox, [throttling(runs)], {*around(runs), last + period + 10, last + 2 * period})
     assert events(heard) == [(21, "new"), (56, "resolved"), (21 + period, "new"), (last + 2 * period, "resolved")]
+    assert "once in this window" not in heard[2][2]
     assert "stays open until it has been quiet for" in heard[2][2]
     assert ("throttled 2 times" in heard[2][2], "throttled 4 times" in heard[3][2]) == (True, True)
 

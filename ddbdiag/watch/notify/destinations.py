@@ -65,7 +65,10 @@ def _entry(text: str, name: str, route: Route | None, wait: str) -> Entry:
         to = _address(from_environment(text[prefix.end() :] if prefix else text), name)
     except BadUsage as error:
         to = unusable(name, error, is_fatal=route is None)
-    return Entry(to, severity, route, parse_duration(wait))
+    try:
+        return Entry(to, severity, route, parse_duration(wait))
+    except BadUsage as error:
+        raise BadUsage(f"The key `for` of {name}: {error}") from None
 
 
 def unusable(name: str, error: Exception, is_fatal: bool) -> Unusable:
