@@ -36,11 +36,7 @@ def code_for(setup: LaneSetup, changes: Sequence[Change]) -> InfrastructureCode:
 
 def code_to_keep(setup: LaneSetup) -> InfrastructureCode:
     """The code that keeps a lane as it is today, where that is not as its last deployment left it."""
-    deployed = [
-        change
-        for change in setup.recorded_changes
-        if change.actor.via in ("terraform", "cloudformation") and not change.failed
-    ]
+    deployed = list(filter(_is_deployment, setup.recorded_changes))
     if not deployed or not setup.today:
         return InfrastructureCode([], [], [])
     if not setup.today.provisioned and _left_provisioned(deployed):
@@ -54,6 +50,10 @@ def code_to_keep(setup: LaneSetup) -> InfrastructureCode:
         setup = replace(setup, table=replace_fields(setup.table, scaling=others))
         settings += lane.values(*BOUNDS, "scaling-target")
     return code_for(setup, [Change("", setting, lane[setting], *setup.lane) for setting in settings])
+
+
+def _is_deployment(change: RecordedChange) -> bool:
+    return change.actor.via in ("terraform", "cloudformation") and not change.failed
 
 
 def _changed_since(lane: LaneDifference, deployed: list[RecordedChange]) -> Iterator[Setting]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ddbdiag.errors import BadUsage, CannotRun
 from ddbdiag.files import read_at_most
-from ddbdiag.iac.cloudformation.assembly import MANIFEST, StackUpdate, read_assembly, with_parameters
+from ddbdiag.iac.cloudformation.assembly import StackUpdate, assembly_at, read_assembly, with_parameters
 from ddbdiag.iac.cloudformation.template import is_template, load_template
 from ddbdiag.iac.terraform.reading import read_plan
 from ddbdiag.model.changes import Plan
@@ -26,11 +26,11 @@ def open_plan(
 ) -> Plan | list[StackUpdate]:
     """`source` is the content or a path, of which `-` is standard input. Stacks still need their deployed side."""
     path = None if isinstance(source, bytes) or str(source) == "-" else Path(source)
-    label = "The plan" if isinstance(source, bytes) else str(path or "Standard input")
+    label = str(path) if path else "The plan" if isinstance(source, bytes) else "Standard input"
     try:
-        if path and (path.is_dir() or path.name == MANIFEST):
-            return with_parameters(read_assembly(path if path.is_dir() else path.parent, stack), parameters)
-        content = _as_utf8(source if isinstance(source, bytes) else _read(path), label)
+        if path and (folder := assembly_at(path)):
+            return with_parameters(read_assembly(folder, stack), parameters)
+        content = _as_utf8(_read(source), label)
         if is_template(content):
             template = load_template(content, label, path)
             return with_parameters([StackUpdate.named(stack, template)], parameters)
@@ -44,10 +44,12 @@ def open_plan(
     return plan
 
 
-def _read(path: Path | None) -> bytes:
-    if not path and (sys.stdin is None or sys.stdin.isatty()):
+def _read(source: str | PathLike[str] | bytes) -> bytes:
+    if isinstance(source, bytes):
+        return source
+    if str(source) == "-" and (sys.stdin is None or sys.stdin.isatty()):
         raise CannotRun("Nothing is piped in. Run `terraform show -json tfplan | ddbdiag audit --plan -`.")
-    with path.open("rb") if path else nullcontext(sys.stdin.buffer) as file:
+    with nullcontext(sys.stdin.buffer) if str(source) == "-" else Path(source).open("rb") as file:
         return read_at_most(file, MAX_BYTES + 1)
 
 

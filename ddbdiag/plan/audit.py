@@ -20,8 +20,7 @@ from ddbdiag.outcome.verdict import with_verdict
 from ddbdiag.plan import masking
 from ddbdiag.plan.concerns import PlanConcern, concerns_of
 from ddbdiag.plan.demand import demand_on, most_wanted
-from ddbdiag.plan.gaps import table_gaps, unread_tables
-from ddbdiag.plan.not_judged import unjudged_costs, unjudged_traffic
+from ddbdiag.plan.gaps import table_gaps, unjudged_costs, unjudged_traffic, unread_tables
 from ddbdiag.plan.planned_lane import PlannedLane, PlannedTable, planned_tables
 from ddbdiag.plan.price import monthly_change
 from ddbdiag.plan.quotas import QuotaBreach, quota_breaches

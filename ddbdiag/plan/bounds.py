@@ -8,8 +8,8 @@ from ddbdiag.analysis.arrays import Values
 from ddbdiag.dynamodb.replay import Autoscaler
 from ddbdiag.dynamodb.schedules import LONGEST_CYCLE
 from ddbdiag.model.settings import Setting
+from ddbdiag.plan.demand import MinuteDemand
 from ddbdiag.plan.lane_settings import LaneSettings
-from ddbdiag.plan.minutes import MinuteDemand
 from ddbdiag.window import DAY, HOUR, MINUTE, Window
 
 _Event = tuple[int, int | None, int | None]  # a time, and the minimum and the maximum that it sets

@@ -11,8 +11,7 @@ from ddbdiag.model.changes import Change, ChangeKind, ToolAdvice
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 from ddbdiag.plan.corrections import Correction, correct
-from ddbdiag.plan.demand import with_earlier_peak
-from ddbdiag.plan.minutes import MinuteDemand
+from ddbdiag.plan.demand import MinuteDemand, with_earlier_peak
 from ddbdiag.plan.planned_lane import PlannedLane
 from ddbdiag.plan.quotas import QuotaBreach
 from ddbdiag.plan.trial import Trial
@@ -134,25 +133,32 @@ def concerns_of(
 ) -> Iterator[PlanConcern]:
     """`demands` lacks the lanes whose traffic is not known."""
     judged = [(planned, demands[lane]) for lane, planned in lanes.items() if lane in demands]
-    longer = {lane: found for lane, demand in judged if (found := with_earlier_peak(lane, demand))}
-    yield from _removals([(lane, longer.get(lane, demand)) for lane, demand in judged])
+    longer = {lane: with_earlier_peak(lane, demand) for lane, demand in judged}
+    yield from _removals(list(longer.items()))
     for lane, demand in judged:
         if refusal := lane.change_of("refused"):
             yield PlanConcern(lane, demand, None, ("deploy-refused", refusal))
             return
+    yield from _changed_limits(judged, longer, throttled, breaches)
+
+
+def _changed_limits(
+    judged: list[tuple[PlannedLane, MinuteDemand]],
+    longer: Mapping[PlannedLane, MinuteDemand],
+    throttled: set[Lane],
+    breaches: Mapping[PlannedLane, QuotaBreach],
+) -> Iterator[PlanConcern]:
     releases_writes = any(_lets_more_writes_through(*pair) for pair in judged if pair[0].setup.lane in throttled)
     for lane, demand in judged:
         is_released = releases_writes and lane.setup.lane.operation == "write"
         if lane.can_be_replayed and not lane.unknown and (lane.changes or is_released or demand.surge > 1):
             concern = PlanConcern(lane, demand, None, None, lane.setup.lane in throttled, is_released)
-            yield from _limit_concerns(concern, longer.get(lane), breaches.get(lane))
+            yield from _limit_concerns(concern, longer[lane], breaches.get(lane))
         if build := _new_partition_key(lane):
             yield PlanConcern(lane, demand, None, ("index-key", build))
 
 
-def _limit_concerns(
-    untried: PlanConcern, longer: MinuteDemand | None, breach: QuotaBreach | None
-) -> Iterator[PlanConcern]:
+def _limit_concerns(untried: PlanConcern, longer: MinuteDemand, breach: QuotaBreach | None) -> Iterator[PlanConcern]:
     lane, demand, changes = untried.lane, untried.demand, untried.lane.changes
     if breach:
         yield PlanConcern(lane, demand, Trial(lane, demand, changes), ("above-quota", breach.change), breach=breach)
@@ -160,7 +166,7 @@ def _limit_concerns(
         yield PlanConcern(lane, demand, Trial(lane, demand, changes), ("scaling-lost", losses[0]))
         changes = [change for change in changes if change not in losses]  # or it would be told twice
     demands = (
-        replace(own, comes_at=at) for own in filter(None, (longer, demand)) for at in (None, *lane.turning_points)
+        replace(own, comes_at=at) for own in dict.fromkeys((longer, demand)) for at in (None, *lane.turning_points)
     )
     ahead = [replace(untried, demand=later, trial=Trial(lane, later, changes)) for later in demands]
     worse = next((concern for concern in ahead if concern.is_worse), None)

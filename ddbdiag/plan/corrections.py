@@ -18,6 +18,7 @@ MAX_OVER_PEAK = 5  # the lowest scaling target, 20%, asks for five times the tra
 _FLOORS: tuple[Setting, ...] = ("scaling-minimum", "schedule-minimum")
 _CEILINGS: tuple[Setting, ...] = ("scaling-maximum", "schedule-maximum", "maximum", "warm", "capacity")
 _AMOUNTS = (*_FLOORS, *_CEILINGS)
+_Advised = Callable[[Setting, int], int]
 
 
 class Correction(NamedTuple):
@@ -36,8 +37,8 @@ class CorrectedPlan(NamedTuple):
     works: bool
 
 
-def correct(planned: Trial, baseline: Trial | None, rounded: Callable[[int], int] = int) -> CorrectedPlan:
-    """Make `planned` no worse than `baseline`. Each value that is found goes through `rounded`."""
+def correct(planned: Trial, baseline: Trial | None, advised: _Advised = lambda _, least: least) -> CorrectedPlan:
+    """Make `planned` no worse than `baseline`. `advised` turns a setting's least value into the one to give it."""
     search, corrections = _Search(planned, baseline), list[Correction]()
     for change in search.candidates:
         generous, lowest = search.overrides.pop(change.key), 1
@@ -47,7 +48,7 @@ def correct(planned: Trial, baseline: Trial | None, rounded: Callable[[int], int
             continue
         units = None
         if change.setting in _AMOUNTS and isinstance(generous.value, int):
-            units = search.value_for(change, range(lowest, generous.value), rounded)
+            units = search.value_for(change, range(lowest, generous.value), advised)
         search.overrides[change.key] = change._replace(value=units) if units else generous
         corrections.append(Correction(change, change.key in search.in_plan, units))
     return CorrectedPlan(corrections, search.trial(), search.works)
@@ -70,7 +71,7 @@ class _Search:
         added = [change for key, change in values.items() if key not in self.in_plan]
         return Trial(planned.lane, planned.demand, [*kept, *added])
 
-    def value_for(self, change: Change, within: range, rounded: Callable[[int], int]) -> int:
+    def value_for(self, change: Change, within: range, advised: _Advised) -> int:
         """It does all that the setting can do, so it leans on burst credit only where no value would help."""
         unavoidable = self.trial(change._replace(value=within.stop)).refused_without_credit.sum()
 
@@ -81,7 +82,8 @@ class _Search:
 
         least = bisect_left(range(within.stop), True, lo=within.start, key=suffices)
         scaler = self._planned.settings.limits.scaling
-        return min(rounded(least), max(least, scaler.maximum) if scaler and change.setting in _FLOORS else within.stop)
+        highest = max(least, scaler.maximum) if scaler and change.setting in _FLOORS else within.stop
+        return min(advised(change.setting, least), highest)
 
     def _generous(self, change: Change) -> SettingValue:
         today, settings = self._planned.lane.today, self._planned.settings

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,11 +13,50 @@ from ddbdiag.analysis.weeks import weeks_of
 from ddbdiag.diagnose.judgement import JudgedEpisode
 from ddbdiag.model.place import Lane
 from ddbdiag.model.snapshot import LaneUse, Series
-from ddbdiag.plan.minutes import MinuteDemand
 from ddbdiag.plan.planned_lane import PlannedLane
 from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
 
 MIN_SHARE_IN_MINUTES = 0.95  # of the hourly sums, which were read a moment apart
+
+
+@dataclass(eq=False)
+class MinuteDemand:
+    """Units a second in each minute from `start`. It arrives at `surge` times the usual level.
+
+    It meets the schedules that are in force at `comes_at`, or without that, straight after the deploy.
+    """
+
+    start: int
+    rates: Values
+    surge: float = 1
+    comes_at: int | None = None
+
+    @property
+    def window(self) -> Window:
+        return Window(self.start, self.start + MINUTE * len(self.rates))
+
+    @cached_property
+    def peak(self) -> float:
+        return float(self.rates.max(initial=0))
+
+    @cached_property
+    def busiest_time(self) -> int:
+        """The start of the busiest hour. New bounds can come at any time, so they are taken to come then."""
+        return self.start + HOUR * int(by_hour(self.rates).argmax())
+
+    def around_peak(self, minutes: int) -> slice:
+        """The busiest run of that length that holds the peak."""
+        at = int(self.rates.argmax())
+        first = max(0, at - minutes + 1)
+        first += int(np.convolve(self.rates[first : at + minutes], np.ones(minutes), "valid").argmax())
+        return slice(first, first + minutes)
+
+    def times(self, multiple: float) -> "MinuteDemand":
+        return replace(self, rates=multiple * self.rates)
+
+
+def by_hour(minutes: Values) -> Values:
+    return np.add.reduceat(minutes, np.arange(0, len(minutes), 60))
 
 
 def has_minutes(use: LaneUse) -> bool:
@@ -47,13 +88,13 @@ def demand_on(lane: PlannedLane, episodes: list[JudgedEpisode], window: Window, 
     return MinuteDemand(grid.start, expect * rates, expect)
 
 
-def with_earlier_peak(lane: PlannedLane, demand: MinuteDemand) -> MinuteDemand | None:
+def with_earlier_peak(lane: PlannedLane, demand: MinuteDemand) -> MinuteDemand:
     """The demand from just before a higher peak of the last five weeks, if there was one before the window."""
     use, weeks = lane.source.use, weeks_of(lane.source)
     if not (
         lane.is_cut and use and use.five_weeks and weeks and weeks.peak_at < demand.start and weeks.peak > demand.peak
     ):
-        return None
+        return demand
     grid = range(max(use.five_weeks.start, floor(weeks.peak_at - DAY, HOUR)), demand.start, MINUTE)
     # Steps from hour to hour would be surges that never came.
     hours = np.convolve(np.pad(zeroed(lay_out([use.five_weeks], grid)), (30, 29), "edge"), np.full(60, 1 / 60), "valid")

@@ -1,20 +1,22 @@
-"""What keeps a part of a plan from being judged. None of it may look like a pass."""
+"""What keeps a part of a plan from being judged. A gap bars a pass, and the rest is named in the passing line."""
 
 import math
 from collections.abc import Iterator, Mapping
 
+from ddbdiag.audit.caveats import MINUTES_KEPT_SECONDS, idle_tables, unknown_prices
+from ddbdiag.dynamodb.prices import PriceOverrides
 from ddbdiag.dynamodb.schedules import ScheduledAction
 from ddbdiag.model.changes import Plan, TableId
 from ddbdiag.model.coverage import Gap, GapKind
 from ddbdiag.model.place import Lane
 from ddbdiag.model.settings import UNKNOWN
 from ddbdiag.model.snapshot import Snapshot
-from ddbdiag.plan.demand import has_minutes
-from ddbdiag.plan.minutes import MinuteDemand
+from ddbdiag.plan.demand import MinuteDemand, has_minutes
 from ddbdiag.plan.planned_lane import PlannedLane, PlannedTable
 from ddbdiag.window import DAY, MINUTE
-from ddbdiag.words import duration, number
+from ddbdiag.words import duration, listed, number, shortened
 
+_BEYOND_THE_WEEKS = "short peaks before the window, and any over five weeks ago"
 _Reason = tuple[GapKind, str]
 
 
@@ -103,3 +105,27 @@ def _unreplayed_schedules(lane: PlannedLane, demand: MinuteDemand) -> Iterator[_
         old = known.get(change.name) if change.setting == "schedule" else None
         if isinstance(old, ScheduledAction) and not (old.is_over(lane.setup.taken_at) or old.firings(demand.window)):
             yield "plan-replay", f"{change.address} does not fire in this window, so what its change does is not known"
+
+
+def unjudged_traffic(snapshot: Snapshot, lanes: list[PlannedLane], expect: float) -> Iterator[str]:
+    yield from idle_tables(lane.setup for lane in lanes)
+    if new := sorted({lane.setup.name for lane in lanes if lane.is_new}):
+        yield f"the reads of the new {shortened(listed(new), 200)}, and the real spread of the keys there"
+    for lane in filter(_lowers_warm_throughput, lanes):
+        yield f"whether AWS takes a warm throughput for {lane.setup.table.name} that is below today's"
+    has_weeks = {bool(lane.source.use.five_weeks) for lane in lanes if lane.is_cut and lane.source.use}
+    if has_weeks or expect > 1:
+        yield "hot keys and spikes inside a minute"
+        yield _BEYOND_THE_WEEKS if has_weeks == {True} else "peaks outside the window"
+        if snapshot.start < snapshot.taken_at - MINUTES_KEPT_SECONDS:
+            yield "short peaks over 15 days ago, of which CloudWatch keeps only longer sums"
+
+
+def _lowers_warm_throughput(lane: PlannedLane) -> bool:
+    return bool(lane.setup.today and not lane.removal and 0 < (lane.planned.units("warm") or 0) < lane.setup.today.warm)
+
+
+def unjudged_costs(lanes: list[PlannedLane], overrides: PriceOverrides) -> Iterator[str]:
+    yield from unknown_prices((lane.setup for lane in lanes), overrides)
+    if any(lane.removal or lane.change_of("warm", "table-class", "replica", "index-build") for lane in lanes):
+        yield "the cost of storage and pre-warming"

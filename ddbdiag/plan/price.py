@@ -6,11 +6,11 @@ from dataclasses import replace
 from msgspec import structs
 
 from ddbdiag.analysis.pricing import LanePrice
-from ddbdiag.dynamodb.prices import PriceOverrides
+from ddbdiag.dynamodb.prices import HOURS_A_MONTH, PriceOverrides
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 from ddbdiag.model.settings import UNKNOWN
-from ddbdiag.plan.minutes import MinuteDemand
+from ddbdiag.plan.demand import MinuteDemand
 from ddbdiag.plan.planned_lane import PlannedLane, PlannedTable
 from ddbdiag.plan.trial import Trial
 
@@ -34,6 +34,7 @@ def monthly_change(
 
 
 def _change(lane: PlannedLane, demand: MinuteDemand, overrides: PriceOverrides) -> float:
+    demand = MinuteDemand(demand.start, demand.rates / demand.surge)
     before = 0 if lane.is_new else _a_month(Trial(lane, demand), LanePrice(lane.setup, overrides))
     if lane.removal and lane.removal[0] == "replica-removed" and lane.setup.lane.operation == "write":
         return -before / (1 + len(lane.setup.other_regions))  # a lane's price is that of its writes in every Region
@@ -43,9 +44,9 @@ def _change(lane: PlannedLane, demand: MinuteDemand, overrides: PriceOverrides) 
 
 
 def _a_month(trial: Trial, price: LanePrice) -> float:
-    limits = trial.settings.limits
-    shares = {replace(limits, scaling=scaler): share for scaler, share in trial.scalers.items()} or {limits: 1}
-    return sum(share * (price.a_month(in_force) or 0) for in_force, share in shares.items())
+    if trial.settings.on_demand:
+        return HOURS_A_MONTH * price.on_demand_hour(float(trial.demand.rates.mean()))
+    return HOURS_A_MONTH * price.provisioned_hour(float(trial.limit.mean()))
 
 
 def _as_planned(lane: PlannedLane) -> LaneSetup:

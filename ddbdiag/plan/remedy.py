@@ -2,23 +2,27 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from ddbdiag.analysis.long_demand import LaneDemand
 from ddbdiag.dynamodb.limits import NEW_TABLE_WARM_UNITS, OPERATIONS, Operation
 from ddbdiag.dynamodb.units import rounded_up
 from ddbdiag.engine.evaluation import RuleEvaluation
 from ddbdiag.model.changes import Change, Sides, Step
 from ddbdiag.model.finding import Remedy, Replay
 from ddbdiag.model.place import Lane
+from ddbdiag.model.settings import Setting
 from ddbdiag.plan.concerns import PlanConcern
 from ddbdiag.plan.corrections import CorrectedPlan, Correction, correct
 from ddbdiag.plan.planned_lane import PlannedLane
 from ddbdiag.plan.trial import Trial
+from ddbdiag.remedies.lane_search import LaneSearch
 from ddbdiag.words import capitalised, listed, number
 
 
 def code_fix(concern: PlanConcern, evaluation: RuleEvaluation, headroom: float, no_replay: str) -> Remedy:
-    """The rule's first advice gives the words, and a replay with `headroom` the values."""
+    """The rule's first advice gives the words, and the search the values, which a replay with `headroom` checks."""
     steps, replay = list(concern.tool_advice.steps), None
     if concern.trial and not concern.named:
         corrected = _corrected(concern, concern.trial, headroom)
@@ -41,7 +45,18 @@ def _corrected(concern: PlanConcern, planned: Trial, headroom: float) -> Correct
     demand = concern.demand.times(headroom)
     changes = [change for change in planned.changes if change not in concern.tool_advice.cancels]
     today = None if concern.must_carry_all or not concern.today else Trial(concern.lane, demand)
-    return correct(Trial(concern.lane, demand, changes), today, rounded_up)
+    return correct(Trial(concern.lane, demand, changes), today, partial(_advised, concern, headroom))
+
+
+def _advised(concern: PlanConcern, headroom: float, setting: Setting, least: int) -> int:
+    """The search's value, as an audit would give it. A minimum depends on the plan's own schedules, so it has none."""
+    demand, scaler = concern.demand, concern.lane.planned.limits.scaling
+    search = LaneSearch(LaneDemand(concern.lane.source, demand.start, demand.rates, demand.rates, 0), {}, headroom)
+    if setting in ("capacity", "warm"):
+        least = max(least, search.need)
+    elif setting in ("maximum", "scaling-maximum", "schedule-maximum"):
+        least = max(least, search.new_ceiling((scaler and scaler.target) or 100))
+    return rounded_up(least)
 
 
 def _code(steps: list[Step]) -> dict[str, Any]:

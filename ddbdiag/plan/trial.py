@@ -12,7 +12,7 @@ from ddbdiag.dynamodb.limits import BURST_SECONDS
 from ddbdiag.dynamodb.replay import SCALING_DELAY_MINUTES, Autoscaler, Replayed, replay
 from ddbdiag.model.changes import Change
 from ddbdiag.plan.bounds import scaling_bounds
-from ddbdiag.plan.minutes import MinuteDemand, by_hour
+from ddbdiag.plan.demand import MinuteDemand, by_hour
 from ddbdiag.plan.planned_lane import PlannedLane
 
 BUILD_MINUTES = 60  # the least that an index of any size takes to fill; auto scaling waits for that
@@ -73,15 +73,6 @@ class Trial:
         ):
             return True
         return _grew(self.refused, other.refused if other else None, NOISE_SHARE)
-
-    @cached_property
-    def scalers(self) -> dict[Autoscaler, float]:
-        """Each pair of bounds that the schedules give, with its share of the time."""
-        if not (scaler := self.settings.limits.scaling):
-            return {}
-        pairs, counts = np.unique(self._bounds, axis=1, return_counts=True)
-        shares = zip(pairs.T.astype(int).tolist(), (counts / counts.sum()).tolist(), strict=True)
-        return {replace(scaler, minimum=low, maximum=high): share for (low, high), share in shares}
 
     @cached_property
     def _replayed(self) -> Replayed:

@@ -272,10 +272,18 @@ class LaneSearch:
 
     def ceiling(self, target: float = 100) -> int:
         """A maximum for the highest peak known, after a month of today's growth. The owner's stays if it is enough."""
-        today, demand = self.today, self.demand
+        today = self.today
         present = today.scaling.maximum if today.scaling else today.provisioned or today.maximum or today.warm
-        peak = max(LEAST_UNITS, demand.growth**WEEKS_OF_GROWTH * demand.peak, demand.earlier_peak)
-        wanted = 100 * self._headroom * peak / target
-        if today.scaling and present >= wanted:
+        if today.scaling and present >= self._highest_capacity(target):
             return present
-        return max(present, min(rounded_up((CEILING_ROOM if target == 100 else SCALING_ROOM) * wanted), today.quota))
+        return max(present, self.new_ceiling(target))
+
+    def new_ceiling(self, target: float) -> int:
+        """The same, whatever today's is."""
+        room = CEILING_ROOM if target == 100 else SCALING_ROOM
+        return min(rounded_up(room * self._highest_capacity(target)), self.today.quota)
+
+    def _highest_capacity(self, target: float) -> float:
+        demand = self.demand
+        peak = max(LEAST_UNITS, demand.growth**WEEKS_OF_GROWTH * demand.peak, demand.earlier_peak)
+        return 100 * self._headroom * peak / target

@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from ddbdiag.iac.cloudformation import cdk
+from ddbdiag.iac.cloudformation.properties import GLOBAL_TABLE, POLICY, TABLE, TARGET
+from ddbdiag.model.changes import Change
 from tests.iac.cases import CASES, INDEX, LANES, OTHER_REGION, REGION
 from tests.iac.templates import assert_does_what_the_case_asks
 
@@ -84,8 +87,10 @@ def assembly(tmp_path_factory):
     (folder / "node_modules").symlink_to(Path(modules).resolve())
     stacks = [stack(number, *form) for number, form in enumerate(FORMS)]
     (folder / "app.ts").write_text("\n".join([IMPORTS, *stacks, "app.synth();"]))
+    edits = [IMPORTS, DECLARED, "class Edits extends cdk.Stack { edit() {", *plan_edits(), "} }"]
+    (folder / "edits.ts").write_text("\n".join(edits))
     for command in (
-        "node_modules/.bin/tsc --strict --skipLibCheck --module node16 --target es2022 app.ts",
+        "node_modules/.bin/tsc --strict --skipLibCheck --module node16 --target es2022 app.ts edits.ts",
         "node app.js",
     ):
         done = subprocess.run(command.split(), cwd=folder, capture_output=True, text=True)
@@ -100,7 +105,31 @@ def test_a_table_gets_both_constructs_and_a_global_table_only_table_v2():
 
 
 def test_each_form_makes_the_change_and_no_other(assembly):
-    for number, (case, heading, _) in enumerate(FORMS):
+    for number, (case, heading, code) in enumerate(FORMS):
+        if "remove that one too" in code.replace("\n// ", " "):
+            continue  # the stack's own Region then loses its maximum as well
         resources = json.loads((assembly / f"S{number}.template.json").read_text())["Resources"]
-        spreads = heading != "Table" and ("another Region" not in heading or not case.lane.index_name)
+        spreads = heading != "Table" and "another Region" not in heading
         assert_does_what_the_case_asks(case, resources, heading != "Table", spreads)
+
+
+def plan_edits():
+    """The lines of a plan's advice, for each place in which a setting can stand."""
+    places = [(TABLE, None, setting) for setting in ("capacity", "maximum", "warm")]
+    places += [(GLOBAL_TABLE, None, setting) for setting in ("capacity", "maximum", "warm", "scaling-maximum")]
+    places += [(GLOBAL_TABLE, OTHER_REGION, setting) for setting in ("capacity", "maximum", "scaling-minimum")]
+    places += [(TARGET, None, "scaling-maximum"), (TARGET, None, "schedule-minimum"), (POLICY, None, "scaling-target")]
+    for kind, region, setting in places:
+        for lane in LANES[:1] + LANES[2:3]:
+            change = Change("Shop/Orders", setting, 50, *lane, name="nightly" if "schedule" in setting else "")
+            yield from cdk.edit(change, kind, region, cdk.prop_of(setting, lane.operation))
+
+
+DECLARED = """
+declare const yourId: string, yourTable: dynamodb.Table, yourScaling: dynamodb.IScalableTableAttribute;
+declare const yourProps: { partitionKey: dynamodb.Attribute }, yourByDayIndex: typeof yourProps;
+declare const yourOtherIndexes: never[], yourOtherReplicas: never[], yourIndexOptions: {}, yourReplica: {};
+declare const yourBilling: dynamodb.ThroughputProps, yourWarmThroughput: dynamodb.WarmThroughput;
+declare const yourBounds: dynamodb.EnableScalingProps, yourTracking: dynamodb.UtilizationScalingProps;
+declare const yourSchedule: appscaling.ScalingSchedule, yourAutoScaling: dynamodb.AutoscaledCapacityOptions;
+"""

@@ -70,7 +70,7 @@ TABLE_CASES = [
         writing("hidden", 5, None, surges=(Surge(150, -900, -897),)),
         updated("hidden", None, on_demand_throughput=maximum(50)),
         THROTTLES,
-        fix="max_read_request_units = -1\n    max_write_request_units = 2",
+        fix="max_read_request_units = -1\n    max_write_request_units = 3",
     ),
     case(
         writing("uncapped", 60, None, maximum=90),

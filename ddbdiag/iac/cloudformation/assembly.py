@@ -47,6 +47,10 @@ class _Manifest(Struct):
     missing: list[Any] = []
 
 
+def assembly_at(path: Path) -> Path | None:
+    return path.parent if path.name == MANIFEST else path if path.is_dir() else None
+
+
 def read_assembly(folder: Path, chosen: str | None) -> list[StackUpdate]:
     """With `chosen`, only the stacks that have that name or construct path."""
     stacks, chosen = list(_stacks(folder, set())), (chosen or "").strip()

@@ -54,7 +54,7 @@ def cdk_lines(table: TableDifference) -> list[str]:
     else:
         here, elsewhere = (_table_v2(table, in_stack_region) for in_stack_region in (True, False))
         forms = [_form(f"With TableV2, in a stack in {table.region}:", _table_v2_notes(table), here)]
-        forms.append(_form("With TableV2, in a stack in another Region:", iter(()), elsewhere))
+        forms.append(_form("With TableV2, in a stack in another Region:", _replica_notes(table), elsewhere))
     if not any(forms):
         return []
     intro = f'For the table {table.name}. Names that begin with "your" stand for what your code has.'
@@ -86,7 +86,7 @@ def _edited_v2(change: Change, region: str | None, props: Tree) -> Tree:
     if side in props:
         props = {side: FunctionCall("dynamodb.Capacity.fixed", (change.value,))}
     elif change.setting not in ("maximum", "warm"):
-        props = {side: FunctionCall("dynamodb.Capacity.autoscaled", (spread("yourScaling", props),))}
+        props = {side: FunctionCall("dynamodb.Capacity.autoscaled", (spread("yourAutoScaling", props),))}
     if region:
         options = {"globalSecondaryIndexOptions": spread("yourIndexOptions", {change.index_name: props})}
         replica = spread("yourReplica", {"region": region} | (options if change.index_name else props))
@@ -231,22 +231,31 @@ def _table_v2_notes(table: TableDifference) -> Iterator[str]:
         yield "A replica with no read settings of its own takes these too."
 
 
+def _replica_notes(table: TableDifference) -> Iterator[str]:
+    if any(lane.operation == "read" and lane.changes("maximum") and not lane["maximum"] for lane in table.lanes):
+        yield "A replica with no maximum of its own takes that of the table or index, so remove that one too."
+
+
 def _table_v2(table: TableDifference, in_stack_region: bool) -> Iterator[FunctionCall]:
     """The stack's own Region is not among `replicas`: the table and its indexes hold that Region's reads."""
     here = [lane for lane in table.lanes if in_stack_region or lane.operation == "write"]
     props = _billing(table, [lane for lane in here if not lane.index_name]) | _warm(table, None)
     for lane in table.lanes if in_stack_region else ():
         props |= _insights(lane)
-    indexes = {name: _warm(table, name) for name in table.index_names if name}
-    for lane in here:
-        if lane.index_name:
-            indexes[lane.index_name] |= _v2_limits(table, lane)
-    if changed := [_your_index(name, index) for name, index in indexes.items() if index]:
+    if changed := _v2_indexes(table, here):
         props["globalSecondaryIndexes"] = [*changed, Expression("...yourOtherIndexes")]
     if not in_stack_region:
         props["replicas"] = [_replica(table), Expression("...yourOtherReplicas")]
     if props:
         yield _construct("new dynamodb.TableV2", props)
+
+
+def _v2_indexes(table: TableDifference, lanes: list[LaneDifference]) -> list[Tree]:
+    indexes = {name: _warm(table, name) for name in table.index_names if name}
+    for lane in lanes:
+        if lane.index_name:
+            indexes[lane.index_name] |= _v2_limits(table, lane)
+    return [_your_index(name, index) for name, index in indexes.items() if index]
 
 
 def _v2_limits(table: TableDifference, lane: LaneDifference) -> Tree:

@@ -9,7 +9,14 @@ from ddbdiag.errors import CannotRun
 from ddbdiag.iac.attribute import Unresolved
 from ddbdiag.iac.cloudformation.assembly import StackUpdate
 from ddbdiag.iac.cloudformation.front_end import CloudFormation
-from ddbdiag.iac.cloudformation.properties import AMPLIFY_TABLE, CDK_PARAMETER, NESTED_STACKS, READ_TYPES
+from ddbdiag.iac.cloudformation.properties import (
+    AMPLIFY_TABLE,
+    CDK_PARAMETER,
+    GLOBAL_TABLE,
+    NESTED_STACKS,
+    READ_TYPES,
+    TABLE,
+)
 from ddbdiag.iac.cloudformation.resolver import NOT_DEPLOYED, Resolver, holds_secret
 from ddbdiag.iac.cloudformation.resources import Placed, StackResource
 from ddbdiag.iac.cloudformation.template import Template, parse_template
@@ -94,14 +101,22 @@ class _Comparison:
         if new.resources and not body:
             self._plan.not_judged.append(f"stack {stack.name}, which is not deployed in {stack.place.key}")
         if (old.resources or new.resources) and not new.has_macro and (old != new or _has_inputs(new, parameters)):
-            values, ids = (stack.parameters(), stack.physical_ids()) if body else ({}, {})
-            no_echo = [name for side in (old, new) for name, own in side.parameters.items() if own.no_echo == "true"]
-            secret = {*parameters.secret, *no_echo}
-            before = self._resources(old, _Parameters({}, values, secret).references(old, values), ids)
-            after = self._resources(new, parameters._replace(secret=secret).references(new, values), ids)
-            self._take_resources(before, after, is_whole=not new.is_partial)
-            used = {name for resource in after.values() for name in resource.resolver.used}
-            self._note_kept_parameters(old, new, used & set(parameters.kept) & old.parameters.keys())
+            self._compare(old, new, parameters, *((stack.parameters(), stack.physical_ids()) if body else ({}, {})))
+
+    def _compare(
+        self, old: Template, new: Template, parameters: _Parameters, values: dict[str, str], ids: dict[str, str]
+    ) -> None:
+        no_echo = [name for side in (old, new) for name, own in side.parameters.items() if own.no_echo == "true"]
+        secret = {*parameters.secret, *no_echo}
+        before = self._resources(old, _Parameters({}, values, secret).references(old, values), ids)
+        after = self._resources(new, parameters._replace(secret=secret).references(new, values), ids)
+        self._take_resources(*self._existing(before, after), is_whole=not new.is_partial)
+        used = {name for resource in after.values() for name in resource.resolver.used}
+        for name in sorted(used & set(parameters.kept) & old.parameters.keys() & new.parameters.keys()):
+            if new.parameters[name].type.startswith(_IN_PARAMETER_STORE):
+                self._plan.not_judged.append(f"any change to {name} in Parameter Store since the last deploy")
+            elif old.parameters[name].default != new.parameters[name].default:
+                self._plan.not_judged.append(f"the new default of {name}, since the deploy keeps its value")
 
     def _resources(self, template: Template, parameters: dict[str, object], ids: dict[str, str]) -> _Resources:
         place = self._deployed.place
@@ -113,15 +128,8 @@ class _Comparison:
             resources[name] = StackResource(name, definition, resolver, home, ids.get(name), resources)
         return resources
 
-    def _note_kept_parameters(self, old: Template, new: Template, names: set[str]) -> None:
-        for name in sorted(names):
-            if new.parameters[name].type.startswith(_IN_PARAMETER_STORE):
-                self._plan.not_judged.append(f"any change to {name} in Parameter Store since the last deploy")
-            elif old.parameters[name].default != new.parameters[name].default:
-                self._plan.not_judged.append(f"the new default of {name}, since the deploy keeps its value")
-
-    def _take_resources(self, declared_before: _Resources, declared_after: _Resources, is_whole: bool) -> None:
-        """Unless the new template `is_whole`, a resource that it lacks may still be there."""
+    def _existing(self, declared_before: _Resources, declared_after: _Resources) -> tuple[_Resources, _Resources]:
+        """A condition that is unknown but unchanged holds if its resource is deployed. A changed one may hold."""
         before = {name: old for name, old in declared_before.items() if old.exists(if_unknown=bool(old.physical_id))}
         after = {}
         for name, new in declared_after.items():
@@ -130,9 +138,13 @@ class _Comparison:
                 after[name] = new
             if name in before and isinstance(new.condition, Unresolved) and not is_same:
                 self._plan.gaps.append(Gap("plan-unknown", f"the condition of {new.address} cannot be worked out"))
+        return before, after
+
+    def _take_resources(self, before: _Resources, after: _Resources, is_whole: bool) -> None:
+        """Unless the new template `is_whole`, a resource that it lacks may still be there."""
         added = [new for name, new in after.items() if name not in before]
         for name, old in before.items():
-            for table_id, change in old.settings():
+            for table_id, change in old.settings:
                 self._plan.table(table_id).standing.append(change)
             if name in after or is_whole:
                 self._take_resource(old, after.get(name), added)
@@ -144,13 +156,13 @@ class _Comparison:
         resource = new or old
         assert resource
         if old and new and (old.type, old.values) == (new.type, new.values) and new.type not in NESTED_STACKS:
-            if any(change.value is UNKNOWN for _, change in new.settings()):
+            if UNKNOWN in (change.value for _, change in new.settings):
                 self._plan.not_judged.append(f"the values that {new.address} takes from outside its template")
-        elif not old and (resource.is_table or resource.type == AMPLIFY_TABLE):
+        elif not old and resource.type in (TABLE, GLOBAL_TABLE, AMPLIFY_TABLE):
             self._plan.new_tables.append(resource.address)
             created = Change(resource.address, "table-created", True)
             self._add(resource, [(resource.table_id, created)] if resource.table_id else [])
-        elif new or resource.is_table or not resource.is_retained:
+        elif new or not resource.outlives_its_removal:
             self._take_change(resource, old, new, added)
 
     def _take_change(

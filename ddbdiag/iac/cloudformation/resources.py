@@ -80,9 +80,14 @@ class StackResource:
     def is_retained(self) -> bool:
         return self.is_kept_by(self.definition.deletion_policy)
 
+    @property
+    def outlives_its_removal(self) -> bool:
+        """A table that is retained still loses the callers that took its name from the stack."""
+        return (self.is_retained and not self.is_table) or self.values["SkipReplicaDeletion"].value == "true"
+
     @cached_property
     def has_secret_setting(self) -> bool:
-        names = {str(change.origin.path[0]) for _, change in self.settings() if isinstance(change.origin, Origin)}
+        names = {str(change.origin.path[0]) for _, change in self.settings if isinstance(change.origin, Origin)}
         return holds_secret(
             [self.values[name].value for name in (*names, INDEXES[0], REPLICAS[0], SCHEDULED_ACTIONS[0])]
         )
@@ -111,16 +116,16 @@ class StackResource:
         given = (self.values[name].known_text() for name in ("ResourceId", "ScalableDimension"))
         return [own or known for own, known in zip(given, deployed, strict=False)]
 
-    def settings(self) -> Iterator[Placed]:
+    @cached_property
+    def settings(self) -> list[Placed]:
         if self.type not in (*PROPERTIES, CDK_REPLICA) or not (table_id := self.table_id):
-            return
+            return []
         if self.is_table:
-            yield from self._table_settings(table_id)
-        elif self.type == CDK_REPLICA:
+            return list(self._table_settings(table_id))
+        if self.type == CDK_REPLICA:
             region = self.values["Region"].known_text(REGION.pattern)
-            yield table_id, self._change("replica", ("Region",), True if region else UNKNOWN, name=region or "")
-        else:
-            yield from ((table_id, change) for change in self._scaling_settings())
+            return [(table_id, self._change("replica", ("Region",), True if region else UNKNOWN, name=region or ""))]
+        return [(table_id, change) for change in self._scaling_settings()]
 
     def origin(self, path: Path) -> Origin:
         regions = [step.value for step in path if isinstance(step, ListItem) and step.name == REPLICAS[0]]

@@ -73,7 +73,7 @@ def is_template(content: bytes) -> bool:
     try:
         return bool(msgspec.json.decode(content, type=_HasResources))
     except (ValueError, RecursionError):
-        pattern = rb"""(?m)^["']?Resources["']? *:|"AWSTemplateFormatVersion"|"Type" *: *"AWS::"""
+        pattern = rb"""(?:^|[\r\n])["']?Resources["']? *:|"AWSTemplateFormatVersion"|"Type" *: *"AWS::"""
         return b'"format_version"' not in content[:1000] and bool(re.search(pattern, content[:MAX_TEMPLATE_BYTES]))
 
 

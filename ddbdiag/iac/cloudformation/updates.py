@@ -17,24 +17,29 @@ _STAY_WHEN_REMOVED: tuple[Setting, ...] = ("capacity", "warm", "scaling-maximum"
 
 def update(old: StackResource | None, new: StackResource | None, added: list[StackResource]) -> list[Placed]:
     """`added` are the stack's new resources."""
-    changes: list[Placed] = []
-    if old and new and old.is_table and old.table_id:
-        if instead := _replacement_or_refusals(old, new):
-            return [(old.table_id, change) for change in instead]
-        changes += ((old.table_id, change) for change in _index_updates(old, new))
-    before, after = (list(side.settings()) if side else [] for side in (old, new))
+    before, after = (side.settings if side else [] for side in (old, new))
     if old and not new:
-        return [] if old.values["SkipReplicaDeletion"].value == "true" else _removal(before, added)
-    if old and old.is_table:  # a replica or its copy of an index has no traffic until it is there
-        known = {(table_id, change.index_name) for table_id, change in before}
-        after = [(where, own) for where, own in after if where == old.table_id or (where, own.index_name) in known]
-    return [*changes, *_removed_settings(before, after), *_sent_settings(before, after)]
+        return _removal(before, [other for other in added if (other.type, other.table_id) == (old.type, old.table_id)])
+    if old and new and old.is_table:
+        return _table_update(old, new, before, after)
+    return [*_removed_settings(before, after), *_sent_settings(before, after)]
+
+
+def _table_update(old: StackResource, new: StackResource, before: list[Placed], after: list[Placed]) -> list[Placed]:
+    assert old.table_id
+    if instead := _replacement_or_refusals(old, new):
+        return [(old.table_id, change) for change in instead]
+    # A replica, or its copy of an index, has no traffic until it is there.
+    known = {(table_id, change.index_name) for table_id, change in before}
+    after = [(where, own) for where, own in after if where == old.table_id or (where, own.index_name) in known]
+    indexes = [(old.table_id, change) for change in _index_updates(old, new)]
+    return [*indexes, *_removed_settings(before, after), *_sent_settings(before, after)]
 
 
 def _removal(settings: list[Placed], added: list[StackResource]) -> list[Placed]:
     """CloudFormation creates first and deletes last, and AWS has one object for an old resource and its successor."""
     successors = {
-        _key_of(placed): new.address for new in added for placed in _removed_settings(list(new.settings()), [])
+        _key_of(placed): new.address for new in added for placed in _removed_settings(new.settings, [])
     }
     return [
         (table_id, change._replace(undoes=successors.get(_key_of((table_id, change)), "")))
@@ -156,7 +161,7 @@ def _refusals(old: StackResource, new: StackResource) -> Iterator[str]:
             yield "one update can add or delete only one index"
     if old.replicas and new.replicas and len(old.replicas.keys() ^ new.replicas.keys()) > 1:
         yield "one update can add or remove only one replica"
-    if new.values["BillingMode"].value in (None, "PROVISIONED") and any(map(_is_missing_capacity, new.settings())):
+    if new.values["BillingMode"].value in (None, "PROVISIONED") and any(map(_is_missing_capacity, new.settings)):
         yield "a provisioned table and each of its indexes need a capacity for reads and for writes"
 
 
