@@ -38,9 +38,7 @@ def _table_update(old: StackResource, new: StackResource, before: list[Placed], 
 
 def _removal(settings: list[Placed], added: list[StackResource]) -> list[Placed]:
     """CloudFormation creates first and deletes last, and AWS has one object for an old resource and its successor."""
-    successors = {
-        _key_of(placed): new.address for new in added for placed in _removed_settings(new.settings, [])
-    }
+    successors = {_key_of(placed): new.address for new in added for placed in _removed_settings(new.settings, [])}
     return [
         (table_id, change._replace(undoes=successors.get(_key_of((table_id, change)), "")))
         for table_id, change in _removed_settings(settings, [])
