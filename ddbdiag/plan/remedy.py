@@ -52,11 +52,12 @@ def _advised(concern: PlanConcern, headroom: float, setting: Setting, least: int
     """The search's value, as an audit would give it. A minimum depends on the plan's own schedules, so it has none."""
     demand, scaler = concern.demand, concern.lane.planned.limits.scaling
     search = LaneSearch(LaneDemand(concern.lane.source, demand.start, demand.rates, demand.rates, 0), {}, headroom)
+    units, today = rounded_up(least), concern.lane.today.units(setting) or 0
     if setting in ("capacity", "warm"):
-        least = max(least, search.need)
+        units = max(units, search.need)
     elif setting in ("maximum", "scaling-maximum", "schedule-maximum"):
-        least = max(least, search.new_ceiling((scaler and scaler.target) or 100))
-    return rounded_up(least)
+        units = max(units, search.new_ceiling((scaler and scaler.target) or 100))
+    return min(units, today) if today >= least else units  # a cut is never answered with a raise that is not needed
 
 
 def _code(steps: list[Step]) -> dict[str, Any]:

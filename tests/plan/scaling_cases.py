@@ -75,7 +75,7 @@ SCALING_CASES = [
         scaling("ceiling", {"min_capacity": 4, "max_capacity": 50}),
         THROTTLES,
         TARGET,
-        "max_capacity = 7",
+        "max_capacity = 1",
     ),
     case(scaled("roomy", 260, daily=0.4), scaling("roomy", {"max_capacity": 800})),
     case(
@@ -216,7 +216,7 @@ SCALING_CASES = [
         ],
     ),
     case(
-        scaled("capped", 260), new_schedule("capped", "rate(1 day)", most=30), THROTTLES, SCHEDULE, "max_capacity = 7"
+        scaled("capped", 260), new_schedule("capped", "rate(1 day)", most=30), THROTTLES, SCHEDULE, "max_capacity = 1"
     ),
     case(scaled("one_off", 260), new_schedule("one_off", "at(2027-03-01T00:00:00)", most=30), THROTTLES, SCHEDULE),
     case(scaled("launch", 260), new_schedule("launch", "at(2027-03-01T00:00:00)", 900, 2000)),
