@@ -96,8 +96,8 @@ class LaneDemand:
 
     @cached_property
     def priced_minutes(self) -> slice:
-        """Whole hours, so that the next run gives the same price. After a lasting step up, only the days since."""
-        end = len(self.rates) // 60 * 60 or len(self.rates)
+        """Of weeks, whole hours, so that the next run gives the same price. After a step up, only the days since."""
+        end = len(self.rates) - (len(self.rates) % 60 if self.known_minutes >= LEAST_MINUTES_TO_LOWER else 0)
         days = self.rates[end % DAY_MINUTES : end].reshape(-1, DAY_MINUTES).mean(axis=1)
         steps = (day for day in range(1, len(days) - 1) if days[day:].min() > STEP_UP * days[:day].max())
         return slice(end - DAY_MINUTES * (len(days) - step) if (step := max(steps, default=0)) else 0, end)

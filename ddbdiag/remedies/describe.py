@@ -23,8 +23,8 @@ def setting_name(lane: Lane, setting: str) -> str:
 def in_words(limits: Limits) -> str:
     """It follows the name of a lane."""
     if not limits.provisioned:
-        capped = f"capped at {number(limits.maximum)} and " if limits.maximum else ""
-        return f"{capped}warm to {number(limits.warm)}"
+        capped = f"capped at {number(limits.maximum)}" if limits.maximum else "uncapped"
+        return f"{capped} and warm to {number(limits.warm)}"
     if not (scaler := limits.scaling):
         return f"fixed at {number(limits.provisioned)}"
     target = f"at a target of {number(scaler.target)}%" if scaler.target else "with no policy"
