@@ -105,15 +105,6 @@ class LaneDemand:
     def minutes_of(self, window: Window) -> slice:
         return slice(*(max(0, (at - self.start) // MINUTE) for at in window))
 
-    def times(self, multiple: float) -> "LaneDemand":
-        return replace(
-            self,
-            rates=multiple * self.rates,
-            earlier=[(start, multiple * rates) for start, rates in self.earlier],
-            earlier_peak=multiple * self.earlier_peak,
-            old_incident_peak=multiple * self.old_incident_peak,
-        )
-
 
 def table_demand(
     setup: LaneSetup, sdk_attempts: int | None, hot_keys: Sequence[tuple[Lane, Window]] = ()

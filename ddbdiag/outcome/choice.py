@@ -29,11 +29,10 @@ def choice_of(advice: TableAdvice, lane: Lane, option: Option | None = None) -> 
         "next-best": search.runner_up(lane, advised),
     }
     options = {role: option for role, option in weighed.items() if option}
-    named = [lane, *(key for option in options.values() if not option.is_on_demand for key in option.changes)]
     own = search.lanes[lane]
     return Choice(
         [
-            PricedOption(role, _settings(search, option, named), round(option.usd_a_month, 2), option.throttled_minutes)
+            PricedOption(role, _settings(search, option, lane), round(option.usd_a_month, 2), option.throttled_minutes)
             for role, option in options.items()
         ],
         round(own.demand.known_minutes / DAY_MINUTES, 1),
@@ -64,17 +63,15 @@ def _caveats(search: SettingsSearch, lane: Lane) -> Iterator[str]:
         yield "The prices rest only on the traffic around the throttling."
 
 
-def _settings(search: SettingsSearch, option: Option, named: list[Lane]) -> str:
-    """On demand, only the lanes that have a maximum or are pre-warmed need naming."""
-    limits = option.limits
+def _settings(search: SettingsSearch, option: Option, lane: Lane) -> str:
+    """Of this lane. The remedy lists the others that change."""
+    limits, own = option.limits[lane], search.lanes[lane]
+    described = f"{lane_name(lane)} {in_words(limits)}"
     if option.is_on_demand:
-        named = [
-            key
-            for key, lane in search.lanes.items()
-            if limits[key].maximum or lane.on_demand(False).warm < limits[key].warm
-        ]
-    lanes = [f"{lane_name(key)} {in_words(limits[key])}" for key in dict.fromkeys(named)]
-    return capitalised("; ".join(["on-demand", *lanes] if option.is_on_demand else lanes))
+        is_plain = not limits.maximum and limits.warm == own.on_demand(False).warm
+        return "Paid on demand" if is_plain else f"Paid on demand, with {described}"
+    others = len(option.changes.keys() - {lane})
+    return capitalised(f"{described}, and {counted(others, 'other limit')} changed" if others else described)
 
 
 def _chart(own: LaneSearch, advised: Option) -> Chart:

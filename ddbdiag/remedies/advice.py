@@ -56,18 +56,16 @@ class _Entry(NamedTuple):
 
 
 class TableAdvice:
-    """`sizings` are of all the table's incidents. Its demand is taken `multiple` times."""
+    """`sizings` are of all the table's incidents."""
 
-    def __init__(self, setup: LaneSetup, sizings: list[SizingInput], config: Config, multiple: float = 1) -> None:
-        self._setup, self._sizings, self._config, self._multiple = setup, sizings, config, multiple
+    def __init__(self, setup: LaneSetup, sizings: list[SizingInput], config: Config) -> None:
+        self._setup, self._sizings, self._config = setup, sizings, config
         self._written: dict[tuple[Lane, tuple[object, ...]], Remedy] = {}
 
     @cached_property
     def search(self) -> SettingsSearch:
         """Only for a table whose settings are known."""
         demand = demand_of(self._setup, self._sizings, self._config.sdk_attempts)
-        if self._multiple != 1:
-            demand = {key: lane.times(self._multiple) for key, lane in demand.items()}
         return SettingsSearch(demand, self._config.prices, self._config.headroom)
 
     def saving(self) -> Saving | None:

@@ -17,7 +17,7 @@ from ddbdiag.remedies.lane_search import LaneSearch
 from ddbdiag.remedies.search import Option, SettingsSearch
 from ddbdiag.remedies.since import remaining_under, replay_outcome
 from ddbdiag.remedies.sizing_input import SizingInput
-from ddbdiag.words import dollars, duration, listed, number, sentence, significant_above
+from ddbdiag.words import counted, dollars, duration, listed, number, sentence, significant_above
 
 _FEW_VALUES = {"status", "state", "type", "kind", "category", "priority", "date", "day", "month", "flag", "country"}
 
@@ -35,6 +35,8 @@ def write_up(search: SettingsSearch, lane: Lane, option: Option, relieves: Sizin
     ]
     name, title = name_change(setup, new[setup.lane])
     switches = option.is_on_demand != search.today.is_on_demand
+    if not switches and (others := len(option.changes) - 1):
+        title += f", and change {counted(others, 'other limit')}"
     return Remedy(
         id=name,
         title=title,
@@ -77,6 +79,8 @@ def _size(own: LaneSearch, new: Limits, relieves: SizingInput | None) -> Iterato
     elif not relieves and own.demand.trouble != "spikes":
         peak = number(significant_above(own.demand.peak))
         yield f"The highest demand in {duration(own.demand.known_minutes)} was about {peak} units a second."
+    if new.scaling and new.at_most > own.today.at_most and not relieves:
+        yield "The maximum leaves room for traffic to multiply, and costs nothing until it is used."
     if new.at_most >= new.quota - 1 and own.need > new.quota:
         yield f"The per-table quota of {number(new.quota)} allows no more."
     elif own.today.provisioned and own.need > own.today.provisioned + own.setup.account_room:
