@@ -45,28 +45,38 @@ class TableJudge:
 
 def audit(snapshot: Snapshot, judge: TableJudge) -> Audit:
     config, expect, totals = judge.config, judge.expect, _Totals()
-    found, launching = list[Entry](), list[tuple[TableRisks, list[Entry]]]()
+    risks, charted, launching = list[Risk](), list[Entry](), list[tuple[TableRisks, list[Entry]]]()
     # One table at a time, since the working of thousands would not fit in memory.
-    for observed in snapshot.observed:
-        for table in (table for table in observed.tables if table.settings):
-            judged = judge.judge(snapshot, observed, table)
-            found += (entries := judged.risks())
-            totals.add(list(judged.traffic.values()), [risk for risk, _ in entries])
-            if expect > 1 and entries:
-                launching.append((judged, entries))
-    found.sort(key=lambda entry: most_urgent_first(entry[0]))
-    found, launch = plan_launch(launching, expect, config) if expect > 1 else (found, None)
-    for risk, traffic in found[:MAX_CHARTS]:
+    for observed, table in ((place, table) for place in snapshot.observed for table in place.tables if table.settings):
+        entries = (judged := judge.judge(snapshot, observed, table)).risks()
+        totals.add(list(judged.traffic.values()), own := [risk for risk, _ in entries])
+        if entries and expect > 1:
+            launching.append((judged, entries))
+        elif entries:
+            risks += own
+            charted = _most_urgent(charted + entries)
+    risks.sort(key=most_urgent_first)
+    launch = None
+    if launching:
+        charted, launch = plan_launch(launching, expect, config)
+        risks = [risk for risk, _ in charted]
+    for risk, traffic in charted[:MAX_CHARTS]:
         risk.chart = use_chart(traffic, Window(snapshot.start, snapshot.end), bool(risk.saving_usd_a_month))
-    for choice in filter(None, (risk.choice for risk, _ in found[MAX_CHARTS:])):
-        choice.chart = None
-    outcome = _outcome(snapshot, totals, [risk for risk, _ in found], judge.rules.faults, config, expect)
-    outcome.launch = launch if found else None
+    outcome = _outcome(snapshot, totals, risks, judge.rules.faults, config, expect)
+    outcome.launch = launch if risks else None
     return with_verdict(outcome)
 
 
 def most_urgent_first(risk: Risk) -> tuple[int, float, float, str]:
     return -SEVERITIES.index(risk.severity), -(risk.saving_usd_a_month or 0), -(risk.peak_utilization or 0), risk.id
+
+
+def _most_urgent(entries: list[Entry]) -> list[Entry]:
+    """Those that get charts. The rest lose the one that came with their choice of settings."""
+    entries.sort(key=lambda entry: most_urgent_first(entry[0]))
+    for choice in filter(None, (risk.choice for risk, _ in entries[MAX_CHARTS:])):
+        choice.chart = None
+    return entries[:MAX_CHARTS]
 
 
 class _Totals:

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
@@ -175,11 +176,17 @@ def _wire(query_id: str, query: Query) -> Reply:
     return {"Id": query_id, "MetricStat": {"Metric": metric, "Period": query.period, "Stat": query.statistic}}
 
 
+@lru_cache(maxsize=2**17)
+def _shared(value: float | None) -> float | None:
+    """Most sums are small whole numbers that recur. One object for each leaves a quarter of the memory."""
+    return value
+
+
 def _series(query: Query, points: dict[float, float], unread: bool) -> Series:
     (start, end), period = query.window, query.period
     series = Series(query.metric, query.statistic, start, end, period, query.index_name, query.api, unread=unread)
     if points:
         by_slot = {max(0, int(at - start) // period): value for at, value in points.items()}
         series.first = start + min(by_slot) * period
-        series.values = list(map(by_slot.get, range(min(by_slot), max(by_slot) + 1)))
+        series.values = list(map(_shared, map(by_slot.get, range(min(by_slot), max(by_slot) + 1))))
     return series

@@ -27,6 +27,7 @@ SERIES_A_LANE = 2  # consumption and throttles
 PERIODS = (15 * MINUTE, 5 * MINUTE)  # of the sums on the way from hours to minutes
 BLOCK_SECONDS = 2 * HOUR  # minutes are read in blocks of the clock, so that lanes can share a request
 MAX_BLOCKS = 8  # each is billed, so for more the whole window is read at once
+TABLES_AT_ONCE = 1250  # enough to fill requests, and few enough to keep memory down
 KEPT_SECONDS = 2 * HOUR  # on each side of the peak
 
 
@@ -46,9 +47,11 @@ def observe_peaks(
         chosen = stakes.for_audit(observed, reader, thresholds, bool(config.tables))
         read_weeks(reader, chosen, partial(arrived, so_far, observed))
         read_idle_days(reader, observed.tables)
-    setups = (setup for table in observed.tables for setup in setups_of(observed, table, reader.now).values())
-    searches = (_PeakSearch(setup, setup.use, window, thresholds).rounds() for setup in setups if setup.use)
-    metrics.fill_in_rounds(reader, searches, reader.as_gap("peak-minutes"))
+    for first in range(0, len(observed.tables), TABLES_AT_ONCE):
+        tables = observed.tables[first : first + TABLES_AT_ONCE]
+        setups = (setup for table in tables for setup in setups_of(observed, table, reader.now).values())
+        searches = (_PeakSearch(setup, setup.use, window, thresholds).rounds() for setup in setups if setup.use)
+        metrics.fill_in_rounds(reader, searches, reader.as_gap("peak-minutes"))
     read_busiest_keys(reader, observed.tables, window, thresholds)
     return observed
 

@@ -40,10 +40,15 @@ def for_audit(observed: Observed, reader: Reader, thresholds: PeakThresholds, we
     """Those that throttled, then those near a limit, then those that could save most. A small one needs no minutes."""
     stakes = {table.name: _stake(observed, table, reader.now, thresholds) for table in observed.tables}
     chosen = [table for table in observed.tables if were_named or any(stakes[table.name])]
-    large, small = list[Table](), list[Table]()
+    large, small, allowance = list[Table](), list[Table](), reader.max_fortnights
     for table in sorted(chosen, key=lambda table: stakes[table.name], reverse=True):
-        (small if all(is_small(use.hourly, use.lane.operation) for use in table.use) else large).append(table)
-    return large[: reader.max_fortnights] + small[:MAX_SMALL_TABLES]
+        series = sum(not is_small(use.hourly, use.lane.operation) for use in table.use)
+        if not (series or stakes[table.name].throttle_events):
+            small.append(table)
+        elif allowance > 0:
+            large.append(table)
+            allowance -= max(1, series)
+    return large + small[:MAX_SMALL_TABLES]
 
 
 def _recurs(table: Table) -> bool:
