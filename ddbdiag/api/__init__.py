@@ -46,11 +46,16 @@ __all__ = [
 
 def diagnose(request: Request | str | None = None, /, **keys: Any) -> Diagnosis:
     """Find what throttled, and why."""
-    from ddbdiag.diagnose.diagnosis import diagnose
+    from ddbdiag.diagnose.diagnosis import IncidentJudge, diagnose
 
     request = _request(request, keys)
-    snapshot = context.saved(request, "diagnose") or context.observe(request, partial(request.window, DIAGNOSIS_SINCE))
-    return context.save_outcome(diagnose(snapshot, request.config), snapshot, request)
+    judge = IncidentJudge(request.config)
+    if not (snapshot := context.saved(request, "diagnose")):
+        from ddbdiag.collect.throttling import observe_throttling
+
+        observer = partial(observe_throttling, arrived=judge.begin)
+        snapshot = context.observe(request, partial(request.window, DIAGNOSIS_SINCE), observer)
+    return context.save_outcome(diagnose(snapshot, request.config, judge), snapshot, request)
 
 
 def follow(

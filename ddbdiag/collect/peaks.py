@@ -1,6 +1,6 @@
 """For an audit: what throttled, every lane's hours, and finer data only where a peak could be hiding."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import takewhile
 
@@ -14,13 +14,12 @@ from ddbdiag.collect.reader import Reader
 from ddbdiag.collect.scaling import read_scaling
 from ddbdiag.collect.tags import read_tags
 from ddbdiag.collect.throttling import find_throttling, read_detail, read_hourly_use
-from ddbdiag.collect.weeks import read_idle_days, read_weeks
+from ddbdiag.collect.weeks import OnArrival, read_idle_days, read_weeks
 from ddbdiag.config import Config
 from ddbdiag.dynamodb import metric_names as names
-from ddbdiag.model.coverage import Coverage
 from ddbdiag.model.hidden_peaks import PeakThresholds, highest_conceivable, possible_peaks, unforeseen_rise
 from ddbdiag.model.lane_setup import LaneSetup, setups_of
-from ddbdiag.model.snapshot import LaneUse, Observed, Series, Snapshot, Table
+from ddbdiag.model.snapshot import LaneUse, Observed, Series
 from ddbdiag.window import HOUR, MINUTE, Window, floor
 
 SERIES_A_LANE = 2  # consumption and throttles
@@ -37,15 +36,12 @@ def observe_peaks(
     window: Window,
     config: Config,
     thresholds: PeakThresholds,
-    arrived: Callable[[Snapshot, Observed, Table], None],
+    arrived: OnArrival,
 ) -> Observed:
-    """`arrived` is given each table whose weeks are in, with a snapshot of no more than the window and the coverage."""
     observed = observe_hours(reader, inventory, window, config)
     if thresholds.expect == 1:  # a launch is sized from its peak alone
-        coverage = Coverage(list(reader.gaps), {} if reader.published is None else {reader.place.key: reader.published})
-        so_far = Snapshot(taken_at=reader.now, start=window.start, end=window.end, coverage=coverage)
         chosen = stakes.for_audit(observed, reader, thresholds, bool(config.tables))
-        read_weeks(reader, chosen, partial(arrived, so_far, observed))
+        read_weeks(reader, chosen, partial(arrived, reader.snapshot_so_far(window), observed))
         read_idle_days(reader, observed.tables)
     for first in range(0, len(observed.tables), TABLES_AT_ONCE):
         tables = observed.tables[first : first + TABLES_AT_ONCE]

@@ -9,7 +9,8 @@ from ddbdiag.aws.client import WORKERS, Client
 from ddbdiag.aws.failures import OverBudget, Unreadable
 from ddbdiag.aws.pacer import Pacer
 from ddbdiag.dynamodb.prices import Prices, TableClass
-from ddbdiag.model.coverage import Gap, GapKind
+from ddbdiag.model.coverage import Coverage, Gap, GapKind
+from ddbdiag.model.snapshot import Snapshot
 from ddbdiag.window import Window
 
 # CloudWatch counts the slots asked for, filled or not, and has a quota of its own for a start in the last three hours.
@@ -36,6 +37,10 @@ class Reader:
 
     def client(self, service: str) -> Client:
         return self.account.client(service, self.place.region)
+
+    def snapshot_so_far(self, window: Window) -> Snapshot:
+        coverage = Coverage(list(self.gaps), {} if self.published is None else {self.place.key: self.published})
+        return Snapshot(taken_at=self.now, start=window.start, end=window.end, coverage=coverage)
 
     @staticmethod
     def workers() -> ThreadPoolExecutor:

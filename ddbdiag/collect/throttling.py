@@ -27,7 +27,7 @@ from ddbdiag.collect.stretches import (
 )
 from ddbdiag.collect.tags import read_tags
 from ddbdiag.collect.trail import read_trail
-from ddbdiag.collect.weeks import read_weeks
+from ddbdiag.collect.weeks import OnArrival, read_weeks
 from ddbdiag.config import Config
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.model.place import Lane
@@ -65,7 +65,12 @@ def find_throttling(reader: Reader, inventory: Inventory, window: Window) -> Lan
 
 
 def observe_throttling(
-    reader: Reader, inventory: Inventory, window: Window, config: Config, plan: Planner = plan_minutes
+    reader: Reader,
+    inventory: Inventory,
+    window: Window,
+    config: Config,
+    plan: Planner = plan_minutes,
+    arrived: OnArrival = lambda *_: None,
 ) -> Observed:
     if window.start < reader.now - HISTORY_SECONDS - HOUR:
         reader.note("CloudWatch lists two weeks of names, so a table deleted before that is not found.")
@@ -74,9 +79,9 @@ def observe_throttling(
         throttled = find_throttling(reader, inventory, window)
         observed = Observed(reader.place, [inventory.tables[name] for name in sorted(throttled)])
         read_detail(reader, observed, inventory, throttled, window, config, plan=plan)
-        seconds = window.end - window.start
-        read_weeks(reader, stakes.for_diagnosis(observed.tables, bool(config.tables), seconds))
     health.result()
+    chosen = stakes.for_diagnosis(observed.tables, bool(config.tables), window.end - window.start)
+    read_weeks(reader, chosen, partial(arrived, reader.snapshot_so_far(window), observed))
     if config.tables:  # that a table asked about is quiet, and in which mode, is worth knowing too
         observed.tables += [table for name, table in inventory.tables.items() if name not in throttled]
     return observed

@@ -15,7 +15,7 @@ from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.limits import throttle_metric
 from ddbdiag.model.hidden_peaks import is_small, possible_peaks
 from ddbdiag.model.place import Lane
-from ddbdiag.model.snapshot import LaneUse, Series, Table
+from ddbdiag.model.snapshot import LaneUse, Observed, Series, Snapshot, Table
 from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
 
 FORTNIGHT_SECONDS, FIVE_WEEKS_SECONDS = 14 * DAY, 35 * DAY
@@ -23,6 +23,9 @@ BLOCK_SECONDS = 12 * HOUR  # parts are read in blocks of the clock, so that lane
 EARLIER_BLOCKS, EARLIER_PERIOD = 3, 5 * MINUTE
 LEAST_SHARE_IN_MINUTES = 0.9  # of the hours' sum; less means that CloudWatch left minutes out
 NOT_READ = "Earlier weeks were not read"
+
+# It is given each table whose weeks are in, with a snapshot of no more than the window and the coverage.
+OnArrival = Callable[[Snapshot, Observed, Table], None]
 
 
 def read_weeks(reader: Reader, tables: Iterable[Table], arrived: Callable[[Table], None] = lambda _: None) -> None:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+import ddbdiag
 from tests.remedies.test_remedies import all_commands, ids, overloaded, remedy
 from tests.scenarios import replay
 from tests.simulator import (
@@ -232,3 +233,9 @@ def test_a_fix_by_hand_of_a_deployments_cut_gets_the_code_that_keeps_it():
     changes = ChangeSpec(-90, capacity=50, user_agent=USER_AGENTS["terraform"]), ChangeSpec(-40, capacity=450)
     kept = only_incident(TableSpec("orders", write=LaneSpec(200, capacity=400), changes=changes)).remedies[0]
     assert kept.id == "already-changed" and not kept.commands and "450" in str(kept.terraform)
+
+
+def test_a_table_judged_while_others_are_read_gets_the_same_answer_as_from_its_snapshot(tmp_path):
+    live = diagnosis_of([overloaded(), overloaded("users")], tables=["orders", "users"], out=tmp_path)
+    saved = ddbdiag.diagnose(from_snapshot=next(tmp_path.glob("*.gz")))
+    assert live.problems[0].choice.read_in_full and (saved.problems, saved.incidents) == (live.problems, live.incidents)
