@@ -40,6 +40,10 @@ def listed(items: Sequence[str], joint: str = "and") -> str:
     return f"{', '.join(items[:-1])} {joint} {items[-1]}" if len(items) > 1 else "".join(items)
 
 
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    return listed([*names[:most], f"{len(names) - most:,} more"] if len(names) > most else names)
+
+
 def shortened(text: str, most: int = 80) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 

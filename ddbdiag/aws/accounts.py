@@ -143,5 +143,6 @@ def _assume(caller: Account, account_id: str, role: str, external_id: str | None
         session.secrets.update(keys[name] for name in ("access_key", "secret_key", "token"))
         return keys
 
-    entered = session._replace(credentials=RefreshableCredentials.create_from_metadata(fetch(), fetch, "assume-role"))
+    credentials = RefreshableCredentials.create_from_metadata(fetch(), fetch, "assume-role")
+    entered = session._replace(credentials=credentials, account=account_id)
     return Account(account_id, caller.partition, Clients(lambda: entered, caller.meter), caller.home_region)

@@ -34,7 +34,7 @@ _CONFIG = Config(
 )
 # A run waits only seconds for these extras, so further attempts would outlive it.
 _FEWER_ATTEMPTS = {"cloudtrail": 3, "pricing": 1}
-_IAM_PREFIXES = {"resourcegroupstaggingapi": "tag"}
+_BOTO_NAMES = {"tag": "resourcegroupstaggingapi"}  # services are named here as in IAM
 _log = logging.getLogger(__name__)
 _creating = threading.Lock()  # clients are thread-safe; sessions are not
 
@@ -46,9 +46,10 @@ class Client:
         self, session: SignedSession, keys: ReadOnlyCredentials | None, service: str, region: str, meter: Meter
     ) -> None:
         """`keys` replace the session's own."""
-        self._service, self._meter, self._secrets = _IAM_PREFIXES.get(service, service), meter, session.secrets
-        self.keys, self._region, self._sso_failure = keys, region, session.sso_failure
-        self._last_success: dict[str, float] = {}
+        self._service, self._meter, self._secrets = service, meter, session.secrets
+        self.keys, self._sso_failure = keys, session.sso_failure
+        self._place = f"{session.account} {region}".strip()
+        self.last_success: dict[str, float] = {}
         self._given_up: set[str] = set()
         self._running = threading.local()
         retries = Config(retries={"mode": "standard", "total_max_attempts": _FEWER_ATTEMPTS.get(service, ATTEMPTS)})
@@ -62,7 +63,7 @@ class Client:
             }
         try:
             with _creating:
-                self.boto: Any = session.boto.client(service, **options)  # type: ignore[call-overload]
+                self.boto: Any = session.boto.client(_BOTO_NAMES.get(service, service), **options)  # type: ignore[call-overload]
         except BotoCoreError as error:
             raise unreadable(service, error, self._secrets) from None
         except ValueError:
@@ -115,7 +116,7 @@ class Client:
         def log(outcome: object) -> None:
             if attempts:
                 retries = "1 retry" if len(attempts) == 2 else f"{len(attempts) - 1} retries"
-                _log.debug("%s %s, %.3f s, %s: %s", self._region, action, time.monotonic() - began, retries, outcome)
+                _log.debug("%s %s, %.3f s, %s: %s", self._place, action, time.monotonic() - began, retries, outcome)
 
         seconds = min(2 * TIMEOUT_SECONDS, self._meter.seconds_left + OVERTIME_SECONDS)
         try:
@@ -130,7 +131,7 @@ class Client:
         except Exception as error:  # renewing credentials can raise anything
             failure = unreadable(action, error, self._secrets)
         else:
-            self._last_success[name] = time.monotonic()
+            self.last_success[name] = time.monotonic()
             log("ok")
             return reply
         log(failure)
@@ -147,7 +148,7 @@ class Client:
             raise Unreadable(TOO_LATE)
         attempts = self._running.attempts
         began = attempts[0] if attempts else now
-        if now - began > TIMEOUT_SECONDS and self._last_success.get(operation_name, 0) < began:
+        if now - began > TIMEOUT_SECONDS and self.last_success.get(operation_name, 0) < began:
             self._given_up.add(operation_name)
         if operation_name in self._given_up:
             raise Unreadable(f"{self._service}:{operation_name} {HANGING}")

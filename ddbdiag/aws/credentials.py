@@ -28,6 +28,7 @@ class SignedSession(NamedTuple):
     secrets: set[str]
     sso_failure: Callable[[], Unreadable]
     credentials: Credentials | None = None
+    account: str = ""  # of an assumed role, for the log
 
 
 class OwnCredentials:

@@ -131,6 +131,9 @@ def _denial(action: str, code: str, message: str, secrets: Collection[str]) -> U
         action = f"{on_key[1] or 'kms:Decrypt'} (for {action})"
     named = _DENYING_POLICY.search(message)
     if not named or named[2] == "identity-based policy":
+        if action == "sts:AssumeRole":  # AWS gives one answer to all of these
+            why = "the role does not exist, does not trust the caller or wants another external id"
+            return MissingPermission(f"{why}, or the permission {action} is missing ({code})", code)
         return MissingPermission(f"the permission {action} is missing ({code})", code)
     policy = without_secrets(named[1] or named[2], secrets)
     kind = DeniedByOrganization if policy == "service control policy" else Unreadable

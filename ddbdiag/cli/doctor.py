@@ -5,12 +5,14 @@ import textwrap
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from ddbdiag.cli.options import live_options, request_from, tables_argument
 from ddbdiag.window import DOCTOR_SINCE
 
 COLOURS = {"problem": "red", "unknown": "yellow", "ok": "green"}
 LABEL_WIDTH, WIDEST = 9, 110
+NO_EFFECT = "out", "verbose", "show_keys", "rules", "fail_on"  # taken so that any line of `diagnose` can be tried
 
 
 @click.command("doctor")
@@ -33,6 +35,9 @@ def command(share: bool, **options: Any) -> None:
     from ddbdiag.cli.output import HAS_GAPS, progress_shown
     from ddbdiag.doctor import text
 
+    for name in NO_EFFECT:
+        if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            click.echo(f"ddbdiag: --{name.replace('_', '-')} has no effect on doctor.", err=True)
     request, output_format = request_from(options), options["output_format"]
     with progress_shown(request):
         checkup = api.doctor(request)
@@ -42,6 +47,11 @@ def command(share: bool, **options: Any) -> None:
         said = text.share_text(checkup) if share else _laid_out(text.paragraphs(checkup))
         click.echo(f"```\n{click.unstyle(said)}\n```" if output_format == "markdown" else said)
     sys.exit(HAS_GAPS if checkup.has_problems else 0)
+
+
+for option in command.params:
+    if isinstance(option, click.Option) and option.name in NO_EFFECT:
+        option.hidden = True
 
 
 def _laid_out(paragraphs: list[tuple[str, str]]) -> str:

@@ -30,7 +30,7 @@ def read_tags(reader: Reader, observed: Observed, tables: list[Table], keys: set
         {"ResourceARNList": list(by_arn)} if len(by_arn) <= MAX_ARNS else {"ResourceTypeFilters": ["dynamodb:table"]}
     )
     try:
-        client = reader.client("resourcegroupstaggingapi")
+        client = reader.client("tag")
         tagged = {row.arn: row.tags for row in client.rows("GetResources", "ResourceTagMappingList", _Tagged, **chosen)}
     except Unreadable as error:
         observed.tags_failure = str(error)

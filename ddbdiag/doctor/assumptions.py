@@ -2,7 +2,7 @@
 
 import time
 
-from ddbdiag.aws.failures import OverBudget, Unreadable
+from ddbdiag.aws.failures import DENIED, OverBudget, Unreadable
 from ddbdiag.collect import contributor_insights, metrics_insights, price_list, trail
 from ddbdiag.collect.metrics import Query
 from ddbdiag.collect.publishing import LONGEST_SILENCE_SECONDS
@@ -71,7 +71,7 @@ def on_demand_maximum(sample: Sample) -> Result:
             maxima=len(read),
             missing=len(missing),
         )
-    return ok(f"CloudWatch has each on-demand maximum of the {len(read)} tried.", maxima=len(read))
+    return ok(f"CloudWatch has every on-demand maximum that was looked for ({len(read)}).", maxima=len(read))
 
 
 def failed_conditions(sample: Sample) -> Result:
@@ -133,6 +133,8 @@ def insights_search(sample: Sample) -> Result:
 
 def trail_lookup(sample: Sample) -> Result:
     reader, place = sample.reader, sample.reader.place
+    if not sample.config.cloudtrail:
+        return unknown("The config file has `cloudtrail = false`.")
     changes = [
         (at, table.name)
         for table in sample.tables
@@ -182,9 +184,9 @@ def hot_key_report(sample: Sample) -> Result:
     end = reader.now // MINUTE * MINUTE
     try:
         keys = contributor_insights.report(reader, next(iter(rules.values())), Window(end - DAY, end), 5 * MINUTE, True)
-    except OverBudget:
-        raise
     except Unreadable as error:
+        if isinstance(error, OverBudget) or error.code in DENIED:  # the permission is optional
+            raise
         return problem(f"A report of 24 hours failed, so hot keys may go unnamed: {error}.")
     if not keys:
         return unknown(f"A report of 24 hours was accepted, but {name} had no key in it.")

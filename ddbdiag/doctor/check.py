@@ -1,14 +1,15 @@
 """What `doctor` finds."""
 
+from functools import partial
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from ddbdiag.model.diagnosis import SCHEMA_VERSION
 from ddbdiag.model.snapshot import Usage
-from ddbdiag.words import listed
+from ddbdiag.words import some_of
 
-MAX_NAMES = 8
+some = partial(some_of, most=8)
 
 CheckOutcome = Literal["ok", "problem", "unknown"]
 CheckKind = Literal["permission", "readiness", "assumption"]
@@ -59,11 +60,6 @@ def problem(message: str, **figures: float) -> Result:
 
 def unknown(message: str, **figures: float) -> Result:
     return Result("unknown", message, figures)
-
-
-def some(names: list[str]) -> str:
-    more = [f"{len(names) - MAX_NAMES:,} more"] if len(names) > MAX_NAMES else []
-    return listed([*names[:MAX_NAMES], *more])
 
 
 def resource_name(table: str | None, index: str | None) -> str:

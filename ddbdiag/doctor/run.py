@@ -6,32 +6,31 @@ from itertools import count
 
 import botocore
 
-from ddbdiag.aws.calls import ApiCall, calls_of
+from ddbdiag.aws.calls import calls_of
 from ddbdiag.aws.failures import Unreadable
 from ddbdiag.collect.fleet import Fleet, Progress
 from ddbdiag.collect.inventory import Inventory
 from ddbdiag.collect.reader import Reader
 from ddbdiag.config import Config, Cron
-from ddbdiag.doctor import assumptions, readiness, replay
+from ddbdiag.doctor import assumptions, permissions, readiness, replay
 from ddbdiag.doctor.check import CheckKind, Checkup, DoctorCheck, Result, ok, problem, unknown
-from ddbdiag.doctor.permissions import try_call
 from ddbdiag.doctor.sample import Sample
-from ddbdiag.model.coverage import for_readers
 from ddbdiag.model.snapshot import Observed
 from ddbdiag.version import __version__
 from ddbdiag.window import Window
 
-PRICES, METRICS = "pricing:GetProducts", ["cloudwatch:GetMetricData"]
-ONCE_AN_ACCOUNT = PRICES, "ec2:DescribeRegions"
-LISTED_METRICS = [*METRICS, "cloudwatch:ListMetrics"]
+Check = Callable[[Sample], Result]
+
+PRICES = "pricing:GetProducts"
+ONCE_AN_ACCOUNT = "pricing:", "ec2:", "cloudformation:"  # no incident needs these from the table's own Region
 
 
-def _on_incidents(name: str) -> Callable[[Sample], Result]:
+def _on_incidents(name: str) -> Check:
     """A quiet account is spared loading the analysis."""
 
     def check(sample: Sample) -> Result:
         if not sample.incidents.result().tables:
-            return unknown("Nothing throttled in the window, so there is no incident to try it on.")
+            return unknown("No throttling was seen in the window, so there is no incident to try it on.")
         from ddbdiag.doctor import incidents
 
         result: Result = getattr(incidents, name)(sample)
@@ -40,20 +39,19 @@ def _on_incidents(name: str) -> Callable[[Sample], Result]:
     return check
 
 
-# Each check's kind, its function, and the calls without which it is not tried.
-CHECKS: dict[str, tuple[CheckKind, Callable[[Sample], Result], list[str]]] = {
-    "contributor-insights": ("readiness", readiness.insights_on_busy_tables, METRICS),
-    "owner-tag": ("readiness", readiness.owner_tags, []),
-    "account-gauges": ("assumption", assumptions.account_gauges, METRICS),
-    "idle-zeros": ("assumption", assumptions.idle_zeros, METRICS),
-    "per-cause-events": ("assumption", _on_incidents("per_cause_events"), LISTED_METRICS),
-    "back-pressure": ("assumption", _on_incidents("back_pressure"), LISTED_METRICS),
-    "on-demand-maximum": ("assumption", assumptions.on_demand_maximum, METRICS),
-    "metrics-insights": ("assumption", assumptions.insights_search, LISTED_METRICS),
-    "cloudtrail-lookup": ("assumption", assumptions.trail_lookup, ["cloudtrail:LookupEvents"]),
-    "failed-conditions": ("assumption", assumptions.failed_conditions, METRICS),
-    "hot-key-report": ("assumption", assumptions.hot_key_report, ["cloudwatch:GetInsightRuleReport"]),
-    "replay": ("assumption", replay.replay, LISTED_METRICS),
+CHECKS: dict[str, tuple[CheckKind, Check]] = {
+    "contributor-insights": ("readiness", readiness.insights_on_busy_tables),
+    "owner-tag": ("readiness", readiness.owner_tags),
+    "account-gauges": ("assumption", assumptions.account_gauges),
+    "idle-zeros": ("assumption", assumptions.idle_zeros),
+    "per-cause-events": ("assumption", _on_incidents("per_cause_events")),
+    "back-pressure": ("assumption", _on_incidents("back_pressure")),
+    "on-demand-maximum": ("assumption", assumptions.on_demand_maximum),
+    "metrics-insights": ("assumption", assumptions.insights_search),
+    "cloudtrail-lookup": ("assumption", assumptions.trail_lookup),
+    "failed-conditions": ("assumption", assumptions.failed_conditions),
+    "hot-key-report": ("assumption", assumptions.hot_key_report),
+    "replay": ("assumption", replay.replay),
 }
 
 
@@ -63,8 +61,7 @@ def examine(fleet: Fleet, window: Window, progress: Progress) -> Checkup:
 
     def observe(reader: Reader, inventory: Inventory, window: Window, config: Config) -> Observed:
         is_first = reader is next(other for other in fleet.readers if other.account is reader.account)
-        calls = [call for call in calls_of(config) if is_first or call.action not in ONCE_AN_ACCOUNT]
-        by_place[reader] = _check_place(reader, inventory, window, config, calls)
+        by_place[reader] = _check_place(reader, inventory, window, config, is_first)
         progress(f"Checked {next(finished)} of {len(fleet.readers)} accounts and Regions")
         return Observed(reader.place, inventory.living)
 
@@ -80,36 +77,33 @@ def examine(fleet: Fleet, window: Window, progress: Progress) -> Checkup:
 
 
 def _check_place(
-    reader: Reader, inventory: Inventory, window: Window, config: Config, calls: list[ApiCall]
+    reader: Reader, inventory: Inventory, window: Window, config: Config, is_first: bool
 ) -> list[DoctorCheck]:
-    table = next((table.name for table in inventory.living), None)
+    calls = [call for call in calls_of(config) if is_first or not call.action.startswith(ONCE_AN_ACCOUNT)]
+    table, is_partial = next((table.name for table in inventory.living), None), bool(reader.gaps)
     with reader.workers() as pool:
-        permissions = {call.action: pool.submit(try_call, reader, call, table) for call in calls}
         sample = Sample(reader, inventory, window, config, pool)
-
-        def attempt(check: Callable[[Sample], Result], needs: list[str]) -> Result:
-            for action in needs:
-                if action not in permissions or permissions[action].result().outcome != "ok":
-                    return unknown(f"It cannot be tried without {action}.")
-            try:
-                return check(sample)
-            except Unreadable as error:
-                return unknown(f"It could not be tried: {error}.")
-
-        results = {name: pool.submit(attempt, check, needs) for name, (_, check, needs) in CHECKS.items()}
+        results = {name: pool.submit(_attempt, name, sample, is_partial) for name in CHECKS}
+        for read in (sample.traffic, sample.insights):
+            read.exception()  # waits, since the calls that these make need no trial of their own
+        tried = {call.action: pool.submit(permissions.try_call, reader, call, table) for call in calls}
+    reads = {action: result.result() for action, result in tried.items()}
+    reads["all-tables"] = permissions.all_tables(reader, reads.values(), has_table=bool(table))
     where = reader.place.account, reader.place.region
-    checks = [result.result().as_check(action, "permission", *where) for action, result in permissions.items()]
-    if all(check.outcome != "problem" for check in checks):
-        checks.append(_all_tables(reader).as_check("all-tables", "permission", *where))
+    checks = [result.as_check(name, "permission", *where) for name, result in reads.items()]
     return checks + [result.result().as_check(name, CHECKS[name][0], *where) for name, result in results.items()]
 
 
-def _all_tables(reader: Reader) -> Result:
-    """A call that was allowed for one table can be denied for another."""
-    if not (gaps := for_readers(sorted(reader.gaps, key=str))):
-        return ok("Every table that was chosen could be read.")
-    said = f"ddbdiag could not read {gaps[0].what}{f' of {gaps[0].table}' if gaps[0].table else ''}: {gaps[0].why}."
-    return (unknown if all(gap.for_cost for gap in gaps) else problem)(said, gaps=len(reader.gaps))
+def _attempt(name: str, sample: Sample, is_partial: bool) -> Result:
+    """With tables unread, what was seen still proves an assumption, but finding nothing proves nothing."""
+    kind, check = CHECKS[name]
+    try:
+        result = check(sample)
+    except Unreadable as error:
+        return unknown(f"It could not be tried: {error}.")
+    if is_partial and (result.outcome == "unknown" or (result.outcome, kind) == ("ok", "readiness")):
+        return unknown(f"Some tables may have been left unread. {result.message}")
+    return result
 
 
 def _access(fleet: Fleet) -> list[DoctorCheck]:

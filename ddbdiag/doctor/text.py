@@ -5,7 +5,7 @@ from typing import Any
 
 from ddbdiag.doctor.check import CheckKind, CheckOutcome, Checkup, DoctorCheck, some
 from ddbdiag.model.place import place_key
-from ddbdiag.words import counted, dollars
+from ddbdiag.words import counted, dollars, some_of
 
 TITLES: dict[CheckKind, str] = {"permission": "Permissions", "readiness": "Readiness", "assumption": "Assumptions"}
 WORST_FIRST: tuple[CheckOutcome, ...] = ("problem", "unknown", "ok")
@@ -15,15 +15,16 @@ MAX_SHARED_FIGURES = MAX_UNKNOWN_PLACES = 3
 def paragraphs(checkup: Checkup) -> list[tuple[str, str]]:
     """Each with its outcome, or an empty label. What was found in several places is said once."""
     counts = Counter(check.outcome for check in checkup.checks)
-    several = len({(check.account, check.region) for check in checkup.checks if check.region}) > 1
+    places = sorted({place_key(check.account, check.region) for check in checkup.checks if check.region})
     lines = []
     for kind, title in TITLES.items():
         lines += [("", title)]
         for outcome in WORST_FIRST:
             checks = [check for check in checkup.checks if (check.kind, check.outcome) == (kind, outcome)]
-            lines += [(outcome, line) for line in _said(checks, several)]
+            lines += [(outcome, line) for line in _said(checks, len(places) > 1)]
     summary = f"{counted(counts['problem'], 'problem')}, {counts['unknown']:,} unknown and {counts['ok']:,} ok."
-    lines.append(("", f"{summary} CloudWatch bills {dollars(checkup.usage.cost_usd)} for this run."))
+    where = f"In {some_of(places)}: " if places else ""
+    lines.append(("", f"{where}{summary} CloudWatch bills {dollars(checkup.usage.cost_usd)} for this run."))
     if any((check.kind, check.outcome) == ("assumption", "problem") for check in checkup.checks):
         lines.append(("", "An assumption failed. Please report it, with what `ddbdiag doctor --share` prints."))
     return lines

@@ -8,7 +8,7 @@ from ddbdiag.model.diagnosis import Audit, Diagnosis, Outcome
 from ddbdiag.model.finding import Finding, Incident, Risk
 from ddbdiag.model.place import Place
 from ddbdiag.model.problem import Problem
-from ddbdiag.words import counted, dollars, duration, listed, number, percent, sentence
+from ddbdiag.words import counted, dollars, duration, listed, number, percent, sentence, some_of
 
 EVENTS_INCLUDE_RETRIES = "The counts of events and of throttled requests include retries."
 RETRIES = f"{EVENTS_INCLUDE_RETRIES} CloudWatch cannot see how many requests failed in the end."
@@ -99,10 +99,6 @@ def size(group: Sequence[Finding]) -> str:
     if isinstance(first, Risk):
         return "" if first.expected_utilization is None else percent(first.expected_utilization)
     return duration(sum(finding.throttled_minutes for finding in group if isinstance(finding, Incident)))
-
-
-def some_of(names: Sequence[str], most: int = _MAX_NAMED) -> str:
-    return listed([*names[:most], f"{len(names) - most:,} more"] if len(names) > most else names)
 
 
 def gap_sentence(what: str, why: str) -> str:

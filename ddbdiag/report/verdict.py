@@ -7,9 +7,9 @@ from ddbdiag.model.diagnosis import Audit, Diagnosis, Outcome, Verdict
 from ddbdiag.model.finding import Incident
 from ddbdiag.model.plan_summary import PlanSummary
 from ddbdiag.report.clock import Clock
-from ddbdiag.report.phrases import may_be_unseen, places, some_of, total_saving
+from ddbdiag.report.phrases import may_be_unseen, places, total_saving
 from ddbdiag.report.plan_facts import cost_change
-from ddbdiag.words import counted, duration
+from ddbdiag.words import counted, duration, some_of
 
 Tone = Literal["throttling", "ended", "at-risk", "minor", "clear", "unseen", "empty"]
 

@@ -18,6 +18,7 @@ from ddbdiag.watch.files import INDEX, LATEST, page_of
 from ddbdiag.watch.settings import CronSettings
 from ddbdiag.watch.state import Record, State
 from ddbdiag.window import MINUTE, REVIEW_SINCE, Window, floor, halves, joined, parse_duration
+from ddbdiag.words import some_of
 
 MAX_HISTORY_ROWS = 1000
 
@@ -89,7 +90,7 @@ def _of_several(blind: list[Alert], report: Diagnosis) -> tuple[str, str]:
     noun, accounts = "Regions", {key.split()[0] for key in hidden | read}
     if len(accounts) > 1:
         noun, hidden, read = "accounts", {key.split()[0] for key in hidden}, accounts
-    text = f"Throttling in {phrases.some_of(sorted(hidden))}, or its end, may go unreported."
+    text = f"Throttling in {some_of(sorted(hidden))}, or its end, may go unreported."
     return f"{len(hidden):,} of {len(hidden | read):,} {noun} unseen", text
 
 

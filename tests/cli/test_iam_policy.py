@@ -35,8 +35,9 @@ def test_every_call_named_in_the_source_is_granted():
     sources = [path for path in Path(ddbdiag.__file__).parent.rglob("*.py") if {"collect", "watch"} & set(path.parts)]
     nodes = [node for path in sources for node in ast.walk(ast.parse(path.read_text()))]
     texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
-    services = {action.partition(":")[0].replace("tag", "resourcegroupstaggingapi") for action in granted}
-    calls = {name for service in services for name in session.get_service_model(service).operation_names} & texts
+    services = {action.partition(":")[0] for action in granted}
+    models = [session.get_service_model(service.replace("tag", "resourcegroupstaggingapi")) for service in services]
+    calls = {name for model in models for name in model.operation_names} & texts
     clients = [node for node in nodes if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "client"]
     assert {node.args[0].value for node in clients if isinstance(node.args[0], ast.Constant)} <= services
     assert {"Publish", "PutObject", "DescribeTable"} <= calls

@@ -75,9 +75,12 @@ def test_a_sound_account_passes_every_check_that_it_can_try():
     assert untried.keys() == {"failed-conditions"}, untried
 
 
-def test_an_empty_region_settles_no_assumption_about_tables():
-    passed = {name for name, check in by_id([]).items() if check.outcome != "unknown" and check.kind != "permission"}
+def test_an_empty_region_is_named_and_settles_no_assumption_about_tables():
+    checkup = checkup_of([])
+    passed = {check.id for check in checkup.checks if check.outcome != "unknown" and check.kind != "permission"}
     assert passed <= {"account-gauges", "prices"}
+    said = str(paragraphs(checkup))
+    assert "There is no table here" in said and "In 111122223333 us-east-1: 0 problems" in said
 
 
 @pytest.mark.parametrize("call", CALLS, ids=lambda call: call.action)
@@ -113,18 +116,41 @@ def test_one_table_that_cannot_be_described_is_a_problem():
         return (refusing("DescribeTable") if call.params.get("TableName") == SCALED.name else pass_on)(call, answer)
 
     pass_on = refusing()
-    check = by_id(hook=hook)["all-tables"]
-    assert check.outcome == "problem" and SCALED.name in check.message
+    checks = by_id(hook=hook)
+    assert checks["all-tables"].outcome == "problem" and SCALED.name in checks["all-tables"].message
+    assert checks["contributor-insights"].outcome == "unknown" and checks["per-cause-events"].outcome == "ok"
+    assert "left unread" in checks["failed-conditions"].message
 
 
-def test_each_account_is_tried_and_progress_is_shown():
+def test_the_spending_limit_is_not_called_a_missing_permission():
+    checks = by_id([CAPPED], max_cost=0)
+    assert "--max-cost" in checks["cloudwatch:GetMetricData"].message
+    assert not any(check.outcome == "problem" for check in checks.values())
+
+
+def test_a_call_that_the_sample_has_made_is_not_tried_again():
+    cloud = Cloud(NOW, [BUSY])
+    assert by_id(cloud)["dynamodb:ListTables"].outcome == "ok"
+    assert {cloud.calls["dynamodb", name] for name in ("ListTables", "DescribeTable", "ListContributorInsights")} == {1}
+
+
+def test_cloudtrail_is_left_alone_if_the_settings_say_so():
+    cloud = Cloud(NOW, [HELD_BACK])
+    assert by_id(cloud, cloudtrail=False)["cloudtrail-lookup"].outcome == "unknown"
+    assert not cloud.calls["cloudtrail", "LookupEvents"]
+
+
+def test_each_account_is_tried_and_progress_is_shown(caplog):
+    caplog.set_level("DEBUG", "ddbdiag")
     cloud, steps = Cloud(NOW, [BUSY]), []
     cloud.add([BUSY], account=OTHER)
     cloud.add(account="777788889999").external_id = "another"
     checks = checkup_of(cloud, organization_role="reader", progress=steps.append).checks
     (refused,) = (check for check in checks if check.outcome == "problem")
     assert refused.account == "777788889999" and "sts:AssumeRole" in refused.message
+    assert "does not trust the caller" in refused.message
     assert {check.account for check in checks if check.id == "dynamodb:ListTables"} == {cloud.account, OTHER}
+    assert f"{OTHER} us-east-1 dynamodb:ListTables" in caplog.text
     assert steps[-1] == "Checked 2 of 2 accounts and Regions"
 
 
@@ -178,7 +204,8 @@ def lose_keys(reply, _request):
     ],
 )
 def test_an_account_that_breaks_an_assumption_is_told(check, hook):
-    found = by_id([CAPPED, HELD_BACK, BUSY], hook)[check]
+    shown_by = {"back-pressure": HELD_BACK, "cloudtrail-lookup": HELD_BACK, "replay": HELD_BACK, "hot-key-report": BUSY}
+    found = by_id([shown_by.get(check, CAPPED)], hook)[check]
     assert found.outcome == "problem", found.message
 
 
@@ -240,10 +267,11 @@ def test_a_large_account_is_sampled_for_about_a_cent():
 
 
 def test_the_command_exits_3_on_a_problem_and_shares_no_name(monkeypatch):
-    cloud = Cloud(time.time(), [CAPPED, HELD_BACK, BUSY])
+    cloud = Cloud(time.time(), [CAPPED, BUSY])
     with serve(cloud) as environment:
         monkeypatch.setenv("AWS_ENDPOINT_URL", environment["AWS_ENDPOINT_URL"])
-        assert invoke("doctor", "--since", "1d").exit_code == 0
+        sound = invoke("doctor", "--since", "1d", "--fail-on", "info")
+        assert sound.exit_code == 0 and sound.stderr == "ddbdiag: --fail-on has no effect on doctor.\n"
         cloud.hook = refusing("DescribeScalableTargets")
         plain, shared, as_json = (invoke("doctor", *words) for words in ([], ["--share"], ["--share", "--format=json"]))
     assert plain.exit_code == shared.exit_code == 3 and "secret-" in plain.output

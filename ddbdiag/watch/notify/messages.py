@@ -14,7 +14,7 @@ from ddbdiag.watch.files import Links
 from ddbdiag.watch.notify.notifications import ENDINGS, Notification, Update
 from ddbdiag.watch.state import Record
 from ddbdiag.window import MINUTE
-from ddbdiag.words import counted, duration, listed, shortened
+from ddbdiag.words import counted, duration, listed, shortened, some_of
 
 # Together these keep a message well under SNS's 256 KB.
 MAX_LISTED, MAX_LINE_CHARACTERS, MAX_COMMAND_CHARACTERS, MAX_CHARACTERS = 20, 500, 2_000, 60_000
@@ -134,7 +134,7 @@ def _digest_subject(problems: list[tuple[Update, Incident]], total: int) -> str:
     counts = [f"{count:,} {event}" for event, count in Counter(update.event for update, _ in problems).items()]
     if notices := total - len(problems):
         counts.append(counted(notices, "notice"))
-    tables = phrases.some_of(list(dict.fromkeys(incident.table for _, incident in problems)))
+    tables = some_of(list(dict.fromkeys(incident.table for _, incident in problems)))
     return f"DynamoDB throttling: {listed(counts)} ({tables})" if problems else f"ddbdiag: {listed(counts)}"
 
 
