@@ -308,6 +308,9 @@ def _replica(table: TableDifference) -> Tree:
             props |= _replica_props(lane)
         elif own := _replica_props(lane):
             options[lane.index_name] = options.get(lane.index_name, {}) | own
+    for lane in table.lanes:  # an index with options of its own no longer inherits its maximum
+        if lane.operation == "read" and lane.index_name in options:
+            options[lane.index_name] |= _props(lane, lane.values("maximum"))
     if options:
         props["globalSecondaryIndexOptions"] = spread("yourIndexOptions", options)
     return spread("yourReplica", props)
