@@ -1,6 +1,7 @@
 """The drill's creation, load and clean-up on moto, and its verdicts on the simulator."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -85,7 +86,12 @@ def test_tables_are_removed_after_ctrl_c_or_a_failure(dynamodb, monkeypatch, err
         assert count(dynamodb) == len(CASES)
         raise error
 
+    def remove(*arguments, real=run.remove):
+        assert signal.getsignal(signal.SIGHUP) == signal.getsignal(signal.SIGINT) == signal.SIG_IGN
+        return real(*arguments)
+
     monkeypatch.setattr(tables.Load, "start", stop)
+    monkeypatch.setattr(run, "remove", remove)
     assert (drill().exit_code, count(dynamodb)) == (1, 0)
 
 

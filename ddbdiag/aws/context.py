@@ -32,7 +32,7 @@ class RunContext:
 
     def unbilled_clients(self, deadline: float) -> Clients:
         """For calls that read no metric, with a deadline of their own on the monotonic clock."""
-        return self.with_meter(Meter(0, deadline)).clients()
+        return Clients(self.credentials.session, Meter(0, deadline))
 
 
 @cache

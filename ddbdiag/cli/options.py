@@ -38,18 +38,15 @@ def _format_option(*more_formats: str) -> Decorator:
 config_option = click.option("--config", type=FILE, metavar="FILE", help="A TOML file of settings.")
 rules_option = click.option("--rules", metavar="DIR", help="Add the rules in DIR, or replace built-in ones by id.")
 format_option = _format_option()
-role_options = bundle(
+scope_options = bundle(
+    click.option("--region", "regions", multiple=True, metavar="NAME", help="Repeatable. Default: the SDK's."),
+    click.option("--profile", metavar="NAME", help="The AWS profile to use."),
+    click.option("--debug", is_flag=True, help="Log each call to AWS."),
     click.option("--all-regions", is_flag=True, help="Read every enabled Region."),
     click.option("--role-arn", "role_arns", multiple=True, metavar="ARN", help="Read this role's account. Repeatable."),
     click.option("--organization-role", metavar="NAME", help="Read every account of the organisation with this role."),
     click.option("--account", "accounts", multiple=True, metavar="ID", help="Read only this account. Repeatable."),
     click.option("--external-id", metavar="ID", help="The external id that the roles require."),
-)
-scope_options = bundle(
-    click.option("--region", "regions", multiple=True, metavar="NAME", help="Repeatable. Default: the SDK's."),
-    click.option("--profile", metavar="NAME", help="The AWS profile to use."),
-    click.option("--debug", is_flag=True, help="Log each call to AWS."),
-    role_options,
     click.option("--table", "tables", multiple=True, metavar="NAME", help="A name, glob or ARN. Repeatable."),
     click.option("--exclude", multiple=True, metavar="NAME", help="An account, Region or table to skip. Repeatable."),
 )

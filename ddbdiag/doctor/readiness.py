@@ -4,7 +4,7 @@ from ddbdiag.collect.tags import read_tags
 from ddbdiag.doctor.check import Result, ok, problem, resource_name, some, unknown
 from ddbdiag.doctor.sample import Sample
 from ddbdiag.dynamodb import metric_names as names
-from ddbdiag.dynamodb.limits import OPERATIONS, PARTITION_UNITS
+from ddbdiag.dynamodb.limits import OPERATIONS, PARTITION_UNITS, throttle_metric
 from ddbdiag.model.snapshot import Observed
 from ddbdiag.remedies.insights import INSIGHTS_PRICE
 from ddbdiag.words import counted
@@ -18,7 +18,7 @@ def insights_on_busy_tables(sample: Sample) -> Result:
         return unknown("No table has published any traffic in the last day.")
     least = {names.consumed(operation): BUSY_SHARE * PARTITION_UNITS[operation] for operation in OPERATIONS}
     busiest_first = sorted(traffic, key=lambda query: -traffic[query].peak_rate)
-    busy = [
+    busy = _with_hot_partitions(sample) + [
         (query.table, query.index_name) for query in busiest_first if traffic[query].peak_rate >= least[query.metric]
     ]
     enabled = {(one.table_name, one.index_name) for one in sample.insights.result() if one.enabled} if busy else set()
@@ -32,6 +32,18 @@ def insights_on_busy_tables(sample: Sample) -> Result:
             lacking=len(lacking),
         )
     return ok(f"No busy table or index{among} lacks Contributor Insights.", tables=read, busy=len(set(busy)))
+
+
+def _with_hot_partitions(sample: Sample) -> list[tuple[str | None, str | None]]:
+    """A hot key of a few minutes does not show in an hour's traffic."""
+    metrics = {throttle_metric(operation, "key-range") for operation in OPERATIONS}
+    return [
+        (table.name, series.index)
+        for table in sample.incidents.result().tables
+        for stretch in table.stretches
+        for series in stretch.series
+        if series.metric in metrics and series.points()
+    ]
 
 
 def owner_tags(sample: Sample) -> Result:

@@ -257,6 +257,11 @@ def test_busy_resources_without_insights_and_tables_without_owners_are_named():
     assert checks["contributor-insights"].outcome == checks["owner-tag"].outcome == "problem"
 
 
+def test_a_table_with_a_short_hot_key_needs_insights_though_its_hours_are_quiet():
+    table = TableSpec("flash", write=LaneSpec(5, (Surge(1800, -150, -142, "hot"),), capacity=5000))
+    assert "could not be named on flash" in by_id([table])["contributor-insights"].message
+
+
 def test_a_large_account_is_sampled_for_about_a_cent():
     quiet = [TableSpec(f"quiet-{n}", write=LaneSpec(5, capacity=10)) for n in range(300)]
     troubled = [replace(table, name=f"{table.name}-{n}") for table in (CAPPED, HELD_BACK) for n in range(10)]

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from tools.drill import tables
 from tools.drill.cases import CASES, REGION, Timetable, most_usd
-from tools.drill.run import FAILURES, Drill, remove
+from tools.drill.run import FAILURES, STOP_SIGNALS, Drill, remove
 
 TIMETABLE = Timetable()
 
@@ -28,7 +28,7 @@ def main(profile: str | None, out: Path, clean: bool) -> None:
         session = boto3.Session(profile_name=profile, region_name=REGION)
         identity = session.client("sts").get_caller_identity()
         click.echo(f"Account {identity['Account']} in {REGION}, as {identity['Arn']}.")
-        passed = _clean(session) if clean else _drill(Drill(session, identity["Account"], TIMETABLE, out))
+        passed = _clean(session) if clean else _drill(Drill(session, profile, identity["Account"], TIMETABLE, out))
     except FAILURES as error:
         raise click.ClickException(str(error)) from error
     sys.exit(0 if passed else 1)
@@ -72,6 +72,6 @@ def _clean(session: boto3.Session) -> bool:
 
 
 if __name__ == "__main__":
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, signal.default_int_handler)
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.default_int_handler)
     main()

@@ -21,6 +21,7 @@ from tools.drill.cases import CASES, KEYS, MAX_DIAGNOSES, MAX_DIAGNOSIS_USD, REG
 from tools.drill.verdicts import Incident, Row
 
 FAILURES = BotoCoreError, ClientError, OSError, subprocess.SubprocessError
+STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 DDBDIAG = str(Path(sys.executable).with_name("ddbdiag"))
 
 
@@ -46,9 +47,11 @@ def remove(dynamodb: Any, names: list[str], poll_seconds: float) -> list[str]:
 
 
 class Drill:
-    def __init__(self, session: boto3.Session, account: str, timetable: Timetable, out: Path) -> None:
+    def __init__(
+        self, session: boto3.Session, profile: str | None, account: str, timetable: Timetable, out: Path
+    ) -> None:
         self._account, self._timetable, self._run_id = account, timetable, secrets.token_hex(4)
-        self._profile = [] if session.profile_name == "default" else ["--profile", session.profile_name]
+        self._profile = ["--profile", profile] if profile else []
         self.out = out / self._run_id
         self.names = {case: f"{tables.PREFIX}{self._run_id}-{case.name}" for case in CASES}
         self._dynamodb = session.client("dynamodb", REGION, config=Config(retries={"mode": "standard"}))
@@ -157,12 +160,13 @@ class Drill:
         self._diagnose("after")
 
     def _clean_up(self) -> None:
-        """A second Ctrl-C must not leave tables behind."""
-        interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        """A second Ctrl-C, or closing the terminal, must not leave tables behind."""
+        handlers = {number: signal.signal(number, signal.SIG_IGN) for number in STOP_SIGNALS}
         try:
             for load in self._loads.values():
                 load.stop()
             time.sleep(self._timetable.poll)  # a table that has just been created may not show yet
             self.left = remove(self._dynamodb, list(self.names.values()), self._timetable.poll)
         finally:
-            signal.signal(signal.SIGINT, interrupt)
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
