@@ -1,6 +1,7 @@
 import gc
 import os
 from functools import cache
+from pathlib import Path
 
 import pytest
 from botocore.loaders import JSONFileLoader
@@ -23,7 +24,10 @@ os.environ.update(
 )
 
 # Every new session would parse botocore's models again, which is most of a small run.
-JSONFileLoader.load_file = staticmethod(cache(JSONFileLoader().load_file))
+# S3's is left out: botocore edits it in place, and moto needs the original.
+load_file = JSONFileLoader().load_file
+load_once = cache(load_file)
+JSONFileLoader.load_file = staticmethod(lambda path: (load_file if "s3" in Path(path).parts else load_once)(path))
 
 
 def pytest_collection_finish():

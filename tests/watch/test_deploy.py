@@ -178,8 +178,9 @@ def test_the_unpacked_zip_alone_diagnoses_and_alerts_against_moto(inbox, moto):
 
     environment = os.environ | {"DDBDIAG_CONFIG": "s3://ops/config.toml", "PYTHONTZPATH": ""}
     logged = subprocess.check_output([python, "-SBs", "-c", TWO_INVOCATIONS], env=environment, text=True)
-    summaries = [json.loads(line) for line in logged.splitlines() if line.startswith("{")]
-    assert [(one["pass"], one["verdict"]) for one in summaries] == [("ok", "throttling")] * 2
+    lines = [json.loads(line) for line in logged.splitlines() if line.startswith("{")]
+    assert [(metrics["SoundPasses"], metrics["OpenProblems"]) for metrics in lines[::2]] == [(1, 1)] * 2
+    assert [(summary["pass"], summary["verdict"]) for summary in lines[1::2]] == [("ok", "throttling")] * 2
     assert (len(inbox.take("chat")), len(actions(inbox))) == (1, 1)
     assert b"zipped" in s3.get_object(Bucket="ops", Key="pages/index.html")["Body"].read()
 
