@@ -10,7 +10,6 @@ from ddbdiag.aws.calls import CALLS
 from ddbdiag.config import Config
 from ddbdiag.doctor.check import Checkup
 from ddbdiag.engine import rulebook
-from ddbdiag.engine.rule import Rule
 from ddbdiag.model.diagnosis import Audit, Diagnosis
 from ddbdiag.model.review import Review
 from ddbdiag.plan.signals import ALL_SIGNALS
@@ -23,17 +22,8 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 INTRODUCTION = """# Rules and signals
 
-Each rule is listed with the conditions that must all hold, and its thresholds. The first cause that matches wins.
-`ddbdiag rules show ID` prints its explanation and its remedies.
-`make docs` writes this page from `rules/` and the signals' docstrings."""
-
-
-def describe_rule(rule_id: str, rule: Rule) -> str:
-    conditions = ", ".join(f"`{' '.join(condition.split())}`" for condition in rule.when) or "no other cause fits"
-    thresholds = (
-        f"  - `{name}={own.value:g}`: {' '.join(own.reason.split())}" for name, own in rule.thresholds.items()
-    )
-    return "\n".join([f"- **{rule_id}**: {rule.title}. When {conditions}.", *thresholds])
+`ddbdiag rules show ID` prints a rule's explanation, conditions, thresholds and remedies.
+The first cause that matches wins. `make docs` writes this page from `rules/` and the signals' docstrings."""
 
 
 def describe_signals(signals: dict[str, Signal]) -> str:
@@ -47,7 +37,7 @@ def describe_signals(signals: dict[str, Signal]) -> str:
 def reference() -> str:
     book, shared, parts = rulebook.load(Config(), REMEDY_NAMES), settings.signal, [INTRODUCTION]
     for kind in ALL_SIGNALS:
-        rules = (describe_rule(rule_id, rule) for rule_id, rule in book.items() if rule.kind == kind)
+        rules = (f"- **{rule_id}**: {rule.title}." for rule_id, rule in book.items() if rule.kind == kind)
         parts += [f"## {kind.title()}s", "\n".join(rules)]
     parts += ["## Signals for every rule", describe_signals(shared)]
     for kind, title in (("cause", "causes and factors"), ("risk", "risks"), ("plan", "plans")):
