@@ -64,9 +64,43 @@ def sized(**declared):
 
 def test_a_parameter_changes_only_if_it_is_given():
     cloud = deployed(ORDERS, sized(Default=100), Writes="100")
-    assert "new default of Writes" in passing_line(check(cloud, sized(Default=5).encode(), stack="Shop"))
     for key in ("Writes", "Shop:Writes"):
         assert check(cloud, sized(Default=100).encode(), stack="Shop", parameters={key: 5}).verdict == "at-risk"
+
+
+def test_a_new_default_is_a_gap_unless_the_deploy_has_a_value_of_its_own():
+    follows, overrides = (deployed(ORDERS, sized(Default=default), Writes="100") for default in (100, 1))
+    assert "--parameter" in check(follows, sized(Default=5).encode(), stack="Shop").gaps[0].why
+    assert "new default of Writes" in passing_line(check(overrides, sized(Default=5).encode(), stack="Shop"))
+
+
+@pytest.mark.parametrize("writes", [{"Fn::If": ["Big", 100, 5]}, {"Fn::FindInMap": ["Sizes", "True", "Writes"]}])
+def test_upper_case_differs_from_lower(writes):
+    sizes = {"Sizes": {"True": {"Writes": 5}, "true": {"Writes": 100}}}
+    after = template(table(writes), Conditions={"Big": {"Fn::Equals": ["True", True]}}, Mappings=sizes)
+    assert check(deployed(ORDERS, template(table())), after.encode(), stack="Shop").verdict == "at-risk"
+
+
+@pytest.mark.parametrize(
+    ("orders", "edit", "is_gap"),
+    [
+        (table({"Fn::GetAtt": "Size.Value"}), {"Value": "5"}, True),
+        (table({"Fn::Sub": "${Copy.Value}"}), {"Value": "5"}, True),
+        (table({"Fn::GetAtt": ["Size", "Value"]}), {}, False),
+        (table(TableName={"Ref": "Size"}), {"Name": "other"}, True),
+        (table(TableName={"Ref": "Size"}), {"Value": "5"}, False),
+    ],
+)
+def test_a_value_from_another_resource_changes_with_that_resource(orders, edit, is_gap):
+    def written(**changed):
+        sources = {
+            "Size": {"Name": "orders", "Value": "100"} | changed,
+            "Copy": {"Value": {"Fn::GetAtt": "Size.Value"}},
+        }
+        return template(orders, {name: resource("AWS::SSM::Parameter", own) for name, own in sources.items()})
+
+    cloud = deployed(ORDERS, written(), {"Orders": "orders", "Size": "orders"})
+    assert bool(check(cloud, written(**edit).encode(), stack="Shop").gaps) == is_gap
 
 
 def test_parameter_store_is_not_read_and_the_answer_says_so():
@@ -74,6 +108,8 @@ def test_parameter_store_is_not_read_and_the_answer_says_so():
     cloud = deployed(ORDERS, stored, Writes="100")
     assert "Parameter Store" in passing_line(check(cloud, stored.encode(), stack="Shop"))
     assert check(cloud, stored.encode(), stack="Shop", parameters={"Writes": "/other"}).verdict == "incomplete"
+    dynamic = template(table("{{resolve:ssm:writes}}"))
+    assert "outside its template" in passing_line(check(deployed(ORDERS, dynamic), dynamic.encode(), stack="Shop"))
 
 
 def test_no_echo_values_and_other_resources_reach_no_output():

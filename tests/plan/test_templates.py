@@ -176,6 +176,7 @@ UNKNOWABLE = {
     "macro": template(table(), Transform=["Sizer"]),
     "loop": template(None, {"Fn::ForEach::Tables": ["Name", ["Orders"], {"${Name}": table(1)}]}),
     "nested": template(table(), {"Data": resource("AWS::CloudFormation::Stack", {"TemplateURL": "https://x.invalid"})}),
+    "stack set": template(table(), {"Fleet": resource("AWS::CloudFormation::StackSet", {})}),
     "Amplify": template(resource(AMPLIFY, {"billingMode": "PROVISIONED"})),
     "SDK call": template(table(), {"Call": resource("Custom::AWS", {"Update": '{"action": "updateTable"}'})}),
 }

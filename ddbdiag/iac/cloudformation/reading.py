@@ -113,10 +113,15 @@ class _Comparison:
         self._take_resources(*self._existing(before, after), is_whole=not new.is_partial)
         used = {name for resource in after.values() for name in resource.resolver.used}
         for name in sorted(used & set(parameters.kept) & old.parameters.keys() & new.parameters.keys()):
+            default = old.parameters[name].default
             if new.parameters[name].type.startswith(_IN_PARAMETER_STORE):
                 self._plan.not_judged.append(f"any change to {name} in Parameter Store since the last deploy")
-            elif old.parameters[name].default != new.parameters[name].default:
-                self._plan.not_judged.append(f"the new default of {name}, since the deploy keeps its value")
+            elif default != new.parameters[name].default and name not in parameters.given:
+                if values.get(name) == default and not new.is_cdk:
+                    why = f"{name} has a new default, which only some tools deploy. Give its value with --parameter"
+                    self._plan.gaps.append(Gap("plan-unknown", why))
+                else:
+                    self._plan.not_judged.append(f"the new default of {name}, since the deploy keeps its value")
 
     def _resources(self, template: Template, parameters: dict[str, object], ids: dict[str, str]) -> _Resources:
         place = self._deployed.place
@@ -210,4 +215,5 @@ def _has_inputs(template: Template, parameters: _Parameters) -> bool:
     """Whether a deploy of the same template could change something. The CDK's own parameter reaches no resource."""
     stored = {name for name, found in template.parameters.items() if found.type.startswith(_IN_PARAMETER_STORE)}
     has_nested = any(found.type in NESTED_STACKS for found in template.resources.values())
-    return bool(has_nested or template.parameters.keys() - parameters.kept or stored - {CDK_PARAMETER})
+    is_dynamic = "{{resolve:" in str(template.resources)
+    return bool(has_nested or is_dynamic or template.parameters.keys() - parameters.kept or stored - {CDK_PARAMETER})

@@ -3,6 +3,7 @@
 Given a whole template, it would take an unknown condition for false, and an unknown value for text.
 """
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from hashlib import sha256
@@ -14,7 +15,7 @@ from ddbdiag.iac.cloudformation.template import Template
 NOT_DEPLOYED = "\0"  # stands for the physical id of a resource that the deploy creates
 MAX_TEXT_LENGTH = 4096  # of a parameter; nested joins could otherwise double without end
 
-_OF_PYCFMODEL = {f"Fn::{name}" for name in ("And", "Or", "Not", "Equals", "Join", "Select", "Split", "FindInMap")}
+_OF_PYCFMODEL = {f"Fn::{name}" for name in ("And", "Or", "Not", "Join", "Select", "Split")}
 _VARIABLE = re.compile(r"\$\{([^!}][^}]*)\}")
 _NO_VALUE = "AWS::NoValue"
 
@@ -32,7 +33,9 @@ def holds_secret(value: object) -> bool:
 
 
 def _unresolved(*call: object) -> Unresolved:
-    return Unresolved(sha256(repr(call).encode()).hexdigest(), holds_secret(list(call)))
+    return Unresolved(
+        sha256(json.dumps(call, sort_keys=True, default=repr).encode()).hexdigest(), holds_secret([*call])
+    )
 
 
 class Resolver:
@@ -41,6 +44,7 @@ class Resolver:
     def __init__(self, template: Template, references: Mapping[str, object]) -> None:
         self.template, self.used = template, set[str]()
         self._references, self._conditions = references, dict[str, object]()
+        self._attributes: dict[tuple[str, str], Unresolved] = {}
 
     def resolve(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -75,19 +79,30 @@ class Resolver:
                 if isinstance(holds, Unresolved):
                     return _unresolved(holds, self.resolve(if_true), self.resolve(if_false))
                 return self.resolve(if_true if holds == "true" else if_false)
-            case "Fn::GetAtt", _:  # a nested stack's output may change whenever that stack does
-                resource = arguments.partition(".")[0] if isinstance(arguments, str) else arguments[0]
-                return _unresolved(
-                    arguments, self.template.resources.get(resource) if "Outputs." in str(arguments) else ""
-                )
+            case "Fn::GetAtt", _:
+                resource, attribute = arguments.split(".", 1) if isinstance(arguments, str) else self.resolve(arguments)
+                return self._attribute(resource, attribute)
             case "Fn::Sub", _:
                 return self._substitute(*([arguments, {}] if isinstance(arguments, str) else arguments))
         return self._evaluate(name, self.resolve(arguments))
 
     def _reference(self, name: str) -> object:
+        if name in self.template.sources:
+            return self._attribute(name, "Id")
         if name == _NO_VALUE or name in self._references:
             return self._references.get(name, name)
         return NOT_DEPLOYED if name in self.template.resources else _unresolved(name)
+
+    def _attribute(self, resource: str, attribute: str) -> Unresolved:
+        """An id changes with the name of its resource. Any other attribute may change with any of its properties."""
+        if (resource, attribute) not in self._attributes:
+            self._attributes[resource, attribute] = _unresolved(resource, attribute)  # in case it needs itself
+            own = self.template.resources.get(resource)
+            properties = own.properties if own else self.template.sources.get(resource, {})
+            if attribute.endswith(("Arn", "Id")):
+                properties = {name: value for name, value in properties.items() if name.endswith("Name")}
+            self._attributes[resource, attribute] = _unresolved(resource, attribute, self.resolve(properties))
+        return self._attributes[resource, attribute]
 
     def _substitute(self, text: str, own: dict[str, Any]) -> object:
         """As a join, since pycfmodel's Sub leaves a variable that it does not know in the text."""
@@ -96,13 +111,18 @@ class Resolver:
         return self._evaluate("Fn::Join", ["", self.resolve(parts)])
 
     def _evaluate(self, name: str, arguments: Any) -> object:
-        if name not in _OF_PYCFMODEL or any(unresolved_in(arguments)):
+        if name not in ("Fn::Equals", "Fn::FindInMap", *_OF_PYCFMODEL) or any(unresolved_in(arguments)):
             return _unresolved(name, arguments)
+        if name == "Fn::Equals":  # in this and in a mapping, pycfmodel would take "True" for "true"
+            return str(arguments[0] == arguments[1]).lower()
+        if name == "Fn::FindInMap":
+            mapping, first, second, *default = arguments
+            row = self.template.mappings[mapping].get(first, {})
+            return self.resolve(row[second]) if second in row else default[0]["DefaultValue"]
         from pycfmodel import resolver  # type: ignore[import-untyped]  # it takes a third of a second
 
         resolver.logger.disabled = True  # it would print values
-        default = arguments.pop()["DefaultValue"] if name == "Fn::FindInMap" and len(arguments) == 4 else None
-        found = resolver.resolve({name: arguments}, {}, self.template.mappings, {})
-        if found == [] or str(found).startswith("UNDEFINED_") or len(str(found)) > MAX_TEXT_LENGTH:
-            return _unresolved(name, arguments) if default is None else default
+        found = resolver.resolve({name: arguments}, {}, {}, {})
+        if found == [] or len(str(found)) > MAX_TEXT_LENGTH:
+            return _unresolved(name, arguments)
         return str(found).lower() if isinstance(found, bool) else self.resolve(found)

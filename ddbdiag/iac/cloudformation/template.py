@@ -40,10 +40,12 @@ class Definition(Struct, rename="pascal"):
 class Template(Struct, rename="pascal", dict=True):
     """Every scalar is text. `nested` has the templates that are at hand, by their stack's logical id.
 
+    `sources` has the properties of the other resources from which `resources` may take values.
     `is_partial` is that a loop or an include adds resources, and `has_macro` that any of it may be rewritten.
     """
 
     resources: dict[str, Definition] = {}
+    sources: dict[str, Any] = {}
     parameters: dict[str, Parameter] = {}
     mappings: dict[str, Any] = {}
     conditions: dict[str, Any] = {}
@@ -153,7 +155,13 @@ def _cut_down(document: object) -> Template:
     transforms = sections.get("Transform") or []
     kept = {name: sections.get(name) or {} for name in ("Parameters", "Mappings", "Conditions")}
     template = msgspec.convert(kept | {"Resources": resources}, Template)
-    template.resources = {name: found for name, found in template.resources.items() if _may_change_a_table(found)}
+    others = {name: found.properties for name, found in template.resources.items() if not _may_change_a_table(found)}
+    template.resources = {name: found for name, found in template.resources.items() if name not in others}
+    pending = [found.properties for found in template.resources.values()]
+    for properties in pending:
+        for name in others.keys() & re.findall(r"\w+", str(properties)):
+            template.sources[name] = others.pop(name)
+            pending.append(template.sources[name])
     template.is_partial = bool(re.search("(?i)Fn::Transform|dynamodb|SimpleTable|::Stack|::Application", str(expanded)))
     names = transforms if isinstance(transforms, list) else [transforms]
     template.has_macro = not all(str(name).startswith(_KNOWN_TRANSFORMS) for name in names)
@@ -162,7 +170,9 @@ def _cut_down(document: object) -> Template:
 
 def _may_change_a_table(definition: Definition) -> bool:
     is_custom = definition.type.startswith(("Custom::", "AWS::CloudFormation::CustomResource"))
-    is_opaque = definition.type.endswith("::MODULE") or (is_custom and "dynamodb" in definition.type.lower())
+    is_opaque = definition.type.endswith(("::MODULE", "::StackSet")) or (
+        is_custom and "dynamodb" in definition.type.lower()
+    )
     return definition.type in READ_TYPES or is_opaque or bool(is_custom and _CHANGES_LIMITS.search(str(definition)))
 
 
