@@ -94,8 +94,8 @@ class LaneDifference:
         elif change.setting == "warm":
             if isinstance(value, int) and isinstance(warm := self["warm"], int) and value > warm:  # it never falls
                 self.changed["warm"] = value
-        else:
-            self.changed[change.setting] = _plain(value)
+        else:  # the API removes a maximum with -1, which CloudFormation's schema refuses
+            self.changed[change.setting] = None if value == -1 else _plain(value)
 
 
 class TableDifference:

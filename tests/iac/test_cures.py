@@ -64,6 +64,7 @@ def test_a_remedys_template_cures_the_table(name):
     assert wanted in fixes
     assert audit_of(spec, today, today | {"OrdersTable": too_small}).risks
     for lines in fixes.values():
+        assert not any(line.endswith(": -1") for line in lines), "CloudFormation's schema has a minimum of 1"
         kept = {"OrdersTable": table} if "Remove every ScalableTarget" in " ".join(lines) else today
         audit = audit_of(spec, today, merged(kept, from_yaml(lines)))
         assert audit.plan.tables == 1 and not audit.gaps, lines
