@@ -37,10 +37,14 @@ class TableSaving(NamedTuple):
 
 
 class SearchedCosts(NamedTuple):
-    """What the search made of a table's weeks: each lane's dollars a month today, and the best saving."""
+    """What the search made of a table's weeks: each lane's dollars a month today, and the best saving.
+
+    `full_minutes` counts those before the window that today's settings would not carry.
+    """
 
     today: dict[Lane, float]
     saving: TableSaving | None
+    full_minutes: dict[Lane, int]
 
 
 @dataclass(eq=False)

@@ -136,7 +136,7 @@ def _outcome(
             f"Five weeks were read only of the tables with most at stake, so {counted(totals.unsearched, 'other')} "
             "may hold a saving that is not listed. `ddbdiag audit TABLE` reads them of any table."
         )
-    outcome.notes += caveats(snapshot, totals.price_sources)
+    outcome.notes += caveats(snapshot, totals.price_sources, weeks_count=expect == 1)
     return outcome
 
 

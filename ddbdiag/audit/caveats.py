@@ -8,11 +8,11 @@ from ddbdiag.model.hidden_peaks import CLOSE_ENOUGH, PeakThresholds
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.snapshot import Snapshot
 from ddbdiag.window import DAY, MINUTE
-from ddbdiag.words import counted, duration, listed, shortened
+from ddbdiag.words import counted, duration, listed, some_of
 
 MONTH_SECONDS = 32 * DAY
 MINUTES_KEPT_SECONDS = 15 * DAY
-MAX_NAMES_LENGTH = 100
+MAX_NAMES = 5
 
 
 def undecided_peaks(setups: Iterable[LaneSetup], thresholds: PeakThresholds) -> Iterator[Gap]:
@@ -74,10 +74,16 @@ def unknown_prices(setups: Iterable[LaneSetup], overrides: PriceOverrides) -> It
         yield f"the prices of {listed(unpriced)}, for which those of {BUILT_IN_REGION} stand in"
 
 
-def caveats(snapshot: Snapshot, price_sources: set[str]) -> Iterator[str]:
-    if snapshot.end - snapshot.start < MONTH_SECONDS:
+def caveats(snapshot: Snapshot, price_sources: set[str], weeks_count: bool = False) -> Iterator[str]:
+    """With `weeks_count`, risks were judged on five weeks wherever those were read."""
+    tables = [table for observed in snapshot.observed for table in observed.tables if table.settings]
+    brief = [table for table in tables if not (weeks_count and any(use.five_weeks for use in table.use))]
+    if brief and snapshot.end - snapshot.start < MONTH_SECONDS:
         span = duration((snapshot.end - snapshot.start) / MINUTE)
-        yield f"The risks rest on {span} of traffic, which can miss month-end and other rare peaks."
+        which = f" of {counted(len(brief), 'table')}" if len(brief) < len(tables) else ""
+        yield f"The risks{which} rest on {span} of traffic, which can miss month-end and other rare peaks."
+    if new := [table.name for table in tables if table.settings and (table.settings.created or 0) > snapshot.start]:
+        yield f"Less traffic is known of {_some(new)}, created after the window began."
     if snapshot.start < snapshot.taken_at - MINUTES_KEPT_SECONDS:
         yield (
             "CloudWatch keeps five-minute sums of what is over 15 days old, and hourly sums of what is over 63. "
@@ -89,4 +95,4 @@ def caveats(snapshot: Snapshot, price_sources: set[str]) -> Iterator[str]:
 
 
 def _some(names: Iterable[str]) -> str:
-    return shortened(", ".join(sorted(names)), MAX_NAMES_LENGTH)
+    return some_of(sorted(names), MAX_NAMES)

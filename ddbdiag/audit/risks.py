@@ -22,11 +22,14 @@ from ddbdiag.outcome.choice import choice_of
 from ddbdiag.outcome.finding import evidence_of, finding_fields, headline_of
 from ddbdiag.outcome.severity import risk_severity
 from ddbdiag.remedies.advice import TableAdvice
+from ddbdiag.remedies.lane_search import LaneSearch
 from ddbdiag.remedies.since import is_already_fixed
 from ddbdiag.remedies.sizing_input import SizingInput
 from ddbdiag.window import HOUR, Window
+from ddbdiag.words import uncapitalised
 
 QUOTA_HEADROOM = 1.5  # a quota takes days to get, so it is asked for with more room than a setting
+FULL_SHARE, NEARLY_FULL_SHARE = 0.98, 0.8  # of a limit
 SEARCHED_SAVING, HOT_KEY_RISK = "table_saving", "near-partition-limit"
 HELD_DOWN = "Not replayed: this table has throttled for a cause that hides its true demand, or that no setting cures."
 
@@ -60,7 +63,7 @@ class TableRisks:
             self.traffic[lane] = LaneTraffic(setup, self.traffic, expect, price, self._past_throttling(lane), searched)
 
     def risks(self) -> list[Entry]:
-        """For each lane the one risk with the highest priority, or else what is worth knowing, and then any saving."""
+        """For each lane the one risk with the highest priority and what is worth knowing, and then any saving."""
         found, savings = list[Entry](), list[Entry]()
         for traffic in self.traffic.values():
             signals = self._rules.signals("risk", traffic)
@@ -79,7 +82,8 @@ class TableRisks:
     def _searched_costs(self) -> SearchedCosts:
         today, saving = self.advice.search.today, self._saving
         best = saving and TableSaving(saving.lane, saving.usd_a_month, saving.option.is_on_demand != today.is_on_demand)
-        return SearchedCosts({lane: trial.usd_a_month for lane, trial in today.trials.items()}, best)
+        full = {lane: _full_minutes_before(own) for lane, own in self.advice.search.lanes.items()}
+        return SearchedCosts({lane: trial.usd_a_month for lane, trial in today.trials.items()}, best, full)
 
     def _leaves_a_saving(self, risk: Risk) -> bool:
         """A saving must neither repeat this risk's fix nor take it back. Leaving on-demand is a choice apart."""
@@ -170,14 +174,25 @@ class TableRisks:
             risk.choice = choice_of(self.advice, risk.lane)
         if judged:
             cause = judged.lead.cause
-            risk.evidence.insert(0, f"{cause.rule.title}. {headline_of(cause)}")
+            risk.title += f" ({uncapitalised(cause.rule.title)})"
+            risk.headline += f" {headline_of(cause)}"
+            if judged.sizing.ongoing:
+                risk.headline += f" It goes on: `ddbdiag diagnose {risk.table}` gives the quickest relief."
             risk.avoid, risk.demand = advisers[0].say(cause.rule.avoid), demand_of(judged)
             risk.replay_today = today if today and today.works is not None else None
 
 
+def _full_minutes_before(own: LaneSearch) -> int:
+    """Of the weeks before the window. Consumption has to show it, since a hot key's refusals inflate the demand."""
+    demand, setup, trial = own.demand, own.setup, own.trial(own.today)
+    ceiling = FULL_SHARE * max([own.today.at_most, *(scaler.maximum for scaler in setup.scheduled_bounds)])
+    served = np.where(np.isnan(demand.served), demand.rates, demand.served)
+    full = (served >= ceiling) | (trial.throttled & (served >= NEARLY_FULL_SHARE * trial.limit))
+    before = demand.minutes_of(Window(0, setup.use.hourly.start if setup.use else 0))
+    return int(full[before].sum() + sum((rates >= ceiling).sum() for _, rates in demand.earlier))
+
+
 def _leading(matched: list[RuleEvaluation]) -> list[RuleEvaluation]:
     """A hot key stands beside the first other risk, since no setting that cures the one cures the other."""
-    serious = [evaluation for evaluation in matched if evaluation.rule.severity != "info"]
-    of_settings = [evaluation for evaluation in serious if evaluation.id != HOT_KEY_RISK]
-    savings = [evaluation for evaluation in matched if evaluation.rule.saving and evaluation not in serious]
-    return [evaluation for evaluation in serious + savings if evaluation not in of_settings[1:]] if serious else matched
+    of_settings = [one for one in matched if one.rule.severity != "info" and one.id != HOT_KEY_RISK]
+    return [evaluation for evaluation in matched if evaluation not in of_settings[1:]]

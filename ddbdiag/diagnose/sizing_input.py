@@ -12,11 +12,10 @@ from ddbdiag.analysis.setting_change import SettingChange
 from ddbdiag.dynamodb import metric_names as names
 from ddbdiag.dynamodb.replay import Limits
 from ddbdiag.model.place import Lane
-from ddbdiag.remedies.sizing_input import SizingInput
+from ddbdiag.remedies.sizing_input import TRIAL_MULTIPLE, SizingInput
 from ddbdiag.window import HOUR, MINUTE, Window
 from ddbdiag.words import significant
 
-TRIAL_MULTIPLE = 3  # of the limit, for a demand that nothing bounds: enough to find most out in one step
 ABOVE_THE_LEAST = 1.15
 ACTION_LAG_SECONDS = 10 * MINUTE  # from a scheduled action to the capacity that it brings
 SCHEDULE_MARGIN_MINUTES = 15

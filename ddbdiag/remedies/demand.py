@@ -9,9 +9,10 @@ from ddbdiag.analysis.long_demand import LaneDemand, Trouble, table_demand
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 from ddbdiag.remedies.since import is_already_fixed
-from ddbdiag.remedies.sizing_input import SizingInput
+from ddbdiag.remedies.sizing_input import TRIAL_MULTIPLE, SizingInput
 
 ONLY_INCIDENT_SHARE = 0.9  # of its lane's throttle events
+PLATEAU_MINUTES, PLATEAU_TOLERANCE = 20, 0.01
 
 
 def demand_of(setup: LaneSetup, sizings: list[SizingInput], sdk_attempts: int | None) -> dict[Lane, LaneDemand]:
@@ -22,8 +23,17 @@ def demand_of(setup: LaneSetup, sizings: list[SizingInput], sdk_attempts: int | 
         closer = _better_estimates(own, lanes[key])
         for sizing in closer:
             lanes |= _with_estimate(lanes, sizing)
-        lanes[key] = _with_verdicts(lanes[key], own, closer)
+        lanes[key] = _with_earlier_plateau(_with_verdicts(lanes[key], own, closer))
     return lanes
+
+
+def _with_earlier_plateau(demand: LaneDemand) -> LaneDemand:
+    """Refusals are read for two weeks. Older traffic that lay flat at today's ceiling wanted an unknown amount more."""
+    ceiling = demand.setup.today.at_most if demand.setup.today else 0
+    held = sum(np.isclose(rates, ceiling, rtol=PLATEAU_TOLERANCE).sum() for _, rates in demand.earlier)
+    if held < PLATEAU_MINUTES or demand.peak >= ceiling:
+        return demand
+    return replace(demand, old_incident_peak=max(demand.earlier_peak, TRIAL_MULTIPLE * ceiling), open_ended=True)
 
 
 def _better_estimates(sizings: list[SizingInput], demand: LaneDemand) -> list[SizingInput]:

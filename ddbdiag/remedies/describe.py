@@ -9,6 +9,8 @@ from ddbdiag.remedies.lane_search import LaneSearch
 from ddbdiag.window import DAY, MINUTE, Window
 from ddbdiag.words import counted, duration, listed, number, percent
 
+NOTABLY_HIGHER = 1.2
+
 
 def lane_name(lane: Lane) -> str:
     return f"{lane.operation}s of index {lane.index_name}" if lane.index_name else f"{lane.operation}s"
@@ -42,7 +44,11 @@ def history(own: LaneSearch) -> str:
     days = counted(round(weeks.days), "day")
     growth = f" It allows for {percent(demand.growth - 1)} of growth." if demand.growth > 1 else ""
     step = "minute" if demand.by_minute else "hour"
-    return f"{rests} by the {step}, and on {days} of hourly sums for the peak.{growth}"
+    rests += f" by the {step}, and on {days} of hourly sums for the peak."
+    if weeks.peak > NOTABLY_HIGHER * demand.peak:
+        ago = duration((own.setup.taken_at - weeks.peak_at) / MINUTE)
+        rests += f" That peak was {number(weeks.peak)} units a second, {ago} ago."
+    return rests + growth
 
 
 def name_change(setup: LaneSetup, new: Limits) -> tuple[str, str]:

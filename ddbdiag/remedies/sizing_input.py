@@ -11,6 +11,8 @@ from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 from ddbdiag.window import Window
 
+TRIAL_MULTIPLE = 3  # of the limit, for a demand that nothing bounds: enough to find most out in one step
+
 
 class InsightsChange(NamedTuple):
     """Contributor Insights has to be turned on, or if it `is_on`, widened. `failure` is why it failed before."""

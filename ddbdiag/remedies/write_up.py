@@ -108,7 +108,10 @@ def _replay(search: SettingsSearch, own: LaneSearch, option: Option, relieves: S
     before, after = search.today.trials[lane].refused, option.trials[lane].refused
     if own.demand.old_incident_peak > option.limits[lane].at_most:
         return Replay(f"Not enough for the peak of {number(own.demand.old_incident_peak)}.", False)
-    if not (own.demand.trouble or before or after):
+    if not after and own.demand.earlier_peak > max(own.demand.peak, own.today.at_most, option.limits[lane].at_once):
+        earlier = number(own.demand.earlier_peak)
+        return Replay(f"On {demand} nothing throttles. An earlier peak of {earlier} would, unless it rises slowly.")
+    if not (own.demand.trouble or before or after or own.demand.open_ended):
         return Replay(f"On {demand}, nothing throttles.", True, 0)
     if own.fit and own.fit.understates and not after:
         return Replay(f"On {demand} nothing throttles, but the replay misses much of this table's throttling.")
@@ -117,10 +120,12 @@ def _replay(search: SettingsSearch, own: LaneSearch, option: Option, relieves: S
 
 def _of_switch(search: SettingsSearch, option: Option) -> Iterator[str]:
     if option.is_on_demand:
-        at_peak = sum(lane.price.on_demand_hour(lane.demand.peak) for lane in search.lanes.values())
+        lanes = search.lanes.values()
+        usd = sum(lane.price.on_demand_hour(max(lane.demand.peak, lane.demand.earlier_peak)) for lane in lanes)
+        at_peak = f" Traffic that stayed at its peak would cost {dollars(usd)} an hour." if usd >= 0.01 else ""
         yield (
-            "Reserved capacity keeps billing after the switch, and nothing limits what an unpaced job can spend. "
-            f"Traffic that stayed at its peak would cost {dollars(at_peak)} an hour."
+            "Reserved capacity keeps billing after the switch, and nothing limits what an unpaced job can spend."
+            + at_peak
         )
     else:
         yield "Set every capacity in the code too: through Terraform, a switch can land on one unit."

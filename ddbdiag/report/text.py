@@ -171,8 +171,7 @@ def _advice(screen: _Screen, view: FindingView) -> None:
         _step(screen, step, view)
     if later := view.later_step:
         screen.say(f"{later.title}.", label=later.label, label_style="bold green")
-    if view.choice and view.choice.replay_fits is False:
-        screen.say(view.choice.basis, label="Basis")
+    screen.say(view.basis_to_know, label="Basis")
 
 
 def _advice_in_full(screen: _Screen, view: FindingView) -> None:

@@ -19,6 +19,7 @@ WIDE_RANGE = 1.3  # a range of demand whose ends are closer than this is within 
 NOTABLE_UNDONE_SHARE = 0.005
 FEW_REQUESTS = 0.1  # of the throttle events
 MAX_NAMED_KEYS = 3
+SHORT_HISTORY_DAYS = 6
 # What people call a cause, beside its title.
 _ALSO_KNOWN_AS = {"hot-partition": "hot key"}
 
@@ -322,6 +323,15 @@ class FindingView:
     def choice(self) -> Choice | None:
         source = self.finding if isinstance(self.finding, Risk) else self.problem
         return source.choice if source else None
+
+    @property
+    def basis_to_know(self) -> str:
+        """What the choice rests on, if that could change the reader's mind: a cut, a poor fit or a short history."""
+        if not (choice := self.choice):
+            return ""
+        is_saving = isinstance(self.finding, Risk) and self.finding.saving_usd_a_month
+        is_short = choice.history_days < SHORT_HISTORY_DAYS and not self.later_step
+        return choice.basis if is_saving or is_short or choice.replay_fits is False else ""
 
     @property
     def options(self) -> list[OptionRow]:

@@ -4,7 +4,7 @@ from typing import get_args
 
 from ddbdiag.analysis.pricing import total_cost
 from ddbdiag.analysis.traffic import BindingName, LaneTraffic
-from ddbdiag.analysis.weeks import days_of
+from ddbdiag.analysis.weeks import days_of, weeks_of
 from ddbdiag.dynamodb.prices import GB_MONTH_USD
 from ddbdiag.dynamodb.replay import burst_lasts_seconds
 from ddbdiag.signals import settings
@@ -157,6 +157,24 @@ def cost_in_other_mode(traffic: LaneTraffic) -> float | None:
 def weeks_read(traffic: LaneTraffic) -> bool:
     """Whether the table's last five weeks were read, and the search weighed its settings."""
     return traffic.searched is not None
+
+
+@signal("units/s")
+def weeks_peak(traffic: LaneTraffic) -> float | None:
+    """The highest consumption of five weeks, or `peak` if that is higher."""
+    return max(weeks.peak, traffic.peak or 0) if (weeks := weeks_of(traffic.setup)) else traffic.peak
+
+
+@signal("minutes")
+def weeks_peak_age(traffic: LaneTraffic) -> float | None:
+    """The time since the highest consumption of five weeks."""
+    return (traffic.setup.taken_at - weeks.peak_at) / 60 if (weeks := weeks_of(traffic.setup)) else None
+
+
+@signal("minutes")
+def earlier_full_minutes(traffic: LaneTraffic) -> float:
+    """The time before the window that today's settings would not carry. It is 0 unless `weeks_read`."""
+    return traffic.searched.full_minutes.get(traffic.setup.lane, 0) if traffic.searched else 0
 
 
 @signal("USD/month")

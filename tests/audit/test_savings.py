@@ -1,5 +1,6 @@
 """Savings that can be applied, and what nobody uses."""
 
+import re
 from dataclasses import replace
 from datetime import UTC
 
@@ -86,3 +87,17 @@ def test_an_audit_leads_with_the_lasting_fix_of_a_table_that_throttles_now():
     (risk,) = audit_of([table]).risks
     (lasting,) = [remedy for remedy in diagnosis_of([table]).incidents[0].remedies if remedy.role == "lasting-fix"]
     assert (risk.remedies[0].role, risk.remedies[0].commands) == ("lasting-fix", lasting.commands) and risk.choice
+
+
+def test_an_index_that_is_never_read_is_named_beside_its_risk():
+    index = IndexSpec("unread", LaneSpec(capacity=5), LaneSpec(capacity=22))
+    outcome = audit_of([TableSpec("orders", write=LaneSpec(20, capacity=40), indexes=(index,))])
+    assert outcome.verdict == "at-risk" and "unread-index" in {risk.cause for risk in outcome.risks}
+
+
+def test_a_saving_names_the_month_end_that_the_capacity_is_there_for():
+    table = ROOMY.with_lane(None, "write", surges=(Surge(1800, -20 * DAY, -20 * DAY + 120),))
+    (risk,) = (outcome := audit_of([table])).risks
+    assert risk.cause != "over-provisioned"
+    printed = " ".join(text.render(outcome, UTC, width=100, colour=False).split())
+    assert "35 days" in printed and re.search(r"peak was 2,\d{3} units a second, 20 days ago", printed)

@@ -1,5 +1,6 @@
 """Which tables get their weeks read, and what is then in the snapshot."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,8 +12,8 @@ from ddbdiag.model import snapshot_file
 from ddbdiag.model.lane_setup import setups_of
 from ddbdiag.model.place import Lane
 from tests.diagnose.test_no_false_all_clear import each_result, failed
-from tests.simulator import DAY, Cloud, LaneSpec, Surge, TableSpec
-from tests.support import NOW, audit_of, diagnosis_of, signed_in
+from tests.simulator import DAY, ChangeSpec, Cloud, LaneSpec, Surge, TableSpec, simulate, with_writes
+from tests.support import NOW, audit_of, aws_cli, diagnosis_of, signed_in
 
 WRITES = Lane(None, "write")
 NIGHTLY = TableSpec("nightly", write=LaneSpec(40, (Surge(300, -100, -80, repeats=12, every=DAY),), capacity=100))
@@ -115,3 +116,42 @@ def test_read_metrics_gives_the_weeks_and_the_health_and_counts_no_minute_twice(
     assert sums["ConsumedWriteCapacityUnits"] == pytest.approx(use.five_weeks.total, rel=0.001)
     assert sums["WriteThrottleEvents"] == pytest.approx(sum(piece.total for piece in use.throttles))
     assert "Average" in set(frame[frame.metric == "SuccessfulRequestLatency"].statistic)
+
+
+@pytest.mark.parametrize("days_ago", [9, 20])
+def test_an_audit_does_not_clear_a_table_that_throttled_before_its_window(days_ago):
+    month_end = Surge(900, -days_ago * DAY, -days_ago * DAY + 120, ramp=30)
+    table = TableSpec("orders", write=LaneSpec(150, (month_end,), capacity=300))
+    outcome = audit_of([table], tables=["orders"])
+    risk = outcome.risks[0]
+    assert (outcome.verdict, risk.cause) == ("at-risk", "earlier-peak") and f"{days_ago} days ago" in risk.headline
+    with aws_cli(Cloud(NOW)) as send:
+        writes = send(risk.remedies[1].commands)
+    again = table.with_lane(None, "write", surges=(replace(month_end, start=-150, end=-30),))
+    assert risk.remedies[0].is_question and simulate(with_writes(again, writes, NOW - 86400)).throttle_events == 0
+
+
+def test_a_fix_does_not_vouch_for_an_earlier_peak_that_it_would_meet_unready():
+    writes = LaneSpec(150, (Surge(900, -20 * DAY, -20 * DAY + 120),), capacity=2000)
+    table = TableSpec("orders", write=writes, changes=(ChangeSpec(-16 * DAY, capacity=300),))
+    fix = audit_of([table], tables=["orders"]).risks[0].remedies[1]
+    assert fix.replay.works is None and "An earlier peak of 1," in fix.replay.text
+
+
+def test_an_earlier_peak_that_fits_is_no_risk():
+    table = TableSpec("orders", write=LaneSpec(150, (Surge(100, -9 * DAY, -9 * DAY + 120),), capacity=300))
+    assert audit_of([table], tables=["orders"]).verdict != "at-risk"
+
+
+def test_the_notes_say_how_much_history_there_was():
+    old = TableSpec("old", write=LaneSpec(60, capacity=100))
+    tables = [old, replace(old, name="new", created=-2 * DAY)]
+    unnamed, named = (" ".join(audit_of(tables, tables=names).notes) for names in ([], ["old"]))
+    assert "rest on 7 days" in unnamed and "Less traffic is known of new," in unnamed
+    assert "rest on 7 days" not in named
+
+
+def test_a_table_that_throttles_is_given_its_cause_and_said_to_go_on():
+    (risk,) = audit_of([TableSpec("orders", write=LaneSpec(40, (Surge(300, -90, 30),), capacity=100))]).risks
+    assert risk.title == "It has throttled (too little capacity)"
+    assert "allows 100 write units" in risk.headline and "It goes on" in risk.headline
