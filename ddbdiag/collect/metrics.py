@@ -20,6 +20,7 @@ MAX_QUERIES, MAX_SLOTS, MAX_PAGES = 500, 100_800, 1_000
 ATTEMPTS = 4
 RECENT_SECONDS = 3 * HOUR + 2 * MINUTE
 NO_MINUTES = "CloudWatch counts throttle events, but gave no minute with one"
+DAMAGED = "a damaged result"
 RETENTION_TIERS = ((63 * DAY, HOUR), (15 * DAY, 5 * MINUTE))  # beyond this age, only this period is kept
 
 
@@ -43,6 +44,11 @@ class QueryResult(NamedTuple):
     query: Query
     series: Series
     failure: Unreadable | None
+
+
+class _Datapoints(NamedTuple):
+    times: list[float]
+    values: list[float]
 
 
 Wanted = dict[Query, Callable[[Series], None]]  # what takes each query's series, read or not
@@ -99,7 +105,7 @@ def _batches(queries: Iterable[Query]) -> Iterator[list[Query]]:
 
 
 def _read_batch(reader: Reader, batch: list[Query], attempts: int) -> list[QueryResult]:
-    points: list[dict[float, float]] = [{} for _ in batch]
+    points = [_Datapoints([], []) for _ in batch]
     try:
         statuses = _follow_pages(reader, batch, points)
     except Unreadable as error:
@@ -120,7 +126,7 @@ def _read_batch(reader: Reader, batch: list[Query], attempts: int) -> list[Query
     return answers
 
 
-def _follow_pages(reader: Reader, batch: list[Query], points: list[dict[float, float]]) -> list[str]:
+def _follow_pages(reader: Reader, batch: list[Query], points: list[_Datapoints]) -> list[str]:
     """Fill `points`, and give each query's status, or the code of a message that puts it in doubt."""
     numbers = {f"m{number}": number for number in range(len(batch))}
     statuses, doubts = dict[int, str](), dict[int, str]()
@@ -135,12 +141,16 @@ def _follow_pages(reader: Reader, batch: list[Query], points: list[dict[float, f
     return [doubts.get(number) or statuses.get(number, "no result") for number in numbers.values()]
 
 
-def _take_result(result: Reply, points: dict[float, float]) -> str:
+def _take_result(result: Reply, points: _Datapoints) -> str:
     try:
         times = msgspec.convert(result.get("Timestamps") or [], list[float])
-        points.update(zip(times, msgspec.convert(result.get("Values") or [], list[Value]), strict=True))
+        values = msgspec.convert(result.get("Values") or [], list[Value])
     except ValueError:
-        return "a damaged result"
+        return DAMAGED
+    if len(times) != len(values):
+        return DAMAGED
+    points.times.extend(times)
+    points.values.extend(values)
     status: str = result.get("StatusCode", "no status")
     if status in ("Complete", "PartialData") and result.get("Messages"):
         status = result["Messages"][0].get("Code", "a warning")
@@ -177,16 +187,17 @@ def _wire(query_id: str, query: Query) -> Reply:
 
 
 @lru_cache(maxsize=2**17)
-def _shared(value: float | None) -> float | None:
+def _shared(value: float) -> float:
     """Most sums are small whole numbers that recur. One object for each leaves a quarter of the memory."""
     return value
 
 
-def _series(query: Query, points: dict[float, float], unread: bool) -> Series:
+def _series(query: Query, points: _Datapoints, unread: bool) -> Series:
     (start, end), period = query.window, query.period
     series = Series(query.metric, query.statistic, start, end, period, query.index_name, query.api, unread=unread)
-    if points:
-        by_slot = {max(0, int(at - start) // period): value for at, value in points.items()}
-        series.first = start + min(by_slot) * period
-        series.values = list(map(_shared, map(by_slot.get, range(min(by_slot), max(by_slot) + 1))))
+    if points.times:
+        first = series.first = start + max(0, int(min(points.times)) - start) // period * period
+        values = series.values = [None] * (max(0, int(max(points.times)) - first) // period + 1)
+        for at, value in zip(points.times, map(_shared, points.values), strict=True):
+            values[int(at - first) // period if at > first else 0] = value
     return series
