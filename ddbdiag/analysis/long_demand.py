@@ -27,6 +27,7 @@ LEAST_MINUTES_TO_LOWER = 7 * DAY_MINUTES - 60  # the newest hour may be incomple
 LONGEST_SECONDS = 15 * DAY
 PUBLISHED_WITHIN_SECONDS = 30 * MINUTE
 MAX_GROWTH, STEP_UP = 1.5, 2
+STEP_UP_DAYS, STEP_UP_HOURS = 2, 6  # a step has to have lasted this long
 QUIET_SHARE = 0.1  # of the minutes
 UPPER_SHARE = 0.75  # of the weight lies at or below the reading that is taken
 AROUND_MINUTES = 5
@@ -96,14 +97,26 @@ class LaneDemand:
 
     @cached_property
     def priced_minutes(self) -> slice:
-        """Of weeks, whole hours, so that the next run gives the same price. After a step up, only the days since."""
-        end = len(self.rates) - (len(self.rates) % 60 if self.known_minutes >= LEAST_MINUTES_TO_LOWER else 0)
-        days = self.rates[end % DAY_MINUTES : end].reshape(-1, DAY_MINUTES).mean(axis=1)
-        steps = (day for day in range(1, len(days) - 1) if days[day:].min() > STEP_UP * days[:day].max())
-        return slice(end - DAY_MINUTES * (len(days) - step) if (step := max(steps, default=0)) else 0, end)
+        """Of weeks, whole hours, so that the next run gives the same price. After a step up, only the time since."""
+        has_weeks = self.known_minutes >= LEAST_MINUTES_TO_LOWER
+        end = len(self.rates) - (len(self.rates) % 60 if has_weeks else 0)
+        since = _since_step_up(self.rates[:end], DAY_MINUTES, STEP_UP_DAYS)
+        if has_weeks and not since:  # they tell a step from a nightly job or a month's end
+            earlier_peak = max((rates.max() for _, rates in self.earlier), default=0)
+            since = _since_step_up(self.rates[:end], 60, STEP_UP_HOURS, earlier_peak)
+        return slice(end - since if since else 0, end)
 
     def minutes_of(self, window: Window) -> slice:
         return slice(*(max(0, (at - self.start) // MINUTE) for at in window))
+
+
+def _since_step_up(rates: Values, minutes: int, least: int, earlier_peak: float = 0) -> int:
+    """The minutes since the newest step up in the means over `minutes`, after which there are `least` means or more."""
+    means = rates[len(rates) % minutes :].reshape(-1, minutes).mean(axis=1)
+    before = np.maximum.accumulate(np.maximum(means, earlier_peak))[:-least]
+    after = np.minimum.accumulate(means[::-1])[::-1][1 : len(before) + 1]
+    steps = np.flatnonzero(after > STEP_UP * before)
+    return minutes * (len(means) - 1 - int(steps[-1])) if len(steps) else 0
 
 
 def table_demand(

@@ -172,3 +172,10 @@ def test_advice_says_when_the_replay_does_not_fit_the_table():
     setup = replace(advice.search.lanes[WRITES].setup)
     choice = choice_of(TableAdvice(setup, [], Config()), WRITES)
     assert choice.replay_fits is False and "does not fit" in choice.basis
+
+
+def test_a_step_up_that_has_lasted_ten_hours_is_priced_as_the_traffic_from_now_on():
+    wanted = {WRITES: np.where(MINUTES < PAST - 600, 100.0, 900.0)}
+    assert not holding_fix(wanted, {WRITES: 250}).is_on_demand
+    month_end = np.where(np.arange(3 * WEEK) // 600 == 7, 900.0, 100.0)
+    assert holding_fix(wanted, {WRITES: 250}, earlier=month_end).is_on_demand
