@@ -17,6 +17,7 @@ from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
 HISTORY_SECONDS, HISTORY_PERIOD = 14 * DAY, 10 * MINUTE
 LEAD_UP_SECONDS, AFTERMATH_SECONDS = HOUR, 30 * MINUTE
 MAX_LOOK_BACK_SECONDS = 6 * HOUR  # for the start of an incident that the window cuts
+STRAY_EVENTS = 20  # fewer are not worth a closer look
 
 TOTALS: dict[str, Operation] = {throttle_metric(operation): operation for operation in OPERATIONS}
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from functools import partial
 
 from ddbdiag.collect import metrics, stakes
-from ddbdiag.collect.health import read_health
+from ddbdiag.collect.health import note_earlier_throttling, read_health
 from ddbdiag.collect.hot_keys import read_hot_keys
 from ddbdiag.collect.inventory import Inventory, Lanes, lanes_of
 from ddbdiag.collect.metrics import Query
@@ -18,6 +18,7 @@ from ddbdiag.collect.stretches import (
     HISTORY_SECONDS,
     LEAD_UP_SECONDS,
     MAX_LOOK_BACK_SECONDS,
+    STRAY_EVENTS,
     distrust_silence,
     lane_of,
     plan_minutes,
@@ -35,7 +36,6 @@ from ddbdiag.model.snapshot import LaneUse, Observed, Series, Stretch, Table
 from ddbdiag.window import DAY, HOUR, MINUTE, Window, ceil, floor
 
 SWEEP_SLOTS = 4
-STRAY_EVENTS = 20
 
 Planner = Callable[[list[Table], Window, Mapping[str, Collection[str]], int], dict[Query, Stretch]]
 
@@ -75,10 +75,12 @@ def observe_throttling(
     if window.start < reader.now - HISTORY_SECONDS - HOUR:
         reader.note("CloudWatch lists two weeks of names, so a table deleted before that is not found.")
     with reader.workers() as pool:
-        health = pool.submit(read_health, reader, inventory.living if config.tables else [], window)
+        named = inventory.living if config.tables else []
+        health = pool.submit(read_health, reader, named, window)
         throttled = find_throttling(reader, inventory, window)
         observed = Observed(reader.place, [inventory.tables[name] for name in sorted(throttled)])
         read_detail(reader, observed, inventory, throttled, window, config, plan=plan)
+        note_earlier_throttling(reader, [table for table in named if table.name not in throttled], window)
     health.result()
     chosen = stakes.for_diagnosis(observed.tables, bool(config.tables), window.end - window.start)
     read_weeks(reader, chosen, partial(arrived, reader.snapshot_so_far(window), observed))
