@@ -1,4 +1,4 @@
-"""The three reads of a deployed CloudFormation stack."""
+"""The three reads of a deployed CloudFormation stack, and whether what it would create is there already."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,6 +46,20 @@ class DeployedStack:
             return {
                 row["LogicalResourceId"]: row["PhysicalResourceId"] for row in rows if row.get("PhysicalResourceId")
             }
+
+    def has_table(self, name: str) -> bool:
+        return self._finds("dynamodb", "DescribeTable", "Table", TableName=name)
+
+    def has_target(self, resource_id: str, dimension: str) -> bool:
+        target = {"ServiceNamespace": "dynamodb", "ResourceIds": [resource_id], "ScalableDimension": dimension}
+        return self._finds("application-autoscaling", "DescribeScalableTargets", "ScalableTargets", **target)
+
+    def _finds(self, service: str, call: str, key: str, **parameters: object) -> bool:
+        """False also if the call is denied, as it is for a new table where the role lists its tables by name."""
+        try:
+            return bool(self.account.client(service, self.place.region).field(call, key, **parameters))
+        except Unreadable:
+            return False
 
     def nested(self, physical_id: str | None, logical_id: str) -> "DeployedStack":
         name = physical_id.split("/")[1] if physical_id and "/" in physical_id else f"{self.name}-{logical_id}"

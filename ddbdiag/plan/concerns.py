@@ -16,6 +16,8 @@ from ddbdiag.plan.planned_lane import PlannedLane
 from ddbdiag.plan.quotas import QuotaBreach
 from ddbdiag.plan.trial import Trial
 
+MAX_SCALING_TARGET = 90
+
 
 @dataclass(eq=False)
 class PlanConcern:
@@ -136,10 +138,24 @@ def concerns_of(
     longer = {lane: with_earlier_peak(lane, demand) for lane, demand in judged}
     yield from _removals(list(longer.items()))
     for lane, demand in judged:
-        if refusal := lane.change_of("refused"):
+        if (refusal := _refusal(lane)) and (refusal.operation or lane.setup.lane == Lane(None, "write")):
             yield PlanConcern(lane, demand, None, ("deploy-refused", refusal))
-            return
+            if refusal.is_table_wide:  # otherwise the table has changed by the time that its auto scaling fails
+                return
     yield from _changed_limits(judged, longer, throttled, breaches)
+
+
+def _refusal(lane: PlannedLane) -> Change | None:
+    """By the tool, or by auto scaling."""
+    bound, target = lane.change_of("scaling-minimum", "scaling-maximum"), lane.change_of("scaling-target")
+    minimum, maximum = lane.planned.units("scaling-minimum"), lane.planned.units("scaling-maximum")
+    if refused := lane.change_of("refused"):
+        return refused
+    if bound and minimum and maximum and minimum > maximum:
+        return bound._replace(setting="refused", value="the minimum of its auto scaling is above the maximum")
+    if target and isinstance(target.value, int) and target.value > MAX_SCALING_TARGET:
+        return target._replace(setting="refused", value=f"auto scaling takes no target above {MAX_SCALING_TARGET}%")
+    return None
 
 
 def _changed_limits(

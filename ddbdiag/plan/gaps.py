@@ -111,6 +111,11 @@ def unjudged_traffic(snapshot: Snapshot, lanes: list[PlannedLane], expect: float
     yield from idle_tables(lane.setup for lane in lanes)
     if new := sorted({lane.setup.name for lane in lanes if lane.is_new}):
         yield f"the reads of the new {shortened(listed(new), 200)}, and the real spread of the keys there"
+    for lane in lanes:
+        for region in sorted(lane.planned.named("replica").keys() - lane.setup.other_regions):
+            yield f"the reads of the new replica of {lane.setup.table.name} in {region}"
+        if lane.today.scales and not (lane.planned.scales or lane.planned.on_demand or lane.removal):
+            yield f"any growth of the {lane.setup.lane.operation}s on {lane.setup.table.name}, where auto scaling stops"
     for lane in filter(_lowers_warm_throughput, lanes):
         yield f"whether AWS takes a warm throughput for {lane.setup.table.name} that is below today's"
     has_weeks = {bool(lane.source.use.five_weeks) for lane in lanes if lane.is_cut and lane.source.use}

@@ -38,8 +38,8 @@ def _change(lane: PlannedLane, demand: MinuteDemand, overrides: PriceOverrides) 
     before = 0 if lane.is_new else _a_month(Trial(lane, demand), LanePrice(lane.setup, overrides))
     if lane.removal and lane.removal[0] == "replica-removed" and lane.setup.lane.operation == "write":
         return -before / (1 + len(lane.setup.other_regions))  # a lane's price is that of its writes in every Region
-    if lane.is_gone:
-        return -before
+    if lane.removal and lane.is_gone:
+        return 0 if lane.removal[1].retained else -before
     return _a_month(Trial(lane, demand, lane.changes), LanePrice(_as_planned(lane), overrides)) - before
 
 

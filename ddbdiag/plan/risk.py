@@ -95,6 +95,8 @@ def _effect(concern: PlanConcern, usd_a_month: float | None) -> PlanEffect:
 def _planned(concern: PlanConcern) -> str:
     if concern.trial:
         return concern.trial.settings.in_words + _when(concern)
+    if concern.kind == "table-deleted" and signals.retained(concern):
+        return "kept in AWS, but no longer in the code"
     return f"an index on {signals.new_key(concern)}" if concern.kind == "index-key" else concern.kind.partition("-")[2]
 
 

@@ -52,7 +52,7 @@ def capacity_attribute(concern: PlanConcern) -> str:
 
 @signal("text")
 def refusal(concern: PlanConcern) -> str | None:
-    """Why the tool would refuse to make the change."""
+    """Why the tool or AWS would refuse to make the change."""
     return str(concern.change.value) if concern.change and concern.kind == "deploy-refused" else None
 
 

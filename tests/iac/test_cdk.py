@@ -122,7 +122,7 @@ def plan_edits():
     for kind, region, setting in places:
         for lane in LANES[:1] + LANES[2:3]:
             change = Change("Shop/Orders", setting, 50, *lane, name="nightly" if "schedule" in setting else "")
-            yield from cdk.edit(change, kind, region, cdk.prop_of(setting, lane.operation))
+            yield from cdk.edit(change._replace(attribute=cdk.prop_of(setting, lane.operation)), kind, region)
 
 
 DECLARED = """

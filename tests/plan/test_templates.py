@@ -43,7 +43,30 @@ def seeded(seed):
     return global_table(reads, BillingMode="PROVISIONED", **auto_scaled("Write", 100, SeedCapacity=seed))
 
 
+def with_new_index(least, **more):
+    return global_table(
+        {REGION: {"ReadProvisionedThroughputSettings": {"ReadCapacityUnits": 100}}},
+        "S/T",
+        GlobalSecondaryIndexes=[index(writes=0) | auto_scaled("Write", least, **more)] if least else [],
+        **auto_scaled("Write"),
+    )
+
+
 HARMFUL = {
+    "any edit of a target sends its bounds": (
+        SCALED,
+        template(table(), scaling(5, 90)),
+        template(table(), scaling(5, 90, RoleARN="role")),
+        "plan-throttles",
+        "MaxCapacity",
+    ),
+    "a new index ignores its seed": (
+        SCALED,
+        template(with_new_index(0)),
+        template(with_new_index(1, SeedCapacity=900)),
+        "plan-starves-index",
+        "...yourAutoScaling, minCapacity: ",
+    ),
     "cut": (FIXED, template(table()), template(table(10)), "plan-throttles", "WriteCapacityUnits to"),
     "default": (ON_DEMAND, template(table(0)), template(table(5, 5, path="S/T")), "plan-throttles", "CDK's default"),
     "maximum": (
@@ -139,6 +162,36 @@ HARMFUL = {
     ),
     "seed": (ON_DEMAND, template(global_table(HERE, **units(writes=0))), template(seeded(2)), "plan-throttles", "Seed"),
 }
+REFUSED = {
+    "above the maximum": (SCALED, template(table(), scaling()), template(table(), scaling(2000))),
+    "no target above": (SCALED, template(table(), scaling()), template(table(), scaling(900, percent=95))),
+    "take no provisioned": (FIXED, template(table()), template(table(BillingMode="PAY_PER_REQUEST"))),
+    "needs a seed": (ON_DEMAND, template(global_table(HERE, **units(writes=0))), template(seeded(None))),
+    "before it and after": (SCALED, template(seeded(None)), template(global_table(HERE, **units(writes=0)))),
+    "registered already": (SCALED, template(table()), template(table(), scaling())),
+    "exists already": (FIXED, template(), template(None, {"New": table(1, TableName="orders")})),
+}
+NOT_JUDGED = {
+    "longer scale-out cooldown of Orders": (
+        SCALED,
+        template(seeded(5)),
+        template(seeded(5)).replace('"TargetValue"', '"ScaleOutCooldown": 900, "TargetValue"'),
+    ),
+    "longer scale-out cooldown of WritesPolicy": (
+        SCALED,
+        template(table(), scaling()),
+        template(table(), scaling()).replace('"TargetValue"', '"ScaleOutCooldown": 900, "TargetValue"'),
+    ),
+    "writes on orders, where auto scaling stops": (
+        scaled("orders", 260),
+        template(table(), scaling()),
+        template(table()),
+    ),
+    f"reads of the new replica of orders in {WEST}": (
+        ON_DEMAND,
+        *(template(global_table(HERE | more, **units(writes=0))) for more in ({}, {WEST: capped("Read", 20)})),
+    ),
+}
 HARMLESS = {
     "tags on a scaled table": (SCALED, template(table(5), scaling()), template(table(5, Tags=[{}]), scaling())),
     "text for a number": (SCALED, template(table(5)), template(table("5", "100"))),
@@ -189,6 +242,24 @@ def test_harm_is_found_and_told_in_the_tools_words(name):
     comment = markdown.render(audit, UTC)
     assert {risk.cause for risk in audit.risks if risk.severity != "info"} == {cause} and not audit.gaps
     assert words in comment and "ignore_changes" not in comment
+
+
+@pytest.mark.parametrize("words", REFUSED)
+def test_a_deploy_that_would_fail_is_no_pass(words):
+    spec, before, after = REFUSED[words]
+    (risk,) = update([spec], before, after).risks
+    assert risk.cause == "plan-deploy-fails" and words in risk.headline
+
+
+@pytest.mark.parametrize("words", NOT_JUDGED)
+def test_the_passing_line_names_what_no_replay_shows(words):
+    spec, before, after = NOT_JUDGED[words]
+    assert words in passing_line(update([spec], before, after))
+
+
+def test_a_table_that_is_retained_is_still_paid_for():
+    (risk,) = update([FIXED], template(table(more=RETAINED)), template()).risks
+    assert not risk.plan.usd_a_month and risk.plan.planned.startswith("kept")
 
 
 @pytest.mark.parametrize("name", HARMLESS)
@@ -256,11 +327,6 @@ def cdk_replica(**more):
 def test_a_replica_that_goes_is_judged_in_its_region(before, after, causes):
     audit = update(replicated(), before, after)
     assert [risk.cause for risk in audit.risks if risk.region == WEST] == causes and not audit.gaps
-
-
-def test_a_new_replica_and_its_reads_are_no_gap():
-    before, after = (global_table(HERE | more, **units(writes=0)) for more in ({}, {WEST: capped("Read", 20)}))
-    assert passing_line(update([ON_DEMAND], template(before), template(after)))
 
 
 def test_a_stack_that_is_not_deployed_is_noted_but_its_scaling_of_other_tables_is_judged():

@@ -61,9 +61,9 @@ def cdk_lines(table: TableDifference) -> list[str]:
     return paragraphs([comment(intro, *deployment_notes(table), mark="//"), *forms])
 
 
-def edit(change: Change, resource_type: str, region: str | None, prop: str) -> list[str]:
-    """What gives `prop` the change's value in a plan's construct. `region` is a replica's, if not the stack's."""
-    props: Tree = {prop: change.value}
+def edit(change: Change, resource_type: str, region: str | None) -> list[str]:
+    """What gives the change's prop its value in a plan's construct. `region` is a replica's, if not the stack's."""
+    props: Tree = {change.attribute: change.value}
     if change.setting == "warm":
         props = {"warmThroughput": spread("yourWarmThroughput", props)}
     if resource_type == GLOBAL_TABLE:

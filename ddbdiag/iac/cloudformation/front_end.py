@@ -1,7 +1,7 @@
 """CloudFormation's and the CDK's words and code for the findings on a plan."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -50,13 +50,13 @@ class CloudFormation:
 
     def correction(self, changes: Mapping[Change, Sides]) -> Step:
         fields, in_cdk = defaultdict[tuple[str, str, str], list[Field]](list), list[list[str]]()
-        for change in changes:
+        for change in (edits := _one_for_each_property(changes)):
             origin = change.origin
             assert isinstance(origin, Origin)
             fields[origin.type, origin.logical_id, change.address].append((origin.path, change.value))
-            in_cdk += [cdk.edit(change, origin.type, origin.region, origin.attribute(change))] if origin.is_cdk else []
+            in_cdk += [cdk.edit(change, origin.type, origin.region)] if origin.is_cdk else []
         in_yaml = (yaml_layout.resource(Declaration(*resource, tree_of(own))) for resource, own in fields.items())
-        words = listed([f"set {change.attribute} to {str(change.value).lower()}" for change in changes])
+        words = listed([f"set {change.attribute} to {str(change.value).lower()}" for change in edits])
         return Step(words, {"cloudformation": paragraphs(in_yaml), "cdk": paragraphs(in_cdk)})
 
     def advice(self, kind: ChangeKind, change: Change, table: TableChanges) -> ToolAdvice:
@@ -74,6 +74,16 @@ class CloudFormation:
         if isinstance(origin, Origin) and origin.is_seed:
             return ToolAdvice(f"It runs on {change.attribute} until its auto scaling exists.")
         return ToolAdvice(_about_default(change, table) if change.is_default else "")
+
+
+def _one_for_each_property(changes: Iterable[Change]) -> list[Change]:
+    """A new index's minimum is also its first capacity, and the higher of the two values serves both."""
+    edits: dict[object, Change] = {}
+    for change in changes:
+        units = edits.setdefault(change.origin, change).value
+        if isinstance(units, int) and isinstance(change.value, int) and change.value > units:
+            edits[change.origin] = change
+    return list(edits.values())
 
 
 def _about_default(change: Change, table: TableChanges) -> str:

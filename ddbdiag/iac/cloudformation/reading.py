@@ -16,6 +16,7 @@ from ddbdiag.iac.cloudformation.properties import (
     NESTED_STACKS,
     READ_TYPES,
     TABLE,
+    TARGET,
 )
 from ddbdiag.iac.cloudformation.resolver import NOT_DEPLOYED, Resolver, holds_secret
 from ddbdiag.iac.cloudformation.resources import Placed, StackResource
@@ -41,6 +42,8 @@ class Deployed(Protocol):
     def template(self) -> object: ...
     def parameters(self) -> dict[str, str]: ...
     def physical_ids(self) -> dict[str, str]: ...
+    def has_table(self, name: str) -> bool: ...
+    def has_target(self, resource_id: str, dimension: str) -> bool: ...
     def nested(self, physical_id: str | None, logical_id: str) -> "Deployed": ...
 
 
@@ -153,8 +156,17 @@ class _Comparison:
                 self._plan.table(table_id).standing.append(change)
             if name in after or is_whole:
                 self._take_resource(old, after.get(name), added)
+        own_targets = [old.target for old in before.values() if old.type == TARGET]
         for new in added:
+            if new.type == TARGET and new.target not in own_targets:
+                self._refuse_if_registered(new)
             self._take_resource(None, new, [])
+
+    def _refuse_if_registered(self, target: StackResource) -> None:
+        if target.settings and NOT_DEPLOYED not in target.target[0] and self._deployed.has_target(*target.target):
+            table_id, change = target.settings[0]
+            why = "its scaling target is registered already, outside this stack. Deregister it just before the deploy"
+            self._add(target, [(table_id, Change(target.address, "refused", why, change.index_name, change.operation))])
 
     def _take_resource(self, old: StackResource | None, new: StackResource | None, added: list[StackResource]) -> None:
         """A table that takes this one's place is taken out of `added`."""
@@ -164,11 +176,18 @@ class _Comparison:
             if UNKNOWN in (change.value for _, change in new.settings):
                 self._plan.not_judged.append(f"the values that {new.address} takes from outside its template")
         elif not old and resource.type in (TABLE, GLOBAL_TABLE, AMPLIFY_TABLE):
-            self._plan.new_tables.append(resource.address)
-            created = Change(resource.address, "table-created", True)
-            self._add(resource, [(resource.table_id, created)] if resource.table_id else [])
+            self._take_new_table(resource)
         elif new or not resource.outlives_its_removal:
             self._take_change(resource, old, new, added)
+
+    def _take_new_table(self, table: StackResource) -> None:
+        change = Change(table.address, "table-created", True)
+        if table.table_id and self._deployed.has_table(table.table_id.table):
+            why = f"it exists already, outside stack {self._deployed.name}. Check the stack's name, or import the table"
+            change = Change(table.address, "refused", why)
+        else:
+            self._plan.new_tables.append(table.address)
+        self._add(table, [(table.table_id, change)] if table.table_id else [])
 
     def _take_change(
         self, resource: StackResource, old: StackResource | None, new: StackResource | None, added: list[StackResource]
@@ -185,6 +204,8 @@ class _Comparison:
             self._add(resource, deletion(resource, successor))
         else:
             self._add(resource, update(old, new, added))
+            if old and new and any(wait > old.cooldowns.get(place, 0) for place, wait in new.cooldowns.items()):
+                self._plan.not_judged.append(f"the longer scale-out cooldown of {new.address}")
 
     def _add(self, resource: StackResource, changes: list[Placed]) -> None:
         has_secret_name = holds_secret([resource.values[name].value for name in ("TableName", "ResourceId")])

@@ -73,7 +73,7 @@ class StackResource:
         """Whether its condition holds. Another service's auto scaling does not count."""
         holds = self.condition == "true" or (self.condition != "false" and if_unknown)
         if holds and self.type in (TARGET, POLICY):
-            return "dynamodb" in (self._target[1] or str(self.values)).lower()
+            return "dynamodb" in (self.target[1] or str(self.values)).lower()
         return holds
 
     @property
@@ -99,18 +99,18 @@ class StackResource:
     def table_id(self) -> TableId | None:
         """That of the table which it is or belongs to. None if that is unknown, and NOT_DEPLOYED if it is new."""
         if self.type in (TARGET, POLICY):
-            found = RESOURCE_ID.fullmatch(self._target[0])
-            name = NOT_DEPLOYED if NOT_DEPLOYED in self._target[0] else found and found[1]
+            found = RESOURCE_ID.fullmatch(self.target[0])
+            name = NOT_DEPLOYED if NOT_DEPLOYED in self.target[0] else found and found[1]
         else:
             name = (self.is_table and self.physical_id) or self.values["TableName"].known_text()
         return self.home._replace(table=name) if name else None
 
     @cached_property
-    def _target(self) -> list[str]:
+    def target(self) -> list[str]:
         """The resource id and the dimension that it scales. Each is empty if it is unknown."""
         referred = Attribute(self.definition.properties)["ScalingTargetId.Ref"].known_text()
         if (target := self.neighbours.get(referred or "")) and target.type == TARGET and self.type == POLICY:
-            return target._target
+            return target.target
         physical_id = self.physical_id if self.type == TARGET else self.values["ScalingTargetId"].known_text()
         deployed = [*(physical_id or "").split("|"), ""]
         given = (self.values[name].known_text() for name in ("ResourceId", "ScalableDimension"))
@@ -127,6 +127,17 @@ class StackResource:
             return [(table_id, self._change("replica", ("Region",), True if region else UNKNOWN, name=region or ""))]
         return [(table_id, change) for change in self._scaling_settings()]
 
+    @cached_property
+    def cooldowns(self) -> dict[Path, int]:
+        """The seconds for which each of its policies waits between raises."""
+        origins = (change.origin for _, change in self.settings if change.setting == "scaling-target")
+        waits = {}
+        for path in (origin.path for origin in origins if isinstance(origin, Origin)):
+            names = [step for step in path[:-1] if isinstance(step, str)]
+            block = self._at(tuple(step for step in path if isinstance(step, ListItem)))
+            waits[path] = block[".".join([*names, "ScaleOutCooldown"])].known_units()
+        return waits
+
     def origin(self, path: Path) -> Origin:
         regions = [step.value for step in path if isinstance(step, ListItem) and step.name == REPLICAS[0]]
         region = next((region for region in regions if region != self.home.region), None)
@@ -139,7 +150,7 @@ class StackResource:
         return change._replace(attribute=origin.attribute(change), is_default=is_default)
 
     def _scaling_settings(self) -> Iterator[Change]:
-        found, operation = RESOURCE_ID.fullmatch(self._target[0]), operation_in(self._target[1])
+        found, operation = RESOURCE_ID.fullmatch(self.target[0]), operation_in(self.target[1])
         lane = {"index_name": found and found[2], "operation": operation}
         actions = self.values[SCHEDULED_ACTIONS[0]].named(SCHEDULED_ACTIONS[1])
         if not operation or actions is None:
@@ -192,10 +203,10 @@ class StackResource:
         return block
 
     def _limit(self, block: Attribute, setting: Setting, operation: Operation) -> tuple[str, SettingValue]:
-        """Under a GlobalTable's auto scaling, the capacity is the one that it begins with."""
+        """Under a GlobalTable's auto scaling, the capacity is the seed for a switch of mode."""
         path, seed = property_of(self.type, setting, operation), properties.spelled(properties.SEED_CAPACITY, operation)
         if setting == "capacity" and block[seed.rpartition(".")[0]].value:
-            return seed, block[seed].units() or block[property_of(self.type, "scaling-minimum", operation)].units()
+            return seed, block[seed].units()
         if setting == "scale-in-disabled":
             return path, UNKNOWN if block[path].unknown else block[path].value == "true"
         return path, block[path].units()

@@ -11,6 +11,7 @@ from ddbdiag.iac.cloudformation.resources import Placed, StackResource
 from ddbdiag.model.changes import Change
 from ddbdiag.model.settings import UNKNOWN, Setting
 
+_SENT_WITH_ANY_EDIT: tuple[Setting, ...] = ("scaling-minimum", "scaling-maximum", "scaling-target")
 _SENT_TOGETHER: tuple[Setting, ...] = ("capacity", "maximum", "scaling-minimum", "scaling-maximum")
 _STAY_WHEN_REMOVED: tuple[Setting, ...] = ("capacity", "warm", "scaling-maximum")
 
@@ -22,7 +23,9 @@ def update(old: StackResource | None, new: StackResource | None, added: list[Sta
         return _removal(before, [other for other in added if (other.type, other.table_id) == (old.type, old.table_id)])
     if old and new and old.is_table:
         return _table_update(old, new, before, after)
-    return [*_removed_settings(before, after), *_sent_settings(before, after)]
+    # Any edit registers a target or puts a policy whole, over whatever was set by hand.
+    compared = [(table_id, change) for table_id, change in before if change.setting not in _SENT_WITH_ANY_EDIT]
+    return [*_removed_settings(before, after), *_sent_settings(compared, after)]
 
 
 def _table_update(old: StackResource, new: StackResource, before: list[Placed], after: list[Placed]) -> list[Placed]:
@@ -32,6 +35,13 @@ def _table_update(old: StackResource, new: StackResource, before: list[Placed], 
     # A replica, or its copy of an index, has no traffic until it is there.
     known = {(table_id, change.index_name) for table_id, change in before}
     after = [(where, own) for where, own in after if where == old.table_id or (where, own.index_name) in known]
+    if not _switches_mode(before, after):  # no seed is used, and a new index begins at its minimum
+        before, after = ([placed for placed in side if not _is_seed(placed[1])] for side in (before, after))
+        after += [
+            (where, own._replace(setting="capacity"))
+            for where, own in after
+            if own.setting == "scaling-minimum" and (where, own.index_name) not in known
+        ]
     indexes = [(old.table_id, change) for change in _index_updates(old, new)]
     return [*indexes, *_removed_settings(before, after), *_sent_settings(before, after)]
 
@@ -62,19 +72,23 @@ def _removed_settings(old: list[Placed], new: list[Placed]) -> Iterator[Placed]:
 
 def _sent_settings(old: list[Placed], new: list[Placed]) -> Iterator[Placed]:
     """A number goes with the others of its block. A switch of mode sends every limit, and a new index its own."""
-    before = {_key_of(placed): placed[1] for placed in old}
-    modes = {change.value for _, change in (*old, *new) if change.setting == "on-demand"}
+    before, switches = {_key_of(placed): placed[1].value for placed in old}, _switches_mode(old, new)
 
     def differs(placed: Placed) -> bool:
-        was, change = before.get(_key_of(placed)), placed[1]
-        if not was or (len(modes) > 1 and change.operation):
-            return True
-        is_edited = change.value is UNKNOWN or (was.value, _is_seed(was)) != (change.value, _is_seed(change))
-        return is_edited and not _is_seed(change)
+        change = placed[1]
+        return (
+            bool(switches and change.operation)
+            or change.value is UNKNOWN
+            or change.value != before.get(_key_of(placed))
+        )
 
     given = [placed for placed in new if placed[1].value]
     blocks = {_block(placed[1]) for placed in given if differs(placed)} - {None}
     return (placed for placed in given if differs(placed) or _block(placed[1]) in blocks)
+
+
+def _switches_mode(old: list[Placed], new: list[Placed]) -> bool:
+    return len({change.value for _, change in (*old, *new) if change.setting == "on-demand"}) > 1
 
 
 def _is_seed(change: Change) -> bool:
@@ -83,7 +97,7 @@ def _is_seed(change: Change) -> bool:
 
 def _block(change: Change) -> object:
     assert isinstance(change.origin, Origin)
-    return change.origin.path[:-1] if change.setting in _SENT_TOGETHER and not _is_seed(change) else None
+    return change.origin.path[:-1] if change.setting in _SENT_TOGETHER else None
 
 
 def successor_of(old: StackResource, added: list[StackResource]) -> StackResource | None:
@@ -121,7 +135,7 @@ def _replacement(old: StackResource, new: StackResource, forced_by: str, retaine
 
 
 def _refusal(resource: StackResource, why: str) -> Change:
-    return Change(resource.address, "refused", why, operation="write")
+    return Change(resource.address, "refused", why)
 
 
 def _forcing_replacement(old: Attribute, new: Attribute) -> tuple[str, Any, Any]:
@@ -161,11 +175,22 @@ def _refusals(old: StackResource, new: StackResource) -> Iterator[str]:
         yield "one update can add or remove only one replica"
     if new.values["BillingMode"].value in (None, "PROVISIONED") and any(map(_is_missing_capacity, new.settings)):
         yield "a provisioned table and each of its indexes need a capacity for reads and for writes"
+    if _has_capacity_on_demand(new) and not _has_capacity_on_demand(old):
+        yield "an on-demand table and its indexes take no provisioned capacity"
+    seeds = (change.value for _, change in (*old.settings, *new.settings) if _is_seed(change))
+    if _switches_mode(old.settings, new.settings) and not new.values["BillingMode"].unknown and not all(seeds):
+        yield "a switch of mode needs a seed capacity for everything that is auto-scaled, before it and after it"
 
 
 def _is_missing_capacity(placed: Placed) -> bool:
     change = placed[1]
-    return change.setting == "capacity" and not change.value and not (change.of_one_replica and change.index_name)
+    is_optional = _is_seed(change) or (change.of_one_replica and change.index_name)
+    return change.setting == "capacity" and not change.value and not is_optional
+
+
+def _has_capacity_on_demand(table: StackResource) -> bool:
+    units = (change.value for _, change in table.settings if change.setting in ("capacity", "scaling-minimum"))
+    return table.values["BillingMode"].value == "PAY_PER_REQUEST" and any(isinstance(value, int) for value in units)
 
 
 def _index_updates(old: StackResource, new: StackResource) -> Iterator[Change]:

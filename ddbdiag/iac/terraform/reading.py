@@ -158,7 +158,7 @@ def _new_settings(resource: ResourceChange, owner: Owner) -> Iterator[Change]:
         return
     settings = list(_settings(resource, resource.after, owner))
     if resource.updates and resource.type == TARGET and settings == list(_settings(resource, resource.before, owner)):
-        return  # only its tags resource, so it is not registered again
+        return  # only its tags change, so it is not registered again
     if resource.creates and resource.type in (TABLE, REPLICA):
         yield _whole_table(resource, owner, "table-created")
     elif resource.type == INDEX and (name := resource.after["index_name"].known_text(NAME)):
