@@ -19,7 +19,7 @@ from ddbdiag.model.finding import SEVERITIES, Risk, stable_id
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.model.place import Lane
 from ddbdiag.outcome.choice import choice_of
-from ddbdiag.outcome.finding import evidence_of, finding_fields, headline_of
+from ddbdiag.outcome.finding import avoid_of, evidence_of, finding_fields, headline_of
 from ddbdiag.outcome.severity import risk_severity
 from ddbdiag.remedies.advice import TableAdvice
 from ddbdiag.remedies.lane_search import LaneSearch
@@ -151,7 +151,7 @@ class TableRisks:
             id=stable_id(place.account, place.region, setup.table.name, *setup.lane, evaluation.id),
             severity=risk_severity(rule.severity, reached),
             headline=headline_of(evaluation),
-            avoid=evaluation.say(rule.avoid),
+            avoid=avoid_of(evaluation),
             evidence=evidence_of(evaluation),
             checks=[evaluation.check()],
             peak_utilization=rounded_share(utilization),
@@ -175,10 +175,10 @@ class TableRisks:
         if judged:
             cause = judged.lead.cause
             risk.title += f" ({uncapitalised(cause.rule.title)})"
-            risk.headline += f" {headline_of(cause)}"
+            risk.headline += f" {headline_of(cause, *judged.lead.factors)}"
             if judged.sizing.ongoing:
                 risk.headline += f" It goes on: `ddbdiag diagnose {risk.table}` gives the quickest relief."
-            risk.avoid, risk.demand = advisers[0].say(cause.rule.avoid), demand_of(judged)
+            risk.avoid, risk.demand = avoid_of(*advisers[:-1]), demand_of(judged)
             risk.replay_today = today if today and today.works is not None else None
 
 

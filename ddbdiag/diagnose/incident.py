@@ -26,7 +26,7 @@ from ddbdiag.model.finding import (
     stable_id,
 )
 from ddbdiag.outcome.charts import placed
-from ddbdiag.outcome.finding import evidence_of, finding_fields, headline_of
+from ddbdiag.outcome.finding import avoid_of, evidence_of, finding_fields, headline_of
 from ddbdiag.remedies.advice import TableAdvice
 from ddbdiag.words import counted, duration, listed, percent, significant
 
@@ -78,12 +78,10 @@ def incident_of(judged: JudgedEpisode, advice: TableAdvice, for_card: bool = Tru
 
 def _prose(judged: JudgedEpisode) -> dict[str, Any]:
     cause, factors = judged.lead.cause, judged.lead.factors
-    leads = filter(None, (factor.say(*factor.rule.lead) for factor in factors))
-    avoids = filter(None, (evaluation.say(evaluation.rule.avoid) for evaluation in (*factors, cause)))
     evidence = [line for evaluation in judged.rules_in_play for line in evidence_of(evaluation)]
     return {
-        "headline": " ".join([*leads, headline_of(cause)]),
-        "avoid": next(avoids, ""),
+        "headline": headline_of(cause, *factors),
+        "avoid": avoid_of(cause, *factors),
         "evidence": [*evidence, *_sources(judged), *_reservations(judged)],
         "factors": [factor.id for factor in factors],
         "factor_details": [

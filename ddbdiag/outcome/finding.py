@@ -27,8 +27,14 @@ def finding_fields(setup: LaneSetup, cause: RuleEvaluation, config: Config) -> d
     }
 
 
-def headline_of(evaluation: RuleEvaluation) -> str:
-    return evaluation.say(*evaluation.rule.headline) or f"{evaluation.rule.title}."
+def headline_of(cause: RuleEvaluation, *factors: RuleEvaluation) -> str:
+    leads = filter(None, (factor.say(*factor.rule.lead) for factor in factors))
+    return " ".join([*leads, cause.say(*cause.rule.headline) or f"{cause.rule.title}."])
+
+
+def avoid_of(cause: RuleEvaluation, *factors: RuleEvaluation) -> str:
+    """A factor's warning is more particular than the cause's."""
+    return next(filter(None, (one.say(one.rule.avoid) for one in (*factors, cause))), "")
 
 
 def evidence_of(evaluation: RuleEvaluation) -> list[str]:

@@ -79,8 +79,8 @@ class TableAdvice:
         return Saving(remedy, best, lane, today.usd_a_month - best.usd_a_month)
 
     def remedy_for(self, changes: LimitsByLane) -> Remedy:
-        """Any change to today's settings, written up."""
-        return write_up(self.search, next(iter(changes)), self.search.trial(changes))
+        """Any change to today's settings, written up, for a caller whose title will name all of it."""
+        return write_up(self.search, None, self.search.trial(changes))
 
     def remedies(self, sizing: SizingInput, evaluations: list[RuleEvaluation]) -> RankedRemedies:
         """`evaluations` are the cause and then its factors."""

@@ -1,5 +1,7 @@
 """Settings, a change to them and what it rests on, in words."""
 
+from ddbdiag.analysis.surges import SLOT_MINUTES
+from ddbdiag.analysis.timetable import Timetable
 from ddbdiag.analysis.weeks import weeks_of
 from ddbdiag.dynamodb.replay import Autoscaler, Limits
 from ddbdiag.dynamodb.schedules import LONGEST_CYCLE, ScheduledAction
@@ -34,6 +36,15 @@ def in_words(limits: Limits) -> str:
     if minimums := [action.minimum for action in limits.schedules if action.minimum]:
         parts.append(f"with a scheduled minimum of up to {number(max(minimums))}")
     return ", ".join([*parts, "suspended"] if scaler.suspended else parts)
+
+
+def schedule_in_words(limits: Limits, timetable: Timetable | None) -> str:
+    """Of a new schedule. Its time is the command's, whichever zone the report is read in."""
+    assert limits.scaling and timetable
+    hour, minute = divmod(timetable.begins * SLOT_MINUTES, 60)
+    raised = f"for {duration(timetable.length * SLOT_MINUTES)} from {hour:02}:{minute:02} UTC, {timetable.in_words}"
+    usual = f"{number(limits.scaling.minimum)}, at a target of {number(limits.scaling.target or 0)}%"
+    return f"Auto scaling's minimum is raised {raised}. Otherwise it is {usual}."
 
 
 def history(own: LaneSearch) -> str:
@@ -93,7 +104,8 @@ def _name_scaling(lane: Lane, old: Autoscaler | None, new: Autoscaler) -> tuple[
         return "add-scaling", f"Put {setting_name(lane, 'capacity')} under auto scaling, {bounds}"
     if new.active and not old.active:
         if old.target:
-            return "resume-scaling", f"Resume {setting_name(lane, 'auto scaling')}, {bounds}"
+            target = f", at a target of {number(new.target or 0)}%" if new.target != old.target else ""
+            return "resume-scaling", f"Resume {setting_name(lane, 'auto scaling')}, {bounds}{target}"
         return "add-scaling", f"Give {setting_name(lane, 'scaling target')} a policy, {bounds}"
     values = {name: (getattr(old, name) or 0, getattr(new, name) or 0) for name in ("minimum", "maximum", "target")}
     # A raise comes first, since that is what cures the throttling.

@@ -11,23 +11,23 @@ from ddbdiag.model.place import Lane
 from ddbdiag.remedies.changes import changes_between
 from ddbdiag.remedies.commands import commands, is_set_everywhere
 from ddbdiag.remedies.cost import cost
-from ddbdiag.remedies.describe import in_words, lane_name, name_change
+from ddbdiag.remedies.describe import in_words, lane_name, name_change, schedule_in_words
 from ddbdiag.remedies.effects import effect_fields, effects
 from ddbdiag.remedies.lane_search import LaneSearch
 from ddbdiag.remedies.search import Option, SettingsSearch
 from ddbdiag.remedies.since import remaining_under, replay_outcome
 from ddbdiag.remedies.sizing_input import SizingInput
-from ddbdiag.words import counted, dollars, duration, listed, number, sentence, significant_above
+from ddbdiag.words import counted, dollars, duration, listed, number, sentence, significant_above, uncapitalised
 
 _FEW_VALUES = {"status", "state", "type", "kind", "category", "priority", "date", "day", "month", "flag", "country"}
 
 
-def write_up(search: SettingsSearch, lane: Lane, option: Option, relieves: SizingInput | None = None) -> Remedy:
+def write_up(search: SettingsSearch, lane: Lane | None, option: Option, relieves: SizingInput | None = None) -> Remedy:
     """It is named after its change to `lane`, or if there is none, to another.
 
     It is held against the whole demand, unless it only `relieves` one incident.
     """
-    own = search.lanes[lane if lane in option.changes else next(iter(option.changes))]
+    own = search.lanes[lane if lane and lane in option.changes else next(iter(option.changes))]
     setup, old, new = own.setup, search.today.limits, option.limits
     edits = [
         edit._replace(value=edit.value or -1) if edit.setting == "maximum" else edit
@@ -35,8 +35,9 @@ def write_up(search: SettingsSearch, lane: Lane, option: Option, relieves: Sizin
     ]
     name, title = name_change(setup, new[setup.lane])
     switches = option.is_on_demand != search.today.is_on_demand
-    if not switches and (others := len(option.changes) - 1):
-        title += f", and change {counted(others, 'other limit')}"
+    others = [] if switches or not lane else [key for key in option.changes if key != setup.lane]
+    if others:
+        title += f"; also change {counted(len(others), 'other limit')}"
     return Remedy(
         id=name,
         title=title,
@@ -45,6 +46,7 @@ def write_up(search: SettingsSearch, lane: Lane, option: Option, relieves: Sizin
         commands=commands(setup, old, new),
         undo=commands(setup, new, old),
         cautions=[
+            *_of_other_changes(search, option, others),
             *(_of_switch(search, option) if switches else _of_repeated_capacity(search, option)),
             *_of_scaling(own, new[setup.lane]),
             *_of_other_limits(search, own, option),
@@ -65,9 +67,6 @@ def _outcome(own: LaneSearch, option: Option) -> Iterator[str]:
         yield f"The table and its indexes then take sudden traffic, up to {units} at once."
     else:
         yield from (sentence(f"{lane_name(key)} are then {in_words(limits)}") for key, limits in option.changes.items())
-    if new.schedules and not own.today.schedules:
-        timetable = next(candidate.timetable for candidate in own.candidates if candidate.limits == new)
-        yield f"The minimum rises before the peaks, {timetable.in_words if timetable else 'on a schedule'}."
 
 
 def _size(own: LaneSearch, new: Limits, relieves: SizingInput | None) -> Iterator[str]:
@@ -118,6 +117,12 @@ def _replay(search: SettingsSearch, own: LaneSearch, option: Option, relieves: S
     return replay_outcome(demand, min(1, after / max(before, 1)), own.demand.open_ended)
 
 
+def _of_other_changes(search: SettingsSearch, option: Option, others: list[Lane]) -> Iterator[str]:
+    """A title has room for one change, and nobody should run the others unawares."""
+    if titles := [uncapitalised(name_change(search.lanes[key].setup, option.limits[key])[1]) for key in others]:
+        yield f"The commands also {'; '.join(titles)}."
+
+
 def _of_switch(search: SettingsSearch, option: Option) -> Iterator[str]:
     if option.is_on_demand:
         lanes = search.lanes.values()
@@ -155,7 +160,8 @@ def _of_scaling(own: LaneSearch, new: Limits) -> Iterator[str]:
     if own.today.scaling and own.today.scaling.suspended and not scaler.suspended:
         yield "Someone suspended auto scaling. Check that no migration or freeze depends on that."
     if new.schedules and not own.today.schedules:
-        yield "The schedule is in UTC, so move it if the peaks follow daylight saving."
+        timetable = next(candidate.timetable for candidate in own.candidates if candidate.limits == new)
+        yield f"{schedule_in_words(new, timetable)} Move the time if the peaks follow daylight saving."
     elif new.schedules == own.today.schedules != () and scaler != own.today.scaling and not scaler.pauses_schedules:
         actions = listed([action.name for action in new.schedules])
         yield f"A scheduled action will set the bounds again, so change {actions} too."

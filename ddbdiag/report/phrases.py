@@ -13,12 +13,19 @@ from ddbdiag.words import counted, dollars, duration, listed, number, percent, s
 EVENTS_INCLUDE_RETRIES = "The counts of events and of throttled requests include retries."
 RETRIES = f"{EVENTS_INCLUDE_RETRIES} CloudWatch cannot see how many requests failed in the end."
 _MAX_NAMED = 3
+_GUARDED = re.compile(r"((?:if test|while aws) .*; (?:then|done;) )(aws .*?)(; else echo 'NOT RUN.*|)")
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:
     """One line, in which characters that would steer a terminal or reorder text are spelled out."""
     return _CONTROLS.sub(lambda found: " " if found[0] in "\n\r\t" else ascii(found[0])[1:-1], text)
+
+
+def command_parts(command: str) -> tuple[str, str, str]:
+    """The wait or the check of the account before a call, the call that makes the change, and what follows it."""
+    found = _GUARDED.fullmatch(command)
+    return (found[1], found[2], found[3]) if found else ("", command, "")
 
 
 def may_be_unseen(outcome: Outcome, finding: Finding) -> bool:
@@ -97,8 +104,14 @@ def size(group: Sequence[Finding]) -> str:
     if isinstance(first, Risk) and first.throttles_at is not None:
         return f"{first.throttles_at:g}×"
     if isinstance(first, Risk):
-        return "" if first.expected_utilization is None else percent(first.expected_utilization)
+        return use_of_limit(first)
     return duration(sum(finding.throttled_minutes for finding in group if isinstance(finding, Incident)))
+
+
+def use_of_limit(risk: Risk) -> str:
+    """Empty for what is only worth knowing, such as an index that nobody reads."""
+    is_about_room = risk.severity != "info" or risk.plan
+    return percent(risk.expected_utilization) if is_about_room and risk.expected_utilization is not None else ""
 
 
 def gap_sentence(what: str, why: str) -> str:

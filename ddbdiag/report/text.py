@@ -59,7 +59,8 @@ class _Screen:
     def commands(self, commands: list[str]) -> None:
         """Never wrapped, so that they paste."""
         for line in ["", *commands, ""] if commands else ():
-            self.console.print(_plain(f"  {line}", "cyan"), soft_wrap=True)
+            parts = map(_plain, phrases.command_parts(line), ("dim", "cyan", "dim"))
+            self.console.print(Text.assemble("  ", *parts), soft_wrap=True)
 
     def blank(self) -> None:
         self.console.line()
@@ -89,7 +90,6 @@ def render(
         screen.blank()
         screen.say(said.warning, "bold magenta")
     _some(screen, "Gap", phrases.gaps(outcome))
-    screen.blank()
     _ending(screen, outcome, verbose)
     return "".join(f"{line.rstrip()}\n" for line in screen.written.getvalue().splitlines())
 
@@ -98,6 +98,7 @@ def _ending(screen: _Screen, outcome: Diagnosis | Audit | Review, verbose: bool)
     # Notes say what an answer leaves out, which matters most where it reassures.
     shows_notes = verbose or outcome.verdict != "throttling"
     if shows_notes:
+        screen.blank()
         _some(screen, "Note", outcome.notes)
     if verbose or not outcome.findings or isinstance(outcome, Review):
         screen.say(phrases.usage(outcome), "dim")

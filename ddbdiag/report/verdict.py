@@ -1,10 +1,11 @@
 """The verdict in words, the same for every format."""
 
 from collections import Counter
+from datetime import timedelta
 from typing import Literal, NamedTuple
 
 from ddbdiag.model.diagnosis import Audit, Diagnosis, Outcome, Verdict
-from ddbdiag.model.finding import Incident
+from ddbdiag.model.finding import ALREADY_CHANGED, Incident, Recurrence
 from ddbdiag.model.plan_summary import PlanSummary
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.phrases import may_be_unseen, places, total_saving
@@ -13,6 +14,7 @@ from ddbdiag.words import counted, duration, some_of
 
 Tone = Literal["throttling", "ended", "at-risk", "minor", "clear", "unseen", "empty"]
 
+OFTEN, LATELY = 3, timedelta(days=1)
 INCOMPLETE = "Incomplete: what could not be read may hide throttling or change a cause."
 SIMULATED = "Simulated account: nothing here was read from AWS."
 
@@ -139,9 +141,22 @@ def _closer_title(diagnosis: Diagnosis, past: bool) -> str | None:
             return "A fix is in, but not yet proved"
         case "ended" if not past and all(incident.is_fixed for incident in serious):
             return "The fix worked"
+        case "ended" if not past and _recurring(diagnosis):
+            return "Throttling has stopped, but it recurs"
         case "clear" | "minor" if diagnosis.other_troubles:
             return f"{_HEADINGS[diagnosis.verdict].title}, but other trouble"
     return None
+
+
+def _recurring(diagnosis: Diagnosis) -> list[Recurrence]:
+    """Of the serious problems whose settings nobody has changed: those that are due, or have come often and lately."""
+    eased = {one.id for one in diagnosis.incidents if any(remedy.id == ALREADY_CHANGED for remedy in one.remedies)}
+    return [
+        rhythm
+        for problem in diagnosis.problems
+        if (rhythm := problem.rhythm) and problem.severity != "info" and problem.incidents[0] not in eased
+        if rhythm.next_expected or (rhythm.count >= OFTEN and diagnosis.end - problem.end < LATELY)
+    ]
 
 
 def _of_incidents(diagnosis: Diagnosis, clock: Clock, past: bool, only_ongoing: bool) -> str:
@@ -155,7 +170,9 @@ def _of_incidents(diagnosis: Diagnosis, clock: Clock, past: bool, only_ongoing: 
     ongoing = [incident for incident in incidents if incident.ongoing and (past or not incident.awaits_proof)]
     if ongoing:
         return clock.format("{}, {}.", total, _still_going(diagnosis, ongoing, len(problems), clock, past))
-    return clock.join((f"{total}." if problems else "", _last_throttle(diagnosis, clock, past)))
+    due = [rhythm.next_expected for rhythm in _recurring(diagnosis) if rhythm.next_expected and not past]
+    upcoming = clock.format("The next is expected at {}.", min(due)) if due else ""
+    return clock.join((f"{total}." if problems else "", _last_throttle(diagnosis, clock, past), upcoming))
 
 
 def _last_throttle(diagnosis: Diagnosis, clock: Clock, past: bool) -> str:

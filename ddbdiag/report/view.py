@@ -275,11 +275,11 @@ class FindingView:
 
     @property
     def named_keys(self) -> str:
-        """Empty unless key values were asked for."""
+        """The busiest keys on record, or else how to see them."""
         keys = self.incident.hot_keys.keys if self.incident and self.incident.hot_keys else []
-        return ", ".join(
-            f"{key.value} ({percent(key.share)})" for key in keys[:MAX_NAMED_KEYS] if key.value is not None
-        )
+        if any(key.value is None for key in keys):
+            return "Contributor Insights has them on record. Add --show-keys to see them."
+        return ", ".join(f"{key.value} ({percent(key.share)})" for key in keys[:MAX_NAMED_KEYS])
 
     @property
     def checks(self) -> list[CheckView]:
@@ -370,8 +370,7 @@ def _risk_figures(risk: Risk) -> list[tuple[str, str]]:
         return [(dollars(risk.saving_usd_a_month), "a month could be saved")]
     if risk.throttles_at is not None:
         return [(f"{risk.throttles_at:g}×", "its peak is where it first throttles")]
-    use = risk.expected_utilization
-    return [] if use is None else [(percent(use), "of the limit at the peak")]
+    return [(use, "of the limit at the peak")] if (use := phrases.use_of_limit(risk)) else []
 
 
 def _incident_figures(incident: Incident) -> list[tuple[str, str]]:

@@ -7,7 +7,7 @@ from datetime import UTC
 import pytest
 
 from ddbdiag.collect import reader
-from ddbdiag.report import brief, html, markdown, text
+from ddbdiag.report import brief, html, markdown, phrases, text
 from ddbdiag.report.clock import Clock
 from ddbdiag.words import dollars
 from tests.simulator import DAY, Cloud, IndexSpec, LaneSpec, Surge, TableSpec, simulate, with_writes
@@ -92,7 +92,9 @@ def test_an_audit_leads_with_the_lasting_fix_of_a_table_that_throttles_now():
 def test_an_index_that_is_never_read_is_named_beside_its_risk():
     index = IndexSpec("unread", LaneSpec(capacity=5), LaneSpec(capacity=22))
     outcome = audit_of([TableSpec("orders", write=LaneSpec(20, capacity=40), indexes=(index,))])
-    assert outcome.verdict == "at-risk" and "unread-index" in {risk.cause for risk in outcome.risks}
+    assert outcome.verdict == "at-risk" and [
+        phrases.size([one]) for one in outcome.risks if one.cause == "unread-index"
+    ] == [""]
 
 
 def test_a_saving_names_the_month_end_that_the_capacity_is_there_for():

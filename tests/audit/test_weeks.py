@@ -12,7 +12,7 @@ from ddbdiag.model import snapshot_file
 from ddbdiag.model.lane_setup import setups_of
 from ddbdiag.model.place import Lane
 from tests.diagnose.test_no_false_all_clear import each_result, failed
-from tests.simulator import DAY, ChangeSpec, Cloud, LaneSpec, Surge, TableSpec, simulate, with_writes
+from tests.simulator import DAY, ChangeSpec, Cloud, IndexSpec, LaneSpec, Surge, TableSpec, simulate, with_writes
 from tests.support import NOW, audit_of, aws_cli, diagnosis_of, signed_in
 
 WRITES = Lane(None, "write")
@@ -155,3 +155,16 @@ def test_a_table_that_throttles_is_given_its_cause_and_said_to_go_on():
     (risk,) = audit_of([TableSpec("orders", write=LaneSpec(40, (Surge(300, -90, 30),), capacity=100))]).risks
     assert risk.title == "It has throttled (too little capacity)"
     assert "allows 100 write units" in risk.headline and "It goes on" in risk.headline
+
+
+def test_an_audit_warns_as_the_diagnosis_does_when_an_index_holds_its_table_back():
+    index = IndexSpec("by-day", write=LaneSpec(capacity=100))
+    table = TableSpec("orders", write=LaneSpec(40, (Surge(300, -120, -40),), capacity=900), indexes=(index,))
+    risk, (incident,) = audit_of([table]).risks[0], diagnosis_of([table]).incidents
+    assert risk.avoid == incident.avoid and "because of index by-day" in risk.headline
+
+
+def test_a_load_that_has_just_begun_is_priced_as_if_it_lasted():
+    (risk,) = audit_of([TableSpec("orders", write=LaneSpec(20, (Surge(900, -60, 60),), capacity=100))]).risks
+    (switch,) = (remedy for remedy in risk.remedies if remedy.id == "switch-to-on-demand")
+    assert "If the present traffic lasts, it costs $1," in switch.cost.text

@@ -1,5 +1,6 @@
 """The search sees two weeks of a table's minutes, and its answer is then tried on the week after."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from ddbdiag.model.place import Lane, Place
 from ddbdiag.model.snapshot import Capacity, LaneUse, Observed, Resource, Series, Table, TableSettings
 from ddbdiag.outcome.choice import choice_of
 from ddbdiag.remedies.advice import TableAdvice
+from ddbdiag.remedies.write_up import write_up
 
 DAY, WEEK = 1440, 7 * 1440
 PAST, START = 2 * WEEK, 20_000 * 86_400
@@ -179,3 +181,11 @@ def test_a_step_up_that_has_lasted_ten_hours_is_priced_as_the_traffic_from_now_o
     assert not holding_fix(wanted, {WRITES: 250}).is_on_demand
     month_end = np.where(np.arange(3 * WEEK) // 600 == 7, 900.0, 100.0)
     assert holding_fix(wanted, {WRITES: 250}, earlier=month_end).is_on_demand
+
+
+def test_a_remedy_says_what_it_changes_beyond_its_title():
+    wanted = {WRITES: daily(200) + job(1500, range(180, len(MINUTES), DAY), 70), READS: daily(3000)}
+    search = advice_for(wanted, {WRITES: 400, READS: 3500}).search
+    others, *_, schedule = write_up(search, WRITES, search.fix_for(WRITES)).cautions
+    assert others.startswith("The commands also put the table's read capacity under auto scaling, between")
+    assert re.search(r"raised for .* from 02:\d\d UTC, each day. Otherwise it is \d+, at a target of \d+%", schedule)

@@ -6,8 +6,9 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from ddbdiag.model.finding import HotKey, HotKeys
-from ddbdiag.report import markdown, text
-from tests.report.build import COMMAND, audit, diagnosis, incident, remedy, risk, saturated
+from ddbdiag.remedies.shell import aws, in_account, once_idle
+from ddbdiag.report import html, markdown, phrases, text
+from tests.report.build import COMMAND, PLACE, audit, diagnosis, incident, remedy, risk, saturated
 
 QUESTION = remedy(title="Ask who set the maximum", commands=[], undo=[])
 
@@ -79,3 +80,18 @@ def test_outside_text_makes_no_markdown(outside):
         return re.findall(r"</?\w+", MarkdownIt().render(markdown.render(saturated(words), UTC)))
 
     assert structure(outside) == structure("plain")
+
+
+def test_the_terminal_says_how_to_see_the_keys_that_are_on_record():
+    keys = HotKeys("One key stayed hot.", [HotKey("key 1", None, 1)])
+    assert "--show-keys" in terminal(diagnosis(incident(hot_keys=keys)), verbose=False)
+
+
+def test_the_call_stands_out_from_the_wait_and_the_check_of_the_account_around_it():
+    call = aws(PLACE, "application-autoscaling", "register-scalable-target", min_capacity=5)
+    guarded = in_account(PLACE, "application-autoscaling", "register-scalable-target", min_capacity=5)
+    for command in (call, guarded, once_idle(PLACE, "orders", call), once_idle(PLACE, "orders", guarded)):
+        parts = phrases.command_parts(command)
+        assert parts[1] == call and "".join(parts) == command
+    page = html.render(diagnosis(incident(remedies=[remedy(commands=[guarded], undo=[guarded] * 2)])), UTC)
+    assert f"</small>{call}<small>" in page and "Show the 2 commands" in page

@@ -3,12 +3,12 @@ from datetime import UTC
 import pytest
 
 from ddbdiag.model.coverage import Gap
-from ddbdiag.model.finding import Recovery
+from ddbdiag.model.finding import ALREADY_CHANGED, Recovery, Recurrence
 from ddbdiag.model.place import Place
 from ddbdiag.report import html, markdown, text
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.verdict import verdict_text
-from tests.report.build import GAP, ago, audit, diagnosis, incident, risk
+from tests.report.build import GAP, ago, audit, diagnosis, incident, remedy, risk
 
 NO_TABLES = Place(account="111122223333", region="eu-west-1", table_count=0)
 ENDED = incident(id="ended", ongoing=False, end=ago(30))
@@ -53,6 +53,16 @@ def test_a_failed_call_is_never_an_all_clear(changes):
         assert "no throttling" not in written.lower()
         assert "No tables" not in written
         assert "cloudwatch:GetMetricData" in written
+
+
+@pytest.mark.parametrize("rhythm", [Recurrence(9, 1440, ago(-600)), Recurrence(3, None, None)])
+def test_a_problem_that_keeps_coming_back_has_not_ended_until_its_settings_change(rhythm):
+    again = {"ongoing": False, "end": ago(30), "recurrence": rhythm}
+    said = verdict_text(diagnosis(incident(**again)), Clock(UTC))
+    assert said.title == "Throttling has stopped, but it recurs"
+    assert ("next is expected" in said.detail) == bool(rhythm.next_expected)
+    eased = diagnosis(incident(**again, remedies=[remedy(id=ALREADY_CHANGED)]))
+    assert verdict_text(eased, Clock(UTC)).title == "Throttling has ended"
 
 
 def test_a_past_window_does_not_speak_of_now():
