@@ -61,7 +61,7 @@ def audit(snapshot: Snapshot, judge: TableJudge) -> Audit:
         charted, launch = plan_launch(launching, expect, config)
         risks = [risk for risk, _ in charted]
     for risk, traffic in charted[:MAX_CHARTS]:
-        risk.chart = use_chart(traffic, Window(snapshot.start, snapshot.end), bool(risk.saving_usd_a_month))
+        risk.chart = use_chart(risk, traffic, Window(snapshot.start, snapshot.end))
     outcome = _outcome(snapshot, totals, risks, judge.rules.faults, config, expect)
     outcome.launch = launch if risks else None
     return with_verdict(outcome)

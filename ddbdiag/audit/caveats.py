@@ -82,6 +82,8 @@ def caveats(snapshot: Snapshot, price_sources: set[str], weeks_count: bool = Fal
         span = duration((snapshot.end - snapshot.start) / MINUTE)
         which = f" of {counted(len(brief), 'table')}" if len(brief) < len(tables) else ""
         yield f"The risks{which} rest on {span} of traffic, which can miss month-end and other rare peaks."
+    if len(brief) < len(tables):
+        yield "Throttling of over two weeks ago shows only if the traffic reached today's highest limit."
     if new := [table.name for table in tables if table.settings and (table.settings.created or 0) > snapshot.start]:
         yield f"Less traffic is known of {_some(new)}, created after the window began."
     if snapshot.start < snapshot.taken_at - MINUTES_KEPT_SECONDS:

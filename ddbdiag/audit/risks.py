@@ -30,7 +30,7 @@ from ddbdiag.words import uncapitalised
 
 QUOTA_HEADROOM = 1.5  # a quota takes days to get, so it is asked for with more room than a setting
 FULL_SHARE, NEARLY_FULL_SHARE = 0.98, 0.8  # of a limit
-SEARCHED_SAVING, HOT_KEY_RISK = "table_saving", "near-partition-limit"
+SEARCHED_SAVING, HOT_KEY_RISK, EARLIER_PEAK_RISK = "table_saving", "near-partition-limit", "earlier-peak"
 HELD_DOWN = "Not replayed: this table has throttled for a cause that hides its true demand, or that no setting cures."
 
 Entry = tuple[Risk, LaneTraffic]
@@ -145,6 +145,8 @@ class TableRisks:
         judged = self._worst.get(setup.lane) if rule.remedies_of_cause else None
         utilization = traffic.key_utilization if evaluation.id == HOT_KEY_RISK else traffic.utilization
         reached = self._is_reached(traffic, utilization, judged)
+        if evaluation.id == EARLIER_PEAK_RISK:  # it may never come back, so it stays a warning
+            utilization = traffic.share_of_limit(evaluation.amount("weeks_peak"))
         risk = Risk(
             **finding_fields(setup, evaluation, self._config),
             saving_usd_a_month=round(max(0, evaluation.amount(rule.saving) or 0), 2) or None,
@@ -177,7 +179,7 @@ class TableRisks:
             risk.title += f" ({uncapitalised(cause.rule.title)})"
             risk.headline += f" {headline_of(cause, *judged.lead.factors)}"
             if judged.sizing.ongoing:
-                risk.headline += f" It goes on: `ddbdiag diagnose {risk.table}` gives the quickest relief."
+                risk.headline += f" It goes on, so run `ddbdiag diagnose {risk.table}` for what to do now."
             risk.avoid, risk.demand = avoid_of(*advisers[:-1]), demand_of(judged)
             risk.replay_today = today if today and today.works is not None else None
 

@@ -73,6 +73,7 @@ def reconciled(
         diagnosis.gaps += for_readers(comparison.gaps)
         _put_first_what_fits(diagnosis, fitting, Excerpts() if answer.says_which_table else excerpts)
         diagnosis.notes += _notes(answer, diagnosis, fitting)
+        answer.caveats += _of_a_table_not_named(answer, diagnosis, excerpts)
     answer.warnings = diagnosis.warnings = [*answer.warnings, *diagnosis.warnings]
     diagnosis = with_verdict(diagnosis)
     in_order = [incident.id for incident in diagnosis.incidents if incident.id in fitting]
@@ -90,6 +91,14 @@ def _put_first_what_fits(diagnosis: Diagnosis, fitting: set[str], excerpts: Exce
     diagnosis.problems.sort(
         key=lambda problem: relevance(problem.table, not fitting.isdisjoint(problem.incidents)), reverse=True
     )
+
+
+def _of_a_table_not_named(answer: Answer, diagnosis: Diagnosis, excerpts: Excerpts) -> Iterator[str]:
+    """Its fix leads the answer, though the error may be about another table."""
+    named = excerpts.in_errors.words | excerpts.in_opening.words
+    for first in diagnosis.problems[:1]:
+        if not answer.says_which_table and first.table.lower() not in named:
+            yield f"The text does not name {first.table}. Check that the error is about it before you change it."
 
 
 def _notes(answer: Answer, diagnosis: Diagnosis, fitting: set[str]) -> Iterator[str]:

@@ -69,13 +69,13 @@ def _grouped(items: list[Item], key: Callable[[Item], Hashable]) -> list[list[It
 
 
 def _closing_rows(answer: Answer, diagnosed: bool) -> Iterator[Row]:
-    for caveat in answer.caveats:
-        yield "Note", caveat
     if answer.how_to_log_reasons:
         yield "", "To have the next error name the table and the limit"
         for advice in answer.how_to_log_reasons:
             yield "Log", advice
-        yield "Note", "This needs a recent SDK, and DynamoDB sends no reason for some on-demand reads."
+        yield "Log", "This needs a recent SDK, and DynamoDB sends no reason for some on-demand reads."
+    for caveat in answer.caveats:
+        yield "Note", caveat
     if answer.shows in ("something-else", "nothing") and not diagnosed:
         yield "Note", "Retries can hide throttling from a log. `ddbdiag diagnose` reads the metrics."
 

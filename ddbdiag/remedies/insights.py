@@ -2,7 +2,7 @@
 
 from ddbdiag.iac.code import code_for
 from ddbdiag.model.changes import Change
-from ddbdiag.model.finding import Remedy
+from ddbdiag.model.finding import Cost, Remedy
 from ddbdiag.model.lane_setup import LaneSetup
 from ddbdiag.remedies.names import FIND_KEYS
 from ddbdiag.remedies.shell import arn_of, aws
@@ -20,10 +20,11 @@ def find_keys(setup: LaneSetup, change: InsightsChange, ongoing: bool) -> Remedy
         id=FIND_KEYS,
         title=f"{'Widen' if change.is_on else 'Turn on'} Contributor Insights to name the key",
         when="now" if ongoing else "lasting",
-        detail=f"It records from now on, so run ddbdiag again after more throttling. It costs {INSIGHTS_PRICE}.",
+        detail="It records from now on, so run ddbdiag again after more throttling.",
         commands=[insights_command(setup)],
         undo=[_command(setup, _NARROW if change.is_on else None)],  # disabling would delete the rules that were there
         cautions=cautions,
+        cost=Cost(f"It costs {INSIGHTS_PRICE}."),
         takes="A few minutes.",
         reverted_by="A deployment, if its code turns Contributor Insights off.",
         **code_for(setup, [Change("", "insights", _mode(setup), *setup.lane)])._asdict(),

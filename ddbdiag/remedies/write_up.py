@@ -133,6 +133,7 @@ def _of_switch(search: SettingsSearch, option: Option) -> Iterator[str]:
             + at_peak
         )
     else:
+        yield " ".join(_outcome(next(iter(search.lanes.values())), option))
         yield "Set every capacity in the code too: through Terraform, a switch can land on one unit."
     yield "A table can switch to on-demand four times in 24 hours, and back at any time."
 

@@ -51,6 +51,7 @@ def test_every_format_gives_the_spend_and_the_card_charts_what_it_pays_for():
     outcome = audit_of([TableSpec("orders", LaneSpec(4000), LaneSpec(3), on_demand=True)])
     (risk,) = outcome.risks
     assert (risk.cause, risk.operation) == ("cheaper-mode", "read")
+    assert risk.remedies[0].cautions[0].startswith("Reads are then scaled from")
     assert [panel.title.split(",")[0] for panel in risk.chart.panels] == ["Reads on the table"]
     assert outcome.spend_usd_a_month == pytest.approx(risk.choice.options[0].usd_a_month, abs=0.02)
     pages = html.render(outcome, UTC), markdown.render(outcome, UTC), str(brief.brief_outcome(outcome, Clock(UTC)))
@@ -100,6 +101,6 @@ def test_an_index_that_is_never_read_is_named_beside_its_risk():
 def test_a_saving_names_the_month_end_that_the_capacity_is_there_for():
     table = ROOMY.with_lane(None, "write", surges=(Surge(1800, -20 * DAY, -20 * DAY + 120),))
     (risk,) = (outcome := audit_of([table])).risks
-    assert risk.cause != "over-provisioned"
+    assert risk.cause != "over-provisioned" and max(filter(None, risk.chart.panels[0].traces[0].values)) > 2000
     printed = " ".join(text.render(outcome, UTC, width=100, colour=False).split())
     assert "35 days" in printed and re.search(r"peak was 2,\d{3} units a second, 20 days ago", printed)

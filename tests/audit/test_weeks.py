@@ -125,6 +125,8 @@ def test_an_audit_does_not_clear_a_table_that_throttled_before_its_window(days_a
     outcome = audit_of([table], tables=["orders"])
     risk = outcome.risks[0]
     assert (outcome.verdict, risk.cause) == ("at-risk", "earlier-peak") and f"{days_ago} days ago" in risk.headline
+    drawn = max(filter(None, risk.chart.panels[0].traces[0].values))
+    assert f"reached {drawn:,.0f} write units" in risk.headline and risk.peak_utilization > 1
     with aws_cli(Cloud(NOW)) as send:
         writes = send(risk.remedies[1].commands)
     again = table.with_lane(None, "write", surges=(replace(month_end, start=-150, end=-30),))
@@ -148,7 +150,7 @@ def test_the_notes_say_how_much_history_there_was():
     tables = [old, replace(old, name="new", created=-2 * DAY)]
     unnamed, named = (" ".join(audit_of(tables, tables=names).notes) for names in ([], ["old"]))
     assert "rest on 7 days" in unnamed and "Less traffic is known of new," in unnamed
-    assert "rest on 7 days" not in named
+    assert "rest on 7 days" not in named and "over two weeks ago shows only" in named
 
 
 def test_a_table_that_throttles_is_given_its_cause_and_said_to_go_on():

@@ -257,3 +257,8 @@ def test_the_window_begins_early_enough_for_an_error_that_was_logged_late():
     with signed_in([table]) as session:
         explanation = api.explain(f"{logged} ERROR {error(CAPPED, 'events', region='us-east-1')}", session=session)
     assert (len(explanation.fitting_incidents), explanation.warnings) == (1, [])
+
+
+def test_a_fix_for_a_table_that_the_text_does_not_name_comes_with_a_word_of_doubt(explain):
+    assert "The text does not name events." in explain(f"{CAP_MESSAGE} table=sessions").stdout
+    assert "does not name" not in explain(f"{CAP_MESSAGE} table=events").stdout

@@ -72,7 +72,7 @@ def test_every_command_and_undo_parses_and_every_change_is_fully_described():
                     (it.undo or "no undo" in it.undo_note or it.id == "repair-scaling") and it.takes and it.reverted_by
                 )
                 assert it.id in ("request-quota", "repair-scaling") or (it.terraform and it.cloudformation)
-                assert it.id == "find-hot-keys" or (it.cost.text and it.replay.text and it.verify)
+                assert it.cost.text and (it.id == "find-hot-keys" or (it.replay.text and it.verify))
 
 
 @pytest.mark.parametrize("name", ["steady_overload", "own_maximum", "scaling_comes_late", "index_too_small"])

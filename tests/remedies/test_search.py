@@ -189,3 +189,8 @@ def test_a_remedy_says_what_it_changes_beyond_its_title():
     others, *_, schedule = write_up(search, WRITES, search.fix_for(WRITES)).cautions
     assert others.startswith("The commands also put the table's read capacity under auto scaling, between")
     assert re.search(r"raised for .* from 02:\d\d UTC, each day. Otherwise it is \d+, at a target of \d+%", schedule)
+
+
+def test_the_table_of_options_shows_a_pre_warm():
+    advice = advice_for({WRITES: daily(300) + job(9000, [13 * DAY], 20)}, {WRITES: 600})
+    assert "warm to" in choice_of(advice, WRITES, advice.search.on_demand([WRITES])).options[1].settings
