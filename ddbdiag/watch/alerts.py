@@ -53,10 +53,18 @@ class Alert(Struct, omit_defaults=True):
     def entry(self, receiver_key: str) -> LogEntry:
         return self.log.get(receiver_key, LogEntry())
 
+    def has_lasted(self, seconds: int) -> bool:
+        """Whether a destination's `for` has passed. An alert about the watch itself does not wait for it."""
+        return not self.incident or self.lasted >= seconds
+
     def is_news_to(self, receiver_key: str) -> bool:
         """Whether the receiver has yet to hear of it, or that it got worse."""
         entry = self.entry(receiver_key)
         return not (entry.severity and at_least(entry.severity, self.severity) and entry.told_at >= self.worsened_at)
+
+    @property
+    def ended_unheard(self) -> bool:
+        return bool(self.ends_at) and not self._heard
 
     @property
     def is_missed(self) -> bool:
@@ -66,7 +74,7 @@ class Alert(Struct, omit_defaults=True):
     @property
     def is_known(self) -> bool:
         """Whether somebody has heard the latest of it. The end of what nobody was to hear needs no hearer."""
-        if self.ends_at and not self._heard:
+        if self.ended_unheard:
             return not (self.incident and self.is_missed)
         return any(entry.resolved == bool(self.ends_at) for entry in self._heard)
 

@@ -38,6 +38,7 @@ class CronSettings:
             keep=max(since, _span("keep", cron.keep, DAY)),
         )
         self.wait = max(0, round((cron.blind_passes - 1.5) * self.schedule.every))
+        self.fallback_wait = _span("for", cron.wait, 0)
         self.deadline = _span("deadline", cron.deadline, 1)
         self.mutes = {pattern.strip(): parse_time(str(until), self.zone) for pattern, until in cron.mute.items()}
         self.heartbeat = (
@@ -88,7 +89,10 @@ def _web_address(name: str, text: str, otherwise: str = "") -> str:
 
 
 def _span(name: str, text: str, least: int) -> int:
-    seconds = parse_duration(text)
+    try:
+        seconds = parse_duration(text)
+    except BadUsage as error:
+        raise BadUsage(f"{name}: {error}") from None
     if not least <= seconds < RETENTION_DAYS * DAY:
         shortest = {DAY: "1d", MINUTE: "1m"}.get(least, f"{least}s")
         raise BadUsage(f"{name} must be at least {shortest} and under {RETENTION_DAYS}d, not {text!r}.")

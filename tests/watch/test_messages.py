@@ -122,10 +122,11 @@ def test_many_tables_are_one_digest_and_one_alert_that_ends_with_the_last(inbox)
     assert (inbox.labels(), actions(inbox)) == (["Resolved"], [("resolve", alert)])
 
 
-def test_an_incident_that_is_already_over_wakes_nobody(inbox):
-    job = Job(inbox, [capped(start=10, end=20)], notify=[PAGERDUTY])
+@pytest.mark.parametrize(("has_chat", "severities"), [(True, []), (False, ["info"])])
+def test_an_incident_that_is_already_over_is_not_urgent_at_pagerduty(inbox, has_chat, severities):
+    job = Job(inbox, [capped(start=10, end=20)], notify=[PAGERDUTY, *[inbox.url("chat")] * has_chat])
     assert [len(job.run(after).news) for after in (0, 120)] == [0, 1]
-    assert actions(inbox) == []
+    assert [event["payload"]["severity"] for event in inbox.take("pagerduty") if "payload" in event] == severities
 
 
 def test_muted_and_minor_incidents_are_silent_to_the_end(inbox):

@@ -117,3 +117,21 @@ def test_passes_by_hand_without_destinations_send_nobody_looking_for_an_alert(in
     for this_once in (*[{"notify": []}] * 3, {}):
         job.run(after=1, **this_once)
     assert (inbox.labels(), len(actions(inbox))) == (["New, critical"], 1)
+
+
+@pytest.mark.parametrize(
+    ("has_chat", "wait", "told"),
+    [(True, "0", ["Ended, critical"]), (False, "0", ["trigger", "resolve"]), (True, "1h", []), (False, "1h", [])],
+)
+def test_what_came_and_went_between_passes_is_told_although_its_route_only_pages(inbox, has_chat, wait, told):
+    routes = [{"notify": f"critical={PAGERDUTY}", "for": wait}]
+    job = Job(inbox, [capped(start=10, end=50)], notify=["b" * 32, *[inbox.url("chat")] * has_chat], routes=routes)
+    assert [job.run(after).undelivered for after in (0, 120, 5, 5)] == [[]] * 4
+    assert inbox.labels() + [action for action, _ in actions(inbox)] == told
+
+
+def test_the_fallback_hears_nothing_of_what_a_route_was_paged_for(inbox):
+    job = Job(inbox, [capped(end=3)], routes=[{"notify": PAGERDUTY}])
+    for after in (0, 60, 5):
+        job.run(after)
+    assert inbox.labels() + [action for action, _ in actions(inbox)] == ["trigger", "resolve"]

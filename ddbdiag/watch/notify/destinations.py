@@ -14,7 +14,7 @@ from ddbdiag.words import uncapitalised
 
 _SEVERITY = re.compile(rf"({'|'.join(SEVERITIES)})\s*=\s*", re.IGNORECASE)
 _TOPIC = re.compile(r"((?i:chatbot):\s*)?(arn:[a-z-]+:sns:[a-z0-9-]+:\d{12}:[\w-]{1,256}(?:\.fifo)?)", re.ASCII)
-_PAGERDUTY = re.compile(r"(?:pagerduty:(?://)?)?([a-z0-9]{32})", re.IGNORECASE)
+_PAGERDUTY = re.compile(r"(?:pagerduty:(?://|\s*))?([a-z0-9]{32})", re.IGNORECASE)
 _SCHEME = re.compile(r"([a-z][a-z0-9]{1,19})://", re.IGNORECASE)
 _STORED = re.compile(r"(?i:(ssm|secretsmanager)):\s*([!-~]+)")
 _STORED_ARN = re.compile(r"arn:[a-z-]+:(ssm|secretsmanager):([a-z0-9-]+):\d{12}:[!-~]+")

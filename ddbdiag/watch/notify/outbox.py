@@ -3,7 +3,7 @@
 from ddbdiag.watch import notices
 from ddbdiag.watch.alerts import Alert
 from ddbdiag.watch.notify import notifications
-from ddbdiag.watch.notify.notifications import ENDINGS, Notification, Update
+from ddbdiag.watch.notify.notifications import ENDINGS, Event, Notification, Update
 from ddbdiag.watch.notify.receivers import OUTPUT, Receiver
 from ddbdiag.watch.notify.router import Router
 from ddbdiag.watch.session import StateSession
@@ -44,12 +44,18 @@ class Outbox:
         for _, alert in notification.updates if self._session.failure else ():
             self._outage_log.add(alert, receiver.key)
 
+    def _event_for(self, alert: Alert, receiver: Receiver, keys: set[str]) -> Event | None:
+        """Nobody is paged for what is over, unless nobody would hear of it otherwise."""
+        is_last_resort = alert.ended_unheard and self.router.only_pages(keys)
+        was_there = alert.ends_at >= self._state.receivers[receiver.key]
+        takes_history = alert.is_missed or (was_there and (is_last_resort or not receiver.holds_alerts))
+        return notifications.event_for(alert, receiver.key, receiver.key in keys, takes_history)
+
     def _messages(self, receiver: Receiver, routed: list[tuple[Alert, set[str]]]) -> list[Notification]:
         troubled = {alert.where for alert, keys in routed if receiver.key in keys and not alert.ends_at}
         updates = []
         for alert, keys in routed:
-            takes_history = alert.is_missed or alert.ends_at >= self._state.receivers[receiver.key]
-            event = notifications.event_for(alert, receiver.key, receiver.key in keys, takes_history)
+            event = self._event_for(alert, receiver, keys)
             if event == "resolved" and alert.incident and alert.where in troubled:
                 event = "partly resolved"
             if event and not self.router.is_muted(alert, self.now) and not (alert.ends_at and alert.kind in NO_ENDING):
@@ -57,11 +63,11 @@ class Outbox:
         return notifications.as_messages(self._rationed(updates, receiver) if self._session.failure else updates)
 
     def _events(self, receiver: Receiver, routed: list[tuple[Alert, set[str]]]) -> list[Notification]:
-        """Nobody is paged for what is over, unless it reached nobody. Resolving comes last, to hold up no page."""
+        """Resolving comes last, to hold up no page."""
         raised, endings, in_use = [], [], set()
         for alert, keys in routed:
             entry, is_routed = alert.entry(receiver.key), receiver.key in keys
-            event = notifications.event_for(alert, receiver.key, is_routed, takes_history=alert.is_missed)
+            event = self._event_for(alert, receiver, keys)
             if event and event not in ENDINGS:
                 raised.append(Update(event, alert))
             elif not alert.ends_at:

@@ -132,7 +132,7 @@ class PagerDuty(Receiver):
         payload = {
             "summary": (message.summary or message.subject)[:PAGERDUTY_SUMMARY_CHARACTERS],
             "source": "ddbdiag",
-            "severity": message.severity,
+            "severity": "info" if message.good_news else message.severity,  # what is over is not urgent
             "custom_details": {"details": message.body, "incidents": message.incidents[:PAGERDUTY_INCIDENTS]},
         }
         links = [{"href": message.link, "text": "Report"}] if message.link else []

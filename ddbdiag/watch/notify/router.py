@@ -18,7 +18,6 @@ from ddbdiag.watch.notify.destinations import Entry, StoredAddress, unusable
 from ddbdiag.watch.notify.receivers import OUTPUT, Receiver
 from ddbdiag.watch.settings import CronSettings
 from ddbdiag.watch.state import Record, State
-from ddbdiag.window import parse_duration
 
 
 class Router:
@@ -30,15 +29,22 @@ class Router:
             found = list(pool.map(lambda entry: self._receiver_of(entry, clients), settings.entries))
         self._entries = [(receiver.key, entry) for receiver, entry in zip(found, settings.entries, strict=True)]
         self.receivers = list({receiver.key: receiver for receiver in found}.values())
+        self._pagers = {receiver.key for receiver in found if receiver.holds_alerts}
 
     def keys_for(self, alert: Alert, now: int, failing: Collection[str]) -> set[str]:
         """The keys of the receivers that should know of it by now, while those with the keys `failing` fail."""
         if self.is_muted(alert, now):
             return set()
-        waits = [(key, entry.wait) for key, entry in self._entries_for(alert, failing)]
-        if at_least(alert.severity, "warning") and alert.kind != "undelivered":  # each failure is printed anyway
-            waits.append((OUTPUT.key, parse_duration(self._settings.config.cron.wait)))
-        return {key for key, wait in waits if key != alert.where and (not alert.incident or alert.lasted >= wait)}
+        keys = {key for key, entry in self._entries_for(alert, failing) if alert.has_lasted(entry.wait)} - {alert.where}
+        if alert.incident and alert.ended_unheard and self.only_pages(keys):  # a message will do for what is over
+            fallback = (key for key, entry in self._willing(alert) if not entry.route and alert.has_lasted(entry.wait))
+            keys |= set(fallback) - self._pagers
+        is_printed = at_least(alert.severity, "warning") and alert.kind != "undelivered"  # a failure is printed anyway
+        return keys | {OUTPUT.key} if is_printed and alert.has_lasted(self._settings.fallback_wait) else keys
+
+    def only_pages(self, keys: set[str]) -> bool:
+        """Whether these receivers have no way to tell someone but to page them."""
+        return bool(keys & self._pagers) and keys <= {*self._pagers, OUTPUT.key}
 
     def is_unroutable(self, alert: Alert, now: int) -> bool:
         """Whether it is a serious problem that no destination takes. Without any, standard output is the one."""
@@ -52,11 +58,13 @@ class Router:
     def _entries_for(self, alert: Alert, failing: Collection[str] = ()) -> list[tuple[str, Entry]]:
         """The fallback hears unless a route surely does."""
         routes, is_sure = self._routes_for(alert)
-        willing = [(key, entry) for key, entry in self._entries if at_least(alert.severity, entry.severity)]
-        routed = [(key, entry) for key, entry in willing if entry.route in routes]
+        routed = [(key, entry) for key, entry in self._willing(alert) if entry.route in routes]
         if routed and is_sure and not any(key in failing and alert.is_news_to(key) for key, _ in routed):
             return routed
-        return routed + [(key, entry) for key, entry in willing if not entry.route]
+        return routed + [(key, entry) for key, entry in self._willing(alert) if not entry.route]
+
+    def _willing(self, alert: Alert) -> list[tuple[str, Entry]]:
+        return [(key, entry) for key, entry in self._entries if at_least(alert.severity, entry.severity)]
 
     def _routes_for(self, alert: Alert) -> tuple[list[Route], bool]:
         """And whether it surely belongs to no other. A route also hears that one of its own receivers fails."""
