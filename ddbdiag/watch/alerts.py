@@ -60,7 +60,12 @@ class Alert(Struct, omit_defaults=True):
     def is_news_to(self, receiver_key: str) -> bool:
         """Whether the receiver has yet to hear of it, or that it got worse."""
         entry = self.entry(receiver_key)
-        return not (entry.severity and at_least(entry.severity, self.severity) and entry.told_at >= self.worsened_at)
+        return not (entry.severity and at_least(entry.severity, self.severity)) or self.has_outgrown(receiver_key)
+
+    def has_outgrown(self, receiver_key: str) -> bool:
+        """Whether a far longer run has begun since the receiver last heard of it."""
+        entry = self.entry(receiver_key)
+        return bool(entry.severity) and entry.told_at < self.worsened_at
 
     @property
     def ended_unheard(self) -> bool:

@@ -21,7 +21,7 @@ RECENT_SECONDS = 8 * DAY  # older incidents say nothing of today's pauses and le
 MAX_PAUSE_SECONDS = DAY + 2 * HOUR  # a daily job may drift; after a longer pause it is news, unless it keeps a rhythm
 MAX_MISSED_BEATS = 3.1  # a job of weekdays waits from Friday to Monday
 PAUSE_MARGIN = 1.5
-WORSE_FACTOR, WORSE_MIN_SECONDS = 3, 15 * MINUTE
+WORSE_FACTOR, WORSE_MIN_SECONDS = 3, 10 * MINUTE
 
 
 def update_problem_alerts(state: State, snapshot: Snapshot, scope: Scope) -> None:
@@ -89,10 +89,13 @@ class _History:
         return not scope.is_unseen(incident) and quiet > self._keep_firing_for + PUBLISHING_SECONDS
 
     def _as_problem(self, on_lane: list[Record]) -> Problem:
-        """The lane's other problems are given too, so that their rhythm is not taken for this one's."""
+        """The lane's other problems are given too, so that their rhythm is not taken for this one's.
+
+        The window ends with the latest run, or the quiet that resolves an alert would always look like improvement.
+        """
         others = [record for record in on_lane if record.alert != self.latest.alert and record.peak != "info"]
         incidents = [replace(record.incident, problem=record.alert) for record in self._all + others]
-        problems = problems_of(incidents, Window(self._all[0].start, self._snapshot.taken_at))
+        problems = problems_of(incidents, Window(self._all[0].start, self.latest.end))
         return next(problem for problem in problems if problem.id == self.latest.alert)
 
     def _usual_pauses(self) -> list[int]:

@@ -60,13 +60,14 @@ class Story:
             for incident in sorted(message["incidents"], key=lambda one: one["event"] in GOES_ON):
                 self.told[incident["table"]].add(incident["id"])
                 self.last_word[incident["table"]] = incident["event"]
-        for event in self.inbox.take("pagerduty"):
+        events = self.inbox.take("pagerduty")
+        for event in events:
             self.events.append(event)
             about = self.alerted[event["dedup_key"]]
             if event["event_action"] == "trigger":
                 for incident in event["payload"]["custom_details"]["incidents"]:
                     about[incident["table"]].add(incident["start"])
-            elif "no-store" not in event["dedup_key"]:
+            elif "no-store" not in event["dedup_key"] and event["dedup_key"] not in open_alerts(events):
                 for table, starts in about.items():
                     assert self.job.cloud.minute >= max(self._end_of(table, at) for at in starts) + QUIET_MINUTES
 

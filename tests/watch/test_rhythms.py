@@ -73,6 +73,18 @@ def test_a_run_several_times_as_long_as_those_before_is_told_once(inbox, period)
     assert [minute - start for minute, event in events(heard) if event == "worse"] in ([25], [26])
 
 
+def test_a_far_longer_run_pages_again_and_is_not_called_an_improvement_afterwards(inbox):
+    runs, pager = [(10, 2), (70, 2), (130, 2), (190, 12)], Pager()
+    job = Job(inbox, [throttling(runs)], notify=[inbox.url("chat"), PAGERDUTY])
+    for minute in (0, 18, 78, 138, 205, 210):
+        job.run(after=minute - job.cloud.minute)
+    pager.take(inbox, 0)
+    assert (pager.paged, len(pager.held)) == ({"reports": 2}, 1)
+    job.run(after=110)
+    resolved = inbox.take("chat")[-1]
+    assert resolved["event"] == "resolved" and "It is getting worse" in resolved["message"]
+
+
 def test_a_run_that_is_more_severe_is_told_and_a_milder_one_after_it_is_not(inbox):
     surges = tuple(Surge(rate, start, start + 6) for rate, start in ((150, 10), (150, 70), (400, 130), (150, 190)))
     table = TableSpec("reports", write=LaneSpec(100, surges, maximum=200), on_demand=True)
@@ -164,7 +176,7 @@ def test_two_weeks_with_kills_and_a_failing_store_tell_every_problem_and_page_fo
             job.cloud.advance(5)
         job.run()
         pager.take(inbox, minute // DAY)
-    # Until its second run, a problem is a single incident and is resolved as one.
-    assert pager.paged == {"nightly": 2, "hourly": pager.paged["hourly"], "once": 1} and pager.paged["hourly"] in (1, 2)
+    # Until its second run, a problem is a single incident and is resolved as one. The long night pages again.
+    assert pager.paged == {"nightly": 3, "hourly": pager.paged["hourly"], "once": 1} and pager.paged["hourly"] in (1, 2)
     assert (pager.worse, pager.held) == ({("nightly", 9)}, set())
     assert {message.get("table") for message in inbox.take("chat")} >= set(FORTNIGHT)

@@ -35,6 +35,7 @@ class Message(NamedTuple):
     severity: Severity
     dedup_keys: tuple[str, ...] = ()
     resolves: bool = False
+    reopens: bool = False
     summary: str = ""
     link: str | None = None
     good_news: bool = False
@@ -72,6 +73,7 @@ class Writer(NamedTuple):
             severity=max((update.alert.severity for update in updates), key=SEVERITIES.index),
             dedup_keys=notification.dedup_keys,
             resolves=notification.resolves,
+            reopens=notification.reopens,
             summary=_plain(f"{subject}. Cause: {causes}" if causes else subject),
             link=self.links.url(page_id),
             good_news=all(update.event in ("resolved", "ended") for update in updates),

@@ -19,11 +19,15 @@ class Update(NamedTuple):
 
 
 class Notification(NamedTuple):
-    """One message. At PagerDuty it raises an alert under its one key, or if it `resolves`, ends each of its keys."""
+    """One message. At PagerDuty it raises an alert under its one key, or if it `resolves`, ends each of its keys.
+
+    One that `reopens` first ends its alert, since PagerDuty notifies nobody of a trigger on an open one.
+    """
 
     updates: list[Update]
     dedup_keys: tuple[str, ...] = ()
     resolves: bool = False
+    reopens: bool = False
 
     def log_attempt(self, receiver_key: str) -> None:
         """From now on PagerDuty may hold the alert or not, so it is both raised again and resolved in the end."""
@@ -71,7 +75,8 @@ def as_triggers(updates: list[Update], receiver_key: str, digest_key: str | None
     by_key: dict[str, list[Update]] = defaultdict(list)
     for update in sorted(updates, key=_worst_first):
         by_key[used[update.alert.name] or update.alert.dedup_key].append(update)
-    return [Notification(together, (key,)) for key, together in by_key.items()]
+    outgrown = {used[alert.name] for _, alert in updates if alert.has_outgrown(receiver_key)}
+    return [Notification(together, (key,), reopens=key in outgrown) for key, together in by_key.items()]
 
 
 def as_resolves(endings: list[tuple[Update, list[str]]], in_use: set[str]) -> list[Notification]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import pbkdf2_hmac, sha256
 from http.client import HTTPException
+from itertools import product
 from typing import Any, ClassVar, NamedTuple
 from urllib.error import HTTPError, URLError
 from urllib.request import HTTPRedirectHandler, Request, build_opener
@@ -137,8 +138,9 @@ class PagerDuty(Receiver):
         }
         links = [{"href": message.link, "text": "Report"}] if message.link else []
         trigger = {"event_action": "trigger", "payload": payload, "links": links}
-        for key in message.dedup_keys:
-            action = {"event_action": "resolve"} if message.resolves else trigger
+        resolve = {"event_action": "resolve"}
+        actions = [resolve] if message.resolves else [resolve, trigger] if message.reopens else [trigger]
+        for key, action in product(message.dedup_keys, actions):
             transport.fetch(transport.pagerduty_url, {"routing_key": self.address, "dedup_key": key, **action})
 
 
