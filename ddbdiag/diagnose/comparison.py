@@ -127,7 +127,9 @@ class TwoPeriods:
         """After a fix that had worked, or after half a period of quiet that was not its rhythm."""
         pauses, least = history.pauses, (self.current.end - self.current.start) / 2
         fixed = {incident.window for incident in history.incidents if incident.is_fixed}
-        longest = accumulate(pauses, max, initial=0)
+        rhythms = [incident.recurrence for incident in history.incidents if incident.recurrence]
+        beat = MINUTE * max((rhythm.period_minutes or 0 for rhythm in rhythms), default=0)
+        longest = accumulate(pauses, max, initial=beat)
         return any(
             earlier in fixed or later.start - earlier.end > max(least, RHYTHM_MARGIN * usual)
             for (earlier, later), usual in zip(pairwise(history.spans), longest, strict=False)

@@ -9,7 +9,7 @@ from ddbdiag.model.finding import Remedy
 from ddbdiag.model.review import OwnerTotal, Review, ReviewedProblem, Status
 from ddbdiag.report import phrases
 from ddbdiag.report.verdict import INCOMPLETE, SIMULATED, Tone, VerdictText
-from ddbdiag.words import counted, dollars, duration, listed, number, percent, sentence
+from ddbdiag.words import counted, dollars, duration, listed, number, percent, sentence, some_of
 
 STATUSES: dict[Status, tuple[str, str]] = {
     "new": ("new", "It did not throttle in the period before."),
@@ -32,7 +32,13 @@ def summary_text(review: Review) -> VerdictText:
     tone, title = _heading(review)
     count = Counter(problem.status for problem in review.problems)
     kinds = [f"{count[status]:,} {label}" for status, (label, _) in STATUSES.items() if count[status]]
-    sentences = _totals(review), f"By status: {listed(kinds)}." if kinds else "", _coarseness(review)
+    ongoing = list(dict.fromkeys(problem.table for problem in review.problems if problem.ongoing))
+    sentences = (
+        _totals(review),
+        f"By status: {listed(kinds)}." if kinds else "",
+        f"Still throttled when last seen: {some_of(ongoing)}." if ongoing else "",
+        _coarseness(review),
+    )
     remarks = INCOMPLETE if review.gaps else "", SIMULATED if review.simulated else ""
     return VerdictText(tone, title, " ".join(filter(None, sentences)), *remarks)
 

@@ -91,6 +91,20 @@ def test_only_evidence_makes_a_problem_fixed():
     }
 
 
+def test_a_nightly_job_does_not_come_back_each_day():
+    assert statuses(review_of([capped("nightly", *(day + 0.3 for day in range(7)))], since="1d")) == {
+        "nightly": "unresolved"
+    }
+
+
+def test_the_summary_names_what_still_throttles_and_the_picture_stays_readable():
+    name = "production-notification-preferences-TableA1B2C3D4-XYZ123456789"
+    review = review_of([capped(name, 2, minutes=3 * DAY), capped("carts", 1)], out="out")
+    assert f"Still throttled when last seen: {name}." in summary_text(review).detail
+    page = Path(review.report).read_text()
+    assert ">production-notification-prefere…23456789" in page and ">24h" in page
+
+
 def test_counting_the_period_before_agrees_with_judging_it():
     """Without per-cause metrics, nothing shows that both periods hit one limit, so both are judged."""
     table = capped("orders", 1, 6.9, 7.1, 7.12, 7.2, 7.26, 7.28, 7.3, 9, 13.5)

@@ -160,3 +160,9 @@ def test_the_index_reviews_its_own_history_as_review_does(inbox):
     assert f"The last 7 days: {said.title} {said.detail}" in index and "180 throttled minutes in 9 incidents" in index
     assert index.index("unresolved orders writes shop") < index.index("new ledger writes payments")
     assert index.count("Fix ") == 2
+
+
+def test_the_index_folds_all_but_the_latest_incidents(inbox):
+    job = Job(inbox, [capped(f"orders-{number}", -100, -90) for number in range(13)])
+    job.run()
+    assert "The rest 3 incidents" in read(job, "index.html")
