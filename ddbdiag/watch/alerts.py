@@ -25,8 +25,8 @@ class Alert(Struct, omit_defaults=True):
     """`name` is the same whenever it is about the same thing. `where` is the table, place or receiver concerned.
 
     `incident` is the id of a problem's latest incident, and `lasted` the most seconds that one of them throttled.
-    `worsened_at` is the start of the last run that far outlasted those before it. One that keeps coming back
-    must stay away for `keep_firing_for` seconds to end. `log` is the notification log, by receiver key.
+    Its latest run of throttling began at `run_began_at`, and the last that far outlasted the others at `worsened_at`.
+    One that keeps coming back must stay away for `keep_firing_for` seconds to end. `log` is the notification log.
     """
 
     kind: AlertKind
@@ -37,6 +37,7 @@ class Alert(Struct, omit_defaults=True):
     where: str = ""
     incident: str = ""
     lasted: int = 0
+    run_began_at: int = 0
     worsened_at: int = 0
     keep_firing_for: int = 0
     starts_at: int = 0
@@ -60,12 +61,12 @@ class Alert(Struct, omit_defaults=True):
     def is_news_to(self, receiver_key: str) -> bool:
         """Whether the receiver has yet to hear of it, or that it got worse."""
         entry = self.entry(receiver_key)
-        return not (entry.severity and at_least(entry.severity, self.severity)) or self.has_outgrown(receiver_key)
+        return not (entry.severity and at_least(entry.severity, self.severity) and entry.told_at >= self.worsened_at)
 
-    def has_outgrown(self, receiver_key: str) -> bool:
-        """Whether a far longer run has begun since the receiver last heard of it."""
+    def has_returned_since_told(self, receiver_key: str) -> bool:
+        """Whether the receiver last heard of an earlier run, which someone may have acknowledged long ago."""
         entry = self.entry(receiver_key)
-        return bool(entry.severity) and entry.told_at < self.worsened_at
+        return bool(entry.severity) and entry.told_at < self.run_began_at
 
     @property
     def ended_unheard(self) -> bool:

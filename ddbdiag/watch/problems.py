@@ -55,6 +55,8 @@ class _History:
         self.latest = latest = max(self._news, key=lambda record: (not record.duplicate, record.start))
         self._all = [*(record for record in alike if record.end <= latest.start and not record.duplicate), latest]
         self._recent = [record for record in self._all if record.end > latest.start - RECENT_SECONDS]
+        # A job that comes often is one incident of many runs.
+        self._runs = joined((span for record in self._recent for span in record.throttled), ONGOING_SECONDS)
         self._problem = self._as_problem(on_lane)
         self._keep_firing_for = round(PAUSE_MARGIN * max(self._usual_pauses(), default=0))
 
@@ -71,6 +73,7 @@ class _History:
             where=f"{incident.place_key} {incident.table}",
             incident=incident.id,
             lasted=MINUTE * max(earlier.throttled_minutes for earlier in told),
+            run_began_at=max((run.start for run in self._runs), default=0),
             worsened_at=max(self._worsened_at(), known.worsened_at if known else 0),
             keep_firing_for=self._keep_firing_for,
             starts_at=known.starts_at if known else self._news[0].start,
@@ -114,10 +117,9 @@ class _History:
         return is_alone and latest.end - latest.start <= BLIP_SECONDS and newest > latest.end
 
     def _worsened_at(self) -> int:
-        """The start of the last run that far outlasted those before it. A job that comes often is one incident."""
-        runs = joined((span for record in self._recent for span in record.throttled), ONGOING_SECONDS)
+        """The start of the last run that far outlasted those before it."""
         longest = worsened_at = 0
-        for start, end in runs:
+        for start, end in self._runs:
             if longest and end - start >= max(WORSE_FACTOR * longest, WORSE_MIN_SECONDS):
                 worsened_at = start
             longest = max(longest, end - start)

@@ -48,9 +48,8 @@ class CronSettings:
         self.pagerduty_url = _web_address("pagerduty_url", cron.pagerduty_url)
         self.publish = parse_s3_address("--publish", cron.publish) if cron.publish else None
         self.state_is_in_s3 = in_s3 = cron.state_is_in_s3
-        self.state = (
-            parse_s3_address("--state", cron.state or "") if in_s3 else user_path(cron.state or str(config.folder))
-        )
+        state = cron.state or str(config.folder)
+        self.state = parse_s3_address("--state", state, ", ./folder or /folder") if in_s3 else user_path(state)
         if config.show_keys and (self.publish or in_s3):
             raise BadUsage(f"--{'publish' if self.publish else 'state'} with --show-keys would upload key values.")
         self.entries = entries_of(cron)

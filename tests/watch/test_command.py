@@ -126,7 +126,8 @@ ROUTE = '[[cron.routes]]\nnotify = "env:HOOK"\n'
 @pytest.mark.parametrize(
     ("config", "said"),
     [
-        ('[cron]\nstate = "ops/state"', "s3://bucket/prefix"),
+        ('[cron]\nstate = "ops/state"', "s3://bucket/prefix, ./folder or /folder"),
+        ("[cron]\nfor = 10", "for: '10' is not a length of time"),
         ('[cron]\nowner_tag = "team"', "belongs at the top of the file"),
         (f'{ROUTE}state = "s3://ops"', "belongs directly under [cron]"),
         (f'{ROUTE}tags = {{ app.team = "shop" }}', 'needs quotes in `cron.routes.tags`, as in "app.team"'),

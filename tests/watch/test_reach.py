@@ -131,7 +131,7 @@ def test_what_came_and_went_between_passes_is_told_although_its_route_only_pages
 
 
 def test_the_fallback_hears_nothing_of_what_a_route_was_paged_for(inbox):
-    job = Job(inbox, [capped(end=3)], routes=[{"notify": PAGERDUTY}])
+    job = Job(inbox, [capped(end=3)], routes=[{"notify": PAGERDUTY.replace(":", ": ")}])
     for after in (0, 60, 5):
         job.run(after)
     assert inbox.labels() + [action for action, _ in actions(inbox)] == ["trigger", "resolve"]

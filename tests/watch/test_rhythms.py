@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from tests.simulator import ChangeSpec, LaneSpec, Surge, TableSpec
-from tests.watch.job import IN_S3, PAGERDUTY, Job, capped, new_container, open_alerts
+from tests.watch.job import IN_S3, PAGERDUTY, Job, actions, capped, new_container, open_alerts
 from tests.watch.mishaps import killed, store_fails
 
 HOUR, DAY, WEEK = 60, 24 * 60, 7 * 24 * 60
@@ -88,8 +88,10 @@ def test_a_far_longer_run_pages_again_and_is_not_called_an_improvement_afterward
 def test_a_run_that_is_more_severe_is_told_and_a_milder_one_after_it_is_not(inbox):
     surges = tuple(Surge(rate, start, start + 6) for rate, start in ((150, 10), (150, 70), (400, 130), (150, 190)))
     table = TableSpec("reports", write=LaneSpec(100, surges, maximum=200), on_demand=True)
-    heard = told(inbox, [table], around((surge.start, 6) for surge in surges), severity={"critical_share": 0.5})
+    settings = {"severity": {"critical_share": 0.5}, "notify": [inbox.url("chat"), PAGERDUTY]}
+    heard = told(inbox, [table], around((surge.start, 6) for surge in surges), **settings)
     assert events(heard) == [(21, "new"), (56, "resolved"), (81, "new"), (141, "worse")]
+    assert [action for action, _ in actions(inbox)][2:] == ["trigger", "resolve", "trigger"]
 
 
 def test_another_limit_on_the_same_table_is_another_problem(inbox):

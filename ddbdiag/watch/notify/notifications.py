@@ -75,8 +75,8 @@ def as_triggers(updates: list[Update], receiver_key: str, digest_key: str | None
     by_key: dict[str, list[Update]] = defaultdict(list)
     for update in sorted(updates, key=_worst_first):
         by_key[used[update.alert.name] or update.alert.dedup_key].append(update)
-    outgrown = {used[alert.name] for _, alert in updates if alert.has_outgrown(receiver_key)}
-    return [Notification(together, (key,), reopens=key in outgrown) for key, together in by_key.items()]
+    returned = {used[alert.name] for _, alert in updates if alert.has_returned_since_told(receiver_key)}
+    return [Notification(together, (key,), reopens=key in returned) for key, together in by_key.items()]
 
 
 def as_resolves(endings: list[tuple[Update, list[str]]], in_use: set[str]) -> list[Notification]:

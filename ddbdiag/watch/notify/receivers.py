@@ -139,7 +139,7 @@ class PagerDuty(Receiver):
         links = [{"href": message.link, "text": "Report"}] if message.link else []
         trigger = {"event_action": "trigger", "payload": payload, "links": links}
         resolve = {"event_action": "resolve"}
-        actions = [resolve] if message.resolves else [resolve, trigger] if message.reopens else [trigger]
+        actions: list[Any] = [resolve] if message.resolves else [resolve, trigger] if message.reopens else [trigger]
         for key, action in product(message.dedup_keys, actions):
             transport.fetch(transport.pagerduty_url, {"routing_key": self.address, "dedup_key": key, **action})
 

@@ -29,9 +29,9 @@ class S3Address(NamedTuple):
         return f"s3://{self.bucket}/{self.prefix}"
 
 
-def parse_s3_address(option: str, text: str) -> S3Address:
+def parse_s3_address(option: str, text: str, otherwise: str = "") -> S3Address:
     if not (found := _ADDRESS.fullmatch(text.strip())):
-        raise BadUsage(f"{option}: {text!r} is not of the form s3://bucket/prefix.")
+        raise BadUsage(f"{option}: {text!r} is not of the form s3://bucket/prefix{otherwise}.")
     return S3Address(found[1], "".join(f"{part}/" for part in (found[2] or "").split("/") if part))
 
 
