@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from tests.simulator import ChangeSpec, LaneSpec, Surge, TableSpec
+from tests.support import refusing
 from tests.watch.job import IN_S3, PAGERDUTY, Job, actions, capped, new_container, open_alerts
 from tests.watch.mishaps import killed, store_fails
 
@@ -83,6 +84,17 @@ def test_a_far_longer_run_pages_again_and_is_not_called_an_improvement_afterward
     job.run(after=110)
     resolved = inbox.take("chat")[-1]
     assert resolved["event"] == "resolved" and "It is getting worse" in resolved["message"]
+
+
+def test_a_far_longer_run_pages_although_a_pass_without_the_state_saw_it_first(inbox):
+    job, pager = Job(inbox, [throttling([(10, 6), (70, 6), (130, 60)])], notify=[PAGERDUTY], **IN_S3), Pager()
+    for minute in (0, 21, 81, 160, 165, 170):
+        job.heal()
+        if minute == 160:
+            job.cloud.hook = refusing("s3")
+        job.run(after=minute - job.cloud.minute)
+    pager.take(inbox, 0)
+    assert (pager.paged, pager.worse) == ({"reports": 2}, {("reports", 0)})
 
 
 def test_a_run_that_is_more_severe_is_told_and_a_milder_one_after_it_is_not(inbox):

@@ -41,8 +41,8 @@ class Outbox:
 
     def log_delivery(self, notification: Notification, receiver: Receiver) -> None:
         notification.log_delivery(receiver.key, self.now)
-        for _, alert in notification.updates if self._session.failure else ():
-            self._outage_log.add(alert, receiver.key)
+        for event, alert in notification.updates if self._session.failure else ():
+            self._outage_log.add(alert, receiver.key, event)
 
     def _event_for(self, alert: Alert, receiver: Receiver, keys: set[str]) -> Event | None:
         """Nobody is paged for what is over, unless nobody would hear of it otherwise."""

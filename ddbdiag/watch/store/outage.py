@@ -27,9 +27,9 @@ class OutageLog:
         """Whether anything can be written."""
         return self._touch(self._marker)
 
-    def add(self, alert: Alert, receiver_key: str) -> None:
+    def add(self, alert: Alert, receiver_key: str, event: str) -> None:
         entry = alert.log[receiver_key]
-        parts = self._marker.name, alert.name, receiver_key, entry.severity, entry.dedup_key
+        parts = self._marker.name, alert.name, receiver_key, entry.severity, entry.dedup_key, event
         self._touch(self._marker.with_name("~".join(map(str, parts))))
 
     def copy_into(self, alerts: Iterable[Alert], since: int) -> None:
@@ -37,9 +37,11 @@ class OutageLog:
         by_name = {alert.name: alert for alert in alerts}
         for path in sorted(self._files, key=self._files.__getitem__):
             with suppress(ValueError, KeyError):
-                _, name, receiver_key, told, dedup_key = path.name.split("~")
+                _, name, receiver_key, told, dedup_key, event = path.name.split("~")
                 entry = LogEntry(SEVERITIES[SEVERITIES.index(told)], round(self._files[path]), dedup_key)
-                if entry.told_at >= max(since, self._now - DAY):
+                # A pass that could not read the state told as new what may since have got worse.
+                is_repeat = event != "worse" and by_name[name].entry(receiver_key).severity
+                if entry.told_at >= max(since, self._now - DAY) and not is_repeat:
                     by_name[name].log[receiver_key] = entry
 
     def delete(self) -> None:
