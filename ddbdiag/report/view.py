@@ -304,6 +304,12 @@ class FindingView:
             steps.append(StepView("Next", remedies[1], terms_of(remedies[1])))
         return steps
 
+    @property
+    def launch_steps(self) -> str:
+        """A launch's change of settings, and after it what to do about a hot key, which that change does not cure."""
+        remedies = self.finding.remedies
+        return " ".join(f"{remedy.title}." for remedy in remedies[: 2 if remedies and remedies[0].commands else 1])
+
     @cached_property
     def later_step(self) -> StepView | None:
         """The lasting fix, where something quicker comes first."""
@@ -356,9 +362,8 @@ def launch_terms(launch: Launch) -> list[Labelled]:
 
 def launch_row(view: FindingView) -> str:
     risk, where = view.finding, phrases.whereabouts(view.outcome, [view.finding])
-    change = f" {risk.remedies[0].title}." if risk.remedies else ""
     table = " ".join(filter(None, (risk.table, where)))
-    return f"{table} throttles from {phrases.size([risk])}: {risk.title.lower()}.{change}"
+    return f"{table} throttles from {phrases.size([risk])}: {risk.title.lower()}. {view.launch_steps}".rstrip()
 
 
 def trouble_text(trouble: OtherTrouble, clock: Clock) -> str:

@@ -1,9 +1,12 @@
 """A launch's script goes through the real AWS CLI, and the launch's traffic then meets the settings that it leaves."""
 
 from dataclasses import replace
+from datetime import UTC
 
 import pytest
 
+from ddbdiag.report.clock import Clock
+from ddbdiag.report.view import FindingView, launch_row
 from ddbdiag.simulator.showcases import AT_RISK, HEALTHY
 from tests.simulator import (
     Cloud,
@@ -78,6 +81,12 @@ def test_tables_that_together_pass_the_accounts_quota_ask_for_it_first():
     tables = [TableSpec(f"large-{n}", write=LaneSpec(8000, capacity=12_000)) for n in range(4)]
     plan = audit_of(tables, expect=3).launch
     assert "request-service-quota-increase" in plan.commands[0] and "Together" in plan.cautions[0]
+
+
+def test_a_launch_does_not_offer_its_settings_as_the_cure_for_a_hot_key():
+    outcome = audit_of([HOT.with_lane(None, "write", rate=400)], expect=30)
+    row = launch_row(FindingView(outcome, outcome.risks[0], Clock(UTC)))
+    assert "Raise the" in row and "Spread the hot key" in row
 
 
 def test_a_hot_key_needs_more_shards_at_a_larger_launch():
