@@ -3,7 +3,6 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
@@ -22,6 +21,9 @@ RECENT_SECONDS = 3 * HOUR + 2 * MINUTE
 NO_MINUTES = "CloudWatch counts throttle events, but gave no minute with one"
 DAMAGED = "a damaged result"
 RETENTION_TIERS = ((63 * DAY, HOUR), (15 * DAY, 5 * MINUTE))  # beyond this age, only this period is kept
+MAX_SHARED_VALUES = 2**17
+
+_seen_values: dict[float, float] = {}  # lru_cache takes four times as long
 
 
 class Query(NamedTuple):
@@ -186,10 +188,11 @@ def _wire(query_id: str, query: Query) -> Reply:
     return {"Id": query_id, "MetricStat": {"Metric": metric, "Period": query.period, "Stat": query.statistic}}
 
 
-@lru_cache(maxsize=2**17)
-def _shared(value: float) -> float:
+def _shared(values: list[float]) -> Iterator[float]:
     """Most sums are small whole numbers that recur. One object for each leaves a quarter of the memory."""
-    return value
+    if len(_seen_values) > MAX_SHARED_VALUES:
+        _seen_values.clear()
+    return map(_seen_values.setdefault, values, values)
 
 
 def _series(query: Query, points: _Datapoints, unread: bool) -> Series:
@@ -198,6 +201,6 @@ def _series(query: Query, points: _Datapoints, unread: bool) -> Series:
     if points.times:
         first = series.first = start + max(0, int(min(points.times)) - start) // period * period
         values = series.values = [None] * (max(0, int(max(points.times)) - first) // period + 1)
-        for at, value in zip(points.times, map(_shared, points.values), strict=True):
+        for at, value in zip(points.times, _shared(points.values), strict=True):
             values[int(at - first) // period if at > first else 0] = value
     return series
