@@ -86,8 +86,12 @@ class LaneDemand:
 
     @cached_property
     def growth(self) -> float:
-        """How much the usual rate rose over the week before, or the days before, to the nearest tenth. At least 1."""
-        hours = self.rates[: len(self.rates) // 60 * 60].reshape(-1, 60).mean(axis=1)
+        """How much the usual rate rose over the week before, or the days before, to the nearest tenth. At least 1.
+
+        A step up is no trend, so only the time since one counts.
+        """
+        rates = self.rates[self.priced_minutes]
+        hours = rates[: len(rates) // 60 * 60].reshape(-1, 60).mean(axis=1)
         apart = 24 * min(7, round(len(hours) / 48))
         if apart < 48:
             return 1

@@ -194,3 +194,8 @@ def test_a_remedy_says_what_it_changes_beyond_its_title():
 def test_the_table_of_options_shows_a_pre_warm():
     advice = advice_for({WRITES: daily(300) + job(9000, [13 * DAY], 20)}, {WRITES: 600})
     assert "warm to" in choice_of(advice, WRITES, advice.search.on_demand([WRITES])).options[1].settings
+
+
+def test_a_step_up_that_has_levelled_off_is_not_taken_for_growth():
+    fix = holding_fix({WRITES: daily(100) * np.where(MINUTES < 5 * DAY, 1, 4)}, {WRITES: 300})
+    assert fix.limits[WRITES].scaling.maximum < 7 * 650
