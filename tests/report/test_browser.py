@@ -358,13 +358,15 @@ def test_the_index_says_until_when_it_holds_and_its_filter_knows_dates_and_back(
 
     page = visit(job.out / "index.html", PHONE, now=made)
     rows = page.locator("#history li:visible")
-    assert rows.count() == 23 and page.evaluate("document.documentElement.scrollWidth") == PHONE[0]
-    assert page.locator("#history ol").evaluate("list => list.scrollHeight === list.clientHeight")
+    assert rows.count() == 10 and page.evaluate("document.documentElement.scrollWidth") == PHONE[0]
+    assert page.locator("#history ol").first.evaluate("list => list.scrollHeight === list.clientHeight")
+    page.get_by_label("Filter the history").fill("26 Dec")  # among the rows that are folded away
+    expect(rows).to_have_count(2)
     page.get_by_label("Filter the history").fill("4 Jan")
     expect(rows).to_have_count(1)
     rows.click()
     page.go_back()
-    expect(rows).to_have_count(1 if page.get_by_label("Filter the history").input_value() else 23)
+    expect(rows).to_have_count(1 if page.get_by_label("Filter the history").input_value() else 10)
 
 
 def test_dark_is_for_screens_and_print_unfolds_the_detail(visit):
