@@ -30,6 +30,11 @@ load_once = cache(load_file)
 JSONFileLoader.load_file = staticmethod(lambda path: (load_file if "s3" in Path(path).parts else load_once)(path))
 
 
+def pytest_xdist_auto_num_workers():
+    """Tests spend a third of their time waiting on servers and timeouts."""
+    return (os.cpu_count() or 1) + 2
+
+
 def pytest_collection_finish():
     """Or the collector spends much of the run walking through the same modules and test items."""
     gc.set_threshold(50_000)
