@@ -1,4 +1,7 @@
-"""Usage: python -m bench [PART ...]. Parts: accounts, outage, audit, doctor, review, plan, local, pages, on_lambda."""
+"""Usage: python -m bench [PART ...].
+
+Parts: accounts, outage, week, audit, doctor, review, plan, local, pages, on_lambda.
+"""
 
 import json
 import os
@@ -49,6 +52,13 @@ def audit() -> None:
         with bench_on(quiet(size, daily)) as bench:
             label = f"audit, 7 days, {'daily swing' if daily else 'flat traffic'}"
             bench.row(label, size, bench.baseline(7 * 24), "audit", repeats=1)
+
+
+def week() -> None:
+    with bench_on(chronic(30) + quiet(170)) as bench:
+        baseline = bench.baseline(7 * 24)
+        bench.row("diagnose, 7 days, 30 tables throttling daily", 200, baseline, "diagnose", "--since", "7d")
+        bench.row("audit, 7 days, 30 tables throttling daily", 200, baseline, "audit")
 
 
 def review() -> None:
@@ -112,7 +122,9 @@ def pages() -> None:
 
 if __name__ == "__main__":
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
-    parts = {part.__name__: part for part in (accounts, outage, audit, doctor, review, plan, local, pages, on_lambda)}
+    parts = {
+        part.__name__: part for part in (accounts, outage, week, audit, doctor, review, plan, local, pages, on_lambda)
+    }
     chosen = sys.argv[1:] or list(parts)
     if set(chosen) - parts.keys():
         sys.exit(__doc__)
