@@ -32,7 +32,7 @@ JSONFileLoader.load_file = staticmethod(lambda path: (load_file if "s3" in Path(
 
 def pytest_xdist_auto_num_workers():
     """Tests spend a third of their time waiting on servers and timeouts."""
-    return (os.cpu_count() or 1) + 2
+    return (os.cpu_count() or 1) + 1
 
 
 def pytest_collection_finish():
