@@ -48,8 +48,7 @@ def _roomiest(setup: LaneSetup) -> Limits:
     """Right for any time of day, which the bounds now in force are not."""
     assert setup.today and setup.today.scaling
     least = max(bounds.minimum for bounds in setup.scheduled_bounds)
-    most = max(bounds.maximum for bounds in setup.scheduled_bounds)
-    return replace(setup.today, scaling=replace(setup.today.scaling, minimum=least, maximum=most))
+    return replace(setup.today, scaling=replace(setup.today.scaling, minimum=least, maximum=setup.highest_maximum))
 
 
 def _steps(setup: LaneSetup, new: Limits) -> list[str]:

@@ -187,7 +187,7 @@ class TableRisks:
 def _full_minutes_before(own: LaneSearch) -> int:
     """Of the weeks before the window. Consumption has to show it, since a hot key's refusals inflate the demand."""
     demand, setup, trial = own.demand, own.setup, own.trial(own.today)
-    ceiling = FULL_SHARE * max([own.today.at_most, *(scaler.maximum for scaler in setup.scheduled_bounds)])
+    ceiling = FULL_SHARE * max(own.today.at_most, setup.highest_maximum)
     served = np.where(np.isnan(demand.served), demand.rates, demand.served)
     full = (served >= ceiling) | (trial.throttled & (served >= NEARLY_FULL_SHARE * trial.limit))
     before = demand.minutes_of(Window(0, setup.use.hourly.start if setup.use else 0))

@@ -53,6 +53,11 @@ class Limits:
     schedules: tuple[ScheduledAction, ...] = ()
 
     @property
+    def effective_warm(self) -> int:
+        """A table that switches to on-demand is as warm as its capacity."""
+        return max(self.warm, self.provisioned or 0)
+
+    @property
     def at_once(self) -> int:
         """What it serves whenever the demand comes, with no wait for scaling and no burst credit."""
         if self.provisioned is None:

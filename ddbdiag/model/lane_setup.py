@@ -134,6 +134,11 @@ class LaneSetup:
         return [now, *map(now.after, (*self.today.schedules, *pending))]
 
     @property
+    def highest_maximum(self) -> int:
+        """Of auto scaling, at any time of day. It is 0 without auto scaling."""
+        return max((scaler.maximum for scaler in self.scheduled_bounds), default=0)
+
+    @property
     def least_scaling(self) -> Autoscaler | None:
         """Auto scaling at the time of day when its minimum is lowest."""
         return min(self.scheduled_bounds, key=lambda scaler: scaler.minimum, default=None)

@@ -68,7 +68,7 @@ def _settings(search: SettingsSearch, option: Option, lane: Lane) -> str:
     limits, own = option.limits[lane], search.lanes[lane]
     described = f"{lane_name(lane)} {in_words(limits)}"
     if option.is_on_demand:
-        is_plain = not limits.maximum and limits.warm == max(own.today.warm, own.today.provisioned or 0)
+        is_plain = not limits.maximum and limits.warm == own.today.effective_warm
         return "Paid on demand" if is_plain else f"Paid on demand, with {described}"
     others = len(option.changes.keys() - {lane})
     return capitalised(f"{described}, and {counted(others, 'other limit')} changed" if others else described)

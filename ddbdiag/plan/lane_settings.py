@@ -96,7 +96,7 @@ def settings_today(setup: LaneSetup, standing: list[Change]) -> LaneSettings:
     warm = cold_warm = NEW_TABLE_WARM_UNITS[setup.lane.operation]
     if today := setup.today:
         values |= {("capacity", ""): today.provisioned, ("maximum", ""): today.maximum}
-        warm = max(today.warm, today.provisioned or 0, round(setup.use.peak if setup.use else 0))
+        warm = max(today.effective_warm, round(setup.use.peak if setup.use else 0))
     if setup.scaling:
         values |= _scaling_values(setup.scaling, values)
     return LaneSettings(values, warm, cold_warm, setup.quota())

@@ -39,7 +39,7 @@ def _on_demand(old: Limits, new: Limits) -> Iterator[tuple[Setting, SettingValue
     if new.maximum != old.maximum:
         yield "maximum", new.maximum
     # A table that switches is as warm as its provisioned capacity. Nothing is warmed past the quota in force.
-    if (warm := min(new.warm, old.quota)) > max(old.warm, old.provisioned or 0):
+    if (warm := min(new.warm, old.quota)) > old.effective_warm:
         yield "warm", warm
 
 

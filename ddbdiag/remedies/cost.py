@@ -53,7 +53,7 @@ def _most_an_hour(lane: LaneSearch, new: Limits) -> float:
 
 
 def _warmed(old: Limits, new: Limits) -> int:
-    return max(0, min(new.warm, old.quota) - max(old.warm, old.provisioned or 0))
+    return max(0, min(new.warm, old.quota) - old.effective_warm)
 
 
 def _in_words(priced: Cost, follows_traffic: bool) -> str:

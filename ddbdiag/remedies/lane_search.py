@@ -114,9 +114,9 @@ class LaneSearch:
         return np.array(replayed.limit, float), np.array(replayed.served) if replayed.refused else rates
 
     def on_demand(self, is_short: bool) -> Limits:
-        """A table that switches is as warm as its capacity. Pre-warming cannot be undone, so it has to be needed."""
+        """Pre-warming cannot be undone, so it has to be needed."""
         today, peak = self.today, self.demand.peak
-        limits = Limits(None, max(today.warm, today.provisioned or 0), today.quota, today.maximum)
+        limits = Limits(None, today.effective_warm, today.quota, today.maximum)
         if not is_short and peak <= limits.at_once:
             return limits
         # Where nothing else holds a lane that is short, it is short of warm throughput.
@@ -215,7 +215,7 @@ class LaneSearch:
             old: max(old, self._sized(np.where(usual == old, needed, 0), limits.scaling.target))
             for old in {*usual.tolist(), self.today.scaling.minimum}
         }
-        ceiling = max(limits.scaling.maximum, *(scaler.maximum for scaler in self.setup.scheduled_bounds))
+        ceiling = max(limits.scaling.maximum, self.setup.highest_maximum)
         schedules = tuple(
             structs.replace(
                 action, minimum=lifted.get(action.minimum, action.minimum), maximum=action.maximum and ceiling

@@ -204,7 +204,7 @@ def _of_doubts(own: LaneSearch, new: Limits) -> Iterator[str]:
             f"{number(partition)} units a second at most. If one value takes most of the traffic, throttling will go "
             "on there."
         )
-    if new.warm > max(own.today.warm, own.today.provisioned or 0) and own.demand.trouble:
+    if new.warm > own.today.effective_warm and own.demand.trouble:
         yield "Pre-warming cannot be undone, and the peak is an estimate."
 
 
