@@ -76,7 +76,7 @@ def unknown_prices(setups: Iterable[LaneSetup], overrides: PriceOverrides) -> It
 
 def caveats(snapshot: Snapshot, price_sources: set[str], weeks_count: bool = False) -> Iterator[str]:
     """With `weeks_count`, risks were judged on five weeks wherever those were read."""
-    tables = [table for observed in snapshot.observed for table in observed.tables if table.settings]
+    tables = [table for table in snapshot.tables if table.settings]
     brief = [table for table in tables if not (weeks_count and any(use.five_weeks for use in table.use))]
     if brief and snapshot.end - snapshot.start < MONTH_SECONDS:
         span = duration((snapshot.end - snapshot.start) / MINUTE)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ddbdiag.analysis.traffic import LaneTraffic
 from ddbdiag.audit.preparation import PREPARE, preparation, prepared_limits
-from ddbdiag.audit.risks import HELD_DOWN, HOT_KEY_RISK, TableRisks
+from ddbdiag.audit.risks import HOT_KEY_RISK, TableRisks
 from ddbdiag.audit.script import script
 from ddbdiag.config import Config
 from ddbdiag.dynamodb.limits import PARTITION_UNITS
@@ -23,6 +23,7 @@ from ddbdiag.outcome.severity import risk_severity, worst_severity
 from ddbdiag.remedies.account_quota import QuotaExcess, account_quota_excess
 from ddbdiag.remedies.commands import ACCOUNT_QUOTA_CODES, quota_command
 from ddbdiag.remedies.cost import cost
+from ddbdiag.remedies.write_up import HELD_DOWN
 from ddbdiag.words import counted, dollars, listed, number, significant
 
 Entry = tuple[Risk, LaneTraffic]

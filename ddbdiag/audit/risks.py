@@ -31,7 +31,6 @@ from ddbdiag.words import uncapitalised
 QUOTA_HEADROOM = 1.5  # a quota takes days to get, so it is asked for with more room than a setting
 FULL_SHARE, NEARLY_FULL_SHARE = 0.98, 0.8  # of a limit
 SEARCHED_SAVING, HOT_KEY_RISK, EARLIER_PEAK_RISK = "table_saving", "near-partition-limit", "earlier-peak"
-HELD_DOWN = "Not replayed: this table has throttled for a cause that hides its true demand, or that no setting cures."
 
 Entry = tuple[Risk, LaneTraffic]
 

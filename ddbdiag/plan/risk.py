@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ddbdiag.analysis.arrays import runs
-from ddbdiag.audit.risks import HELD_DOWN, rounded_share
+from ddbdiag.audit.risks import rounded_share
 from ddbdiag.config import Config
 from ddbdiag.engine.evaluation import RuleEvaluation
 from ddbdiag.model.finding import Chart, Risk, moment, stable_id
@@ -17,6 +17,7 @@ from ddbdiag.plan import signals
 from ddbdiag.plan.concerns import PlanConcern
 from ddbdiag.plan.remedy import code_fix
 from ddbdiag.plan.trial import Trial
+from ddbdiag.remedies.write_up import HELD_DOWN
 from ddbdiag.window import DAY, MINUTE
 
 JOINED_MINUTES = 60  # throttling with a shorter pause is one span

@@ -21,14 +21,14 @@ def cost(search: SettingsSearch, option: Option) -> Cost:
     month = option.usd_a_month - search.today.usd_a_month
     priced = Cost("", *(round(part, 4) or None for part in (month, hour, once)))
     sources = listed(list(dict.fromkeys(source for lane, _ in changed for source in lane.price.sources)))
-    if_it_lasts = _at_present_traffic(search, option)
-    is_understated = follows_traffic and if_it_lasts > max(LEAST_USD, UNDERSTATED * month)
+    if_it_lasts = _at_present_traffic(search, changed) if follows_traffic else 0
+    is_understated = if_it_lasts > max(LEAST_USD, UNDERSTATED * month)
     lasting = f" If the present traffic lasts, it costs {dollars(if_it_lasts)} a month more." if is_understated else ""
     priced.text = f"{sentence(_in_words(priced, follows_traffic))}{lasting} This uses {sources}."
     return priced
 
 
-def _at_present_traffic(search: SettingsSearch, option: Option) -> float:
+def _at_present_traffic(search: SettingsSearch, changed: list[tuple[LaneSearch, Limits]]) -> float:
     """Dollars a month more than today, if the table throttles now. The weeks' average would hide a new load."""
     if not any(trial.throttled[-PRESENT_MINUTES:].any() for trial in search.today.trials.values()):
         return 0
@@ -39,8 +39,7 @@ def _at_present_traffic(search: SettingsSearch, option: Option) -> float:
             lane.price.provisioned_hour(units) if limits.provisioned else lane.price.on_demand_hour(min(units, wanted))
         )
 
-    lanes = [(search.lanes[key], new) for key, new in option.changes.items()]
-    return HOURS_A_MONTH * sum(an_hour(lane, new) - an_hour(lane, lane.today) for lane, new in lanes)
+    return HOURS_A_MONTH * sum(an_hour(lane, new) - an_hour(lane, lane.today) for lane, new in changed)
 
 
 def _most_an_hour(lane: LaneSearch, new: Limits) -> float:

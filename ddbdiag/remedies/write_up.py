@@ -1,8 +1,8 @@
 """A change of settings as a full remedy: commands, undo, code, price, replay and cautions."""
 
-import re
 from collections.abc import Iterator
 
+from ddbdiag.dynamodb.keys import may_have_few_values
 from ddbdiag.dynamodb.limits import PARTITION_UNITS
 from ddbdiag.dynamodb.replay import Limits
 from ddbdiag.iac.code import code_for
@@ -19,6 +19,7 @@ from ddbdiag.remedies.since import remaining_under, replay_outcome
 from ddbdiag.remedies.sizing_input import SizingInput
 from ddbdiag.words import counted, dollars, duration, listed, number, sentence, significant_above, uncapitalised
 
+HELD_DOWN = "Not replayed: this table has throttled for a cause that hides its true demand, or that no setting cures."
 _FEW_VALUES = {"status", "state", "type", "kind", "category", "priority", "date", "day", "month", "flag", "country"}
 
 
@@ -98,9 +99,7 @@ def _replay(search: SettingsSearch, own: LaneSearch, option: Option, relieves: S
         for key, other in search.lanes.items()
         if key.operation == own.setup.lane.operation
     ):
-        return Replay(
-            "Not replayed: this table has throttled for a cause that hides its true demand, or that no setting cures."
-        )
+        return Replay(HELD_DOWN)
     if own.demand.trouble == "spikes":
         return Replay("Not replayed: the metrics do not show the peak.")
     lane, demand = own.setup.lane, f"{duration(own.demand.known_minutes)} of demand"
@@ -198,7 +197,7 @@ def _of_doubts(own: LaneSearch, new: Limits) -> Iterator[str]:
         setup.resource.partition_key if setup.resource else [],
         PARTITION_UNITS[setup.lane.operation],
     )
-    if attributes and all(map(_may_have_few_values, attributes)) and min(new.at_most, own.need) > partition:
+    if may_have_few_values(attributes, _FEW_VALUES) and min(new.at_most, own.need) > partition:
         yield (
             f"Its partition key, {' + '.join(attributes)}, may have few values, and one partition serves "
             f"{number(partition)} units a second at most. If one value takes most of the traffic, throttling will go "
@@ -206,8 +205,3 @@ def _of_doubts(own: LaneSearch, new: Limits) -> Iterator[str]:
         )
     if new.warm > own.today.effective_warm and own.demand.trouble:
         yield "Pre-warming cannot be undone, and the peak is an estimate."
-
-
-def _may_have_few_values(attribute: str) -> bool:
-    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", attribute)] or [""]
-    return words[-1] in _FEW_VALUES or words[0] in ("is", "has")
