@@ -194,8 +194,8 @@ class Demand(Struct):
     consumed_otherwise: float | None = None
 
 
-class Finding(Struct, kw_only=True):
-    """What an incident and a risk share. `title` names the cause; `headline` is one sentence with two numbers."""
+class AboutLane(Struct, kw_only=True):
+    """Which reads or writes a finding or a problem is about, and whose they are."""
 
     id: str
     account: str
@@ -204,6 +204,19 @@ class Finding(Struct, kw_only=True):
     index: str | None
     operation: Operation
     owner: str | None = None
+
+    @property
+    def lane(self) -> Lane:
+        return Lane(self.index, self.operation)
+
+    @property
+    def place_key(self) -> str:
+        return place_key(self.account, self.region)
+
+
+class Finding(AboutLane, kw_only=True):
+    """What an incident and a risk share. `title` names the cause; `headline` is one sentence with two numbers."""
+
     severity: Severity
     cause: str
     title: str
@@ -220,14 +233,6 @@ class Finding(Struct, kw_only=True):
     settings_read_at: datetime
     events: list[Event] = []
     chart: Chart | None = None
-
-    @property
-    def lane(self) -> Lane:
-        return Lane(self.index, self.operation)
-
-    @property
-    def place_key(self) -> str:
-        return place_key(self.account, self.region)
 
     @property
     def lane_key(self) -> LaneKey:

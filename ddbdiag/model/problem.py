@@ -3,16 +3,13 @@
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct
-
-from ddbdiag.dynamodb.limits import Limit, Operation
-from ddbdiag.model.finding import Choice, Recurrence, Severity
-from ddbdiag.model.place import Lane, place_key
+from ddbdiag.dynamodb.limits import Limit
+from ddbdiag.model.finding import AboutLane, Choice, Recurrence, Severity
 
 Trend = Literal["worse", "steady", "better"]
 
 
-class Problem(Struct, kw_only=True):
+class Problem(AboutLane, kw_only=True):
     """`id` is the same in every run. `limit` is None where nothing shows which limit was hit.
 
     `incidents` holds ids, and the first is the one that gives the problem its `cause`, `title` and fix.
@@ -22,13 +19,6 @@ class Problem(Struct, kw_only=True):
     `choice` is None where no change of settings is advised.
     """
 
-    id: str
-    account: str
-    region: str
-    table: str
-    index: str | None
-    operation: Operation
-    owner: str | None = None
     limit: Limit | None
     cause: str
     title: str
@@ -43,11 +33,3 @@ class Problem(Struct, kw_only=True):
     rhythm: Recurrence | None = None
     trend: Trend | None = None
     choice: Choice | None = None
-
-    @property
-    def lane(self) -> Lane:
-        return Lane(self.index, self.operation)
-
-    @property
-    def place_key(self) -> str:
-        return place_key(self.account, self.region)
