@@ -6,18 +6,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ddbdiag.model.diagnosis import Diagnosis, Launch, OtherTrouble, Outcome
-from ddbdiag.model.finding import Choice, Demand, Finding, Incident, Remedy, Risk
+from ddbdiag.model.finding import Choice, Finding, Incident, Remedy, Risk
 from ddbdiag.model.problem import Problem
 from ddbdiag.report import phrases
 from ddbdiag.report.checks import CheckView, check_views
 from ddbdiag.report.choice import OptionRow, option_rows
 from ddbdiag.report.clock import Clock, Span
+from ddbdiag.report.figures import demand_text, incident_figures, is_wide, risk_figures
 from ddbdiag.report.plan_facts import plan_facts
-from ddbdiag.words import counted, dollars, duration, number, percent
+from ddbdiag.words import duration, number, percent
 
-WIDE_RANGE = 1.3  # a range of demand whose ends are closer than this is within any remedy's headroom
-NOTABLE_UNDONE_SHARE = 0.005
-FEW_REQUESTS = 0.1  # of the throttle events
 MAX_NAMED_KEYS = 3
 SHORT_HISTORY_DAYS = 6
 # What people call a cause, beside its title.
@@ -177,12 +175,12 @@ class FindingView:
     def figures(self) -> list[tuple[str, str]]:
         """How bad it is, as pairs of a number and what it counts."""
         if isinstance(self.finding, Risk):
-            return _risk_figures(self.finding)
-        return _incident_figures(self.incident) if self.incident else []
+            return risk_figures(self.finding)
+        return incident_figures(self.incident) if self.incident else []
 
     @property
     def demand(self) -> str:
-        return _demand(self.finding.demand) if self.finding.demand else ""
+        return demand_text(self.finding.demand) if self.finding.demand else ""
 
     @property
     def figures_note(self) -> str:
@@ -231,7 +229,7 @@ class FindingView:
     @property
     def facts_before_acting(self) -> list[Labelled]:
         """What could change the reader's mind about the remedy. A narrow range of demand would not."""
-        in_doubt = (wanted := self.finding.demand) and (wanted.open_ended or _is_wide(wanted))
+        in_doubt = (wanted := self.finding.demand) and (wanted.open_ended or is_wide(wanted))
         changes = ("Changed", self.change), ("Since", self.recovery)
         return _labelled(("How often", self.history), *changes, ("Demand", self.demand if in_doubt else ""))
 
@@ -368,53 +366,3 @@ def launch_row(view: FindingView) -> str:
 
 def trouble_text(trouble: OtherTrouble, clock: Clock) -> str:
     return clock.format("{}: {} {}", Span(trouble.start, trouble.end), trouble.headline, trouble.advice)
-
-
-def _risk_figures(risk: Risk) -> list[tuple[str, str]]:
-    if risk.saving_usd_a_month:
-        return [(dollars(risk.saving_usd_a_month), "a month could be saved")]
-    if risk.throttles_at is not None:
-        return [(f"{risk.throttles_at:g}×", "its peak is where it first throttles")]
-    return [(use, "of the limit at the peak")] if (use := phrases.use_of_limit(risk)) else []
-
-
-def _incident_figures(incident: Incident) -> list[tuple[str, str]]:
-    figures = []
-    if (share := incident.undone_share or 0) >= NOTABLE_UNDONE_SHARE:
-        bound = "at least" if incident.demand and incident.demand.open_ended else "about"
-        figures.append((f"{bound} {percent(share)}", "of the work not done in time, in the worst 10 minutes"))
-    events, requests = incident.throttle_events, incident.throttled_requests
-    figures.append((f"{events:,}", "throttle event" if events == 1 else "throttle events"))
-    if requests is not None:
-        noun = "throttled request" if requests == 1 else "throttled requests"
-        figures.append(
-            (f"{requests:,}", noun + (_why_few_requests(incident) if FEW_REQUESTS * events > requests else ""))
-        )
-    if incident.throttled_share is not None:
-        why = ", as callers slowed down instead" if share > 2 * incident.throttled_share + NOTABLE_UNDONE_SHARE else ""
-        figures.append((percent(incident.throttled_share), f"of attempts refused, in the worst 5 minutes{why}"))
-    return figures
-
-
-def _why_few_requests(incident: Incident) -> str:
-    if any(calls.api.startswith("Batch") for calls in incident.api_calls):
-        return ", since a batch hands its refused items back without an error"
-    is_index_write = incident.index and incident.operation == "write"
-    return ", since an index can fall behind before writes fail" if is_index_write else ""
-
-
-def _is_wide(wanted: Demand) -> bool:
-    return wanted.high > WIDE_RANGE * wanted.low
-
-
-def _demand(wanted: Demand) -> str:
-    low, high = number(wanted.low), number(wanted.high)
-    if wanted.open_ended:
-        return f"Callers wanted at least {counted(wanted.low, 'unit')} a second at the peak, and perhaps far more."
-    spread = ""
-    if _is_wide(wanted):
-        spread = f" (and perhaps up to {high})" if wanted.low == wanted.likely else f" (between {low} and {high})"
-    text = f"Callers wanted about {counted(wanted.likely, 'unit')} a second at the peak{spread}."
-    if more := wanted.consumed_otherwise:
-        text += f" Consumption reached {number(more)} at another time, as when delayed work catches up."
-    return text
