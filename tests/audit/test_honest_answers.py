@@ -14,7 +14,7 @@ from ddbdiag.audit.thresholds import peak_thresholds
 from ddbdiag.config import Config
 from ddbdiag.report.clock import Clock
 from ddbdiag.report.verdict import verdict_text
-from tests.diagnose.test_no_false_all_clear import HIDINGS, HONEST, THROTTLING, each_result, failed
+from tests.diagnose.test_no_false_all_clear import HIDINGS, HONEST, THROTTLING, each_result, failed, hiding
 from tests.simulator import DAY, HOME_ACCOUNT, Cloud, LaneSpec, ScalingSpec, ScheduleSpec, Surge, TableSpec
 from tests.support import NOW, audit_of, refusing
 
@@ -32,13 +32,7 @@ SHORT_AT_LAUNCH = [
 def test_hiding_data_never_clears_a_launch(table, hidings):
     cloud = Cloud(NOW, [table, TableSpec("users", read=LaneSpec(5), on_demand=True)])
 
-    def hook(call, answer):
-        reply = answer()
-        for hide in hidings:
-            hide(call, reply, cloud.calls[call.service, call.name])
-        return reply
-
-    cloud.hook = hook
+    cloud.hook = hiding(cloud, hidings)
     with mock.patch.object(time, "sleep"):
         outcome = audit_of(cloud, expect=3, since="1d")
     # A table whose consumption is all missing looks idle, and is named.

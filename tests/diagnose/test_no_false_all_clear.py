@@ -108,18 +108,23 @@ def later_pass(cloud, hide, out):
     return passed.diagnosis.verdict
 
 
-@pytest.mark.parametrize("command", [diagnose, follow, audit, explain, first_pass, later_pass])
-@settings(max_examples=25)
-@given(table=st.sampled_from(THROTTLING), hidings=st.lists(HIDINGS, min_size=1, max_size=3))
-def test_hiding_data_never_reassures(command, tmp_path_factory, table, hidings):
-    cloud = Cloud(NOW, [table, TableSpec("users", read=LaneSpec(5), on_demand=True)])
-
+def hiding(cloud, hidings):
     def hook(call, answer):
         reply = answer()
         for hide in hidings:
             hide(call, reply, cloud.calls[call.service, call.name])
         return reply
 
+    return hook
+
+
+@pytest.mark.parametrize("command", [diagnose, follow, audit, explain, first_pass, later_pass])
+@settings(max_examples=25)
+@given(table=st.sampled_from(THROTTLING), hidings=st.lists(HIDINGS, min_size=1, max_size=3))
+def test_hiding_data_never_reassures(command, tmp_path_factory, table, hidings):
+    cloud = Cloud(NOW, [table, TableSpec("users", read=LaneSpec(5), on_demand=True)])
+
+    hook = hiding(cloud, hidings)
     with mock.patch.object(time, "sleep"):
         assert command(cloud, lambda: setattr(cloud, "hook", hook), tmp_path_factory.mktemp("out")) in HONEST
 

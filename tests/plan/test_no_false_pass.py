@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from ddbdiag.report import markdown
 from ddbdiag.report.verdict import passing_line
 from tests import support
-from tests.diagnose.test_no_false_all_clear import HIDINGS, THROTTLING
+from tests.diagnose.test_no_false_all_clear import HIDINGS, THROTTLING, hiding
 from tests.plan.plans import (
     ACCOUNT,
     INDEX,
@@ -53,13 +53,7 @@ HARMFUL = [
 def test_hiding_data_never_passes_a_harmful_plan(spec, harmful, hidings):
     cloud = Cloud(NOW, [replace(spec, items=5000)])
 
-    def hook(call, answer):
-        reply = answer()
-        for hide in hidings:
-            hide(call, reply, cloud.calls[call.service, call.name])
-        return reply
-
-    cloud.hook = hook
+    cloud.hook = hiding(cloud, hidings)
     with mock.patch.object(time, "sleep"):
         assert check(cloud, plan(harmful), since="1d").verdict in ("at-risk", "incomplete")
 
