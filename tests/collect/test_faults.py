@@ -133,6 +133,7 @@ def test_results_are_joined_across_pages(truth):
         lambda reply: reply["MetricDataResults"][0].update(StatusCode="InternalError"),
         lambda reply: reply["MetricDataResults"][0].update(StatusCode="PartialData"),
         lambda reply: reply["MetricDataResults"][0].update(Messages=[{"Code": "SomethingNew"}]),
+        lambda reply: reply["MetricDataResults"][0].update(Timestamps=[NOW - 600], Values=[]),
         lambda reply: reply["MetricDataResults"].pop(),
         lambda reply: reply.update(Messages=[{"Code": "MaxMetricsExceeded"}]),
         lambda reply: reply.clear(),

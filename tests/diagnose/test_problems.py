@@ -45,6 +45,7 @@ def test_a_rhythm_too_quick_to_end_an_incident_is_in_its_evidence(week):
 def test_a_named_table_that_is_quiet_by_day_is_told_of_its_earlier_nights():
     nights = Surge(900, -600, -560, repeats=4, every=1440)
     nightly = TableSpec("orders", write=LaneSpec(50, (nights,), capacity=100))
-    diagnosis = diagnosis_of([nightly, TableSpec("carts", write=LaneSpec(50))], tables=["orders", "carts"])
+    strays = TableSpec("carts", write=LaneSpec(50, (Surge(0.02, -600, -599, kind="stray"),)))
+    diagnosis = diagnosis_of([nightly, strays], tables=["orders", "carts"])
     (note,) = (note for note in diagnosis.notes if "before this window" in note)
     assert not diagnosis.incidents and "orders throttled" in note and "on 5 days" in note

@@ -199,3 +199,8 @@ def test_the_table_of_options_shows_a_pre_warm():
 def test_a_step_up_that_has_levelled_off_is_not_taken_for_growth():
     fix = holding_fix({WRITES: daily(100) * np.where(MINUTES < 5 * DAY, 1, 4)}, {WRITES: 300})
     assert fix.limits[WRITES].scaling.maximum < 7 * 650
+
+
+def test_a_few_days_cannot_tell_a_step_up_from_a_job():
+    wanted = {WRITES: np.where(MINUTES < PAST - 600, 100.0, 900.0)}
+    assert advice_for(wanted, {WRITES: 250}, days=3).search.lanes[WRITES].demand.priced_minutes.start == 0
